@@ -1,0 +1,3 @@
+find_package(GTest CONFIG REQUIRED)
+
+add_subdirectory(runtime)
