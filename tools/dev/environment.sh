@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Sourced by ./dev, which sets root, build and caches: creates conda environments and enters ours.
+
+digest() { sha256sum <"$1" | cut -c1-12; }
+
+# create_environment FILE PREFIX makes PREFIX hold what FILE lists, unless it does already.
+create_environment() {
+  local file=$1 prefix=$2 stamp tool
+  # Written last, so an interrupted creation starts again.
+  stamp=$prefix/.complete-$(digest "$file")
+  [[ -e $stamp ]] && return
+  tool=$(type -P micromamba || type -P mamba || type -P conda || echo "${MAMBA_EXE:-${CONDA_EXE:-}}")
+  if [[ -z $tool ]]; then
+    echo "dev: error: micromamba, mamba or conda is needed to create the environment" >&2
+    echo "dev: note: micromamba is a single file; see" \
+      "https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" >&2
+    exit 1
+  fi
+  mkdir -p "$(dirname "$prefix")"
+  (
+    flock 9
+    [[ -e $stamp ]] && exit
+    echo "dev: creating $prefix; this happens once" >&2
+    rm -rf "$prefix"
+    "$tool" env create --yes --quiet --prefix "$prefix" --file "$file" >&2
+    touch "$stamp"
+  ) 9>"$prefix.lock"
+}
+
+# Adds the environment's lavapipe to the machine's drivers, unless the user has chosen drivers.
+offer_lavapipe() {
+  [[ -n ${VK_DRIVER_FILES:-}${VK_ICD_FILENAMES:-} ]] && return
+  # The machine's lavapipe may be old enough to give wrong answers. The loader filters drivers by
+  # their manifests' names, so ours goes by another.
+  local manifest=$env/share/vulkan/vkmlc-lavapipe.json
+  [[ -e $manifest ]] || ln -sf "$env"/share/vulkan/icd.d/lvp_icd.*.json "$manifest"
+  export VK_ADD_DRIVER_FILES=$manifest${VK_ADD_DRIVER_FILES:+:$VK_ADD_DRIVER_FILES}
+  export VK_LOADER_DRIVERS_DISABLE="lvp_icd*${VK_LOADER_DRIVERS_DISABLE:+,$VK_LOADER_DRIVERS_DISABLE}"
+}
+
+# Conda's activation is slow, and would set compiler flags that are meant for building packages.
+enter_environment() {
+  export VKMLC_CACHE_DIR=$caches/vkmlc VKMLC_BUILD_DIR=$build
+  env=$VKMLC_CACHE_DIR/env-$(digest "$root/environment.yml")
+  create_environment "$root/environment.yml" "$env"
+  export PATH=$build/bin:$env/bin:$env/libexec/llvm:$PATH PYTHONNOUSERSITE=1
+  export VK_ADD_LAYER_PATH=$env/share/vulkan/explicit_layer.d${VK_ADD_LAYER_PATH:+:$VK_ADD_LAYER_PATH}
+  offer_lavapipe
+}
