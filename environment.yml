@@ -7,6 +7,7 @@ dependencies:
   # The compiler
   - mlir=21.1.8
   - llvmdev=21.1.8
+  - zlib=1.3.2 # LLVMSupport links it, but llvmdev brings no headers or link name for it
   - libonnx=1.22.0
   - libprotobuf=7.35.1
   - shaderc=2026.3
