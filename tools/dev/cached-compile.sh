@@ -21,6 +21,7 @@ if [[ " $* " == *" -emit-pch "* ]]; then
   exit
 fi
 
+# ccache makes paths relative, so clang reads precompiled headers again: they need include guards.
 export CCACHE_BASEDIR=${BASH_SOURCE[0]%/tools/dev/*} CCACHE_PCH_EXTSUM=1
 export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 exec "${1%/*}/ccache" "$@"
