@@ -1,1 +1,56 @@
 add_subdirectory(format)
+
+find_package(Threads REQUIRED)
+find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)
+
+# The library opens the Vulkan loader at run time, through its rpath first. In the build tree that
+# is the loader found here, which matches the validation layer beside it.
+find_library(VULKAN_LOADER vulkan)
+set(VKPACK_LOADER_DIR "" CACHE INTERNAL "")
+if(VULKAN_LOADER)
+  cmake_path(GET VULKAN_LOADER PARENT_PATH loader_dir)
+  set(VKPACK_LOADER_DIR "${loader_dir}" CACHE INTERNAL "")
+endif()
+if(APPLE)
+  set(VKPACK_ORIGIN "@loader_path" CACHE INTERNAL "")
+else()
+  set(VKPACK_ORIGIN "$ORIGIN" CACHE INTERNAL "")
+endif()
+
+# What the library's own sources and their unit tests compile against.
+add_library(vkpack-internal INTERFACE)
+target_include_directories(vkpack-internal SYSTEM INTERFACE "${VULKAN_INCLUDE_DIR}")
+target_include_directories(vkpack-internal INTERFACE include)
+target_compile_definitions(vkpack-internal INTERFACE VK_NO_PROTOTYPES)
+target_link_libraries(vkpack-internal INTERFACE vkpack-format)
+
+add_library(vkpack-objects OBJECT
+  Buffer.cpp Commands.cpp Device.cpp Features.cpp Instance.cpp Loader.cpp Metadata.cpp Model.cpp
+  PackFile.cpp PhysicalDevice.cpp Pipeline.cpp Profiler.cpp Session.cpp Tensor.cpp TensorBank.cpp
+  VariantChoice.cpp Vulkan.cpp)
+
+# Api.cpp is compiled for each, since only a DLL may mark its functions for export.
+add_library(vkpack SHARED Api.cpp $<TARGET_OBJECTS:vkpack-objects>)
+add_library(vkpack-static STATIC Api.cpp $<TARGET_OBJECTS:vkpack-objects>)
+foreach(target vkpack-objects vkpack vkpack-static)
+  target_include_directories(${target} PUBLIC include)
+  target_link_libraries(${target} PRIVATE vkpack-internal Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endforeach()
+
+target_compile_definitions(vkpack PRIVATE VKPACK_BUILDING_SHARED)
+set_target_properties(vkpack PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  BUILD_RPATH "${VKPACK_LOADER_DIR}" INSTALL_RPATH "${VKPACK_ORIGIN}")
+if(UNIX AND NOT APPLE)
+  set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  target_link_options(vkpack PRIVATE "LINKER:--version-script=${exports}")
+  set_target_properties(vkpack PROPERTIES LINK_DEPENDS "${exports}")
+endif()
+if(NOT MSVC) # There the DLL's import library has that name.
+  set_target_properties(vkpack-static PROPERTIES OUTPUT_NAME vkpack)
+endif()
+
+install(TARGETS vkpack vkpack-static)
+install(FILES include/vkpack.h TYPE INCLUDE)

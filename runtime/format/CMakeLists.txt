@@ -4,7 +4,9 @@ add_custom_command(
   OUTPUT "${generated}"
   COMMAND flatbuffers::flatc --cpp --cpp-std c++17 --scoped-enums --gen-object-api
           -o "${CMAKE_CURRENT_BINARY_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/pack.fbs"
-  DEPENDS pack.fbs)
+  COMMAND "${CMAKE_COMMAND}" "-DHEADER=${generated}"
+          -P "${CMAKE_CURRENT_SOURCE_DIR}/RenamePackMethod.cmake"
+  DEPENDS pack.fbs RenamePackMethod.cmake)
 add_custom_target(vkpack-format-generated DEPENDS "${generated}")
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "runtime/Device.h"
+
+#include <cstddef>
+#include <vector>
+
+namespace vkpack {
+
+/// Who uses a buffer, which decides the memory that it lies in.
+enum class MemoryUse : uint8_t {
+  Device,         ///< Kernels alone.
+  DirectUpload,   ///< The host writes and kernels read. Not every device has such memory.
+  DirectReadback, ///< Kernels write and the host reads. Not every device has such memory.
+  StagedUpload,   ///< The host writes and the device copies.
+  StagedReadback, ///< The device copies and the host reads.
+};
+
+/// The memory types among `allowedBits` that can hold `byteCount` for this use, the best first.
+std::vector<uint32_t> rankMemoryTypes(const VkPhysicalDeviceMemoryProperties &memory,
+                                      uint32_t allowedBits, uint64_t byteCount, MemoryUse use);
+
+/// Part of a buffer, as a kernel reaches it by descriptor or by address.
+struct Window {
+  VkDescriptorBufferInfo descriptor;
+  VkDeviceAddress address;
+};
+
+/// A VkBuffer with memory of its own, mapped if the host uses it. An empty one has neither.
+class Buffer {
+public:
+  Buffer() = default;
+  /// `purpose` names the buffer in errors, as "the weights".
+  Buffer(const Device &device, uint64_t byteCount, MemoryUse use, const char *purpose);
+  /// The same, but empty if there is no memory for this use, or none left.
+  static Buffer ifAvailable(const Device &device, uint64_t byteCount, MemoryUse use,
+                            const char *purpose);
+
+  explicit operator bool() const { return static_cast<bool>(buffer); }
+  [[nodiscard]] VkBuffer handle() const { return *buffer; }
+  [[nodiscard]] std::byte *data() const { return mapped; }
+  [[nodiscard]] Window window(uint64_t byteOffset, uint64_t byteCount) const {
+    return {.descriptor = {.buffer = *buffer, .offset = byteOffset, .range = byteCount},
+            .address = address + byteOffset};
+  }
+
+  /// Call after the host has written, and before it reads what the device wrote.
+  void flush() const;
+  void invalidate() const;
+
+private:
+  [[nodiscard]] VkMappedMemoryRange wholeRange() const;
+
+  const Device *device = nullptr;
+  Owned<VkDeviceMemory> memory;
+  Owned<VkBuffer> buffer;
+  std::byte *mapped = nullptr;
+  VkDeviceAddress address = 0;
+  bool needsFlushing = false;
+};
+
+} // namespace vkpack

@@ -1,0 +1,78 @@
+#include "runtime/Features.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+
+namespace vkpack {
+namespace {
+
+/// A feature is either a VkBool32 in the chain or a subgroup operation, which is always on.
+struct Feature {
+  std::string_view name;
+  size_t byteOffset = 0;
+  VkSubgroupFeatureFlags subgroupOperation = 0;
+};
+
+#define MEMBER(part, member) {.name = #member, .byteOffset = offsetof(FeatureChain, part.member)}
+#define SUBGROUP(text, bit) {.name = (text), .subgroupOperation = VK_SUBGROUP_FEATURE_##bit##_BIT}
+// robustBufferAccess is left out: it makes each access slower, and plans do not rely on it.
+constexpr Feature kFeatures[] = {
+    MEMBER(head.features, shaderFloat64),
+    MEMBER(head.features, shaderInt16),
+    MEMBER(head.features, shaderInt64),
+    MEMBER(storage16, storageBuffer16BitAccess),
+    MEMBER(vulkan12, bufferDeviceAddress),
+    MEMBER(vulkan12, scalarBlockLayout),
+    MEMBER(vulkan12, shaderFloat16),
+    MEMBER(vulkan12, shaderInt8),
+    MEMBER(vulkan12, shaderSubgroupExtendedTypes),
+    MEMBER(vulkan12, storageBuffer8BitAccess),
+    MEMBER(vulkan13, computeFullSubgroups),
+    MEMBER(vulkan13, maintenance4), // For LocalSizeId, which glslang emits in SPIR-V 1.6.
+    MEMBER(vulkan13, shaderIntegerDotProduct),
+    MEMBER(vulkan13, subgroupSizeControl),
+    SUBGROUP("subgroupArithmetic", ARITHMETIC),
+    SUBGROUP("subgroupBallot", BALLOT),
+    SUBGROUP("subgroupBasic", BASIC),
+    SUBGROUP("subgroupClustered", CLUSTERED),
+    SUBGROUP("subgroupQuad", QUAD),
+    SUBGROUP("subgroupShuffle", SHUFFLE),
+    SUBGROUP("subgroupShuffleRelative", SHUFFLE_RELATIVE),
+    SUBGROUP("subgroupVote", VOTE),
+};
+#undef MEMBER
+#undef SUBGROUP
+
+} // namespace
+
+FeatureChain::FeatureChain(uint32_t apiVersion, const FeatureSet &features) {
+  head.pNext = &storage16;
+  if (apiVersion >= VK_API_VERSION_1_2)
+    storage16.pNext = &vulkan12;
+  if (apiVersion >= VK_API_VERSION_1_3)
+    vulkan12.pNext = &vulkan13;
+
+  const VkBool32 on = VK_TRUE;
+  for (const Feature &feature : kFeatures)
+    if (feature.subgroupOperation == 0 && features.contains(feature.name))
+      std::memcpy(reinterpret_cast<std::byte *>(this) + feature.byteOffset, &on, sizeof on);
+}
+
+FeatureSet offeredFeatures(const FeatureChain &chain, VkSubgroupFeatureFlags subgroupOperations) {
+  FeatureSet offered;
+  for (const Feature &feature : kFeatures) {
+    VkBool32 on = feature.subgroupOperation & subgroupOperations;
+    if (feature.subgroupOperation == 0)
+      std::memcpy(&on, reinterpret_cast<const std::byte *>(&chain) + feature.byteOffset, sizeof on);
+    if (on != VK_FALSE)
+      offered.emplace(feature.name);
+  }
+  return offered;
+}
+
+bool isKnownFeature(std::string_view name) {
+  return std::ranges::count(kFeatures, name, &Feature::name) != 0;
+}
+
+} // namespace vkpack

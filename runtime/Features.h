@@ -1,0 +1,36 @@
+#pragma once
+
+#include "runtime/Vulkan.h"
+
+#include <functional>
+#include <set>
+#include <string>
+
+namespace vkpack {
+
+/// Features by the names that packs use for them.
+using FeatureSet = std::set<std::string, std::less<>>;
+
+/// The feature structures of a Vulkan version, linked for a query or for creating a device.
+struct FeatureChain {
+  /// Turns on those of `features` that need turning on.
+  explicit FeatureChain(uint32_t apiVersion, const FeatureSet &features = {});
+  FeatureChain(const FeatureChain &) = delete;
+  FeatureChain &operator=(const FeatureChain &) = delete;
+
+  VkPhysicalDeviceFeatures2 head{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+  /// VkPhysicalDeviceVulkan11Features only came with Vulkan 1.2.
+  VkPhysicalDevice16BitStorageFeatures storage16{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES};
+  VkPhysicalDeviceVulkan12Features vulkan12{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+  VkPhysicalDeviceVulkan13Features vulkan13{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
+};
+
+/// The features that the runtime knows and that a queried chain and subgroup operations offer.
+FeatureSet offeredFeatures(const FeatureChain &chain, VkSubgroupFeatureFlags subgroupOperations);
+
+bool isKnownFeature(std::string_view name);
+
+} // namespace vkpack

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "runtime/Features.h"
+#include "runtime/Instance.h"
+
+#include <vkpack.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace vkpack {
+
+/// What a device offers, as plain data.
+struct PhysicalDevice {
+  VkPhysicalDevice handle = VK_NULL_HANDLE;
+  std::string name;
+  std::string driver;
+  vkpack_device_kind kind = VKPACK_DEVICE_OTHER;
+  uint32_t apiVersion = 0;
+  FeatureSet features;
+  VkPhysicalDeviceLimits limits{};
+  VkPhysicalDeviceMemoryProperties memory{};
+  uint64_t maxBufferBytes = 0;
+  uint32_t subgroupSize = 0;
+  /// The sizes that a compute pipeline can require. Both are zero if it cannot require any.
+  uint32_t minRequiredSubgroupSize = 0;
+  uint32_t maxRequiredSubgroupSize = 0;
+  uint32_t queueFamily = 0;
+  uint32_t timestampBits = 0;
+
+  /// Points into this object.
+  [[nodiscard]] vkpack_device_desc describe() const;
+};
+
+/// The devices that have Vulkan 1.1 and a compute queue.
+std::vector<PhysicalDevice> usableDevices(const Instance &instance);
+
+/// The devices whose name contains `name` in either case, the preferred first. Never empty.
+std::vector<PhysicalDevice> rankDevices(std::vector<PhysicalDevice> devices, std::string_view name);
+
+/// The one at `index` among those that rankDevices() gives.
+PhysicalDevice chooseDevice(std::vector<PhysicalDevice> devices, std::string_view name,
+                            uint32_t index);
+
+} // namespace vkpack

@@ -1,0 +1,98 @@
+#include "runtime/Pipeline.h"
+
+#include "runtime/Metadata.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <string>
+#include <thread>
+
+namespace vkpack {
+namespace {
+
+Owned<VkDescriptorSetLayout> createSetLayout(const Device &device, uint32_t descriptorCount) {
+  std::vector<VkDescriptorSetLayoutBinding> bindings(descriptorCount);
+  for (uint32_t i = 0; i < descriptorCount; ++i)
+    bindings[i] = {.binding = i,
+                   .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                   .descriptorCount = 1,
+                   .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT};
+  return device.create(device.vk().vkCreateDescriptorSetLayout,
+                       device.vk().vkDestroyDescriptorSetLayout,
+                       {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                        .bindingCount = descriptorCount,
+                        .pBindings = bindings.data()},
+                       "create a descriptor set layout");
+}
+
+Owned<VkPipelineLayout> createLayout(const Device &device, VkDescriptorSetLayout setLayout,
+                                     uint32_t addressCount) {
+  const VkPushConstantRange addresses{
+      .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
+      .size = static_cast<uint32_t>(addressCount * sizeof(VkDeviceAddress))};
+  return device.create(device.vk().vkCreatePipelineLayout, device.vk().vkDestroyPipelineLayout,
+                       {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                        .setLayoutCount = 1,
+                        .pSetLayouts = &setLayout,
+                        .pushConstantRangeCount = addressCount != 0 ? 1U : 0U,
+                        .pPushConstantRanges = &addresses},
+                       "create a pipeline layout");
+}
+
+Pipeline createPipeline(const Device &device, const format::Kernel &kernel, uint32_t subgroupSize) {
+  const DeviceFunctions &vk = device.vk();
+  const std::string action = "compile kernel \"" + kernel.name()->str() + '"';
+  Pipeline pipeline;
+  pipeline.setLayout = createSetLayout(device, countParameters(kernel, format::Reach::Descriptor));
+  pipeline.layout =
+      createLayout(device, *pipeline.setLayout, countParameters(kernel, format::Reach::Address));
+  const auto code = device.create(vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
+                                  {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                   .codeSize = kernel.spirv()->size() * sizeof(uint32_t),
+                                   .pCode = kernel.spirv()->data()},
+                                  action.c_str());
+
+  VkComputePipelineCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                .module = *code,
+                .pName = "main"},
+      .layout = *pipeline.layout};
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo requiredSize{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = subgroupSize};
+  if (subgroupSize != 0) {
+    info.stage.pNext = &requiredSize;
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+  }
+  VkPipeline handle = VK_NULL_HANDLE;
+  check(vk.vkCreateComputePipelines(device.handle(), VK_NULL_HANDLE, 1, &info, nullptr, &handle),
+        action.c_str());
+  pipeline.handle = {device.handle(), handle, vk.vkDestroyPipeline};
+  return pipeline;
+}
+
+} // namespace
+
+std::vector<Pipeline> createPipelines(const Device &device, const format::Variant &variant) {
+  const uint32_t count = variant.kernels()->size();
+  std::vector<Pipeline> pipelines(count);
+  std::atomic<uint32_t> next = 0;
+  const auto work = [&] {
+    for (uint32_t i = next++; i < count; i = next++)
+      pipelines[i] = createPipeline(device, *variant.kernels()->Get(i), variant.subgroup_size());
+  };
+
+  // With both policies, work is deferred to get() where no thread can be started.
+  std::vector<std::future<void>> workers;
+  for (uint32_t i = 1; i < std::min(count, std::thread::hardware_concurrency()); ++i)
+    workers.push_back(std::async(std::launch::async | std::launch::deferred, work));
+  work();
+  for (std::future<void> &worker : workers)
+    worker.get();
+  return pipelines;
+}
+
+} // namespace vkpack

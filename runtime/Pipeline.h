@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/Device.h"
+#include "runtime/format/pack_generated.h"
+
+#include <vector>
+
+namespace vkpack {
+
+/// A kernel compiled by the driver, with the layout of its parameters.
+struct Pipeline {
+  Owned<VkDescriptorSetLayout> setLayout;
+  Owned<VkPipelineLayout> layout;
+  Owned<VkPipeline> handle;
+};
+
+/// One for each of the variant's kernels, made on all cores.
+std::vector<Pipeline> createPipelines(const Device &device, const format::Variant &variant);
+
+} // namespace vkpack

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "runtime/PhysicalDevice.h"
+#include "runtime/format/pack_generated.h"
+
+#include <string_view>
+
+namespace vkpack {
+
+/// The index of the variant to run: the one for `target`, or the best if that is empty.
+/// The error says what the device lacks for each candidate.
+uint32_t chooseVariant(const format::Pack &pack, const PhysicalDevice &device,
+                       std::string_view target);
+
+} // namespace vkpack

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <vulkan/vulkan_core.h>
+
+#include <utility>
+#include <vector>
+
+// Each list starts with its destroy function, so that a failure to load another can clean up.
+#define VKPACK_INSTANCE_FUNCTIONS(X)                                                               \
+  X(vkDestroyInstance)                                                                             \
+  X(vkCreateDevice)                                                                                \
+  X(vkEnumerateDeviceExtensionProperties)                                                          \
+  X(vkEnumeratePhysicalDevices)                                                                    \
+  X(vkGetDeviceProcAddr)                                                                           \
+  X(vkGetPhysicalDeviceFeatures2)                                                                  \
+  X(vkGetPhysicalDeviceMemoryProperties)                                                           \
+  X(vkGetPhysicalDeviceProperties)                                                                 \
+  X(vkGetPhysicalDeviceProperties2)                                                                \
+  X(vkGetPhysicalDeviceQueueFamilyProperties)
+
+#define VKPACK_DEVICE_FUNCTIONS(X)                                                                 \
+  X(vkDestroyDevice)                                                                               \
+  X(vkAllocateCommandBuffers)                                                                      \
+  X(vkAllocateDescriptorSets)                                                                      \
+  X(vkAllocateMemory)                                                                              \
+  X(vkBeginCommandBuffer)                                                                          \
+  X(vkBindBufferMemory)                                                                            \
+  X(vkCmdBindDescriptorSets)                                                                       \
+  X(vkCmdBindPipeline)                                                                             \
+  X(vkCmdCopyBuffer)                                                                               \
+  X(vkCmdDispatch)                                                                                 \
+  X(vkCmdPipelineBarrier)                                                                          \
+  X(vkCmdPushConstants)                                                                            \
+  X(vkCmdResetQueryPool)                                                                           \
+  X(vkCmdWriteTimestamp)                                                                           \
+  X(vkCreateBuffer)                                                                                \
+  X(vkCreateCommandPool)                                                                           \
+  X(vkCreateComputePipelines)                                                                      \
+  X(vkCreateDescriptorPool)                                                                        \
+  X(vkCreateDescriptorSetLayout)                                                                   \
+  X(vkCreateFence)                                                                                 \
+  X(vkCreatePipelineLayout)                                                                        \
+  X(vkCreateQueryPool)                                                                             \
+  X(vkCreateShaderModule)                                                                          \
+  X(vkDestroyBuffer)                                                                               \
+  X(vkDestroyCommandPool)                                                                          \
+  X(vkDestroyDescriptorPool)                                                                       \
+  X(vkDestroyDescriptorSetLayout)                                                                  \
+  X(vkDestroyFence)                                                                                \
+  X(vkDestroyPipeline)                                                                             \
+  X(vkDestroyPipelineLayout)                                                                       \
+  X(vkDestroyQueryPool)                                                                            \
+  X(vkDestroyShaderModule)                                                                         \
+  X(vkEndCommandBuffer)                                                                            \
+  X(vkFlushMappedMemoryRanges)                                                                     \
+  X(vkFreeMemory)                                                                                  \
+  X(vkGetBufferMemoryRequirements)                                                                 \
+  X(vkGetDeviceQueue)                                                                              \
+  X(vkGetQueryPoolResults)                                                                         \
+  X(vkInvalidateMappedMemoryRanges)                                                                \
+  X(vkMapMemory)                                                                                   \
+  X(vkQueueSubmit)                                                                                 \
+  X(vkResetFences)                                                                                 \
+  X(vkUpdateDescriptorSets)                                                                        \
+  X(vkWaitForFences)
+
+namespace vkpack {
+
+/// The Vulkan version that the library asks for. A newer device is used as one of this version.
+inline constexpr uint32_t kApiVersion = VK_MAKE_API_VERSION(0, 1, 4, 0);
+
+#define VKPACK_DECLARE(name) PFN_##name name = nullptr;
+struct InstanceFunctions {
+  void load(PFN_vkGetInstanceProcAddr lookUp, VkInstance instance);
+  VKPACK_INSTANCE_FUNCTIONS(VKPACK_DECLARE)
+};
+
+struct DeviceFunctions {
+  void load(PFN_vkGetDeviceProcAddr lookUp, VkDevice device);
+  VKPACK_DEVICE_FUNCTIONS(VKPACK_DECLARE)
+  VKPACK_DECLARE(vkGetBufferDeviceAddress) ///< Null before Vulkan 1.2.
+};
+#undef VKPACK_DECLARE
+
+/// Throws "cannot <action>: <result>" if the result is an error.
+void check(VkResult result, const char *action);
+
+/// Vulkan's two-call idiom: `list(&count, items)` is asked first for the count.
+template <typename Item, typename List>
+std::vector<Item> enumerate(List list) {
+  uint32_t count = 0;
+  list(&count, nullptr);
+  std::vector<Item> items(count);
+  list(&count, items.data());
+  items.resize(count);
+  return items;
+}
+
+bool hasExtension(const std::vector<VkExtensionProperties> &extensions, const char *name);
+
+/// An object of a VkDevice, destroyed with its owner.
+template <typename Handle>
+class Owned {
+public:
+  using Destroy = void(VKAPI_PTR *)(VkDevice, Handle, const VkAllocationCallbacks *);
+
+  Owned() = default;
+  Owned(VkDevice device, Handle handle, Destroy destroy)
+      : device(device), handle(handle), destroy(destroy) {}
+  Owned(const Owned &) = delete;
+  Owned(Owned &&other) noexcept { *this = std::move(other); }
+  Owned &operator=(const Owned &) = delete;
+  Owned &operator=(Owned &&other) noexcept {
+    std::swap(device, other.device);
+    std::swap(handle, other.handle);
+    std::swap(destroy, other.destroy);
+    return *this;
+  }
+  ~Owned() {
+    if (handle != VK_NULL_HANDLE)
+      destroy(device, handle, nullptr);
+  }
+
+  const Handle &operator*() const { return handle; }
+  explicit operator bool() const { return handle != VK_NULL_HANDLE; }
+
+private:
+  VkDevice device = VK_NULL_HANDLE;
+  Handle handle = VK_NULL_HANDLE;
+  Destroy destroy = nullptr;
+};
+
+} // namespace vkpack

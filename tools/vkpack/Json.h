@@ -1,0 +1,16 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <iostream>
+
+namespace vkpack::tool {
+
+using Json = nlohmann::ordered_json;
+
+/// Prints ASCII only. Bytes in names that are not UTF-8 become U+FFFD.
+inline void printJson(const Json &json) {
+  std::cout << json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) << '\n';
+}
+
+} // namespace vkpack::tool

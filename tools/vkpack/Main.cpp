@@ -1,0 +1,119 @@
+#include "tools/vkpack/Commands.h"
+#include "tools/vkpack/Text.h"
+
+#include <CLI/CLI.hpp>
+
+#include <iostream>
+
+using namespace vkpack::tool;
+
+namespace {
+
+constexpr int kRefused = 1;
+constexpr int kWrongUsage = 2;
+constexpr int kOwnFault = 70;
+constexpr unsigned kMaxRuns = 10'000'000;
+
+int report(int status, std::string_view message) {
+  std::cerr << "vkpack: error: " << printable(message) << '\n';
+  return status;
+}
+
+/// A flag that is repeated for each value. CLI11's own lists would split a value in brackets.
+void addRepeated(CLI::App &command, const char *flag, std::vector<std::string> &values,
+                 const char *form, const char *help) {
+  command
+      .add_option_function<std::string>(
+          flag, [&values](const std::string &value) { values.push_back(value); }, help)
+      ->trigger_on_parse()
+      ->type_name(form);
+}
+
+void addPack(CLI::App &command, Options &options) {
+  command.add_option("PACK", options.pack, "A file that vkmlc wrote")->required()->type_name("");
+}
+
+void addRunFlags(CLI::App &command, Options &options) {
+  addPack(command, options);
+  addRepeated(command, "-i,--input", options.inputs, "[NAME=]FILE",
+              "A .npy file for an input; those without a name follow the graph's order");
+  command
+      .add_option("--device", options.device.device,
+                  "An index from `vkpack devices`, or part of a name")
+      ->envname("VKPACK_DEVICE")
+      ->type_name("N|NAME");
+  command.add_option("--variant", options.device.variant, "A target from `vkpack inspect`")
+      ->envname("VKPACK_VARIANT")
+      ->type_name("NAME");
+  command
+      .add_flag("--staging", options.device.staging,
+                "Copy inputs and outputs through staging buffers, as on a discrete GPU")
+      ->envname("VKPACK_STAGING");
+}
+
+void addCommands(CLI::App &app, Options &options) {
+  const auto add = [&](const char *name, void (*action)(const Options &),
+                       const char *help) -> CLI::App & {
+    return *app.add_subcommand(name, help)->callback([action, &options] { action(options); });
+  };
+
+  CLI::App &runCommand = add("run", run, "Run a pack once on .npy files");
+  addRunFlags(runCommand, options);
+  addRepeated(runCommand, "-o,--output", options.outputs, "[NAME=]FILE",
+              "A .npy file for an output; those without a name follow the graph's order");
+
+  CLI::App &benchCommand =
+      add("bench", bench, "Time a pack; inputs that are not given are made up");
+  addRunFlags(benchCommand, options);
+  addRepeated(benchCommand, "--dim", options.dims, "NAME=N", "The size of a symbolic dimension");
+  benchCommand.add_option("--runs", options.runs, "Timed runs")
+      ->check(CLI::Range(1U, kMaxRuns))
+      ->capture_default_str();
+  benchCommand.add_option("--warm-up", options.warmUpRuns, "Runs before those")
+      ->check(CLI::Range(0U, kMaxRuns))
+      ->capture_default_str();
+  benchCommand.add_flag("--profile", options.profile, "Also time each dispatch");
+  benchCommand.add_flag("--json", options.json, "Print JSON");
+
+  CLI::App &inspectCommand = add("inspect", inspect, "Show a pack's inputs, outputs and variants");
+  addPack(inspectCommand, options);
+  inspectCommand.add_flag("--json", options.json, "Print JSON");
+
+  add("devices", devices, "List the Vulkan devices, the default first");
+}
+
+int execute(int argc, char **argv) {
+  Options options;
+  CLI::App app("Runs the packs that vkmlc compiles, on a Vulkan device.", "vkpack");
+  app.set_version_flag("--version", std::string("vkpack ") + vkpack_version());
+  app.require_subcommand(0, 1);
+  addCommands(app, options);
+  try {
+    app.parse(argc, app.ensure_utf8(argv));
+  } catch (const CLI::Success &request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError &error) {
+    return report(kWrongUsage, std::string(error.what()) + "; see --help");
+  }
+  if (app.get_subcommands().empty())
+    return report(kWrongUsage, "give a command: run, bench, inspect or devices; see --help");
+  if (!std::cout.flush())
+    return report(kRefused, "cannot write to standard output");
+  return 0;
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  try {
+    return execute(argc, argv);
+  } catch (const InternalError &error) {
+    return report(kOwnFault, error.what());
+  } catch (const std::runtime_error &error) {
+    return report(kRefused, error.what());
+  } catch (const std::bad_alloc &) {
+    return report(kRefused, "out of host memory");
+  } catch (const std::exception &error) {
+    return report(kOwnFault, error.what());
+  }
+}

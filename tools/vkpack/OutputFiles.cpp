@@ -1,0 +1,113 @@
+#include "tools/vkpack/OutputFiles.h"
+
+#include "tools/vkpack/Text.h"
+
+#include <cerrno>
+#include <deque>
+#include <fstream>
+#include <random>
+#include <set>
+
+namespace vkpack::tool {
+namespace {
+
+namespace fs = std::filesystem;
+
+void write(const fs::path &path, const OutputFile &file) {
+  errno = 0;
+  std::ofstream stream(path, std::ios::binary);
+  stream << file.header;
+  stream.write(file.data.data(), static_cast<std::streamsize>(file.data.size()));
+  stream.close();
+  if (!stream)
+    refuse("{}: cannot write it: {}", file.path, systemErrorText());
+}
+
+/// A file that is written beside its target and then renamed to it, which can be undone.
+class Replacement {
+public:
+  Replacement(const OutputFile &file, fs::path resolved) : file(file), target(std::move(resolved)) {
+    std::random_device random;
+    const std::string stem = std::format(".vkpack-{:08x}{:08x}", random(), random());
+    fresh = target.parent_path() / (stem + ".new");
+    backup = target.parent_path() / (stem + ".old");
+  }
+  Replacement(const Replacement &) = delete;
+  Replacement &operator=(const Replacement &) = delete;
+  ~Replacement() {
+    std::error_code ignored;
+    fs::remove(fresh, ignored);
+    fs::remove(backup, ignored);
+  }
+
+  void prepare() const { write(fresh, file); }
+
+  void apply() {
+    // Some file systems have neither links nor permissions; the output matters more than those.
+    std::error_code code;
+    const fs::file_status old = fs::status(target, code);
+    existed = fs::exists(old);
+    if (existed) {
+      fs::create_hard_link(target, backup, code);
+      fs::permissions(fresh, old.permissions(), code);
+    }
+    fs::rename(fresh, target, code);
+    if (code)
+      refuse("{}: cannot write it: {}", file.path, code.message());
+    applied = true;
+  }
+
+  void undo() const {
+    std::error_code ignored;
+    if (applied && existed)
+      fs::rename(backup, target, ignored);
+    else if (applied)
+      fs::remove(target, ignored);
+  }
+
+private:
+  const OutputFile &file;
+  fs::path target;
+  fs::path fresh;
+  fs::path backup;
+  bool existed = false;
+  bool applied = false;
+};
+
+} // namespace
+
+void writeAllOrNothing(const std::vector<OutputFile> &files) {
+  std::deque<Replacement> replacements;
+  std::vector<const OutputFile *> streams;
+  std::set<fs::path> targets;
+  for (const OutputFile &file : files) {
+    std::error_code code;
+    const fs::path path = fs::absolute(toPath(file.path));
+    if (fs::is_directory(path, code))
+      refuse("{}: cannot write it: it is a folder", file.path);
+    // A pipe or a device such as /dev/null must be written to, not replaced.
+    if (fs::is_other(path, code)) {
+      streams.push_back(&file);
+      continue;
+    }
+    const fs::path target = fs::weakly_canonical(path, code); // A link keeps pointing at its file.
+    if (code)
+      refuse("{}: cannot write it: {}", file.path, code.message());
+    if (!targets.insert(target).second)
+      refuse("{}: two outputs would be written to it", file.path);
+    replacements.emplace_back(file, target).prepare();
+  }
+
+  for (const OutputFile *file : streams)
+    write(toPath(file->path), *file);
+  try {
+    for (Replacement &replacement : replacements)
+      replacement.apply();
+  } catch (...) {
+    for (const Replacement &replacement : replacements)
+      replacement.undo();
+    throw;
+  }
+}
+
+} // namespace vkpack::tool

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace vkpack::tool {
+
+struct OutputFile {
+  std::string path;
+  std::string header;
+  std::span<const char> data;
+};
+
+/// Writes every file, or throws and leaves all of them as they were.
+void writeAllOrNothing(const std::vector<OutputFile> &files);
+
+} // namespace vkpack::tool

@@ -1,0 +1,105 @@
+#include "tools/vkpack/TensorArguments.h"
+
+#include "tools/vkpack/Text.h"
+
+#include <algorithm>
+#include <fstream>
+#include <optional>
+
+namespace vkpack::tool {
+namespace {
+
+/// Names may contain '=', so the longest name that fits is meant.
+std::optional<std::string_view> nameIn(std::string_view argument, TensorDescs tensors) {
+  std::optional<std::string_view> longest;
+  for (const vkpack_tensor_desc *tensor : tensors) {
+    const std::string_view name = tensor->name;
+    if (argument.starts_with(std::string(name) + '=') && (!longest || name > *longest))
+      longest = name;
+  }
+  return longest;
+}
+
+/// Paths may contain '=' too, but a mistyped name must not become part of a new file's name.
+bool isPlainPath(const std::string &argument) {
+  std::error_code ignored;
+  const std::filesystem::path path = toPath(argument);
+  return argument.find('=') == std::string::npos || exists(path, ignored) ||
+         is_directory(path.parent_path(), ignored);
+}
+
+std::string namesOf(TensorDescs tensors) {
+  if (tensors.empty())
+    return "none";
+  return commaList(
+      tensors, [](const vkpack_tensor_desc *each) { return std::format("\"{}\"", each->name); });
+}
+
+Array readArray(const std::string &file) {
+  std::ifstream stream(toPath(file), std::ios::binary);
+  if (!stream)
+    refuse("{}: cannot read it: {}", file, systemErrorText());
+  try {
+    return readNpy(stream);
+  } catch (const std::runtime_error &error) {
+    refuse("{}: {}", file, error.what());
+  }
+}
+
+} // namespace
+
+std::vector<std::string> assignFiles(const std::vector<std::string> &arguments, TensorDescs tensors,
+                                     std::string_view role) {
+  std::vector<std::string> files(tensors.size());
+  // Takes the first tensor that is still free: a graph may list one name twice.
+  const auto assign = [&](std::optional<std::string_view> name, const std::string &file) {
+    if (file.empty())
+      refuse("an --{} names no file", role);
+    for (size_t i = 0; i < tensors.size(); ++i)
+      if (files[i].empty() && (!name || *name == tensors[i]->name)) {
+        files[i] = file;
+        return;
+      }
+    if (name)
+      refuse("{} \"{}\" is given twice", role, *name);
+    refuse("too many {0}s are given; the pack's {0}s are {1}", role, namesOf(tensors));
+  };
+
+  std::vector<std::string> unnamed;
+  for (const std::string &argument : arguments) {
+    if (const auto name = nameIn(argument, tensors))
+      assign(name, argument.substr(name->size() + 1));
+    else if (isPlainPath(argument))
+      unnamed.push_back(argument);
+    else
+      refuse("the pack has no {0} \"{1}\"; its {0}s are {2} (if \"{3}\" is a file, start it with "
+             "a folder that exists, such as ./)",
+             role, argument.substr(0, argument.find('=')), namesOf(tensors), argument);
+  }
+  for (const std::string &file : unnamed)
+    assign(std::nullopt, file);
+  return files;
+}
+
+std::vector<Input> readInputs(const std::vector<std::string> &arguments, TensorDescs tensors) {
+  std::vector<Input> inputs;
+  for (const std::string &file : assignFiles(arguments, tensors, "input"))
+    inputs.push_back({.file = file, .array = file.empty() ? Array() : readArray(file)});
+  return inputs;
+}
+
+void setInputs(vkpack_session &session, const std::vector<Input> &inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Array &array = inputs[i].array;
+    const vkpack_input_info info{.struct_size = sizeof info,
+                                 .index = i,
+                                 .type = array.type,
+                                 .rank = static_cast<uint32_t>(array.shape.size()),
+                                 .shape = array.shape.data(),
+                                 .data = array.data.data(),
+                                 .byte_count = array.data.size()};
+    check(vkpack_session_set_input(&session, &info), inputs[i].file);
+  }
+}
+
+} // namespace vkpack::tool
