@@ -1,0 +1,42 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+find_package(nlohmann_json CONFIG REQUIRED)
+find_program(GLSLC glslc REQUIRED)
+
+add_library(vkpack-test-pack STATIC TestPack.cpp)
+target_include_directories(vkpack-test-pack SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(vkpack-test-pack PUBLIC vkpack-internal GTest::gmock GTest::gmock_main)
+
+function(add_test_kernel name vulkan)
+  set(source "${CMAKE_CURRENT_SOURCE_DIR}/kernels/${name}.comp")
+  add_custom_command(OUTPUT ${name}.inc DEPENDS "${source}"
+    COMMAND "${GLSLC}" --target-env=vulkan${vulkan} -mfmt=c "${source}" -o ${name}.inc)
+  target_sources(vkpack-test-pack PRIVATE ${name}.inc)
+endfunction()
+add_test_kernel(add 1.1)
+add_test_kernel(add_by_address 1.3)
+
+add_executable(vkpack-library-test ChoiceTest.cpp Driver.cpp PackTest.cpp SessionTest.cpp)
+target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-static)
+set_target_properties(vkpack-library-test PROPERTIES BUILD_RPATH "${VKPACK_LOADER_DIR}")
+
+add_executable(vkpack-tool-test NpyTest.cpp ToolTest.cpp)
+target_link_libraries(vkpack-tool-test
+  PRIVATE vkpack-test-pack vkpack-tool-support nlohmann_json::nlohmann_json)
+target_compile_definitions(vkpack-tool-test PRIVATE VKPACK_TOOL="$<TARGET_FILE:vkpack-tool>")
+add_dependencies(vkpack-tool-test vkpack-tool)
+
+add_executable(vkpack-header-test header.c)
+target_link_libraries(vkpack-header-test PRIVATE vkpack)
+set_target_properties(vkpack-header-test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+if(NOT MSVC)
+  target_compile_options(vkpack-header-test PRIVATE -pedantic-errors)
+endif()
+
+# The loader skips the validation layer where it is not installed.
+set(validation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LAYER_VALIDATE_SYNC=1
+  VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC=1)
+foreach(part library tool header)
+  add_test(NAME vkpack-${part} COMMAND vkpack-${part}-test)
+  set_tests_properties(vkpack-${part} PROPERTIES
+    ENVIRONMENT "${validation}" FAIL_REGULAR_EXPRESSION "Validation Error")
+endforeach()

@@ -1,0 +1,146 @@
+// The choice of a device, a variant and a memory type, on devices that are only described.
+
+#include "runtime/Buffer.h"
+#include "runtime/Error.h"
+#include "runtime/PackFile.h"
+#include "runtime/VariantChoice.h"
+#include "test/runtime/TestPack.h"
+
+namespace vkpack::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+/// The name of what is chosen, or the error.
+template <typename Choose>
+std::string outcomeOf(Choose choose) {
+  try {
+    return choose();
+  } catch (const Error &error) {
+    return error.what();
+  }
+}
+
+std::string deviceFor(std::string_view name, uint32_t index) {
+  const std::vector<PhysicalDevice> devices = {
+      {.name = "Odd", .kind = VKPACK_DEVICE_OTHER},
+      {.name = "Soft", .kind = VKPACK_DEVICE_CPU},
+      {.name = "Guest", .kind = VKPACK_DEVICE_VIRTUAL_GPU},
+      {.name = "Acme Small", .kind = VKPACK_DEVICE_INTEGRATED_GPU},
+      {.name = "Zed Large", .kind = VKPACK_DEVICE_DISCRETE_GPU},
+      {.name = "Acme Large", .kind = VKPACK_DEVICE_DISCRETE_GPU}};
+  return outcomeOf([&] { return chooseDevice(devices, name, index).name; });
+}
+
+TEST(DeviceChoice, GoesFromDiscreteToCpuAndKeepsTheOrderOfEquals) {
+  uint32_t index = 0;
+  for (const char *name : {"Zed Large", "Acme Large", "Acme Small", "Guest", "Soft", "Odd"})
+    EXPECT_EQ(deviceFor("", index++), name);
+}
+
+TEST(DeviceChoice, MatchesPartOfANameInEitherCase) {
+  EXPECT_EQ(deviceFor("acme", 0), "Acme Large");
+  EXPECT_EQ(deviceFor("ACME", 1), "Acme Small");
+}
+
+TEST(DeviceChoice, AMissListsTheDevices) {
+  EXPECT_THAT(deviceFor("tpu", 0), HasSubstr("named \"tpu\"; the devices are 0 \"Zed Large\""));
+  EXPECT_THAT(deviceFor("", 6), HasSubstr("no Vulkan device 6"));
+  EXPECT_THAT(outcomeOf([] { return chooseDevice({}, "", 0).name; }),
+              HasSubstr("no Vulkan driver"));
+}
+
+class VariantChoice : public testing::Test {
+protected:
+  std::string chosen(std::string_view target = "") {
+    const std::string bytes = pack.bytes();
+    const PackFile file(std::as_bytes(std::span(bytes)));
+    return outcomeOf([&] {
+      return pack.root.variants[chooseVariant(file.metadata()->root(), device, target)]->target;
+    });
+  }
+
+  TestPack pack;
+  PhysicalDevice device{.name = "Soft",
+                        .kind = VKPACK_DEVICE_CPU,
+                        .apiVersion = VK_API_VERSION_1_3,
+                        .features = {"bufferDeviceAddress", "shaderInt64", "subgroupShuffle",
+                                     "subgroupSizeControl", "computeFullSubgroups"},
+                        .limits = {.maxStorageBufferRange = 1 << 27,
+                                   .maxPushConstantsSize = 128,
+                                   .maxPerStageDescriptorStorageBuffers = 4,
+                                   .maxComputeWorkGroupCount = {65535, 65535, 65535}},
+                        .maxBufferBytes = 1 << 30,
+                        .minRequiredSubgroupSize = 8,
+                        .maxRequiredSubgroupSize = 32};
+};
+
+TEST_F(VariantChoice, TakesTheFirstThatFitsOrTheOneNamed) {
+  EXPECT_EQ(chosen(), "cpu");
+  EXPECT_EQ(chosen("portable"), "portable");
+  EXPECT_EQ(chosen("amd"), "the pack has no variant \"amd\"; it has cpu, portable");
+}
+
+TEST_F(VariantChoice, AGpuTakesTheCpuVariantOnlyByNameOrAsTheLastResort) {
+  device.kind = VKPACK_DEVICE_INTEGRATED_GPU;
+  EXPECT_EQ(chosen(), "portable");
+  EXPECT_EQ(chosen("cpu"), "cpu");
+  pack.root.variants.pop_back();
+  EXPECT_EQ(chosen(), "cpu");
+}
+
+TEST_F(VariantChoice, NamesAllThatIsMissing) {
+  device.apiVersion = VK_API_VERSION_1_2;
+  device.features.erase("shaderInt64");
+  device.minRequiredSubgroupSize = 16;
+  pack.cpu().features.emplace_back("telepathy");
+  EXPECT_EQ(chosen(), "portable");
+  EXPECT_EQ(chosen("cpu"), "\"Soft\" cannot run the pack: variant \"cpu\" needs Vulkan 1.3, "
+                           "shaderInt64, telepathy (unknown to this runtime), subgroups of 8");
+}
+
+TEST_F(VariantChoice, AddressesAndSubgroupSizesImplyTheirFeatures) {
+  pack.cpu().features.clear();
+  device.features.clear();
+  EXPECT_THAT(chosen("cpu"),
+              HasSubstr("bufferDeviceAddress, computeFullSubgroups, subgroupSizeControl"));
+}
+
+TEST_F(VariantChoice, RespectsEachLimit) {
+  device.limits = {.maxStorageBufferRange = 80, .maxComputeWorkGroupCount = {2, 1, 1}};
+  device.maxBufferBytes = 512;
+  for (const char *limit : {"maxStorageBufferRange of 84 (it has 80)", "maxPushConstantsSize of 16",
+                            "maxPerStageDescriptorStorageBuffers of 3",
+                            "maxComputeWorkGroupCount of 3", "maxMemoryAllocationSize of 596"})
+    EXPECT_THAT(chosen(), HasSubstr(limit));
+}
+
+TEST(MemoryChoice, SuitsADiscreteGpuWithASmallMappableHeap) {
+  constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+  constexpr VkMemoryPropertyFlags kHost =
+      VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  const VkPhysicalDeviceMemoryProperties memory{
+      .memoryTypeCount = 5,
+      .memoryTypes = {{kLocal | kHost, 2},
+                      {kLocal | VK_MEMORY_PROPERTY_PROTECTED_BIT, 0},
+                      {kLocal, 0},
+                      {kHost, 1},
+                      {kHost | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, 1}},
+      .memoryHeapCount = 3,
+      .memoryHeaps = {{.size = 8ULL << 30}, {.size = 8ULL << 30}, {.size = 256 << 20}}};
+  const auto rank = [&](MemoryUse use, uint64_t byteCount = 1024, uint32_t allowed = ~0U) {
+    return rankMemoryTypes(memory, allowed, byteCount, use);
+  };
+  EXPECT_THAT(rank(MemoryUse::Device), ElementsAre(2, 0));
+  EXPECT_THAT(rank(MemoryUse::Device, 1024, 0b11), ElementsAre(0));
+  EXPECT_THAT(rank(MemoryUse::DirectUpload), ElementsAre(0));
+  EXPECT_THAT(rank(MemoryUse::DirectUpload, 300 << 20), IsEmpty());
+  EXPECT_THAT(rank(MemoryUse::DirectReadback), IsEmpty());
+  EXPECT_THAT(rank(MemoryUse::StagedUpload), ElementsAre(3, 4, 0));
+  EXPECT_THAT(rank(MemoryUse::StagedReadback), ElementsAre(4, 3, 0));
+}
+
+} // namespace
+} // namespace vkpack::test

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "runtime/Vulkan.h"
+
+#include <map>
+#include <mutex>
+#include <string>
+
+namespace vkpack::test {
+
+/// Stands between the library and the real Vulkan driver, to watch its calls and to pose as devices
+/// that lavapipe is not. One may exist at a time.
+class Driver {
+public:
+  Driver();
+  Driver(const Driver &) = delete;
+  Driver &operator=(const Driver &) = delete;
+  ~Driver();
+
+  /// For vkpack_device_info::get_instance_proc_addr.
+  static PFN_vkVoidFunction entryPoint();
+
+  /// How often each device function was called since the last time that this was asked.
+  std::map<std::string, int> takeCalls();
+
+  /// How often this thread has used operator new, outside Vulkan's device functions.
+  static size_t heapAllocations();
+
+  /// If not zero, the version that both the instance and the device are limited to.
+  uint32_t apiVersion = 0;
+  /// Offers a discrete GPU's memory: local but unmappable, or mappable but not coherent.
+  bool discreteMemory = false;
+
+  std::mutex mutex;
+  std::map<std::string, int> calls;
+};
+
+} // namespace vkpack::test
