@@ -166,9 +166,9 @@ Metadata::Metadata(std::span<const std::byte> bytes, uint64_t weightBytes) {
   flatbuffers::Verifier::Options options;
   options.max_tables = static_cast<uint32_t>(bytes.size()); // The default would refuse long plans.
   flatbuffers::Verifier verifier(copy, bytes.size(), options);
-  if (!format::VerifyPackBuffer(verifier))
+  if (!format::VerifyRootBuffer(verifier))
     fail(VKPACK_BAD_PACK, "the pack's metadata is malformed");
-  pack = format::GetPack(copy);
+  pack = format::GetRoot(copy);
   if (pack->variants()->empty())
     fail(VKPACK_BAD_PACK, "the pack has no variant");
 

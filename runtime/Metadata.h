@@ -16,7 +16,7 @@ public:
   /// Copies and checks the FlatBuffer of a pack that has `weightBytes` of weights.
   Metadata(std::span<const std::byte> bytes, uint64_t weightBytes);
 
-  [[nodiscard]] const format::Pack &root() const { return *pack; }
+  [[nodiscard]] const format::Root &root() const { return *pack; }
   [[nodiscard]] const vkpack_pack_desc &desc() const { return packDesc; }
   [[nodiscard]] std::span<const vkpack_tensor_desc *const> inputs() const {
     return {packDesc.inputs, packDesc.input_count};
@@ -27,7 +27,7 @@ public:
 
 private:
   std::pmr::monotonic_buffer_resource memory; ///< Holds the FlatBuffer and the descriptions.
-  const format::Pack *pack = nullptr;
+  const format::Root *pack = nullptr;
   vkpack_pack_desc packDesc{};
 };
 

@@ -89,7 +89,7 @@ bool isTunedFor(const format::Variant &variant, const PhysicalDevice &device) {
 
 } // namespace
 
-uint32_t chooseVariant(const format::Pack &pack, const PhysicalDevice &device,
+uint32_t chooseVariant(const format::Root &pack, const PhysicalDevice &device,
                        std::string_view target) {
   std::optional<uint32_t> untuned;
   std::string targets;

@@ -9,7 +9,7 @@ namespace vkpack {
 
 /// The index of the variant to run: the one for `target`, or the best if that is empty.
 /// The error says what the device lacks for each candidate.
-uint32_t chooseVariant(const format::Pack &pack, const PhysicalDevice &device,
+uint32_t chooseVariant(const format::Root &pack, const PhysicalDevice &device,
                        std::string_view target);
 
 } // namespace vkpack

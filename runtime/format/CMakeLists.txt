@@ -4,9 +4,7 @@ add_custom_command(
   OUTPUT "${generated}"
   COMMAND flatbuffers::flatc --cpp --cpp-std c++17 --scoped-enums --gen-object-api
           -o "${CMAKE_CURRENT_BINARY_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/pack.fbs"
-  COMMAND "${CMAKE_COMMAND}" "-DHEADER=${generated}"
-          -P "${CMAKE_CURRENT_SOURCE_DIR}/RenamePackMethod.cmake"
-  DEPENDS pack.fbs RenamePackMethod.cmake)
+  DEPENDS pack.fbs)
 add_custom_target(vkpack-format-generated DEPENDS "${generated}")
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)

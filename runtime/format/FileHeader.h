@@ -15,7 +15,7 @@ inline constexpr uint64_t kBindingAlignment = 256;
 /// The weights start on a page, so that they can be mapped.
 inline constexpr uint64_t kWeightsAlignment = 4096;
 
-/// A pack is this header, the `Pack` FlatBuffer, zeros up to `weightsOffset`, and the weights.
+/// A pack is this header, the FlatBuffer of pack.fbs, zeros up to `weightsOffset`, and the weights.
 struct FileHeader {
   std::array<char, 8> magic = kMagic;
   uint32_t version = kVersion;

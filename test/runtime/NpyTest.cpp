@@ -1,4 +1,4 @@
-#include "tools/vkpack/Npy.h"
+#include "tools/support/Npy.h"
 
 #include <gmock/gmock.h>
 

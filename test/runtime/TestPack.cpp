@@ -102,7 +102,7 @@ TestPack::TestPack(uint64_t weightOffset) : weights(weightOffset, '\x7f') {
 
 std::string TestPack::bytes() const {
   flatbuffers::FlatBufferBuilder builder;
-  FinishPackBuffer(builder, CreatePack(builder, &root));
+  FinishRootBuffer(builder, CreateRoot(builder, &root));
   FileHeader header;
   header.metadataBytes = builder.GetSize();
   header.metadataChecksum = XXH3_64bits(builder.GetBufferPointer(), builder.GetSize());

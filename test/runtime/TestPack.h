@@ -29,7 +29,7 @@ struct TestPack {
 
   [[nodiscard]] std::string bytes() const;
 
-  format::PackT root;
+  format::RootT root;
   std::string weights;
 };
 

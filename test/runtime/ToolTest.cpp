@@ -1,8 +1,8 @@
 // Runs the vkpack program as a user does, through a POSIX shell.
 
 #include "test/runtime/TestPack.h"
-#include "tools/vkpack/Npy.h"
-#include "tools/vkpack/Text.h"
+#include "tools/support/Npy.h"
+#include "tools/support/Text.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,7 +1,7 @@
+#include "tools/support/Text.h"
 #include "tools/vkpack/Commands.h"
 #include "tools/vkpack/Json.h"
 #include "tools/vkpack/TensorArguments.h"
-#include "tools/vkpack/Text.h"
 
 #include <algorithm>
 #include <chrono>

@@ -1,5 +1,5 @@
+#include "tools/support/Text.h"
 #include "tools/vkpack/Commands.h"
-#include "tools/vkpack/Text.h"
 
 namespace vkpack::tool {
 namespace {

@@ -1,6 +1,6 @@
+#include "tools/support/Text.h"
 #include "tools/vkpack/Commands.h"
 #include "tools/vkpack/Json.h"
-#include "tools/vkpack/Text.h"
 
 namespace vkpack::tool {
 namespace {

@@ -1,7 +1,7 @@
+#include "tools/support/OutputFiles.h"
+#include "tools/support/Text.h"
 #include "tools/vkpack/Commands.h"
-#include "tools/vkpack/OutputFiles.h"
 #include "tools/vkpack/TensorArguments.h"
-#include "tools/vkpack/Text.h"
 
 namespace vkpack::tool {
 

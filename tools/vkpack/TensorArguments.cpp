@@ -1,6 +1,6 @@
 #include "tools/vkpack/TensorArguments.h"
 
-#include "tools/vkpack/Text.h"
+#include "tools/support/Text.h"
 
 #include <algorithm>
 #include <fstream>

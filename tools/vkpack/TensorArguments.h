@@ -1,7 +1,7 @@
 #pragma once
 
+#include "tools/support/Npy.h"
 #include "tools/vkpack/Library.h"
-#include "tools/vkpack/Npy.h"
 
 #include <string>
 #include <vector>

@@ -1,6 +1,6 @@
-#include "tools/vkpack/OutputFiles.h"
+#include "tools/support/OutputFiles.h"
 
-#include "tools/vkpack/Text.h"
+#include "tools/support/Text.h"
 
 #include <cerrno>
 #include <deque>

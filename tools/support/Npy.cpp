@@ -1,6 +1,6 @@
-#include "tools/vkpack/Npy.h"
+#include "tools/support/Npy.h"
 
-#include "tools/vkpack/Text.h"
+#include "tools/support/Text.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "tools/vkpack/Text.h"
+#include "tools/support/Text.h"
 
 #include <array>
 #include <bit>

@@ -1,0 +1,85 @@
+#pragma once
+
+#include "dialects/Expr/Shape.h"
+
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <set>
+
+namespace vkmlc::codegen {
+
+template <typename... Args>
+std::string text(const char *format, Args &&...args) {
+  return llvm::formatv(format, std::forward<Args>(args)...);
+}
+
+/// A conjunction: it holds where each of its expressions is zero or more.
+class Guard {
+public:
+  /// Leaves out what the ranges already prove.
+  void requireNonNegative(const Expr &expr);
+  void requireWithin(const Expr &position, int64_t extent);
+  Guard operator&(const Guard &other) const;
+
+  bool isAlwaysTrue() const { return bounds.empty(); }
+  bool isAlwaysFalse() const;
+  const std::set<Expr> &getBounds() const { return bounds; }
+  auto operator<=>(const Guard &) const = default;
+
+private:
+  std::set<Expr> bounds;
+};
+
+/// Prints the body of a GLSL function. A value is computed once in each scope, and index arithmetic
+/// stands in the outermost scope that has its variables.
+class CodeWriter {
+public:
+  void statement(const std::string &line) { append(scopes.size() - 1, line); }
+  /// The name of a constant with this value.
+  std::string define(llvm::StringRef type, const std::string &value);
+  /// The same, for a value that depends on nothing but the variables of `inputs`.
+  std::string defineHoisted(llvm::StringRef type, const std::string &value,
+                            llvm::ArrayRef<Expr> inputs);
+  /// The name of a new variable that may be assigned.
+  std::string declare(llvm::StringRef type, llvm::StringRef stem, const std::string &value);
+
+  /// A symbol for an int with a known range.
+  Expr variable(llvm::StringRef stem, const std::string &value, Range range);
+  /// A symbol that stands for `value`, to keep the expressions built on it linear.
+  Expr name(llvm::StringRef stem, const Expr &value);
+
+  std::string integer(const Expr &expr);
+  std::string condition(const Guard &guard);
+
+  void onlyIf(const Guard &guard, llvm::function_ref<void()> body);
+  /// Runs `body` for `first`, `first + step`, ... below `end`.
+  void loop(const Expr &first, int64_t end, int64_t step,
+            llvm::function_ref<void(const Expr &)> body);
+
+  /// Changes whenever names that were defined may have gone out of scope.
+  int64_t scopeId() const { return scopes.back().id; }
+  std::string finish() const { return scopes.front().lines; }
+
+private:
+  struct Scope {
+    int64_t id = 0;
+    std::string lines;
+    llvm::StringMap<std::string> namesOfValues;
+  };
+
+  void append(size_t depth, const std::string &line);
+  std::string defineAt(size_t depth, llvm::StringRef type, const std::string &value);
+  void nest(const std::string &header, llvm::function_ref<void()> body);
+  std::string freshName(llvm::StringRef stem);
+  size_t depthOf(llvm::ArrayRef<Expr> exprs) const;
+  std::string atom(const Atom &atom);
+  std::string sumOfTerms(const Expr &expr);
+
+  std::vector<Scope> scopes = std::vector<Scope>(1);
+  int64_t scopeCount = 1;
+  llvm::StringMap<size_t> symbolDepths;
+  llvm::StringMap<int> nameCounts;
+};
+
+} // namespace vkmlc::codegen

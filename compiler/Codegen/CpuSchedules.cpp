@@ -1,0 +1,157 @@
+// Schedules for a CPU's vector unit. Costs are rough cycles, measured on lavapipe.
+
+#include "compiler/Codegen/LaneMemory.h"
+#include "compiler/Codegen/Schedule.h"
+#include "compiler/Codegen/Strides.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <cmath>
+
+namespace vkmlc::codegen {
+namespace {
+
+static int64_t knob(const char *name, int64_t value) {
+  const char *v = getenv(name);
+  return v ? atoi(v) : value;
+}
+
+constexpr double kGatherCycles = 30, kRowStoreCycles = 12, kScatterCycles = 60;
+/// lavapipe keeps even a uniform loop's counter in a vector, and masks every accumulator.
+constexpr double kIterationCycles = 25;
+
+/// The cycles for each element of the work if the lanes run along `axis`.
+double costOfLanesAlong(const Accesses &accesses, int64_t axis) {
+  const bool isInner = axis >= std::ssize(accesses.outer);
+  const int64_t extent = isInner ? accesses.inner.back() : accesses.outer[axis];
+  const auto steps = static_cast<double>(product(accesses.inner));
+  double inLoop = 1, once = isInner ? 10 : 0;
+  for (const Accesses::Access &access : accesses.all) {
+    const Stride stride = accesses.strideOf(access, axis, kLaneCount);
+    const bool isWholeRow = stride == Stride::One && extent % kLaneCount == 0;
+    (access.isInLoop ? inLoop : once) += access.isStore
+                                             ? (isWholeRow ? kRowStoreCycles : kScatterCycles)
+                                             : (stride == Stride::Other ? kGatherCycles : 0.5);
+  }
+  const double lanesUsed = kLaneCount * fillOf(extent, kLaneCount);
+  return inLoop * steps / lanesUsed + once / (isInner ? 1 : lanesUsed);
+}
+
+/// A product in which one read is a scalar for all lanes, and the other the same for all rows.
+struct OuterProduct {
+  int scalarRead;
+  int64_t rowAxis;
+};
+
+std::optional<OuterProduct> findOuterProduct(const Formula &formula, const Accesses &accesses,
+                                             int64_t vectorAxis) {
+  const FormulaNode *heavy = formula.findHeavy();
+  if (!heavy || heavy->reads.size() != 2 || vectorAxis < 0)
+    return std::nullopt;
+  for (const int read : {0, 1}) {
+    if (!accesses.isInvariant(read, vectorAxis, kLaneCount))
+      continue;
+    OuterProduct found{read, -1};
+    for (auto [axis, extent] : llvm::enumerate(accesses.outer))
+      if (int64_t(axis) != vectorAxis && accesses.isInvariant(1 - read, axis, extent) &&
+          extent > 1 &&
+          (found.rowAxis < 0 || extent >= std::min<int64_t>(accesses.outer[found.rowAxis], 4)))
+        found.rowAxis = static_cast<int64_t>(axis);
+    return found;
+  }
+  return std::nullopt;
+}
+
+/// Picks the rows and vectors of a tile. Each step loads one scalar a row and one vector a column,
+/// and multiplies and adds every pair.
+void tileOuterProduct(RegisterTiles &schedule, const Accesses &accesses, OuterProduct product) {
+  const int64_t kMaxAccumulators = knob("ACC", 16), kMaxProductsPerIteration = knob("PPI", 256);
+  const int64_t rowCount = product.rowAxis < 0 ? 1 : accesses.outer[product.rowAxis];
+  const int64_t vectorCount =
+      llvm::divideCeilSigned(accesses.outer[schedule.vectorAxis], kLaneCount);
+  double best = HUGE_VAL;
+  for (int64_t rows = 1; rows <= std::min<int64_t>(rowCount, 8); ++rows) {
+    for (int64_t vectors = 1; vectors <= std::min<int64_t>(vectorCount, 8); ++vectors) {
+      const int64_t accumulators = rows * vectors;
+      if (accumulators > kMaxAccumulators ||
+          !accesses.isInvariant(product.scalarRead, schedule.vectorAxis, vectors * kLaneCount))
+        continue;
+      const Extents unroll =
+          chooseUnroll(accesses.inner, std::min<int64_t>(knob("MAXU", 32),
+                                                         kMaxProductsPerIteration / accumulators));
+      const double cycles =
+          0.5 * double(accumulators) + 0.3 * double(rows + vectors) +
+          (kIterationCycles + double(accumulators)) / double(vkmlc::product(unroll));
+      const double cost =
+          cycles / double(accumulators) / fillOf(rowCount, rows) / fillOf(vectorCount, vectors);
+      if (cost >= best)
+        continue;
+      best = cost;
+      schedule.unroll = unroll;
+      schedule.tile[schedule.vectorAxis] = vectors;
+      if (product.rowAxis >= 0)
+        schedule.tile[product.rowAxis] = rows;
+    }
+  }
+  // The larger operand is streamed once, and the smaller one stays in the cache.
+  if (accesses.bytesBehind(1 - product.scalarRead) > accesses.bytesBehind(product.scalarRead))
+    std::ranges::rotate(schedule.order, schedule.order.end() - 1);
+}
+
+/// Gives a task enough vectors to pay for starting it.
+void tileEvenly(RegisterTiles &schedule, const Accesses &accesses) {
+  Extents inner = accesses.inner;
+  if (schedule.split > 1)
+    inner.back() = llvm::divideCeilSigned(inner.back(), kLaneCount);
+  schedule.unroll = chooseUnroll(inner, knob("DU", 25));
+  int64_t budget =
+      std::clamp<int64_t>(knob("DB", 128) / product(schedule.unroll), 1, knob("DM", 16));
+  // Neighbouring windows share most of their loads, so a window is tiled along its row first.
+  Extents axes(llvm::reverse(schedule.order));
+  if (!inner.empty() && axes.size() > 1 && schedule.vectorAxis >= 0)
+    std::swap(axes[0], axes[1]);
+  for (const int64_t axis : axes) {
+    const int64_t count =
+        llvm::divideCeilSigned(accesses.outer[axis], axis == schedule.vectorAxis ? kLaneCount : 1);
+    const int64_t divisor = largestDivisor(count, budget);
+    schedule.tile[axis] =
+        2 * divisor >= std::min(budget, count)
+            ? divisor
+            : llvm::divideCeilSigned(count, llvm::divideCeilSigned(count, budget));
+    budget /= schedule.tile[axis];
+  }
+}
+
+} // namespace
+
+Schedule scheduleForCpu(const Formula &formula) {
+  const Accesses accesses(formula);
+  const int64_t rank = std::ssize(accesses.outer);
+  RegisterTiles schedule{
+      .vectorWidth = kLaneCount, .tile = Extents(rank, 1), .workgroupSize = kLaneCount};
+  double best = HUGE_VAL;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (const double cost = costOfLanesAlong(accesses, axis);
+        accesses.outer[axis] > 1 && cost <= best) {
+      best = cost;
+      schedule.vectorAxis = axis;
+    }
+  }
+  if (!accesses.inner.empty() && accesses.inner.back() > 1 &&
+      costOfLanesAlong(accesses, rank + std::ssize(accesses.inner) - 1) < best) {
+    schedule.vectorAxis = -1;
+    schedule.split = kLaneCount;
+  }
+  schedule.order = otherAxes(rank, schedule.vectorAxis);
+  if (schedule.vectorAxis >= 0)
+    schedule.order.push_back(schedule.vectorAxis);
+
+  if (const auto product = findOuterProduct(formula, accesses, schedule.vectorAxis))
+    tileOuterProduct(schedule, accesses, *product);
+  else
+    tileEvenly(schedule, accesses);
+  return schedule;
+}
+
+} // namespace vkmlc::codegen

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "compiler/Codegen/Memory.h"
+
+namespace vkmlc::codegen {
+
+/// The invocations of a workgroup of the cpu family.
+inline constexpr int64_t kLaneCount = 8;
+/// The zeros that a kernel reads in place of padding.
+inline constexpr int64_t kZeroPageWords = 2048;
+inline constexpr int64_t kZeroPageBytes = 4 * (kZeroPageWords + kLaneCount);
+
+/// Memory for a driver that runs a subgroup as one vector of a CPU.
+///
+/// lavapipe makes a gather or a scatter of any access whose address differs between lanes, even if
+/// the addresses are consecutive, and checks the bounds of each load from a storage buffer. So
+/// reads go through device addresses, and all lanes read the same eight words and keep their own,
+/// which LLVM turns into one vector load. Writes hand their values to lane 0, which stores them in
+/// a storage buffer, since a store through an address is always a scatter.
+class LaneMemory : public Memory {
+public:
+  LaneMemory(CodeWriter &writer, const Formula &formula);
+
+  const Expr &getLane() const { return lane; }
+  /// If so, the kernel has one more parameter than its formula.
+  bool usesZeroPage() const { return readsZeros; }
+
+  void noteDerived(const Expr &symbol, const Index &index) override;
+  std::string declarations() const override;
+
+private:
+  Code loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) override;
+  size_t storeWords(llvm::ArrayRef<Store> stores) override;
+
+  bool varies(const Expr &expr) const;
+  bool varies(const Guard &guard) const;
+  /// A pointer that is the same in all lanes, and a constant offset from it, in words.
+  std::pair<std::string, int64_t> pointTo(const Storage &storage, const Expr &wordOffset,
+                                          const Guard &guard);
+
+  const Formula &formula;
+  Expr lane;
+  std::set<std::string> varyingSymbols;
+  bool readsZeros = false;
+};
+
+} // namespace vkmlc::codegen

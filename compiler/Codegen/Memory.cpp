@@ -1,0 +1,103 @@
+#include "compiler/Codegen/Memory.h"
+
+#include "compiler/Codegen/ScalarCode.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace vkmlc::codegen {
+
+Code Memory::load(const Storage &storage, const Expr &offset, const Site &site) {
+  if (site.guard.isAlwaysFalse())
+    return {literal(storage.type, {}), true};
+  if (storage.bytesPerElement == 8) {
+    const Code low = loadWord(storage, offset * 2, site);
+    const Code high = loadWord(storage, offset * 2 + 1, site);
+    return {writer.define("ivec2", text("ivec2({0}, {1})", low.name, high.name))};
+  }
+  const bool isByte = storage.bytesPerElement == 1;
+  Code code = loadWord(storage, isByte ? floorDiv(offset, 4) : offset, site);
+  if (isByte)
+    code.name = writer.define("int", text("int(bitfieldExtract({0}({1}), {2}, 8))",
+                                          storage.type == ElementType::I8 ? "int" : "uint",
+                                          code.name, writer.integer(mod(offset, 4) * 8)));
+  if (storage.type == ElementType::Bool)
+    code.name = writer.define("bool", code.name + " != 0");
+  return code;
+}
+
+void Memory::store(std::vector<Store> stores) {
+  for (Store &store : stores) {
+    assert(store.storage->bytesPerElement == 4 && "a word has one writer");
+    if (store.storage->type == ElementType::Bool)
+      store.value = writer.define("int", text("int({0})", store.value));
+  }
+  for (llvm::ArrayRef<Store> rest = stores; !rest.empty();)
+    rest = rest.drop_front(storeWords(rest));
+}
+
+std::string Memory::declarations() const { return llvm::join(bufferDeclarations, ""); }
+
+llvm::StringRef Memory::wordType(const Storage &storage, bool ofVectors) {
+  if (isFloat(storage.type))
+    return ofVectors ? "vec4" : "float";
+  return ofVectors ? "ivec4" : "int";
+}
+
+bool Memory::isAlwaysInside(const Storage &storage, const Expr &wordOffset) {
+  return wordOffset.range().within(0, storage.byteCount / 4 - 1);
+}
+
+std::string Memory::array(const Storage &storage, int binding, bool isWritten, bool ofVectors) {
+  const llvm::StringRef type = wordType(storage, ofVectors);
+  std::string name = text("{0}{1}_{2}", isWritten ? "out" : "in", binding, type);
+  bufferDeclarations.insert(text("layout(binding = {0}) {1} buffer Block_{2} {{ {3} {2}[]; };\n",
+                                 binding, isWritten ? "writeonly" : "readonly", name, type));
+  return name;
+}
+
+void Memory::storeOneWord(const Store &store, int binding) {
+  writer.onlyIf(store.site.all(), [&] {
+    const std::string offset = writer.integer(store.offset + store.storage->byteOffset / 4);
+    writer.statement(
+        text("{0}[{1}] = {2};", array(*store.storage, binding, true, false), offset, store.value));
+  });
+}
+
+Code BufferMemory::loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) {
+  const bool isVector =
+      wordOffset.termDivisor() % 4 == 0 && (storage.hasSlack || storage.byteCount % 16 == 0);
+  const Expr offset = wordOffset + storage.byteOffset / 4;
+  const llvm::StringRef type = wordType(storage, isVector);
+  std::string value = text("{0}[{1}]", array(storage, storage.parameter, false, isVector),
+                           writer.integer(isVector ? floorDiv(offset, 4) : offset));
+  // GLSL evaluates only the chosen side.
+  if (!site.guard.isAlwaysTrue())
+    value = text("{0} ? {1} : {2}(0)", writer.condition(site.guard), value, type);
+  std::string name = writer.define(type, value);
+  if (isVector)
+    name += text(".{0}", "xyzw"[mod(offset, 4).constantPart()]);
+  return {name, true};
+}
+
+size_t BufferMemory::storeWords(llvm::ArrayRef<Store> stores) {
+  const Store &first = stores[0];
+  const Storage &storage = *first.storage;
+  auto follows = [&](int64_t i) {
+    return stores[i].storage == &storage && stores[i].offset == first.offset + i &&
+           stores[i].site == first.site;
+  };
+  if (stores.size() < 4 || mod(first.offset, 4) != 0 || !llvm::all_of(llvm::seq(1, 4), follows)) {
+    storeOneWord(first, storage.parameter);
+    return 1;
+  }
+  writer.onlyIf(first.site.guard, [&] {
+    const std::string offset = writer.integer(floorDiv(first.offset + storage.byteOffset / 4, 4));
+    writer.statement(text("{0}[{1}] = {2}({3}, {4}, {5}, {6});",
+                          array(storage, storage.parameter, true, true), offset,
+                          wordType(storage, true), first.value, stores[1].value, stores[2].value,
+                          stores[3].value));
+  });
+  return 4;
+}
+
+} // namespace vkmlc::codegen

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "compiler/Codegen/CodeWriter.h"
+#include "compiler/Codegen/Formula.h"
+
+namespace vkmlc::codegen {
+
+/// Where a kernel is, as far as memory is concerned.
+struct Site {
+  /// Outside this, an index may be out of bounds, and its value is not used.
+  Guard guard;
+  /// The lanes of a vector that are before the end of a ragged axis; lane 0 always is.
+  Guard liveLanes;
+
+  Guard all() const { return guard & liveLanes; }
+  auto operator<=>(const Site &) const = default;
+};
+
+/// The name of a value, or a literal.
+struct Code {
+  std::string name;
+  /// Known to be zero wherever the site's guard fails.
+  bool isZeroOutside = false;
+};
+
+struct Store {
+  const Storage *storage;
+  Expr offset;
+  Site site;
+  std::string value;
+};
+
+/// Loads and stores. This layer alone knows how a target reaches memory, how elements pack into
+/// 32-bit words, and which accesses can be merged into vectors.
+class Memory {
+public:
+  explicit Memory(CodeWriter &writer) : writer(writer) {}
+  virtual ~Memory() = default;
+
+  Code load(const Storage &storage, const Expr &offset, const Site &site);
+  /// Neighbours should follow each other in the list, so that they can be merged.
+  void store(std::vector<Store> stores);
+
+  /// Tells that `symbol` is computed from data loaded at `index`.
+  virtual void noteDerived(const Expr &symbol, const Index &index) {}
+  /// What the shader must declare, given the accesses so far.
+  virtual std::string declarations() const;
+
+protected:
+  virtual Code loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) = 0;
+  /// Stores one or more from the front of the list, whose values are words. Returns how many.
+  virtual size_t storeWords(llvm::ArrayRef<Store> stores) = 0;
+
+  /// The name of the storage buffer, seen as an array of words or of vectors of four.
+  std::string array(const Storage &storage, int binding, bool isWritten, bool ofVectors);
+  static llvm::StringRef wordType(const Storage &storage, bool ofVectors = false);
+  static bool isAlwaysInside(const Storage &storage, const Expr &wordOffset);
+  void storeOneWord(const Store &store, int binding);
+
+  CodeWriter &writer;
+
+private:
+  std::set<std::string> bufferDeclarations;
+};
+
+/// Every parameter is a storage buffer. Aligned neighbours are merged into vectors of four.
+class BufferMemory : public Memory {
+public:
+  using Memory::Memory;
+
+private:
+  Code loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) override;
+  size_t storeWords(llvm::ArrayRef<Store> stores) override;
+};
+
+} // namespace vkmlc::codegen

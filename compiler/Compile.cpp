@@ -1,0 +1,126 @@
+#include "compiler/Compile.h"
+
+#include "compiler/Import/Import.h"
+#include "compiler/PackWriter.h"
+#include "compiler/Pipeline.h"
+
+#include "llvm/Support/ThreadPool.h"
+
+#include <mutex>
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+using codegen::text;
+
+/// Runs `work` for each number below `count` on all cores, and rethrows the first failure.
+void forEachInParallel(size_t count, const char *activity, const Progress &progress,
+                       llvm::function_ref<void(size_t)> work) {
+  std::vector<std::exception_ptr> failures(count);
+  std::mutex progressMutex;
+  size_t doneCount = 0;
+  llvm::DefaultThreadPool pool;
+  for (size_t i = 0; i < count; ++i)
+    pool.async([&, i] {
+      try {
+        work(i);
+      } catch (...) {
+        failures[i] = std::current_exception();
+      }
+      const std::scoped_lock lock(progressMutex);
+      progress(text("{0} {1}/{2}", activity, ++doneCount, count));
+    });
+  pool.wait();
+  for (const std::exception_ptr &failure : failures)
+    if (failure)
+      std::rethrow_exception(failure);
+}
+
+Variant generateVariant(const Target &target, ArrayRef<Dispatch> dispatches,
+                        const Progress &progress) {
+  std::vector<codegen::Shader> shaders(dispatches.size());
+  forEachInParallel(shaders.size(), "generating kernels", progress, [&](size_t i) {
+    const codegen::Formula &formula = dispatches[i].formula;
+    shaders[i] = codegen::writeShader(formula,
+                                      target.family == ScheduleFamily::Cpu
+                                          ? codegen::scheduleForCpu(formula)
+                                          : codegen::scheduleForGpu(formula, target),
+                                      target);
+  });
+  Variant variant{target};
+  std::map<std::tuple<StringRef, std::array<uint32_t, 3>, SmallVector<bool>>, uint32_t> numbers;
+  for (auto [shader, dispatch] : llvm::zip_equal(shaders, dispatches)) {
+    const codegen::Formula &formula = dispatch.formula;
+    const auto [entry, isNew] = numbers.try_emplace(
+        {shader.glsl, shader.grid, formula.writesParameter}, variant.kernels.size());
+    if (isNew)
+      variant.kernels.push_back(
+          {text("{0}_{1}", formula.name, entry->second), shader, formula.writesParameter});
+    variant.kernelOfDispatch.push_back(entry->second);
+  }
+  return variant;
+}
+
+std::string printKernels(ArrayRef<Variant> variants, Stage stage) {
+  std::string listing;
+  for (const Variant &variant : variants)
+    for (const Kernel &kernel : variant.kernels)
+      listing += stage == Stage::Glsl ? text("// {0} {1}\n{2}\n", variant.target.name, kernel.name,
+                                             kernel.shader.glsl)
+                                      : text("; {0} {1}\n{2}\n", variant.target.name, kernel.name,
+                                             codegen::disassemble(kernel.spirv));
+  return listing;
+}
+
+} // namespace
+
+CompileResult compile(const std::filesystem::path &model, const CompileOptions &options,
+                      const Progress &progress) {
+  const std::vector<Target> targets = findTargets(options.targets);
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  progress("importing");
+  OwningOpRef<ModuleOp> module = importModel(context, model, options.inputs,
+                                             /*allowsSymbols=*/options.stage <= Stage::Simplify);
+  auto function = cast<func::FuncOp>(module->getBody()->front());
+  progress("optimising");
+  runPipeline(function, options.stage);
+
+  CompileResult result;
+  if (options.stage <= Stage::Plan) {
+    llvm::raw_string_ostream stream(result.head);
+    module->print(stream, OpPrintingFlags().elideLargeResourceString(0));
+    return result;
+  }
+
+  const std::vector<Dispatch> dispatches = readDispatches(function.front());
+  std::vector<Variant> variants;
+  std::vector<std::pair<Kernel *, const Target *>> kernels;
+  for (const Target &target : targets) {
+    result.targets.push_back(target.name);
+    for (Kernel &kernel :
+         variants.emplace_back(generateVariant(target, dispatches, progress)).kernels)
+      kernels.emplace_back(&kernel, &target);
+  }
+  if (options.stage > Stage::Glsl)
+    forEachInParallel(kernels.size(), "compiling kernels", progress, [&](size_t i) {
+      const auto [kernel, target] = kernels[i];
+      kernel->spirv = codegen::compileShader(kernel->shader.glsl, *target);
+    });
+  if (options.stage < Stage::Pack) {
+    result.head = printKernels(variants, options.stage);
+    return result;
+  }
+
+  progress("packing weights");
+  PackContents pack = writePack(function.front(), dispatches, variants);
+  result.head = std::move(pack.head);
+  result.weights = std::move(pack.weights);
+  result.dispatchCount = std::ssize(dispatches);
+  result.kernelCount = std::ssize(kernels);
+  result.arenaBytes = pack.arenaBytes;
+  return result;
+}
+
+} // namespace vkmlc

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "llvm/ADT/StringRef.h"
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace vkmlc {
+
+struct Problem {
+  std::string cause;
+  /// What the user can do about it; may be empty.
+  std::string wayOut;
+};
+
+/// The model or the options are wrong, or beyond what the compiler can do.
+class Refusal : public std::runtime_error {
+public:
+  explicit Refusal(std::vector<Problem> problems)
+      : std::runtime_error(problems.front().cause), problems(std::move(problems)) {}
+  explicit Refusal(std::string cause, std::string wayOut = {})
+      : Refusal(std::vector<Problem>{{std::move(cause), std::move(wayOut)}}) {}
+
+  std::vector<Problem> problems;
+};
+
+/// The compiler made something that one of its own checks rejects.
+struct InternalError : std::logic_error {
+  using std::logic_error::logic_error;
+};
+
+/// A name from a model, in quotes and safe to print.
+std::string quote(llvm::StringRef name);
+/// As `node "conv1" (Conv, opset 17)`.
+std::string describeNode(llvm::StringRef name, llvm::StringRef kind);
+
+} // namespace vkmlc

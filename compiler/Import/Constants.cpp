@@ -1,0 +1,81 @@
+// Operators whose results depend on attributes and sizes, and not on data.
+
+#include "compiler/Import/Node.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+Value realList(Node &node, ElementType type, ArrayRef<double> values, const Extents &extents) {
+  nn::HostTensor tensor(type, extents);
+  for (auto [offset, value] : llvm::enumerate(values))
+    tensor.set(offset, Scalar::of(type, value));
+  return node.constant(tensor);
+}
+
+Results importConstant(Node &node) {
+  if (node.has("value"))
+    return node.constant(node.tensor("value"));
+  if (node.has("value_int"))
+    return node.sizes({node.integer("value_int")}, {});
+  if (node.has("value_float"))
+    return realList(node, ElementType::F32, node.real("value_float"), {});
+  if (const Extents values = node.integers("value_ints"); node.has("value_ints"))
+    return node.sizes(toShape(values), {std::ssize(values)});
+  if (const auto values = node.reals("value_floats"); node.has("value_floats"))
+    return realList(node, ElementType::F32, values, {std::ssize(values)});
+  refuse("strings and sparse tensors are not supported");
+}
+
+Results importConstantOfShape(Node &node) {
+  const nn::HostTensor value =
+      node.has("value") ? node.tensor("value") : nn::HostTensor(ElementType::F32, {1});
+  if (value.getElementCount() != 1)
+    refuse("its value must have one element");
+  return node.splat(value.getType(), node.knownSizes("shape", 0), value.get(0));
+}
+
+Results importShape(Node &node) {
+  const Shape &shape = nn::shapeOf(node.input(0));
+  const int64_t rank = std::ssize(shape);
+  auto resolve = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = resolve(node.integer("start", 0));
+  const int64_t end = std::max(start, resolve(node.integer("end", rank)));
+  return node.sizes(Shape(shape.begin() + start, shape.begin() + end), {end - start});
+}
+
+Results importSize(Node &node) { return node.sizes({product(nn::shapeOf(node.input(0)))}, {}); }
+
+Results importRange(Node &node) {
+  auto operand = [&](const char *name, size_t position) {
+    const SmallVector<double> values = node.knownReals(name, position);
+    if (values.size() != 1 || !(std::abs(values[0]) < 0x1p53))
+      refuse("its {0} must be one number below 2^53", name);
+    return values[0];
+  };
+  const double start = operand("start", 0), delta = operand("delta", 2);
+  const double count = std::max(std::ceil((operand("limit", 1) - start) / delta), 0.0);
+  if (!(count <= 0x1p24))
+    refuse("it has more than 2^24 elements");
+  SmallVector<double> values(static_cast<size_t>(count));
+  for (auto [position, value] : llvm::enumerate(values))
+    value = start + static_cast<double>(position) * delta;
+  return realList(node, nn::elementTypeOf(node.input(0)), values, {std::ssize(values)});
+}
+
+constexpr Importer kImporters[] = {
+    {"Constant", importConstant}, {"ConstantOfShape", importConstantOfShape},
+    {"Range", importRange},       {"Shape", importShape},
+    {"Size", importSize},
+};
+
+} // namespace
+
+ArrayRef<Importer> constantImporters() { return kImporters; }
+
+} // namespace vkmlc

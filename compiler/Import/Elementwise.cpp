@@ -1,0 +1,185 @@
+// Arithmetic, logic and activations.
+
+#include "compiler/Import/Node.h"
+
+#include <numbers>
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+using enum Function;
+
+template <Function function>
+Results importDirectly(Node &node) {
+  return node.elementwise(function, node.allInputs());
+}
+
+/// Before opset 7, the second operand lines up with the first at `axis`.
+Value secondOperand(Node &node) {
+  if (node.opset() >= 7 || !node.flag("broadcast") || !node.has("axis"))
+    return node.input(1);
+  const int64_t rank = nn::rankOf(node.input(0));
+  return alignAt(node, node.input(1), Node::resolveAxis(node.integer("axis"), rank), rank);
+}
+
+template <Function function, bool swapsOperands = false>
+Results importBinary(Node &node) {
+  const Value a = node.input(0), b = secondOperand(node);
+  return swapsOperands ? node.apply(function, b, a) : node.apply(function, a, b);
+}
+
+template <Function function>
+Results importVariadic(Node &node) {
+  const SmallVector<Value> inputs = node.allInputs();
+  Value result = inputs[0];
+  for (const Value next : llvm::drop_begin(inputs))
+    result = node.apply(function, result, next);
+  return result;
+}
+
+Results importMean(Node &node) {
+  return node.apply(Div, importVariadic<Add>(node)[0],
+                    static_cast<double>(node.allInputs().size()));
+}
+
+Results importReciprocal(Node &node) {
+  return node.apply(Div, node.scalar(node.input(0), 1), node.input(0));
+}
+
+/// Small whole powers are products, which are exact where exp and log are not.
+Results importPow(Node &node) {
+  const Value base = node.input(0), exponent = secondOperand(node);
+  if (nn::isSplatConstant(exponent)) {
+    const double power = nn::HostTensor::of(exponent)->get(0).toDouble(nn::elementTypeOf(exponent));
+    Value result = base;
+    for (int factors = 1; factors < power && power <= 4; ++factors)
+      result = node.apply(Mul, result, base);
+    if (llvm::is_contained({1, 2, 3, 4}, power))
+      return node.broadcast(result, broadcastShapes(nn::shapeOf(base), nn::shapeOf(exponent)));
+  }
+  return node.apply(Pow, base, node.cast(exponent, nn::elementTypeOf(base)));
+}
+
+Results importCast(Node &node) {
+  if (node.opset() < 6)
+    refuse("its form before opset 6 is not supported");
+  return node.cast(node.input(0), elementTypeFromOnnx(node.integer("to")));
+}
+
+Results importCastLike(Node &node) {
+  return node.cast(node.input(0), nn::elementTypeOf(node.input(1)));
+}
+
+Results importIdentity(Node &node) { return node.input(0); }
+
+Results importDropout(Node &node) {
+  if (llvm::any_of(node.knownIntegers("training_mode", 2), [](int64_t on) { return on != 0; }))
+    throw Refusal("training mode is not supported", "export the model in evaluation mode");
+  return node.input(0);
+}
+
+Results importRelu(Node &node) { return node.apply(Max, node.input(0), 0); }
+
+/// The bounds are attributes before opset 11. If they cross, the upper one wins.
+Results importClip(Node &node) {
+  Value x = node.input(0);
+  for (auto [name, position, function] : {std::tuple("min", 1, Max), std::tuple("max", 2, Min)})
+    if (const Value bound =
+            node.has(name) ? node.scalar(x, node.real(name)) : node.optionalInput(position))
+      x = node.apply(function, x, bound);
+  return x;
+}
+
+Value leaky(Node &node, Value x, Value slope) {
+  return node.elementwise(Select, {node.apply(Less, x, 0), node.apply(Mul, x, slope), x});
+}
+
+Results importLeakyRelu(Node &node) {
+  return leaky(node, node.input(0), node.scalar(node.input(0), node.real("alpha")));
+}
+
+/// Before opset 7, a list of slopes runs along the channels.
+Results importPRelu(Node &node) {
+  const Value x = node.input(0), slope = node.input(1);
+  const bool perChannel = node.opset() < 7 && nn::rankOf(slope) == 1 && nn::rankOf(x) > 1;
+  return leaky(node, x, perChannel ? alignAt(node, slope, 1, nn::rankOf(x)) : slope);
+}
+
+Value hardSigmoid(Node &node, Value x, double alpha, double beta) {
+  const Value line = node.apply(Add, node.apply(Mul, x, alpha), beta);
+  return node.apply(Min, node.apply(Max, line, 0), 1);
+}
+
+Results importHardSigmoid(Node &node) {
+  return hardSigmoid(node, node.input(0), node.real("alpha"), node.real("beta"));
+}
+
+Results importHardSwish(Node &node) {
+  return node.apply(Mul, node.input(0), hardSigmoid(node, node.input(0), 1.0 / 6, 0.5));
+}
+
+Results importGelu(Node &node) {
+  const Value x = node.input(0);
+  Value gate;
+  if (node.text("approximate") == "tanh") {
+    const Value cubic = node.apply(Mul, node.apply(Mul, node.apply(Mul, x, x), x), 0.044715);
+    const double scale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    gate = node.apply(Tanh, node.apply(Mul, node.apply(Add, x, cubic), scale));
+  } else {
+    gate = node.apply(Erf, node.apply(Mul, x, 1 / std::numbers::sqrt2));
+  }
+  const Value half = node.apply(Mul, x, 0.5);
+  return node.apply(Mul, half, node.apply(Add, gate, 1));
+}
+
+constexpr Importer kImporters[] = {
+    {"Abs", importDirectly<Abs>},
+    {"Add", importBinary<Add>},
+    {"And", importBinary<And>},
+    {"Cast", importCast},
+    {"CastLike", importCastLike},
+    {"Ceil", importDirectly<Ceil>},
+    {"Clip", importClip},
+    {"Div", importBinary<Div>},
+    {"Dropout", importDropout},
+    {"Equal", importBinary<Equal>},
+    {"Erf", importDirectly<Erf>},
+    {"Exp", importDirectly<Exp>},
+    {"Floor", importDirectly<Floor>},
+    {"Gelu", importGelu},
+    {"Greater", importBinary<Less, true>},
+    {"GreaterOrEqual", importBinary<LessEqual, true>},
+    {"HardSigmoid", importHardSigmoid},
+    {"HardSwish", importHardSwish},
+    {"Identity", importIdentity},
+    {"LeakyRelu", importLeakyRelu},
+    {"Less", importBinary<Less>},
+    {"LessOrEqual", importBinary<LessEqual>},
+    {"Log", importDirectly<Log>},
+    {"Max", importVariadic<Max>},
+    {"Mean", importMean},
+    {"Min", importVariadic<Min>},
+    {"Mul", importBinary<Mul>},
+    {"Neg", importDirectly<Neg>},
+    {"Not", importDirectly<Not>},
+    {"Or", importBinary<Or>},
+    {"PRelu", importPRelu},
+    {"Pow", importPow},
+    {"Reciprocal", importReciprocal},
+    {"Relu", importRelu},
+    {"Round", importDirectly<Round>},
+    {"Sigmoid", importDirectly<Sigmoid>},
+    {"Sqrt", importDirectly<Sqrt>},
+    {"Sub", importBinary<Sub>},
+    {"Sum", importVariadic<Add>},
+    {"Tanh", importDirectly<Tanh>},
+    {"Where", importDirectly<Select>},
+};
+
+} // namespace
+
+ArrayRef<Importer> elementwiseImporters() { return kImporters; }
+
+} // namespace vkmlc

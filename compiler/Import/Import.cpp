@@ -1,0 +1,195 @@
+#include "compiler/Import/Import.h"
+
+#include "compiler/Import/Node.h"
+#include "compiler/Import/Signature.h"
+#include "dialects/NN/Fold.h"
+#include "dialects/NN/Locations.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "onnx/checker.h"
+#include "onnx/defs/schema.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+bool isStandardDomain(StringRef domain) { return domain.empty() || domain == "ai.onnx"; }
+
+const Importer *findImporter(const onnx::NodeProto &node) {
+  if (!isStandardDomain(node.domain()))
+    return nullptr;
+  for (const ArrayRef<Importer> family :
+       {constantImporters(), elementwiseImporters(), movementImporters(), productImporters(),
+        reductionImporters(), resizeImporters(), windowImporters()})
+    for (const Importer &importer : family)
+      if (importer.opType == node.op_type())
+        return &importer;
+  return nullptr;
+}
+
+class GraphImporter {
+public:
+  GraphImporter(MLIRContext &context, const ModelFile &file)
+      : ops(&context), file(file), graph(file.getProto().graph()) {
+    for (const auto &opset : file.getProto().opset_import())
+      opsets[isStandardDomain(opset.domain()) ? "" : opset.domain()] = opset.version();
+    const int newest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
+    if (opsets[""] > newest)
+      throw Refusal(llvm::formatv("opset {0} is newer than this compiler knows", opsets[""]),
+                    llvm::formatv("export the model with opset {0} or lower", newest));
+    for (const onnx::TensorProto &weight : graph.initializer())
+      weights[weight.name()] = &weight;
+  }
+
+  OwningOpRef<ModuleOp> import(ArrayRef<GraphInput> inputs) {
+    OwningOpRef<ModuleOp> module = ModuleOp::create(ops.getUnknownLoc());
+    ops.setInsertionPointToStart(module->getBody());
+    function = ops.create<func::FuncOp>(ops.getUnknownLoc(), "main", ops.getFunctionType({}, {}));
+    ops.setInsertionPointToStart(function.addEntryBlock());
+    for (const GraphInput &input : inputs)
+      defineInput(input);
+    for (const onnx::NodeProto *node : findLiveNodes())
+      importNode(*node);
+    if (!problems.empty())
+      throw Refusal(std::move(problems));
+    defineOutputs();
+    return module;
+  }
+
+private:
+  DictionaryAttr nameAttr(StringRef name) {
+    return ops.getDictionaryAttr(ops.getNamedAttr(nn::kNameAttr, ops.getStringAttr(name)));
+  }
+
+  void defineInput(const GraphInput &input) {
+    const Location location = nn::nodeLocation(ops.getContext(), {input.name, "graph input"});
+    if (input.constant) {
+      values[input.name] = nn::Builder(ops, location).constant(*input.constant);
+      return;
+    }
+    const unsigned position = function.getNumArguments();
+    (void)function.insertArgument(position,
+                                  nn::TensorType::get(ops.getContext(), input.shape, input.type),
+                                  nameAttr(input.name), location);
+    values[input.name] = function.getArgument(position);
+  }
+
+  /// Declared output shapes are often wrong, so they are not read.
+  void defineOutputs() {
+    if (graph.output().empty())
+      refuse("the graph has no output");
+    SmallVector<Value> results;
+    for (const onnx::ValueInfoProto &output : graph.output()) {
+      results.push_back(lookUp(output.name()));
+      (void)function.insertResult(function.getNumResults(), results.back().getType(),
+                                  nameAttr(output.name()));
+    }
+    ops.create<func::ReturnOp>(ops.getUnknownLoc(), results);
+  }
+
+  /// A node that no output needs is not worth a refusal.
+  std::vector<const onnx::NodeProto *> findLiveNodes() {
+    for (const onnx::ValueInfoProto &output : graph.output())
+      needed.insert(output.name());
+    std::vector<const onnx::NodeProto *> live;
+    for (const onnx::NodeProto &node : llvm::reverse(graph.node())) {
+      if (llvm::none_of(node.output(), [&](StringRef name) { return isNeeded(name); }))
+        continue;
+      live.push_back(&node);
+      needed.insert_range(node.input());
+    }
+    std::ranges::reverse(live);
+    return live;
+  }
+
+  bool isNeeded(StringRef name) const { return !name.empty() && needed.contains(name); }
+
+  /// Null for an output of a node that was refused.
+  Value lookUp(StringRef name) {
+    if (const auto found = values.find(name); found != values.end())
+      return found->second;
+    const onnx::TensorProto *weight = weights.lookup(name);
+    if (!weight)
+      refuse("{0} is read before anything defines it", quote(name));
+    const Location location = nn::nodeLocation(ops.getContext(), {name.str(), "initializer"});
+    const Value constant = nn::Builder(ops, location).constant(file.readTensor(*weight));
+    return values[name] = constant;
+  }
+
+  /// Goes on after a refusal, so that one run lists all that is wrong.
+  void importNode(const onnx::NodeProto &proto) {
+    const bool isStandard = isStandardDomain(proto.domain());
+    const nn::NodeName name{proto.name().empty() ? proto.output(0) : proto.name(),
+                            llvm::formatv("{0}{1}, opset {2}",
+                                          isStandard ? "" : proto.domain() + ".", proto.op_type(),
+                                          opsets.lookup(isStandard ? "" : proto.domain()))};
+    const std::string prefix = describeNode(name.name, name.kind) + ": ";
+    Results results;
+    try {
+      results = expand(proto, nn::nodeLocation(ops.getContext(), name));
+    } catch (const Refusal &refusal) {
+      problems.push_back({prefix + refusal.what(), refusal.problems.front().wayOut});
+    } catch (const nn::ShapeError &error) {
+      problems.push_back({prefix + error.what()});
+    } catch (const onnx::checker::ValidationError &error) {
+      problems.push_back({prefix + "it breaks ONNX's rules: " + quote(error.what())});
+    }
+    results.resize(proto.output_size());
+    for (auto [output, value] : llvm::zip_equal(proto.output(), results))
+      values[output] = value;
+  }
+
+  Results expand(const onnx::NodeProto &proto, Location location) {
+    const Importer *importer = findImporter(proto);
+    const auto opset = static_cast<int>(opsets[""]);
+    const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(proto.op_type(), opset);
+    if (!importer || !schema)
+      throw Refusal("this operator is not supported",
+                    "docs/operators.md lists the operators that are; export the model without the "
+                    "others, or cut the graph before them");
+    if (!schema->Deprecated())
+      schema->Verify(proto);
+
+    SmallVector<Value> inputs;
+    for (const std::string &name : proto.input()) {
+      inputs.push_back(name.empty() ? Value() : lookUp(name));
+      if (!name.empty() && !inputs.back())
+        return {};
+    }
+    Node node(nn::Builder(ops, location, /*foldLimit=*/nn::kMaxListLength), file, proto, *schema,
+              opset, std::move(inputs));
+    Results results = importer->expand(node);
+    for (int position = static_cast<int>(results.size()); position < proto.output_size();
+         ++position)
+      if (isNeeded(proto.output(position)))
+        throw Refusal("its optional output " + quote(proto.output(position)) + " is not supported",
+                      "export the model without that output");
+    return results;
+  }
+
+  OpBuilder ops;
+  const ModelFile &file;
+  const onnx::GraphProto &graph;
+  func::FuncOp function;
+  llvm::StringMap<int64_t> opsets;
+  llvm::StringMap<const onnx::TensorProto *> weights;
+  llvm::StringMap<Value> values;
+  llvm::StringSet<> needed;
+  std::vector<Problem> problems;
+};
+
+} // namespace
+
+OwningOpRef<ModuleOp> importModel(MLIRContext &context, const std::filesystem::path &path,
+                                  const InputBindings &bindings, bool allowsSymbols) {
+  context.loadDialect<func::FuncDialect, nn::NNDialect>();
+  const ModelFile file(path);
+  const std::vector<GraphInput> inputs = readInputs(file.getProto().graph(), bindings);
+  if (!allowsSymbols)
+    requireFixedSizes(inputs);
+  return GraphImporter(context, file).import(inputs);
+}
+
+} // namespace vkmlc

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compiler/Options.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+#include <filesystem>
+
+namespace vkmlc {
+
+/// Reads an ONNX file into a module with one function of nn primitives. Throws a Refusal that lists
+/// every node that cannot be imported. Unless `allowsSymbols`, inputs must end up with fixed sizes.
+mlir::OwningOpRef<mlir::ModuleOp> importModel(mlir::MLIRContext &context,
+                                              const std::filesystem::path &path,
+                                              const InputBindings &bindings, bool allowsSymbols);
+
+} // namespace vkmlc

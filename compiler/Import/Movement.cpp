@@ -1,0 +1,260 @@
+// Operators that move elements and compute nothing.
+
+#include "compiler/Import/Node.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+using nn::rankOf;
+using nn::shapeOf;
+
+Results importReshape(Node &node) {
+  const Shape &source = shapeOf(node.input(0));
+  Shape shape = node.knownSizes("shape", 1);
+  for (auto [axis, size] : llvm::enumerate(shape)) {
+    if (size != 0 || node.flag("allowzero"))
+      continue;
+    if (axis >= source.size())
+      refuse("it copies axis {0}, which shape {1} lacks", axis, toString(source));
+    size = source[axis];
+  }
+  if (Expr *inferred = llvm::find(shape, Expr(-1)); inferred != shape.end()) {
+    *inferred = 1;
+    if (!nn::hasValidSizes(shape) || product(shape) == 0)
+      refuse("its -1 cannot be worked out from the other sizes");
+    // Cancelling equal sizes first spares a division of polynomials.
+    Shape dividend = source;
+    Expr divisor = 1;
+    for (const Expr &size : shape) {
+      if (Expr *same = llvm::find(dividend, size); same != dividend.end())
+        dividend.erase(same);
+      else
+        divisor *= size;
+    }
+    *inferred = floorDiv(product(dividend), divisor);
+  }
+  return node.reshape(node.input(0), shape);
+}
+
+Results importFlatten(Node &node) {
+  const ArrayRef<Expr> shape = shapeOf(node.input(0));
+  int64_t axis = node.integer("axis");
+  if (axis != std::ssize(shape))
+    axis = Node::resolveAxis(axis, std::ssize(shape));
+  return node.reshape(node.input(0),
+                      {product(shape.take_front(axis)), product(shape.drop_front(axis))});
+}
+
+Results importSqueeze(Node &node) {
+  const Shape &source = shapeOf(node.input(0));
+  const Extents axes = Node::resolveAxes(node.knownIntegers("axes", 1), std::ssize(source));
+  Shape shape;
+  for (auto [axis, size] : llvm::enumerate(source)) {
+    if (axes.empty() ? Node::fixedSize(size) != 1 : !llvm::is_contained(axes, int64_t(axis)))
+      shape.push_back(size);
+    else if (size != 1)
+      refuse("axis {0} of shape {1} is not of length 1", axis, toString(source));
+  }
+  return node.reshape(node.input(0), shape);
+}
+
+Results importUnsqueeze(Node &node) {
+  Shape shape = shapeOf(node.input(0));
+  Extents axes = node.knownIntegers("axes", 1);
+  axes = Node::resolveAxes(axes, std::ssize(shape) + std::ssize(axes));
+  llvm::sort(axes);
+  for (const int64_t axis : axes)
+    shape.insert(shape.begin() + axis, 1);
+  return node.reshape(node.input(0), shape);
+}
+
+Results importTranspose(Node &node) {
+  const int64_t rank = rankOf(node.input(0));
+  const Extents reversed = llvm::to_vector<6>(llvm::reverse(llvm::seq(rank)));
+  return node.transpose(
+      node.input(0), node.has("perm") ? Node::resolveAxes(node.integers("perm"), rank) : reversed);
+}
+
+Results importExpand(Node &node) {
+  return node.broadcast(node.input(0),
+                        broadcastShapes(node.knownSizes("shape", 1), shapeOf(node.input(0))));
+}
+
+Results importTile(Node &node) {
+  Shape shape = shapeOf(node.input(0));
+  const Shape repeats = node.knownSizes("repeats", 1);
+  if (node.opset() < 6 || repeats.size() != shape.size())
+    refuse("it needs one repeat count for each axis");
+  Index map = coordinates(std::ssize(shape));
+  for (auto [position, size, count] : llvm::zip_equal(map, shape, repeats)) {
+    if (count != 1 && size != 0)
+      position = mod(position, size);
+    size *= count;
+  }
+  return node.view(node.input(0), shape, map);
+}
+
+/// The axes that an optional list names, or else the first `count`.
+Extents listedAxes(Node &node, size_t position, int64_t count) {
+  const Extents axes = node.knownIntegers("axes", position);
+  return Node::resolveAxes(axes.empty() ? otherAxes(count, {}) : axes, rankOf(node.input(0)));
+}
+
+Expr countFromEndIfNegative(const Expr &position, const Expr &length) {
+  if (position.range().low >= 0)
+    return position;
+  if (position.range().high > 0)
+    Node::fixedSize(position);
+  return position + length;
+}
+
+Results importSlice(Node &node) {
+  const Shape starts = node.knownSizes("starts", 1), ends = node.knownSizes("ends", 2);
+  const Extents axes = listedAxes(node, 3, std::ssize(starts));
+  Extents steps = node.knownIntegers("steps", 4);
+  if (steps.empty())
+    steps.resize(starts.size(), 1);
+  if (!llvm::all_equal({starts.size(), ends.size(), axes.size(), steps.size()}) ||
+      llvm::is_contained(steps, 0))
+    refuse("it needs a start, an end and a step other than 0 for each axis");
+
+  Shape shape = shapeOf(node.input(0));
+  Index map = coordinates(std::ssize(shape));
+  for (auto [axis, first, last, step] : llvm::zip_equal(axes, starts, ends, steps)) {
+    const Expr length = shape[axis], top = step > 0 ? length : length - 1;
+    const Expr start = clamp(countFromEndIfNegative(first, length), 0, top);
+    const Expr end = clamp(countFromEndIfNegative(last, length), step > 0 ? 0 : -1, top);
+    shape[axis] = maximum(ceilDiv(step > 0 ? end - start : start - end, std::abs(step)), 0);
+    map[axis] = shape[axis] == 1 ? start : map[axis] * step + start;
+  }
+  return node.view(node.input(0), shape, map);
+}
+
+Results importSplit(Node &node) {
+  const Value source = node.input(0);
+  const int64_t axis = Node::resolveAxis(node.integer("axis", 0), rankOf(source));
+  const Expr &length = shapeOf(source)[axis];
+  const int64_t count = node.outputCount();
+  Shape lengths = node.knownSizes("split", 1);
+  if (lengths.empty()) {
+    lengths.resize(count, ceilDiv(length, count));
+    lengths.back() = length - lengths.front() * (count - 1);
+  }
+  Results parts;
+  Expr start = 0;
+  for (const Expr &partLength : lengths) {
+    parts.push_back(node.slice(source, axis, start, partLength));
+    start += partLength;
+  }
+  if (start != length || std::ssize(parts) != count)
+    refuse("lengths {0} do not split {1} into {2} parts", toString(lengths), length.str(), count);
+  return parts;
+}
+
+Results importConcat(Node &node) {
+  return node.concat(node.allInputs(),
+                     Node::resolveAxis(node.integer("axis", 1), rankOf(node.input(0))));
+}
+
+Results importGather(Node &node) {
+  const int64_t axis = Node::resolveAxis(node.integer("axis"), rankOf(node.input(0)));
+  const Expr &length = shapeOf(node.input(0))[axis];
+  if (const auto indices = nn::HostTensor::of(node.input(1)); indices && length.isConstant())
+    for (int64_t offset = 0; offset < indices->getElementCount(); ++offset)
+      if (const int64_t index = indices->get(offset).integer;
+          index < -length.constantPart() || index >= length.constantPart())
+        refuse("index {0} is out of range for length {1}", index, length.str());
+  return node.gather(node.input(0), node.input(1), axis);
+}
+
+/// Brings a position outside an axis back into it.
+Expr foldPosition(StringRef mode, const Expr &position, const Expr &length) {
+  if (length == 0)
+    refuse("it cannot pad an empty axis from its contents");
+  if (mode == "edge" || length == 1)
+    return clamp(position, 0, length - 1);
+  if (mode == "wrap")
+    return mod(position, length);
+  if (mode != "reflect")
+    refuse("mode {0} is not supported", quote(mode));
+  const Expr period = length * 2 - 2, phase = mod(position, period);
+  return minimum(phase, period - phase);
+}
+
+Results importPad(Node &node) {
+  Value source = node.input(0);
+  const Extents axes = listedAxes(node, 3, rankOf(source));
+  const Shape pads = node.knownSizes(node.opset() < 2 ? "paddings" : "pads", 1);
+  if (pads.size() != 2 * axes.size())
+    refuse("it needs two pads for each of {0} axes", axes.size());
+  const std::string mode = node.text("mode");
+  Shape shape = shapeOf(source);
+  Index map = coordinates(std::ssize(shape));
+  for (auto [axis, before, after] : llvm::zip(axes, pads, llvm::drop_begin(pads, axes.size()))) {
+    // Negative pads crop first.
+    const Expr cropped = maximum(before * -1, 0), kept = shape[axis] - cropped + minimum(after, 0);
+    shape[axis] += before + after;
+    if (mode != "constant" && shape[axis] != kept)
+      map[axis] = cropped + foldPosition(mode, map[axis] - before - cropped, kept);
+    else
+      map[axis] = map[axis] - before;
+  }
+  if (mode != "constant")
+    return node.view(source, shape, map);
+  Value fill = node.optionalInput(2);
+  if (!fill || nn::typeOf(fill).isEmpty())
+    fill = node.scalar(source, node.has("value") ? node.real("value") : 0);
+  return node.view(source, shape, map, node.reshape(fill, {}));
+}
+
+std::pair<const Shape &, int64_t> imageAndBlockSize(Node &node) {
+  const int64_t block = node.integer("blocksize");
+  if (rankOf(node.input(0)) != 4 || block < 1 || block > (1 << 15))
+    refuse("it needs an input of rank 4 and a block size from 1 to 32768");
+  return {shapeOf(node.input(0)), block};
+}
+
+Results importDepthToSpace(Node &node) {
+  const auto [shape, block] = imageAndBlockSize(node);
+  const Expr channels = floorDiv(shape[1], block * block);
+  const bool channelsFirst = node.text("mode") == "CRD";
+  Shape split = {shape[0], block, block, shape[2], shape[3]};
+  split.insert(split.begin() + (channelsFirst ? 1 : 3), channels);
+  const Extents order = channelsFirst ? Extents{0, 1, 4, 2, 5, 3} : Extents{0, 3, 4, 1, 5, 2};
+  return node.reshape(node.transpose(node.reshape(node.input(0), split), order),
+                      {shape[0], channels, shape[2] * block, shape[3] * block});
+}
+
+Results importSpaceToDepth(Node &node) {
+  const auto [shape, block] = imageAndBlockSize(node);
+  const Expr height = floorDiv(shape[2], block), width = floorDiv(shape[3], block);
+  const Value split =
+      node.reshape(node.input(0), {shape[0], shape[1], height, block, width, block});
+  return node.reshape(node.transpose(split, {0, 3, 5, 1, 2, 4}),
+                      {shape[0], shape[1] * block * block, height, width});
+}
+
+constexpr Importer kImporters[] = {
+    {"Concat", importConcat},
+    {"DepthToSpace", importDepthToSpace},
+    {"Expand", importExpand},
+    {"Flatten", importFlatten},
+    {"Gather", importGather},
+    {"Pad", importPad},
+    {"Reshape", importReshape},
+    {"Slice", importSlice},
+    {"SpaceToDepth", importSpaceToDepth},
+    {"Split", importSplit},
+    {"Squeeze", importSqueeze},
+    {"Tile", importTile},
+    {"Transpose", importTranspose},
+    {"Unsqueeze", importUnsqueeze},
+};
+
+} // namespace
+
+ArrayRef<Importer> movementImporters() { return kImporters; }
+
+} // namespace vkmlc

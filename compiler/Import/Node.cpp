@@ -1,0 +1,167 @@
+#include "compiler/Import/Node.h"
+
+#include "compiler/Import/ModelFile.h"
+#include "dialects/NN/Fold.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "onnx/defs/schema.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+/// The name of a graph input that `value` is computed from.
+std::optional<StringRef> findGraphInput(Value value) {
+  llvm::SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    if (auto argument = dyn_cast<BlockArgument>(sources[next]))
+      return cast<func::FuncOp>(argument.getOwner()->getParentOp())
+          .getArgAttrOfType<StringAttr>(argument.getArgNumber(), nn::kNameAttr);
+    sources.insert_range(sources[next].getDefiningOp()->getOperands());
+  }
+  return std::nullopt;
+}
+
+[[noreturn]] void refuseUnknown(StringRef name, Value value) {
+  const std::string cause = "its " + name.str() + " must be known at compile time";
+  if (const std::optional<StringRef> input = findGraphInput(value))
+    throw Refusal(cause + ", but it depends on graph input " + quote(*input),
+                  "give that input a value with --const NAME=FILE.npy");
+  throw Refusal(cause + ", as a short list");
+}
+
+} // namespace
+
+int64_t Node::outputCount() const { return proto.output_size(); }
+
+Value Node::input(size_t position) const {
+  if (!optionalInput(position))
+    refuse("its input {0} is missing", position);
+  return inputs[position];
+}
+
+SmallVector<Value> Node::allInputs() const {
+  return llvm::map_to_vector(llvm::seq(inputs.size()), [&](size_t i) { return input(i); });
+}
+
+const onnx::AttributeProto *Node::find(StringRef attribute) const {
+  for (const onnx::AttributeProto &own : proto.attribute())
+    if (own.name() == attribute)
+      return &own;
+  const auto declared = schema.attributes().find(attribute.str());
+  if (declared == schema.attributes().end() || !declared->second.default_value.has_type())
+    return nullptr;
+  return &declared->second.default_value;
+}
+
+const onnx::AttributeProto &Node::get(StringRef attribute) const {
+  if (!has(attribute))
+    refuse("its attribute {0} is missing", attribute);
+  return *find(attribute);
+}
+
+int64_t Node::integer(StringRef attribute, std::optional<int64_t> otherwise) const {
+  return otherwise && !has(attribute) ? *otherwise : get(attribute).i();
+}
+
+double Node::real(StringRef attribute) const { return get(attribute).f(); }
+
+std::string Node::text(StringRef attribute, StringRef otherwise) const {
+  return has(attribute) ? get(attribute).s() : otherwise.str();
+}
+
+Extents Node::integers(StringRef attribute) const {
+  return has(attribute) ? llvm::to_vector<6>(get(attribute).ints()) : Extents();
+}
+
+SmallVector<double> Node::reals(StringRef attribute) const {
+  return has(attribute) ? llvm::to_vector_of<double>(get(attribute).floats())
+                        : SmallVector<double>();
+}
+
+nn::HostTensor Node::tensor(StringRef attribute) const {
+  return file.readTensor(get(attribute).t());
+}
+
+Shape Node::knownSizes(StringRef name, size_t position) const {
+  const Value value = optionalInput(position);
+  std::optional<Shape> sizes = value ? nn::knownIntegers(value) : toShape(integers(name));
+  if (!sizes)
+    refuseUnknown(name, value);
+  // Exporters write the ends of int64 for "to the end". No axis is longer than this.
+  for (Expr &size : *sizes)
+    if (size.isConstant())
+      size = std::clamp(size.constantPart(), -kMaxExtent - 1, kMaxExtent + 1);
+  return *sizes;
+}
+
+Extents Node::knownIntegers(StringRef name, size_t position) const {
+  return llvm::map_to_vector<6>(knownSizes(name, position), fixedSize);
+}
+
+SmallVector<double> Node::knownReals(StringRef name, size_t position) const {
+  const Value value = optionalInput(position);
+  if (!value)
+    return reals(name);
+  const std::optional<nn::HostTensor> known = nn::HostTensor::of(value);
+  if (!known || known->getElementCount() > nn::kMaxListLength)
+    refuseUnknown(name, value);
+  return llvm::map_to_vector(llvm::seq(known->getElementCount()), [&](int64_t offset) {
+    return known->get(offset).toDouble(known->getType());
+  });
+}
+
+int64_t Node::resolveAxis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank)
+    refuse("axis {0} is out of range for rank {1}", axis, rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+Extents Node::resolveAxes(Extents axes, int64_t rank) {
+  for (int64_t &axis : axes)
+    axis = resolveAxis(axis, rank);
+  for (const int64_t axis : axes)
+    if (llvm::count(axes, axis) > 1)
+      refuse("axis {0} is given twice", axis);
+  return axes;
+}
+
+int64_t Node::fixedSize(const Expr &size) {
+  if (!size.isConstant())
+    throw Refusal("it needs a fixed size where it has " + size.str(),
+                  "fix the inputs' sizes with --dim or --shape");
+  return size.constantPart();
+}
+
+ElementType elementTypeFromOnnx(int64_t dataType) {
+  for (const ElementTypeInfo &element : allElementTypes())
+    if (static_cast<int64_t>(element.type) == dataType)
+      return element.type;
+  const std::string name(onnx::TensorProto::DataType_Name(static_cast<int>(dataType)));
+  throw Refusal("element type " + (name.empty() ? std::to_string(dataType) : name) +
+                    " is not supported",
+                "export the model in float32");
+}
+
+Shape broadcastShapes(ArrayRef<Expr> a, ArrayRef<Expr> b) {
+  if (a.size() < b.size())
+    std::swap(a, b);
+  Shape shape(a);
+  for (auto [size, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(b)))
+    if (size == 1)
+      size = other;
+  return shape;
+}
+
+Value alignAt(Node &node, Value values, int64_t axis, int64_t rank) {
+  Shape shape = nn::shapeOf(values);
+  if (axis + std::ssize(shape) > rank)
+    refuse("shape {0} does not fit at axis {1} of a tensor of rank {2}", toString(shape), axis,
+           rank);
+  shape.resize(rank - axis, 1);
+  return node.reshape(values, shape);
+}
+
+} // namespace vkmlc

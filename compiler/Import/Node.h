@@ -1,0 +1,103 @@
+#pragma once
+
+#include "compiler/Errors.h"
+#include "dialects/NN/Builder.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+namespace onnx {
+class AttributeProto;
+class NodeProto;
+class OpSchema;
+} // namespace onnx
+
+namespace vkmlc {
+
+class ModelFile;
+
+/// An ONNX node as its importer sees it. Attributes that it lacks take the schema's defaults.
+/// Whatever cannot be given throws a Refusal, to which the node's name is added later.
+class Node : public nn::Builder {
+public:
+  Node(const nn::Builder &builder, const ModelFile &file, const onnx::NodeProto &proto,
+       const onnx::OpSchema &schema, int opset, llvm::SmallVector<mlir::Value> inputs)
+      : Builder(builder), file(file), proto(proto), schema(schema), opsetVersion(opset),
+        inputs(std::move(inputs)) {}
+
+  int opset() const { return opsetVersion; }
+  int64_t outputCount() const;
+
+  mlir::Value input(size_t position) const;
+  /// Null if the input is left out.
+  mlir::Value optionalInput(size_t position) const {
+    return position < inputs.size() ? inputs[position] : mlir::Value();
+  }
+  llvm::SmallVector<mlir::Value> allInputs() const;
+
+  bool has(llvm::StringRef attribute) const { return find(attribute) != nullptr; }
+  int64_t integer(llvm::StringRef attribute, std::optional<int64_t> otherwise = {}) const;
+  bool flag(llvm::StringRef attribute) const { return integer(attribute, 0) != 0; }
+  double real(llvm::StringRef attribute) const;
+  std::string text(llvm::StringRef attribute, llvm::StringRef otherwise = {}) const;
+  /// Empty if the attribute is left out.
+  Extents integers(llvm::StringRef attribute) const;
+  llvm::SmallVector<double> reals(llvm::StringRef attribute) const;
+  nn::HostTensor tensor(llvm::StringRef attribute) const;
+
+  /// A list that older opsets give as the attribute `name`, and newer ones as an input, which must
+  /// then be known at compile time. Empty if it is left out.
+  Shape knownSizes(llvm::StringRef name, size_t position) const;
+  Extents knownIntegers(llvm::StringRef name, size_t position) const;
+  llvm::SmallVector<double> knownReals(llvm::StringRef name, size_t position) const;
+
+  /// Counts negative axes from the end, and refuses those out of range or repeated.
+  static int64_t resolveAxis(int64_t axis, int64_t rank);
+  static Extents resolveAxes(Extents axes, int64_t rank);
+  /// For what cannot be worked out for a symbolic size.
+  static int64_t fixedSize(const Expr &size);
+
+private:
+  const onnx::AttributeProto *find(llvm::StringRef attribute) const;
+  const onnx::AttributeProto &get(llvm::StringRef attribute) const;
+
+  const ModelFile &file;
+  const onnx::NodeProto &proto;
+  const onnx::OpSchema &schema;
+  int opsetVersion;
+  llvm::SmallVector<mlir::Value> inputs;
+};
+
+template <typename... Args>
+[[noreturn]] void refuse(const char *format, Args &&...args) {
+  throw Refusal(llvm::formatv(format, std::forward<Args>(args)...).str());
+}
+
+/// The values of a node's outputs.
+struct Results : llvm::SmallVector<mlir::Value, 1> {
+  using SmallVector::SmallVector;
+  Results(mlir::Value only) { push_back(only); }
+};
+
+/// How to expand one operator, in every opset, into primitives.
+struct Importer {
+  llvm::StringLiteral opType;
+  Results (*expand)(Node &);
+};
+
+llvm::ArrayRef<Importer> constantImporters();
+llvm::ArrayRef<Importer> elementwiseImporters();
+llvm::ArrayRef<Importer> movementImporters();
+llvm::ArrayRef<Importer> productImporters();
+llvm::ArrayRef<Importer> reductionImporters();
+llvm::ArrayRef<Importer> resizeImporters();
+llvm::ArrayRef<Importer> windowImporters();
+
+/// Refuses the ONNX types that the compiler has no ElementType for.
+ElementType elementTypeFromOnnx(int64_t dataType);
+
+/// The shape that NumPy would stretch both to. Whether they fit is left to the shape rules.
+Shape broadcastShapes(llvm::ArrayRef<Expr> a, llvm::ArrayRef<Expr> b);
+/// Gives `values` trailing axes of length 1, so that it starts at `axis` of a tensor of `rank`.
+mlir::Value alignAt(Node &node, mlir::Value values, int64_t axis, int64_t rank);
+
+} // namespace vkmlc

@@ -1,0 +1,217 @@
+// Resize works one axis at a time, from tables of positions and weights that depend only on sizes.
+
+#include "compiler/Import/Node.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+struct Axis {
+  int64_t axis, length, newLength;
+  double scale;
+  /// The region of interest, as fractions of the length.
+  double start = 0, end = 1;
+};
+
+/// Before opset 11 there is one transform, and no attribute for it.
+std::string transformOf(Node &node) {
+  return node.text("coordinate_transformation_mode", "asymmetric");
+}
+
+/// Where element `index` of the result lies in the source. `Real` is float for the nearest element,
+/// so that a position that is almost a tie falls as it does in ONNX Runtime and PyTorch.
+template <typename Real>
+Real sourcePosition(StringRef transform, const Axis &axis, int64_t index) {
+  const auto x = static_cast<Real>(index), scale = static_cast<Real>(axis.scale);
+  const auto length = static_cast<Real>(axis.length), half = static_cast<Real>(0.5);
+  const auto exactLength = static_cast<Real>(axis.scale * static_cast<double>(axis.length));
+  const bool single = axis.newLength == 1;
+  if (transform == "asymmetric")
+    return x / scale;
+  if (transform == "half_pixel")
+    return (x + half) / scale - half;
+  if (transform == "pytorch_half_pixel")
+    return single ? 0 : (x + half) / scale - half;
+  if (transform == "tf_half_pixel_for_nn")
+    return (x + half) / scale;
+  if (transform == "half_pixel_symmetric")
+    return length / 2 * (1 - static_cast<Real>(axis.newLength) / exactLength) + (x + half) / scale -
+           half;
+  if (transform == "align_corners")
+    return single ? 0 : x * (length - 1) / (exactLength - 1);
+  if (transform != "tf_crop_and_resize")
+    refuse("coordinate_transformation_mode {0} is not one of ONNX's", quote(transform));
+  const auto start = static_cast<Real>(axis.start), end = static_cast<Real>(axis.end);
+  if (single)
+    return half * (start + end) * (length - 1);
+  return start * (length - 1) + x * (end - start) * (length - 1) / (exactLength - 1);
+}
+
+/// Picks the elements at `positions`. Plain repetition needs no table.
+Value pick(Node &node, Value x, const Axis &axis, ArrayRef<double> positions) {
+  nn::HostTensor table(ElementType::I32, {axis.newLength});
+  const int64_t repeats = std::max<int64_t>(axis.newLength / axis.length, 1);
+  bool isRepetition = true;
+  for (auto [index, position] : llvm::enumerate(positions)) {
+    const int64_t clamped =
+        std::clamp<int64_t>(Scalar::of(ElementType::I32, position).integer, 0, axis.length - 1);
+    table.set(index, {.integer = clamped});
+    isRepetition &= clamped == static_cast<int64_t>(index) / repeats;
+  }
+  if (!isRepetition)
+    return node.gather(x, node.constant(table), axis.axis);
+  Shape shape = nn::shapeOf(x);
+  Index map = coordinates(std::ssize(shape));
+  shape[axis.axis] = axis.newLength;
+  map[axis.axis] = floorDiv(map[axis.axis], repeats);
+  return node.view(x, shape, map);
+}
+
+/// A constant with `valueAt(i)` at position i of the resized axis.
+Value alongAxis(Node &node, Value x, const Axis &axis, ElementType type,
+                llvm::function_ref<double(int64_t)> valueAt) {
+  nn::HostTensor table(type, {axis.newLength});
+  for (int64_t index = 0; index < axis.newLength; ++index)
+    table.set(index, Scalar::of(type, valueAt(index)));
+  return alignAt(node, node.constant(table), axis.axis, nn::rankOf(x));
+}
+
+Value resizeNearest(Node &node, Value x, const Axis &axis) {
+  const std::string transform = transformOf(node);
+  const std::string rounding = node.text("nearest_mode", axis.scale < 1 ? "ceil" : "floor");
+  auto round = [&](double position) {
+    if (rounding == "floor" || rounding == "ceil")
+      return rounding == "floor" ? std::floor(position) : std::ceil(position);
+    if (rounding != "round_prefer_floor" && rounding != "round_prefer_ceil")
+      refuse("nearest_mode {0} is not one of ONNX's", quote(rounding));
+    return rounding == "round_prefer_floor" ? std::ceil(position - 0.5)
+                                            : std::floor(position + 0.5);
+  };
+  return pick(node, x, axis, llvm::map_to_vector(llvm::seq(axis.newLength), [&](int64_t index) {
+                return round(sourcePosition<float>(transform, axis, index));
+              }));
+}
+
+double cubicWeight(double a, double distance) {
+  if (distance <= 1)
+    return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return distance < 2 ? (((distance - 5) * distance + 8) * distance - 4) * a : 0;
+}
+
+/// A weighted sum of neighbours. Antialiasing widens the filter when the axis shrinks.
+Value interpolate(Node &node, Value x, const Axis &axis, bool isCubic) {
+  if (!isFloat(nn::elementTypeOf(x)))
+    refuse("it can interpolate only floating-point tensors");
+  const std::string transform = transformOf(node);
+  const double sharpness = node.flag("antialias") ? std::min(axis.scale, 1.0) : 1;
+  const auto radius = static_cast<int64_t>(std::ceil((isCubic ? 2 : 1) / sharpness));
+  const double a = isCubic ? node.real("cubic_coeff_a") : 0;
+  const bool excludesOutside = node.flag("exclude_outside");
+
+  std::vector<std::vector<double>> positions(2 * radius), weights(2 * radius);
+  std::vector<double> totals(axis.newLength);
+  for (int64_t index = 0; index < axis.newLength; ++index) {
+    const auto centre = sourcePosition<double>(transform, axis, index);
+    for (int64_t tap = 0; tap < 2 * radius; ++tap) {
+      const double position = std::floor(centre) + static_cast<double>(tap - radius + 1);
+      const double distance = std::abs(position - centre) * sharpness;
+      const bool isOutside = position < 0 || position >= static_cast<double>(axis.length);
+      const double weight = isCubic ? cubicWeight(a, distance) : std::max(1 - distance, 0.0);
+      positions[tap].push_back(position);
+      totals[index] += weights[tap].emplace_back(isOutside && excludesOutside ? 0 : weight);
+    }
+  }
+
+  Value sum;
+  for (int64_t tap = 0; tap < 2 * radius; ++tap) {
+    const Value picked = pick(node, x, axis, positions[tap]);
+    const Value weight = alongAxis(node, x, axis, nn::elementTypeOf(x), [&](int64_t index) {
+      return weights[tap][index] / totals[index];
+    });
+    const Value term = node.apply(Function::Mul, picked, weight);
+    sum = sum ? node.apply(Function::Add, sum, term) : term;
+  }
+  return sum;
+}
+
+/// Scales all axes alike, as keep_aspect_ratio_policy asks.
+void applyAspectPolicy(StringRef policy, MutableArrayRef<Axis> axes) {
+  if (policy == "stretch")
+    return;
+  if (policy != "not_larger" && policy != "not_smaller")
+    refuse("keep_aspect_ratio_policy {0} is not one of ONNX's", quote(policy));
+  const auto [least, greatest] = std::ranges::minmax(axes, {}, &Axis::scale);
+  for (Axis &axis : axes) {
+    axis.scale = policy == "not_larger" ? least.scale : greatest.scale;
+    axis.newLength = std::llround(axis.scale * static_cast<double>(axis.length));
+  }
+}
+
+/// The axes that change.
+SmallVector<Axis> readAxes(Node &node) {
+  const Shape &shape = nn::shapeOf(node.input(0));
+  Extents listed = Node::resolveAxes(node.integers("axes"), std::ssize(shape));
+  if (listed.empty())
+    listed = otherAxes(std::ssize(shape), {});
+  const SmallVector<double> scales = node.knownReals("scales", node.opset() < 11 ? 1 : 2);
+  const Shape sizes = node.knownSizes("sizes", 3);
+  const bool crops = transformOf(node) == "tf_crop_and_resize";
+  const SmallVector<double> roi = crops ? node.knownReals("roi", 1) : SmallVector<double>();
+  if ((sizes.empty() ? scales.size() : sizes.size()) != listed.size() ||
+      (crops && roi.size() != 2 * listed.size()))
+    refuse("its scales, sizes or roi do not cover its {0} axes", listed.size());
+  const std::string policy =
+      sizes.empty() ? "stretch" : node.text("keep_aspect_ratio_policy", "stretch");
+
+  SmallVector<Axis> axes;
+  for (auto [i, position] : llvm::enumerate(listed)) {
+    const bool isCropped = crops && (roi[i] != 0 || roi[i + listed.size()] != 1);
+    const bool keepsSize = sizes.empty() ? scales[i] == 1 : sizes[i] == shape[position];
+    if (keepsSize && !isCropped && policy == "stretch")
+      continue;
+    const int64_t length = Node::fixedSize(shape[position]);
+    const double newLength =
+        sizes.empty() ? std::floor(static_cast<float>(scales[i]) * static_cast<float>(length))
+                      : static_cast<double>(Node::fixedSize(sizes[i]));
+    if (length == 0 || !(newLength >= 1 && newLength <= 0x1p24))
+      refuse("it cannot resize an axis of length {0} to {1:f0}", length, newLength);
+    axes.push_back({position, length, static_cast<int64_t>(newLength),
+                    sizes.empty() ? scales[i] : newLength / static_cast<double>(length),
+                    crops ? roi[i] : 0, crops ? roi[i + listed.size()] : 1});
+  }
+  applyAspectPolicy(policy, axes);
+  return axes;
+}
+
+Results importResize(Node &node) {
+  const std::string mode = node.text("mode"), transform = transformOf(node);
+  if (!llvm::is_contained({"nearest", "linear", "bilinear", "cubic"}, mode))
+    refuse("mode {0} is not one of ONNX's", quote(mode));
+  Value x = node.input(0);
+  const SmallVector<Axis> axes = readAxes(node);
+  for (const Axis &axis : axes)
+    x = mode == "nearest" ? resizeNearest(node, x, axis)
+                          : interpolate(node, x, axis, mode == "cubic");
+  if (transform != "tf_crop_and_resize")
+    return x;
+  for (const Axis &axis : axes) {
+    const Value isInside = alongAxis(node, x, axis, ElementType::Bool, [&](int64_t index) {
+      const auto position = sourcePosition<float>(transform, axis, index);
+      return position >= 0 && position <= static_cast<float>(axis.length - 1);
+    });
+    x = node.elementwise(Function::Select,
+                         {isInside, x, node.scalar(x, node.real("extrapolation_value"))});
+  }
+  return x;
+}
+
+constexpr Importer kImporters[] = {{"Resize", importResize}, {"Upsample", importResize}};
+
+} // namespace
+
+ArrayRef<Importer> resizeImporters() { return kImporters; }
+
+} // namespace vkmlc

@@ -1,0 +1,115 @@
+#include "compiler/Import/Signature.h"
+
+#include "compiler/Import/Node.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace vkmlc {
+namespace {
+
+bool isFixed(const onnx::TensorShapeProto::Dimension &dimension) {
+  return dimension.has_dim_value() && dimension.dim_value() >= 0;
+}
+
+GraphInput readDeclaration(const onnx::ValueInfoProto &input, bool hasBoundShape) {
+  if (!input.type().has_tensor_type())
+    refuse("input {0} is not a tensor", quote(input.name()));
+  const onnx::TypeProto::Tensor &type = input.type().tensor_type();
+  if (!type.has_shape() && !hasBoundShape)
+    throw Refusal("input " + quote(input.name()) + " has no shape",
+                  "give it one with --shape NAME=1x3x224x224");
+  GraphInput declared{input.name(), elementTypeFromOnnx(type.elem_type())};
+  for (const auto &dimension : type.shape().dim()) {
+    std::string name = dimension.dim_param();
+    if (name.empty() || name == "?")
+      name = llvm::formatv("{0}[{1}]", input.name(), declared.shape.size());
+    declared.shape.push_back(isFixed(dimension) ? dimension.dim_value() : Expr::symbol(name));
+  }
+  return declared;
+}
+
+/// Also notes what that makes of the input's named dimensions, which other inputs may share.
+void bindShape(GraphInput &input, bool hasDeclaredShape, const Extents &extents,
+               std::map<std::string, Range> &dimensions) {
+  auto allows = [&](const Expr &size, int64_t extent) {
+    if (size.isConstant())
+      return size == extent;
+    return dimensions.try_emplace(size.asAtom()->name, Range{extent, extent}), true;
+  };
+  if (hasDeclaredShape && !llvm::all_of_zip(input.shape, extents, allows))
+    refuse("input {0} is declared as {1}, so it cannot have shape {2}", quote(input.name),
+           toString(input.shape), toString(toShape(extents)));
+  input.shape = toShape(extents);
+}
+
+void checkNamesExist(const auto &bound, const llvm::StringSet<> &names, const char *what) {
+  for (const std::string &name : llvm::make_first_range(bound)) {
+    if (names.contains(name))
+      continue;
+    auto known = llvm::map_to_vector(names.keys(), quote);
+    llvm::sort(known);
+    throw Refusal(llvm::formatv("the model has no {0} named {1}", what, quote(name)),
+                  known.empty() ? "" : "it has " + llvm::join(known, ", "));
+  }
+}
+
+} // namespace
+
+std::vector<GraphInput> readInputs(const onnx::GraphProto &graph, const InputBindings &bindings) {
+  llvm::StringSet<> weightNames, inputNames, dimensionNames;
+  for (const onnx::TensorProto &weight : graph.initializer())
+    weightNames.insert(weight.name());
+
+  std::vector<GraphInput> inputs;
+  std::map<std::string, Range> dimensions = bindings.dimensions;
+  for (const onnx::ValueInfoProto &declaration : graph.input()) {
+    const std::string &name = declaration.name();
+    const auto constant = bindings.constants.find(name);
+    const bool isConstant = constant != bindings.constants.end();
+    if (weightNames.contains(name) && !isConstant)
+      continue;
+    const bool isShaped = isConstant || bindings.shapes.contains(name);
+    GraphInput &input = inputs.emplace_back(readDeclaration(declaration, isShaped));
+    inputNames.insert(name);
+    for (const Expr &size : input.shape)
+      if (const Atom *symbol = size.asAtom())
+        dimensionNames.insert(symbol->name);
+    if (isShaped)
+      bindShape(input, declaration.type().tensor_type().has_shape(),
+                isConstant ? constant->second.extents : bindings.shapes.at(name), dimensions);
+    if (!isConstant)
+      continue;
+    const InputBindings::Constant &value = constant->second;
+    if (value.type != input.type)
+      refuse("input {0} is {1}, but its constant is {2}", quote(name), info(input.type).name,
+             info(value.type).name);
+    const auto bytes = std::make_shared<std::vector<char>>(value.bytes);
+    input.constant.emplace(value.type, value.extents, *bytes, bytes);
+  }
+  checkNamesExist(bindings.shapes, inputNames, "input");
+  checkNamesExist(bindings.constants, inputNames, "input");
+  checkNamesExist(bindings.dimensions, dimensionNames, "symbolic dimension");
+
+  for (GraphInput &input : inputs) {
+    for (Expr &size : input.shape)
+      if (const Atom *symbol = size.asAtom(); symbol && dimensions.contains(symbol->name))
+        size = Expr::symbol(symbol->name, dimensions[symbol->name]);
+    if (!nn::hasValidSizes(input.shape))
+      refuse("input {0} of shape {1} is too large", quote(input.name), toString(input.shape));
+  }
+  return inputs;
+}
+
+void requireFixedSizes(llvm::ArrayRef<GraphInput> inputs) {
+  std::vector<Problem> problems;
+  for (const GraphInput &input : inputs)
+    if (!isStatic(input.shape))
+      problems.push_back({"input " + quote(input.name) + " has the symbolic shape " +
+                              toString(input.shape) + ", and a pack needs fixed sizes",
+                          "fix them with --dim NAME=8, or --shape INPUT=1x3x224x224"});
+  if (!problems.empty())
+    throw Refusal(std::move(problems));
+}
+
+} // namespace vkmlc

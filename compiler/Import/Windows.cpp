@@ -1,0 +1,157 @@
+// Operators that slide a window: convolution and pooling.
+
+#include "compiler/Import/Node.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+/// How a window moves along one spatial axis.
+struct Slide {
+  Expr length, size;
+  int64_t stride, dilation;
+  Expr padBefore, padAfter;
+  /// The number of positions.
+  Expr count;
+
+  Expr span() const { return (size - 1) * dilation + 1; }
+  /// How far the last window reaches past the input.
+  Expr overhang() const { return (count - 1) * stride + span() - padBefore - length; }
+  Expr position(const Expr &step, const Expr &tap) const {
+    return step * stride + tap * dilation - padBefore;
+  }
+};
+
+Extents listOrDefault(Node &node, StringRef attribute, size_t length, int64_t least) {
+  Extents values = node.integers(attribute);
+  if (values.empty())
+    values.resize(length, least);
+  if (values.size() != length ||
+      llvm::any_of(values, [&](int64_t value) { return value < least || value > kMaxExtent; }))
+    refuse("its {0} must be {1} numbers of at least {2}", attribute, length, least);
+  return values;
+}
+
+SmallVector<Slide> readSlides(Node &node, ArrayRef<Expr> window) {
+  const Shape &input = nn::shapeOf(node.input(0));
+  const size_t rank = window.size();
+  if (rank == 0 || input.size() != rank + 2 || llvm::is_contained(window, Expr(0)))
+    refuse("window {0} does not fit input {1}", toString(window), toString(input));
+  const Extents strides = listOrDefault(node, "strides", rank, 1);
+  const Extents dilations = listOrDefault(node, "dilations", rank, 1);
+  const Extents pads = listOrDefault(node, "pads", 2 * rank, 0);
+  const std::string autoPad = node.text("auto_pad");
+
+  SmallVector<Slide> slides;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    Slide slide{input[axis + 2], window[axis], strides[axis], dilations[axis]};
+    if (autoPad == "SAME_UPPER" || autoPad == "SAME_LOWER") {
+      slide.count = ceilDiv(slide.length, slide.stride);
+      const Expr total = maximum(slide.overhang(), 0);
+      slide.padBefore = autoPad == "SAME_UPPER" ? floorDiv(total, 2) : ceilDiv(total, 2);
+      slide.padAfter = total - slide.padBefore;
+    } else if (autoPad == "NOTSET" || autoPad.empty()) {
+      slide.padBefore = pads[axis];
+      slide.padAfter = pads[axis + rank];
+    } else if (autoPad != "VALID") {
+      refuse("auto_pad {0} is not one of ONNX's", quote(autoPad));
+    }
+    const Expr slack = slide.length + slide.padBefore + slide.padAfter - slide.span();
+    slide.count = floorDiv(slack, slide.stride) + 1;
+    // Rounding up adds no window that would start in the trailing padding.
+    if (node.flag("ceil_mode"))
+      slide.count = minimum(ceilDiv(slack, slide.stride) + 1,
+                            ceilDiv(slide.length + slide.padBefore, slide.stride));
+    if (slide.count.range().high <= 0)
+      refuse("window {0} is larger than the padded input {1}", toString(window), toString(input));
+    slides.push_back(slide);
+  }
+  return slides;
+}
+
+Results importConv(Node &node) {
+  const Shape &filter = nn::shapeOf(node.input(1));
+  const Shape window(ArrayRef(filter).drop_front(std::min<size_t>(filter.size(), 2)));
+  if (node.has("kernel_shape") && toShape(node.integers("kernel_shape")) != window)
+    refuse("its kernel_shape is not that of its filter {0}", toString(filter));
+  Extents strides, dilations;
+  Shape pads, trailingPads;
+  for (const Slide &slide : readSlides(node, window)) {
+    strides.push_back(slide.stride);
+    dilations.push_back(slide.dilation);
+    pads.push_back(slide.padBefore);
+    trailingPads.push_back(slide.padAfter);
+  }
+  pads.append(trailingPads);
+  const Value result =
+      node.conv(node.input(0), node.input(1), strides, dilations, pads, node.integer("group"));
+  if (!node.optionalInput(2))
+    return result;
+  return node.apply(Function::Add, result, alignAt(node, node.input(2), 1, std::ssize(filter)));
+}
+
+/// Reduces a view that has the taps of each window as axes of its own.
+Value pool(Node &node, Function combiner, Value x, ArrayRef<Slide> slides) {
+  const int64_t rank = nn::rankOf(x), firstSpatial = rank - std::ssize(slides);
+  Shape shape = nn::shapeOf(x);
+  Index map = coordinates(rank);
+  bool needsFill = false;
+  for (auto [offset, slide] : llvm::enumerate(slides)) {
+    const int64_t axis = firstSpatial + static_cast<int64_t>(offset);
+    shape[axis] = slide.count;
+    map[axis] = slide.position(map[axis], Expr::coordinate(std::ssize(shape)));
+    shape.push_back(slide.size);
+    const Expr outside = maximum(slide.padBefore, slide.overhang());
+    if (outside.range().high <= 0)
+      continue;
+    // Taking an edge element twice does not change a maximum, and needs no test.
+    if (combiner == Function::Max && slide.dilation == 1 && (outside - slide.size).range().high < 0)
+      map[axis] = clamp(map[axis], 0, slide.length - 1);
+    else
+      needsFill = true;
+  }
+  const ElementType type = nn::elementTypeOf(x);
+  const Value fill = needsFill ? node.splat(type, {}, identityOf(combiner, type)) : Value();
+  return node.reduce(combiner, node.view(x, shape, map, fill),
+                     llvm::to_vector(llvm::seq<int64_t>(rank, std::ssize(shape))));
+}
+
+SmallVector<Slide> readPoolSlides(Node &node) {
+  const size_t rank = node.integers("kernel_shape").size();
+  return readSlides(node, toShape(listOrDefault(node, "kernel_shape", rank, 1)));
+}
+
+Results importMaxPool(Node &node) {
+  return pool(node, Function::Max, node.input(0), readPoolSlides(node));
+}
+
+/// The divisor is the same pool over ones. It never counts what ceil_mode adds past the padding.
+Results importAveragePool(Node &node) {
+  const Value x = node.input(0);
+  const SmallVector<Slide> slides = readPoolSlides(node);
+  Value divisor = node.scalar(x, 1);
+  for (auto [axis, original] : llvm::enumerate(slides)) {
+    Slide slide = original;
+    if (node.flag("count_include_pad")) {
+      slide.length += slide.padBefore + slide.padAfter;
+      slide.padBefore = 0;
+    }
+    Value taps = node.scalar(x, static_cast<double>(slide.size.constantPart()));
+    if (maximum(slide.padBefore, slide.overhang()).range().high > 0) {
+      const Value ones = node.broadcast(node.scalar(x, 1), {slide.length});
+      taps = alignAt(node, pool(node, Function::Add, ones, slide), axis, std::ssize(slides));
+    }
+    divisor = node.apply(Function::Mul, divisor, taps);
+  }
+  return node.apply(Function::Div, pool(node, Function::Add, x, slides), divisor);
+}
+
+constexpr Importer kImporters[] = {
+    {"AveragePool", importAveragePool}, {"Conv", importConv}, {"MaxPool", importMaxPool}};
+
+} // namespace
+
+ArrayRef<Importer> windowImporters() { return kImporters; }
+
+} // namespace vkmlc

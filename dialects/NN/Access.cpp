@@ -1,0 +1,129 @@
+#include "dialects/NN/Access.h"
+
+using namespace mlir;
+
+namespace vkmlc::nn {
+namespace {
+
+/// Maps runs of axes with equal products separately, which keeps the other axes' indices plain.
+Index reshapeMap(ArrayRef<Expr> from, ArrayRef<Expr> to) {
+  const Index index = coordinates(std::ssize(from));
+  Index map;
+  size_t fromStart = 0;
+  for (size_t fromEnd = 1; fromEnd <= from.size(); ++fromEnd) {
+    const ArrayRef<Expr> run = from.slice(fromStart, fromEnd - fromStart);
+    const ArrayRef<Expr> rest = to.drop_front(map.size());
+    for (size_t length = fromEnd == from.size() ? rest.size() : 1; length <= rest.size();
+         ++length) {
+      if (product(rest.take_front(length)) != product(run))
+        continue;
+      const Expr offset = linearize(ArrayRef(index).slice(fromStart, run.size()), run);
+      map.append(delinearize(offset, rest.take_front(length)));
+      fromStart = fromEnd;
+      break;
+    }
+  }
+  map.resize(to.size());
+  return map;
+}
+
+Index gatherMap(GatherOp op, bool ofSource) {
+  const auto axis = static_cast<int64_t>(op.getAxis());
+  const int64_t pickedRank = rankOf(op.getIndices()), rank = op.getType().getRank();
+  if (!ofSource)
+    return coordinates(pickedRank, axis);
+  Index map = coordinates(axis);
+  map.push_back(Expr::coordinate(rank));
+  map.append(coordinates(rank - axis - pickedRank, axis + pickedRank));
+  return map;
+}
+
+Reduction describe(ReduceOp op) {
+  Extents order = otherAxes(rankOf(op.getSource()), op.getAxes());
+  llvm::append_range(order, op.getAxes());
+  return {op.getCombiner(),
+          select(shapeOf(op.getSource()), op.getAxes()),
+          {select(coordinates(std::ssize(order)), invertPermutation(order))}};
+}
+
+Reduction describe(ContractOp op) {
+  const ContractOp::Labels labels = op.getLabels();
+  Reduction reduction{Function::Add};
+  std::string order = labels[2];
+  for (auto [label, size] : llvm::zip_equal(labels[0], shapeOf(op.getLhs()))) {
+    if (!llvm::is_contained(order, label)) {
+      order += label;
+      reduction.extents.push_back(size);
+    }
+  }
+  for (const std::string &list : ArrayRef(labels).drop_back())
+    reduction.operandMaps.push_back(llvm::map_to_vector<4>(
+        list, [&](char label) { return Expr::coordinate(order.find(label)); }));
+  return reduction;
+}
+
+/// The channel varies fastest, since that is how activations lie in memory.
+Reduction describe(ConvOp op) {
+  const Shape &filter = shapeOf(op.getFilter());
+  const int64_t rank = std::ssize(filter);
+  const Index result = coordinates(rank), window = coordinates(rank - 2, rank);
+  const Expr channel = Expr::coordinate(2 * rank - 2);
+  const auto groups = static_cast<int64_t>(op.getGroups());
+  const Expr group = groups == 1 ? 0 : floorDiv(result[1], floorDiv(filter[0], groups));
+
+  Index inputMap = {result[0], group * filter[1] + channel}, filterMap = {result[1], channel};
+  for (auto [axis, tap] : llvm::enumerate(window)) {
+    inputMap.push_back(result[axis + 2] * op.getStrides()[axis] + tap * op.getDilations()[axis] -
+                       op.getPads()[axis]);
+    filterMap.push_back(tap);
+  }
+  Shape extents(filter.begin() + 2, filter.end());
+  extents.push_back(filter[1]);
+  return {Function::Add, extents, {inputMap, filterMap}};
+}
+
+} // namespace
+
+Value rearrangedBase(Value value) {
+  while (isRearrangement(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+Index operandMap(OpOperand &operand) {
+  Operation *op = operand.getOwner();
+  const Shape &source = shapeOf(operand.get()), &result = shapeOf(op->getResult(0));
+  if (isa<ReshapeOp>(op))
+    return reshapeMap(result, source);
+  if (auto transpose = dyn_cast<TransposeOp>(op))
+    return select(coordinates(std::ssize(result)), invertPermutation(transpose.getPermutation()));
+  if (auto view = dyn_cast<ViewOp>(op))
+    return operand.getOperandNumber() == 0 ? view.getMap() : Index{};
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return gatherMap(gather, operand.getOperandNumber() == 0);
+  assert((isa<BroadcastOp, ElementwiseOp, SoftmaxOp>(op)));
+  Index map = coordinates(std::ssize(source));
+  for (auto [position, from, to] : llvm::zip_equal(map, source, result))
+    if (from != to)
+      position = 0;
+  return map;
+}
+
+Index inverseMap(Operation *rearrangement) {
+  const Shape &source = shapeOf(rearrangement->getOperand(0));
+  if (auto transpose = dyn_cast<TransposeOp>(rearrangement))
+    return select(coordinates(std::ssize(source)), transpose.getPermutation());
+  return reshapeMap(source, shapeOf(rearrangement->getResult(0)));
+}
+
+std::optional<Reduction> reductionOf(Operation *op) {
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return describe(reduce);
+  if (auto contract = dyn_cast<ContractOp>(op))
+    return describe(contract);
+  if (auto conv = dyn_cast<ConvOp>(op))
+    return describe(conv);
+  return std::nullopt;
+}
+
+} // namespace vkmlc::nn

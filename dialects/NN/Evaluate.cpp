@@ -1,0 +1,167 @@
+#include "dialects/NN/Evaluate.h"
+
+#include "dialects/NN/Access.h"
+
+#include <cmath>
+#include <cstring>
+
+using namespace mlir;
+
+namespace vkmlc::nn {
+namespace {
+
+/// Finds a tensor's elements through an index map from the points of a domain.
+class Reader {
+public:
+  Reader(const HostTensor &tensor, const Index &map, ArrayRef<int64_t> domain, bool mayLeave)
+      : tensor(tensor), offset(linearize(map, toShape(tensor.getExtents())), domain) {
+    if (mayLeave)
+      for (const Expr &position : map)
+        positions.emplace_back(position, domain);
+  }
+
+  /// Null outside the tensor.
+  const char *find(ArrayRef<int64_t> point) const {
+    for (auto [position, extent] : llvm::zip(positions, tensor.getExtents()))
+      if (const int64_t at = position(point); at < 0 || at >= extent)
+        return nullptr;
+    return tensor.element(offset(point));
+  }
+
+  Scalar getOrZero(ArrayRef<int64_t> point) const {
+    const char *element = find(point);
+    return element ? loadScalar(tensor.getType(), element) : Scalar{};
+  }
+
+private:
+  const HostTensor &tensor;
+  IndexFunction offset;
+  std::vector<IndexFunction> positions;
+};
+
+/// Builds `result` from the bytes that `find` points to for each index.
+template <typename Finder>
+void copyElements(HostTensor &result, const Finder &find) {
+  int64_t offset = 0;
+  forEachIndex(result.getExtents(), [&](ArrayRef<int64_t> index) {
+    std::memcpy(result.mutableElement(offset++), find(index), result.getElementBytes());
+  });
+}
+
+void evaluateView(Operation *op, ArrayRef<HostTensor> operands, HostTensor &result) {
+  const Reader source(operands[0], operandMap(op->getOpOperand(0)), result.getExtents(),
+                      /*mayLeave=*/operands.size() > 1);
+  copyElements(result, [&](ArrayRef<int64_t> index) {
+    const char *element = source.find(index);
+    return element ? element : operands[1].element(0);
+  });
+}
+
+void evaluateGather(GatherOp op, ArrayRef<HostTensor> operands, HostTensor &result) {
+  const int64_t length = operands[0].getExtents()[op.getAxis()];
+  Extents point = result.getExtents();
+  const Reader indices(operands[1], operandMap(op.getIndicesMutable()), point, false);
+  point.push_back(length);
+  const Reader source(operands[0], operandMap(op.getSourceMutable()), point, false);
+  copyElements(result, [&](ArrayRef<int64_t> index) {
+    const int64_t picked = indices.getOrZero(index).integer;
+    llvm::copy(index, point.begin());
+    point.back() = std::clamp<int64_t>(picked < 0 ? picked + length : picked, 0, length - 1);
+    return source.find(point);
+  });
+}
+
+void evaluateConcat(ConcatOp op, ArrayRef<HostTensor> parts, HostTensor &result) {
+  const int64_t rowCount = product(ArrayRef(result.getExtents()).take_front(op.getAxis()));
+  int64_t offset = 0;
+  for (int64_t row = 0; row < rowCount; ++row) {
+    for (const HostTensor &part : parts) {
+      const int64_t length = part.getElementCount() / rowCount;
+      for (int64_t i = 0; i < length; ++i)
+        std::memcpy(result.mutableElement(offset++), part.element(row * length + i),
+                    result.getElementBytes());
+    }
+  }
+}
+
+void evaluateElementwise(ElementwiseOp op, ArrayRef<HostTensor> operands, HostTensor &result) {
+  std::vector<Reader> readers;
+  for (auto [tensor, operand] : llvm::zip_equal(operands, op->getOpOperands()))
+    readers.emplace_back(tensor, operandMap(operand), result.getExtents(), false);
+  const Function function = op.getFunction();
+  SmallVector<Scalar, 3> values(readers.size());
+  int64_t offset = 0;
+  forEachIndex(result.getExtents(), [&](ArrayRef<int64_t> index) {
+    for (size_t i = 0; i < readers.size(); ++i)
+      values[i] = readers[i].getOrZero(index);
+    result.set(offset++, apply(function, operands.back().getType(), result.getType(), values));
+  });
+}
+
+void evaluateReduction(const Reduction &reduction, ArrayRef<HostTensor> operands,
+                       HostTensor &result) {
+  const ElementType type = result.getType();
+  const Extents reduced = toExtents(reduction.extents);
+  Extents point = result.getExtents();
+  point.append(reduced);
+  std::vector<Reader> readers;
+  for (auto [tensor, map] : llvm::zip_equal(operands, reduction.operandMaps))
+    readers.emplace_back(tensor, map, point, true);
+  int64_t offset = 0;
+  forEachIndex(result.getExtents(), [&](ArrayRef<int64_t> index) {
+    int64_t *innerStart = llvm::copy(index, point.begin());
+    Scalar total = identityOf(reduction.combiner, type);
+    forEachIndex(reduced, [&](ArrayRef<int64_t> inner) {
+      llvm::copy(inner, innerStart);
+      Scalar term = readers[0].getOrZero(point);
+      if (readers.size() > 1)
+        term = apply(Function::Mul, type, type, {term, readers[1].getOrZero(point)});
+      total = apply(reduction.combiner, type, type, {total, term});
+    });
+    result.set(offset++, total);
+  });
+}
+
+void evaluateSoftmax(SoftmaxOp op, const HostTensor &source, HostTensor &result) {
+  const Extents &extents = source.getExtents();
+  const Index all = coordinates(std::ssize(extents));
+  const Extents kept = otherAxes(std::ssize(extents), op.getAxes());
+  const IndexFunction rowOf(linearize(select(all, kept), toShape(select(extents, kept))), extents);
+  auto forEachElement = [&](auto visit) {
+    int64_t offset = 0;
+    forEachIndex(extents, [&](ArrayRef<int64_t> index) {
+      visit(offset, source.get(offset).real, rowOf(index));
+      ++offset;
+    });
+  };
+  std::vector<double> peaks(product(select(extents, kept)), -HUGE_VAL), sums(peaks.size());
+  forEachElement([&](int64_t, double x, int64_t row) { peaks[row] = std::max(peaks[row], x); });
+  forEachElement([&](int64_t, double x, int64_t row) { sums[row] += std::exp(x - peaks[row]); });
+  forEachElement([&](int64_t offset, double x, int64_t row) {
+    result.set(offset, {.real = std::exp(x - peaks[row]) / sums[row]});
+  });
+}
+
+} // namespace
+
+HostTensor evaluate(Operation *op, ArrayRef<HostTensor> operands) {
+  const TensorType type = typeOf(op->getResult(0));
+  HostTensor result(type.getElementType(), type.getExtents());
+  if (type.isEmpty())
+    return result;
+  if (auto gather = dyn_cast<GatherOp>(op))
+    evaluateGather(gather, operands, result);
+  else if (isView(op))
+    evaluateView(op, operands, result);
+  else if (auto concat = dyn_cast<ConcatOp>(op))
+    evaluateConcat(concat, operands, result);
+  else if (auto elementwise = dyn_cast<ElementwiseOp>(op))
+    evaluateElementwise(elementwise, operands, result);
+  else if (auto softmax = dyn_cast<SoftmaxOp>(op))
+    evaluateSoftmax(softmax, operands[0], result);
+  else
+    evaluateReduction(*reductionOf(op), operands, result);
+  return result;
+}
+
+} // namespace vkmlc::nn

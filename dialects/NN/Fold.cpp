@@ -1,0 +1,186 @@
+#include "dialects/NN/Fold.h"
+
+#include "dialects/NN/Access.h"
+#include "dialects/NN/Evaluate.h"
+
+using namespace mlir;
+
+namespace vkmlc::nn {
+namespace {
+
+/// A fold may add this much to the weights. A larger result is computed on the device.
+constexpr int64_t kMaxGrowthBytes = 1 << 20;
+
+bool isEmpty(Value value) { return typeOf(value).isEmpty(); }
+
+/// Ops with no elements, or with none to read.
+Value foldEmpty(Builder &builder, Operation *op) {
+  const TensorType type = typeOf(op->getResult(0));
+  const ElementType element = type.getElementType();
+  if (type.isEmpty())
+    return type.isStatic() ? builder.splat(element, type.getShape(), {}) : Value();
+  if (isa<ConcatOp>(op) || llvm::none_of(op->getOperands(), isEmpty))
+    return {};
+  if (auto view = dyn_cast<ViewOp>(op))
+    return builder.broadcast(view.getFill(), type.getShape());
+  return builder.splat(element, type.getShape(), identityOf(reductionOf(op)->combiner, element));
+}
+
+Value foldConstants(Builder &builder, Operation *op) {
+  SmallVector<HostTensor> operands;
+  int64_t operandBytes = 0;
+  for (const Value operand : op->getOperands()) {
+    const std::optional<HostTensor> tensor = HostTensor::of(operand);
+    if (!tensor)
+      return {};
+    operandBytes += tensor->getStoredBytes();
+    operands.push_back(*tensor);
+  }
+  const TensorType type = typeOf(op->getResult(0));
+  const ElementType element = type.getElementType();
+  if (llvm::all_of(operands, [](const HostTensor &tensor) { return tensor.isSplat(); })) {
+    const auto values = llvm::map_to_vector(operands, [](auto &tensor) { return tensor.get(0); });
+    if (isView(op) && operands.size() == 1)
+      return builder.splat(element, type.getShape(), values[0]);
+    if (auto elementwise = dyn_cast<ElementwiseOp>(op))
+      return builder.splat(
+          element, type.getShape(),
+          apply(elementwise.getFunction(), operands.back().getType(), element, values));
+  }
+  // A cast may widen: what counts is whether elements are multiplied.
+  const int64_t widening =
+      isa<ElementwiseOp>(op) ? operands.back().getElementBytes() : info(element).byteCount;
+  if (type.getElementCount() * widening > operandBytes + kMaxGrowthBytes)
+    return {};
+  if (isa<ReshapeOp>(op) && element != ElementType::Bool)
+    return builder.constant({element, type.getExtents(),
+                             ArrayRef(operands[0].element(0), operands[0].getStoredBytes()),
+                             nullptr});
+  return builder.constant(evaluate(op, operands));
+}
+
+/// One element of an elementwise op on sizes, where expressions or their ranges can give it.
+std::optional<Expr> applyToSizes(Function function, ArrayRef<Expr> operands) {
+  if (function == Function::Select)
+    return operands[0] == 0 ? operands[2] : operands[1];
+  const Expr &a = operands.front(), &b = operands.back();
+  for (const Expr &operand : operands)
+    if (operand.isConstant() && !operand.range().within(-kMaxExtent, kMaxExtent))
+      return std::nullopt;
+  const Range difference = (a - b).range();
+  auto decide = [](bool surelyTrue, bool surelyFalse) {
+    return surelyTrue || surelyFalse ? std::optional<Expr>(surelyTrue) : std::nullopt;
+  };
+  // clang-format off
+  switch (function) {
+  case Function::Copy: case Function::Cast: return a;
+  case Function::Add: return a + b;
+  case Function::Sub: return a - b;
+  case Function::Mul: return a * b;
+  case Function::Neg: return a * -1;
+  case Function::Min: return minimum(a, b);
+  case Function::Max: return maximum(a, b);
+  case Function::Equal: return decide(a == b, difference.low > 0 || difference.high < 0);
+  case Function::Less: return decide(difference.high < 0, difference.low >= 0);
+  case Function::LessEqual: return decide(difference.high <= 0, difference.low > 0);
+  case Function::Div:
+    // Rounding down is rounding toward zero only where nothing is negative.
+    if (a.range().low >= 0 && b.range().low >= 0 && b != 0)
+      return floorDiv(a, b);
+    return std::nullopt;
+  default: return std::nullopt;
+  }
+  // clang-format on
+}
+
+/// Ops on lists of sizes. The evaluator moves positions in a table of expressions about.
+Value foldSizes(Builder &builder, Operation *op) {
+  const TensorType type = typeOf(op->getResult(0));
+  auto elementwise = dyn_cast<ElementwiseOp>(op);
+  const bool holdsSizes =
+      llvm::is_contained({ElementType::I64, ElementType::I32}, type.getElementType()) ||
+      (elementwise && info(elementwise.getFunction()).isComparison);
+  auto isSizes = [](Value operand) { return bool(operand.getDefiningOp<SizesOp>()); };
+  if (!holdsSizes || isHeavy(op) || llvm::none_of(op->getOperands(), isSizes) ||
+      type.getElementCount() > kMaxListLength)
+    return {};
+  if (isa<GatherOp>(op) && isSizes(op->getOperand(1)))
+    return {};
+
+  SmallVector<Shape> elements;
+  for (const Value operand : op->getOperands()) {
+    std::optional<Shape> values = knownIntegers(operand);
+    if (!values)
+      return {};
+    elements.push_back(std::move(*values));
+  }
+
+  Shape results;
+  if (elementwise) {
+    bool known = true;
+    forEachIndex(type.getExtents(), [&](ArrayRef<int64_t> index) {
+      Shape values;
+      for (auto [list, operand] : llvm::zip_equal(elements, op->getOpOperands()))
+        values.push_back(
+            list[linearize(operandMap(operand), shapeOf(operand.get())).evaluate(index)]);
+      const std::optional<Expr> result = applyToSizes(elementwise.getFunction(), values);
+      known &= result.has_value();
+      results.push_back(result.value_or(0));
+    });
+    return known ? builder.sizes(results, type.getShape(), type.getElementType()) : Value();
+  }
+
+  Shape table;
+  SmallVector<HostTensor> positions;
+  for (auto [list, operand] : llvm::zip_equal(elements, op->getOperands())) {
+    HostTensor &tensor =
+        positions.emplace_back(type.getElementType(), typeOf(operand).getExtents());
+    for (auto [offset, value] : llvm::enumerate(list)) {
+      tensor.set(offset, {.integer = std::ssize(table)});
+      table.push_back(value);
+    }
+  }
+  if (isa<GatherOp>(op))
+    positions[1] = *HostTensor::of(op->getOperand(1));
+  const HostTensor moved = evaluate(op, positions);
+  for (int64_t offset = 0; offset < moved.getElementCount(); ++offset)
+    results.push_back(table[moved.get(offset).integer]);
+  return builder.sizes(results, type.getShape(), type.getElementType());
+}
+
+} // namespace
+
+std::optional<Shape> knownIntegers(Value value) {
+  if (auto sizes = value.getDefiningOp<SizesOp>())
+    return sizes.getValues();
+  const std::optional<HostTensor> tensor = HostTensor::of(value);
+  if (!tensor || isFloat(tensor->getType()) || tensor->getElementCount() > kMaxListLength)
+    return std::nullopt;
+  Shape values;
+  for (int64_t offset = 0; offset < tensor->getElementCount(); ++offset)
+    values.push_back(tensor->get(offset).integer);
+  return values;
+}
+
+Value foldToKnownValue(Builder &builder, Operation *op) {
+  if (!isa<Primitive>(op))
+    return {};
+  const TensorType type = typeOf(op->getResult(0));
+  if (auto sizes = dyn_cast<SizesOp>(op))
+    return isStatic(sizes.getValues())
+               ? builder.sizes(sizes.getValues(), type.getShape(), type.getElementType())
+               : Value();
+  if (const Value empty = foldEmpty(builder, op))
+    return empty;
+  auto isSymbol = [](const Atom &leaf) { return leaf.kind == Atom::Kind::Symbol; };
+  auto hasSymbol = [&](const Expr &expr) { return expr.anyLeaf(isSymbol); };
+  if (auto view = dyn_cast<ViewOp>(op); view && llvm::any_of(view.getMap(), hasSymbol))
+    return {};
+  if (!type.isStatic())
+    return {};
+  if (const Value constant = foldConstants(builder, op))
+    return constant;
+  return foldSizes(builder, op);
+}
+
+} // namespace vkmlc::nn

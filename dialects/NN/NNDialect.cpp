@@ -1,0 +1,92 @@
+#include "dialects/NN/Access.h"
+#include "dialects/NN/NN.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include "dialects/NN/NNDialect.cpp.inc"
+#include "dialects/NN/NNInterfaces.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialects/NN/NNTypes.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dialects/NN/NNAttrs.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "dialects/NN/NNOps.cpp.inc"
+
+using namespace mlir;
+
+namespace vkmlc::nn {
+
+void NNDialect::initialize() {
+  addTypes<TensorType>();
+  addAttributes<ExprsAttr, FunctionAttr>();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/NN/NNOps.cpp.inc"
+      >();
+}
+
+Type toBuiltin(MLIRContext *context, ElementType type) {
+  using Kind = ElementTypeInfo::Kind;
+  const ElementTypeInfo &element = info(type);
+  if (element.kind != Kind::Float)
+    return IntegerType::get(context, element.kind == Kind::Bool ? 1 : 8 * element.byteCount,
+                            element.kind == Kind::Unsigned ? IntegerType::Unsigned
+                                                           : IntegerType::Signless);
+  if (element.byteCount == 2)
+    return type == ElementType::F16 ? Type(Float16Type::get(context)) : BFloat16Type::get(context);
+  return type == ElementType::F32 ? Type(Float32Type::get(context)) : Float64Type::get(context);
+}
+
+std::optional<ElementType> fromBuiltin(Type type) {
+  for (const ElementTypeInfo &element : allElementTypes())
+    if (toBuiltin(type.getContext(), element.type) == type)
+      return element.type;
+  return std::nullopt;
+}
+
+Type typeOfConstant(Type builtinTensor) {
+  auto tensor = dyn_cast<RankedTensorType>(builtinTensor);
+  const auto element = tensor ? fromBuiltin(tensor.getElementType()) : std::nullopt;
+  if (!element)
+    return builtinTensor;
+  return TensorType::get(tensor.getContext(), toShape(tensor.getShape()), *element);
+}
+
+LogicalResult verifyInferredType(Operation *op) {
+  llvm::Expected<TensorType> inferred = cast<Primitive>(op).inferType();
+  if (!inferred)
+    return op->emitOpError(llvm::toString(inferred.takeError()));
+  if (*inferred != op->getResult(0).getType())
+    return op->emitOpError("must have the result type ") << *inferred;
+  return success();
+}
+
+LogicalResult verifyKernelBody(Operation *op) {
+  Block &body = op->getRegion(0).front();
+  auto yield = dyn_cast<YieldOp>(body.back());
+  if (!yield || yield.getValues().empty())
+    return op->emitOpError("must yield a value");
+  if (!llvm::all_equal(llvm::map_range(yield.getValues(), shapeOf)))
+    return op->emitOpError("must yield values of one shape");
+  if (llvm::count_if(llvm::make_pointer_range(body), isHeavy) > 1)
+    return op->emitOpError("may hold only one reduce, softmax, contract or conv");
+  for (Operation &inner : body.without_terminator())
+    if (!isa<ConstantOp, ElementwiseOp>(inner) && !isView(&inner) && !isHeavy(&inner))
+      return inner.emitOpError("cannot be part of a kernel");
+  return success();
+}
+
+LogicalResult FusedOp::verifyRegions() {
+  if (failed(verifyKernelBody(*this)))
+    return failure();
+  if (!llvm::equal(getBody()->getArgumentTypes(), getInputs().getTypes()) ||
+      !llvm::equal(getBody()->back().getOperandTypes(), getResultTypes()))
+    return emitOpError("must have the types of its body's arguments and yield");
+  return success();
+}
+
+} // namespace vkmlc::nn

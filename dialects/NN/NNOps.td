@@ -1,0 +1,139 @@
+include "dialects/NN/NNBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class NN_Op<string mnemonic, list<Trait> traits = []> : Op<NN_Dialect, mnemonic, traits # [Pure]>;
+
+class NN_PrimitiveOp<string mnemonic, string operandsFormat>
+    : NN_Op<mnemonic, [DeclareOpInterfaceMethods<NN_Primitive>]> {
+  let results = (outs NN_Tensor:$result);
+  let assemblyFormat = operandsFormat # " attr-dict `:` type(operands) `->` qualified(type($result))";
+}
+
+//===- Values known at compile time ---------------------------------------===//
+
+def NN_ConstantOp : NN_Op<"constant", [
+    TypesMatchWith<"result has the value's type", "value", "result",
+                   "::vkmlc::nn::typeOfConstant($_self)">]> {
+  let summary = "A tensor of known elements; a large one is a resource blob";
+  let arguments = (ins ElementsAttr:$value);
+  let results = (outs NN_Tensor:$result);
+  let assemblyFormat = "attr-dict $value";
+}
+
+def NN_SizesOp : NN_PrimitiveOp<"sizes", ""> {
+  let summary = "A small integer tensor whose elements are size expressions";
+  let arguments = (ins NN_ExprsAttr:$values);
+  let assemblyFormat = "$values attr-dict `:` qualified(type($result))";
+}
+
+//===- Views: they compute nothing, and fold into their readers' loads ----===//
+
+def NN_ReshapeOp : NN_PrimitiveOp<"reshape", "$source"> {
+  let summary = "The same elements in the same row-major order";
+  let arguments = (ins NN_Tensor:$source);
+}
+
+def NN_TransposeOp : NN_PrimitiveOp<"transpose", "$source $permutation"> {
+  let summary = "Axis i of the result is axis `permutation[i]` of the source";
+  let arguments = (ins NN_Tensor:$source, DenseI64ArrayAttr:$permutation);
+}
+
+def NN_BroadcastOp : NN_PrimitiveOp<"broadcast", "$source"> {
+  let summary = "Stretches axes of length 1";
+  let arguments = (ins NN_Tensor:$source);
+}
+
+def NN_ViewOp : NN_PrimitiveOp<"view", "$source $map (`fill` $fill^)?"> {
+  let summary = "Reads the source through an index map";
+  let description = [{
+    `map` gives the source's index from the result's coordinates d0, d1, ... It covers slices,
+    padding, tiling and pooling windows. It may leave the source only if there is a `fill`, a
+    tensor of rank 0 that is read in that case.
+
+    ```mlir
+    %padded = nn.view %x [d0 - 1] fill %zero
+        : !nn.tensor<[4], f32>, !nn.tensor<[], f32> -> !nn.tensor<[6], f32>
+    ```
+  }];
+  let arguments = (ins NN_Tensor:$source, NN_ExprsAttr:$map, Optional<NN_Tensor>:$fill);
+}
+
+def NN_GatherOp : NN_PrimitiveOp<"gather", "$source `,` $indices `axis` $axis"> {
+  let summary = "Replaces `axis` with the axes of `indices`";
+  let description = "A negative index counts from the end. One still out of range is clamped.";
+  let arguments = (ins NN_Tensor:$source, NN_Tensor:$indices, I64Attr:$axis);
+}
+
+def NN_ConcatOp : NN_PrimitiveOp<"concat", "$parts `axis` $axis"> {
+  let summary = "Joins tensors along `axis`";
+  let arguments = (ins Variadic<NN_Tensor>:$parts, I64Attr:$axis);
+}
+
+//===- Computation --------------------------------------------------------===//
+
+def NN_ElementwiseOp : NN_PrimitiveOp<"elementwise", "$function $inputs"> {
+  let summary = "A function of corresponding elements";
+  let description = "The inputs have one rank, and their axes of length 1 stretch.";
+  let arguments = (ins NN_FunctionAttr:$function, Variadic<NN_Tensor>:$inputs);
+}
+
+def NN_ReduceOp : NN_PrimitiveOp<"reduce", "$combiner $source $axes"> {
+  let summary = "Removes `axes`, combining their elements by add, mul, min or max";
+  let arguments = (ins NN_FunctionAttr:$combiner, NN_Tensor:$source, DenseI64ArrayAttr:$axes);
+}
+
+def NN_SoftmaxOp : NN_PrimitiveOp<"softmax", "$source $axes"> {
+  let summary = "Softmax over `axes` taken together";
+  let arguments = (ins NN_Tensor:$source, DenseI64ArrayAttr:$axes);
+}
+
+def NN_ContractOp : NN_PrimitiveOp<"contract", "$equation $lhs `,` $rhs"> {
+  let summary = "A sum of products, in Einstein's notation";
+  let description = [{
+    Each letter stands at most once in each of the three lists, and in at least two of them.
+
+    ```mlir
+    %y = nn.contract "mk,nk->mn" %x, %w
+        : !nn.tensor<[2, 3], f32>, !nn.tensor<[5, 3], f32> -> !nn.tensor<[2, 5], f32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$equation, NN_Tensor:$lhs, NN_Tensor:$rhs);
+  let extraClassDeclaration = [{
+    /// The letters of the left operand, the right operand and the result.
+    using Labels = std::array<std::string, 3>;
+    Labels getLabels();
+    static std::string formatEquation(const Labels &labels);
+  }];
+}
+
+def NN_ConvOp : NN_PrimitiveOp<"conv",
+    "$input `,` $filter `strides` $strides `dilations` $dilations `pads` $pads `groups` $groups"> {
+  let summary = "Convolution over any number of spatial axes, with no bias";
+  let description = [{
+    The axes are ONNX's: the input is batch, channel, space, and the filter is output channel,
+    input channel within the group, window. `pads` lists all leading pads, then all trailing ones.
+  }];
+  let arguments = (ins NN_Tensor:$input, NN_Tensor:$filter, DenseI64ArrayAttr:$strides,
+                       DenseI64ArrayAttr:$dilations, NN_ExprsAttr:$pads, I64Attr:$groups);
+}
+
+//===- Fusion -------------------------------------------------------------===//
+
+def NN_FusedOp : NN_Op<"fused", [IsolatedFromAbove, SingleBlock]> {
+  let summary = "The ops of one kernel";
+  let description = [{
+    Only the operands and results lie in memory. All results have one shape, and the body has at
+    most one reduce, softmax, contract or conv.
+  }];
+  let arguments = (ins Variadic<NN_Tensor>:$inputs);
+  let results = (outs Variadic<NN_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$inputs attr-dict `:` functional-type($inputs, $results) $region";
+  let hasRegionVerifier = 1;
+}
+
+def NN_YieldOp : NN_Op<"yield", [Terminator]> {
+  let summary = "The results of a kernel";
+  let arguments = (ins Variadic<NN_Tensor>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}

@@ -1,0 +1,243 @@
+#include "dialects/NN/Scalar.h"
+
+#include "llvm/ADT/APFloat.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace vkmlc {
+namespace {
+
+using Kind = ElementTypeInfo::Kind;
+using Domain = FunctionInfo::Domain;
+using enum Function;
+
+constexpr ElementTypeInfo kElementTypes[] = {
+    {ElementType::F32, "float32", Kind::Float, 4},
+    {ElementType::I64, "int64", Kind::Signed, 8},
+    {ElementType::I32, "int32", Kind::Signed, 4},
+    {ElementType::Bool, "bool", Kind::Bool, 1},
+    {ElementType::U8, "uint8", Kind::Unsigned, 1},
+    {ElementType::I8, "int8", Kind::Signed, 1},
+    {ElementType::U16, "uint16", Kind::Unsigned, 2},
+    {ElementType::I16, "int16", Kind::Signed, 2},
+    {ElementType::U32, "uint32", Kind::Unsigned, 4},
+    {ElementType::U64, "uint64", Kind::Unsigned, 8},
+    {ElementType::F16, "float16", Kind::Float, 2},
+    {ElementType::BF16, "bfloat16", Kind::Float, 2},
+    {ElementType::F64, "float64", Kind::Float, 8},
+};
+
+// In the order of the enumeration.
+constexpr FunctionInfo kFunctions[] = {
+    {Copy, "copy", 1, Domain::Any},
+    {Cast, "cast", 1, Domain::Any},
+    {Add, "add", 2, Domain::Number},
+    {Sub, "sub", 2, Domain::Number},
+    {Mul, "mul", 2, Domain::Number},
+    {Div, "div", 2, Domain::Number},
+    {Pow, "pow", 2, Domain::Float},
+    {Min, "min", 2, Domain::Number},
+    {Max, "max", 2, Domain::Number},
+    {Neg, "neg", 1, Domain::Number},
+    {Abs, "abs", 1, Domain::Number},
+    {Floor, "floor", 1, Domain::Float},
+    {Ceil, "ceil", 1, Domain::Float},
+    {Round, "round", 1, Domain::Float},
+    {Sqrt, "sqrt", 1, Domain::Float},
+    {Exp, "exp", 1, Domain::Float},
+    {Log, "log", 1, Domain::Float},
+    {Tanh, "tanh", 1, Domain::Float},
+    {Sigmoid, "sigmoid", 1, Domain::Float},
+    {Erf, "erf", 1, Domain::Float},
+    {Equal, "equal", 2, Domain::Any, true},
+    {Less, "less", 2, Domain::Number, true},
+    {LessEqual, "less_equal", 2, Domain::Number, true},
+    {And, "and", 2, Domain::Bool},
+    {Or, "or", 2, Domain::Bool},
+    {Not, "not", 1, Domain::Bool},
+    {Select, "select", 3, Domain::Any},
+};
+
+template <typename T>
+T read(const char *from) {
+  T value;
+  std::memcpy(&value, from, sizeof(T));
+  return value;
+}
+
+template <typename T>
+void write(T value, char *to) {
+  std::memcpy(to, &value, sizeof(T));
+}
+
+const llvm::fltSemantics &halfSemantics(ElementType type) {
+  return type == ElementType::F16 ? llvm::APFloat::IEEEhalf() : llvm::APFloat::BFloat();
+}
+
+double applyToReals(Function function, double a, double b) {
+  // clang-format off
+  switch (function) {
+  case Add: return a + b;
+  case Sub: return a - b;
+  case Mul: return a * b;
+  case Div: return a / b;
+  case Pow: return std::pow(a, b);
+  case Min: return std::isnan(a) || a < b ? a : b;
+  case Max: return std::isnan(a) || a > b ? a : b;
+  case Neg: return -a;
+  case Abs: return std::abs(a);
+  case Floor: return std::floor(a);
+  case Ceil: return std::ceil(a);
+  case Round: return std::nearbyint(a);
+  case Sqrt: return std::sqrt(a);
+  case Exp: return std::exp(a);
+  case Log: return std::log(a);
+  case Tanh: return std::tanh(a);
+  case Sigmoid: return 1 / (1 + std::exp(-a));
+  case Erf: return std::erf(a);
+  case Equal: return a == b;
+  case Less: return a < b;
+  case LessEqual: return a <= b;
+  default: llvm_unreachable("not a function of reals");
+  }
+  // clang-format on
+}
+
+/// Overflow wraps, division rounds toward zero, and dividing by zero gives zero.
+template <typename Integer>
+uint64_t applyToIntegers(Function function, Integer a, Integer b) {
+  const uint64_t x = a, y = b;
+  // clang-format off
+  switch (function) {
+  case Add: return x + y;
+  case Sub: return x - y;
+  case Mul: return x * y;
+  case Div: return b == 0 ? 0 : std::cmp_equal(b, -1) ? -x : a / b;
+  case Min: return std::min(a, b);
+  case Max: return std::max(a, b);
+  case Neg: return -x;
+  case Abs: return std::cmp_less(a, 0) ? -x : x;
+  case Equal: return a == b;
+  case Less: return a < b;
+  case LessEqual: return a <= b;
+  case And: return a && b;
+  case Or: return a || b;
+  case Not: return !a;
+  default: llvm_unreachable("not a function of integers");
+  }
+  // clang-format on
+}
+
+} // namespace
+
+llvm::ArrayRef<ElementTypeInfo> allElementTypes() { return kElementTypes; }
+
+const ElementTypeInfo &info(ElementType type) {
+  return *llvm::find_if(kElementTypes, [&](const auto &entry) { return entry.type == type; });
+}
+
+const FunctionInfo &info(Function function) { return kFunctions[static_cast<int>(function)]; }
+
+std::optional<Function> functionNamed(llvm::StringRef name) {
+  const auto *found = llvm::find_if(kFunctions, [&](auto &entry) { return entry.name == name; });
+  return found == std::end(kFunctions) ? std::nullopt : std::optional(found->function);
+}
+
+bool FunctionInfo::accepts(ElementType type) const {
+  if (domain == Domain::Float)
+    return isFloat(type);
+  return domain == Domain::Any || (domain == Domain::Bool) == (type == ElementType::Bool);
+}
+
+Scalar Scalar::of(ElementType type, double value) {
+  const ElementTypeInfo &target = info(type);
+  if (target.kind == Kind::Float)
+    return {.real = value};
+  if (target.kind == Kind::Bool)
+    return {.integer = value != 0};
+  // ONNX leaves values out of range undefined. They saturate, and NaN becomes zero.
+  if (std::isnan(value))
+    return {};
+  const uint64_t bits = 8 * target.byteCount;
+  const bool isSigned = target.kind == Kind::Signed;
+  const int64_t lowest = isSigned ? llvm::minIntN(bits) : 0;
+  const uint64_t highest = isSigned ? llvm::maxIntN(bits) : llvm::maxUIntN(bits);
+  if (value <= static_cast<double>(lowest))
+    return {.integer = lowest};
+  if (value < 0)
+    return {.integer = static_cast<int64_t>(value)};
+  const bool fits = value < static_cast<double>(highest);
+  return {.integer = static_cast<int64_t>(fits ? static_cast<uint64_t>(value) : highest)};
+}
+
+double Scalar::toDouble(ElementType type) const {
+  if (isFloat(type))
+    return real;
+  return type == ElementType::U64 ? static_cast<double>(static_cast<uint64_t>(integer))
+                                  : static_cast<double>(integer);
+}
+
+Scalar loadScalar(ElementType type, const char *from) {
+  if (type == ElementType::F32)
+    return {.real = read<float>(from)};
+  if (type == ElementType::F64)
+    return {.real = read<double>(from)};
+  const ElementTypeInfo &source = info(type);
+  uint64_t bits = 0;
+  std::memcpy(&bits, from, source.byteCount);
+  if (source.kind == Kind::Float)
+    return {.real = llvm::APFloat(halfSemantics(type), llvm::APInt(16, bits)).convertToDouble()};
+  if (source.kind == Kind::Signed)
+    return {.integer = llvm::SignExtend64(bits, 8 * source.byteCount)};
+  return {.integer = source.kind == Kind::Bool ? bits != 0 : static_cast<int64_t>(bits)};
+}
+
+void storeScalar(ElementType type, Scalar value, char *to) {
+  if (type == ElementType::F32) {
+    write(static_cast<float>(value.real), to);
+  } else if (type == ElementType::F64) {
+    write(value.real, to);
+  } else if (isFloat(type)) {
+    llvm::APFloat half(value.real);
+    bool losesInfo = false;
+    half.convert(halfSemantics(type), llvm::APFloat::rmNearestTiesToEven, &losesInfo);
+    write(static_cast<uint16_t>(half.bitcastToAPInt().getZExtValue()), to);
+  } else {
+    std::memcpy(to, &value.integer, info(type).byteCount);
+  }
+}
+
+Scalar apply(Function function, ElementType operandType, ElementType resultType,
+             llvm::ArrayRef<Scalar> operands) {
+  const Scalar a = operands.front(), b = operands.back();
+  if (function == Copy)
+    return a;
+  if (function == Select)
+    return a.integer != 0 ? operands[1] : operands[2];
+  if (function == Cast) {
+    const bool wraps = !isFloat(operandType) && !isFloat(resultType);
+    return wraps && resultType != ElementType::Bool
+               ? a
+               : Scalar::of(resultType, a.toDouble(operandType));
+  }
+  if (isFloat(operandType))
+    return Scalar::of(resultType, applyToReals(function, a.real, b.real));
+  const uint64_t bits = operandType == ElementType::U64
+                            ? applyToIntegers<uint64_t>(function, a.integer, b.integer)
+                            : applyToIntegers<int64_t>(function, a.integer, b.integer);
+  return {.integer = static_cast<int64_t>(bits)};
+}
+
+Scalar identityOf(Function combiner, ElementType type) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (combiner == Min || combiner == Max)
+    return Scalar::of(type, combiner == Min ? kInfinity : -kInfinity);
+  return Scalar::of(type, combiner == Mul ? 1 : 0);
+}
+
+} // namespace vkmlc

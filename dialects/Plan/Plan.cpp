@@ -1,0 +1,76 @@
+#include "dialects/Plan/Plan.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include "dialects/Plan/PlanDialect.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialects/Plan/PlanTypes.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "dialects/Plan/PlanOps.cpp.inc"
+
+using namespace mlir;
+
+namespace vkmlc::plan {
+
+void PlanDialect::initialize() {
+  addTypes<BufferType>();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/Plan/PlanOps.cpp.inc"
+      >();
+}
+
+LogicalResult DispatchOp::verifyRegions() {
+  if (failed(nn::verifyKernelBody(*this)))
+    return failure();
+  if (getBody()->getNumArguments() != getReads().size() ||
+      getBody()->back().getNumOperands() != getWrites().size())
+    return emitOpError("needs an argument for each read and a yielded value for each write");
+  if (getLayouts().size() != getNumOperands())
+    return emitOpError("needs a layout for each buffer");
+  for (const Value buffer : getWrites())
+    if (!isa_and_present<AllocOp, OutputOp>(buffer.getDefiningOp()))
+      return emitOpError("may write only the arena and the outputs");
+  return success();
+}
+
+Window windowOf(Value buffer) {
+  auto ofPort = [](Space space, auto port) {
+    const auto type = cast<nn::TensorType>(port.getTensorType());
+    const int64_t byteCount = type.getElementCount() * info(type.getElementType()).byteCount;
+    return Window{space, static_cast<int64_t>(port.getIndex()), 0, (byteCount + 3) / 4 * 4};
+  };
+  auto ofPlaced = [](Space space, auto op) {
+    const auto begin = static_cast<int64_t>(*op.getByteOffset());
+    return Window{space, 0, begin, begin + static_cast<int64_t>(op.getByteCount())};
+  };
+  return llvm::TypeSwitch<Operation *, Window>(buffer.getDefiningOp())
+      .Case([&](InputOp op) { return ofPort(Space::Input, op); })
+      .Case([&](OutputOp op) { return ofPort(Space::Output, op); })
+      .Case([&](AllocOp op) { return ofPlaced(Space::Arena, op); })
+      .Case([&](WeightOp op) { return ofPlaced(Space::Weights, op); });
+}
+
+std::vector<Lifetime> lifetimesIn(Block &block) {
+  std::vector<Lifetime> lifetimes;
+  DenseMap<AllocOp, size_t> indices;
+  int64_t position = 0;
+  for (DispatchOp dispatch : block.getOps<DispatchOp>()) {
+    for (const Value buffer : dispatch.getOperands()) {
+      auto alloc = buffer.getDefiningOp<AllocOp>();
+      if (!alloc)
+        continue;
+      const auto [entry, isFirst] = indices.try_emplace(alloc, lifetimes.size());
+      if (isFirst)
+        lifetimes.push_back({alloc, position, position});
+      lifetimes[entry->second].last = position;
+    }
+    ++position;
+  }
+  return lifetimes;
+}
+
+} // namespace vkmlc::plan

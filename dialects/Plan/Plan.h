@@ -1,0 +1,53 @@
+#pragma once
+
+#include "dialects/NN/NN.h"
+
+#include "dialects/Plan/PlanDialect.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialects/Plan/PlanTypes.h.inc"
+
+#define GET_OP_CLASSES
+#include "dialects/Plan/PlanOps.h.inc"
+
+namespace vkmlc::plan {
+
+/// Every Vulkan device allows these. They hold for all targets, so that one plan serves them all.
+inline constexpr int64_t kBufferAlignment = 256;
+inline constexpr int64_t kMaxWindowBytes = int64_t{128} << 20;
+/// Ends every alloc and weight, so that a vector load may start at the last element.
+inline constexpr int64_t kSlackBytes = 32;
+
+/// In the arena an element has whole words to itself, so that no two invocations write one word.
+inline int64_t arenaBytesPerElement(ElementType type) {
+  return std::max<int64_t>(info(type).byteCount, 4);
+}
+
+enum class Space : uint8_t { Weights, Arena, Input, Output };
+
+/// The bytes of a buffer.
+struct Window {
+  Space space;
+  int64_t index; ///< Of the input or output.
+  int64_t begin, end;
+
+  bool overlaps(const Window &other) const {
+    return space == other.space && index == other.index && begin < other.end && other.begin < end;
+  }
+};
+
+/// An alloc or a weight must have been given its offset.
+Window windowOf(mlir::Value buffer);
+
+/// The positions in the block of the first and the last dispatch that use an alloc.
+struct Lifetime {
+  AllocOp alloc;
+  int64_t first, last;
+
+  bool overlaps(const Lifetime &other) const { return first <= other.last && other.first <= last; }
+};
+
+/// In order of first use.
+std::vector<Lifetime> lifetimesIn(mlir::Block &block);
+
+} // namespace vkmlc::plan

@@ -1,0 +1,148 @@
+#include "dialects/NN/Access.h"
+#include "dialects/NN/HostTensor.h"
+#include "passes/Passes.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+
+#define GEN_PASS_DEF_CHOOSELAYOUTS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+// A layout is only an attribute: shapes keep ONNX's order, and no transpose is ever inserted, since
+// a kernel can read and write any layout.
+
+/// Output channels stored side by side: one CPU vector, or two vec4.
+constexpr int64_t kWeightBlock = 8;
+
+void setLayout(Operation *op, const Expr &offset) {
+  op->setAttr(nn::kLayoutAttr, nn::ExprsAttr::get(op->getContext(), {offset}));
+}
+
+/// The operand's axis that is the result's `axis`, if there is one.
+std::optional<int64_t> findAxis(const Index &map, int64_t axis) {
+  const Expr *found = llvm::find(map, Expr::coordinate(axis));
+  return found == map.end() ? std::nullopt : std::optional(found - map.begin());
+}
+
+/// The result axis that comes from a product's weights: the output channel.
+std::optional<int64_t> weightAxisOf(Operation *op, const nn::Reduction &reduction, int side) {
+  if (isa<nn::ConvOp>(op))
+    return side == 1 ? std::optional<int64_t>(1) : std::nullopt;
+  const Shape &shape = nn::shapeOf(op->getResult(0));
+  for (const int64_t axis : llvm::reverse(llvm::seq<int64_t>(std::ssize(shape))))
+    if (shape[axis] != 1 && findAxis(reduction.operandMaps[side], axis) &&
+        !findAxis(reduction.operandMaps[1 - side], axis))
+      return axis;
+  return std::nullopt;
+}
+
+/// Lays constant weights out in the order in which a tile of output channels reads them:
+/// [batch][block of channels][reduction][channel in the block].
+void packWeights(Operation *op, const nn::Reduction &reduction, int side) {
+  const Value weights = op->getOperand(side);
+  auto constant = weights.getDefiningOp<nn::ConstantOp>();
+  const std::optional<int64_t> channelAxis = weightAxisOf(op, reduction, side);
+  if (!constant || !channelAxis || constant->hasAttr(nn::kLayoutAttr))
+    return;
+  const Index &map = reduction.operandMaps[side];
+  const Shape &shape = nn::shapeOf(weights);
+  const int64_t blocked = *findAxis(map, *channelAxis);
+  Extents order = otherAxes(std::ssize(shape), {});
+  auto rankInOrder = [&](int64_t axis) {
+    const int64_t position = map[axis].asAtom()->position;
+    return std::tuple(position >= nn::rankOf(op->getResult(0)), axis == blocked, position);
+  };
+  llvm::sort(order, [&](int64_t a, int64_t b) { return rankInOrder(a) < rankInOrder(b); });
+
+  const Expr block = minimum(shape[blocked], kWeightBlock), channel = Expr::coordinate(blocked);
+  Index index = coordinates(std::ssize(shape));
+  Shape blocks = shape;
+  index[blocked] = floorDiv(channel, block);
+  blocks[blocked] = ceilDiv(shape[blocked], block);
+  setLayout(constant, linearize(select(index, order), select(blocks, order)) * block +
+                          (blocks[blocked] == 1 ? channel : mod(channel, block)));
+}
+
+/// Finds for each activation the axis along which its elements should be adjacent.
+class InnerAxes {
+public:
+  /// Convolutions want channels innermost; other ops keep the order in which their input lies.
+  std::optional<int64_t> choose(Operation *op) {
+    const Value result = op->getResult(0);
+    std::optional<int64_t> axis;
+    if (isa<nn::ConvOp>(op))
+      axis = nn::shapeOf(result)[1] == 1 ? std::nullopt : std::optional<int64_t>(1);
+    else if (isa<nn::ContractOp>(op))
+      axis = weightAxisOf(op, *nn::reductionOf(op), nn::HostTensor::of(op->getOperand(0)) ? 0 : 1);
+    else if (!nn::isView(op) && llvm::any_of(result.getUses(), isWideConvInput))
+      axis = 1;
+    else
+      for (OpOperand &operand : op->getOpOperands())
+        if (!axis)
+          axis = follow(operand);
+    if (axis)
+      axes[result] = *axis;
+    return axis;
+  }
+
+private:
+  static bool isWideConvInput(OpOperand &use) {
+    return isa<nn::ConvOp>(use.getOwner()) && use.getOperandNumber() == 0 &&
+           nn::shapeOf(use.get())[1].range().low >= kWeightBlock;
+  }
+
+  /// The result axis that takes the smallest steps along the operand's inner axis.
+  std::optional<int64_t> follow(OpOperand &operand) {
+    Operation *op = operand.getOwner();
+    const auto known = axes.find(operand.get());
+    if (known == axes.end())
+      return std::nullopt;
+    if (isa<nn::ConcatOp>(op))
+      return known->second;
+    const std::optional<nn::Reduction> reduction = nn::reductionOf(op);
+    const Index map = reduction ? reduction->operandMaps[0] : nn::operandMap(operand);
+    const Expr &position = map[known->second];
+
+    std::optional<std::pair<int64_t, int64_t>> best;
+    for (auto [axis, size] : llvm::enumerate(nn::shapeOf(op->getResult(0)))) {
+      auto movedBy = [&](int64_t distance) {
+        return position.substitute([&](const Atom &leaf) -> std::optional<Expr> {
+          if (leaf.kind != Atom::Kind::Coordinate)
+            return std::nullopt;
+          return std::cmp_equal(leaf.position, axis) ? distance : 0;
+        });
+      };
+      const Expr step = movedBy(1) - movedBy(0);
+      const std::pair candidate(std::abs(step.constantPart()), static_cast<int64_t>(axis));
+      if (size != 1 && step.isConstant() && step != 0 && (!best || candidate < *best))
+        best = candidate;
+    }
+    return best ? std::optional(best->second) : std::nullopt;
+  }
+
+  DenseMap<Value, int64_t> axes;
+};
+
+struct ChooseLayoutsPass : impl::ChooseLayoutsBase<ChooseLayoutsPass> {
+  void runOnOperation() override {
+    InnerAxes innerAxes;
+    for (auto op : getOperation().getOps<nn::Primitive>()) {
+      if (isa<nn::ConvOp, nn::ContractOp>(op))
+        for (const int side : {0, 1})
+          packWeights(op, *nn::reductionOf(op), side);
+      const std::optional<int64_t> inner = innerAxes.choose(op);
+      const Shape &shape = nn::shapeOf(op->getResult(0));
+      if (!inner || nn::isView(op) || *inner == std::ssize(shape) - 1)
+        continue;
+      Extents order = otherAxes(std::ssize(shape), *inner);
+      order.push_back(*inner);
+      setLayout(op, linearize(select(coordinates(std::ssize(shape)), order), select(shape, order)));
+    }
+  }
+};
+
+} // namespace
+} // namespace vkmlc

@@ -1,0 +1,101 @@
+#include "dialects/NN/Access.h"
+#include "passes/Passes.h"
+#include "passes/Rewrite.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+
+#define GEN_PASS_DEF_FOLDBATCHNORM
+#include "passes/Passes.h.inc"
+
+namespace {
+
+// The importer writes a batch norm as a product and a sum, so these rules also take the scales and
+// shifts that exporters spell out.
+
+struct WithConstant {
+  Value value, constant;
+};
+
+/// Matches `function(value, constant)`, in either order, where the constant widens nothing.
+std::optional<WithConstant> matchWithConstant(Value result, Function function) {
+  auto op = result.getDefiningOp<nn::ElementwiseOp>();
+  if (!op || op.getFunction() != function || !isFloat(nn::elementTypeOf(result)))
+    return std::nullopt;
+  for (const int side : {0, 1}) {
+    const Value value = op.getInputs()[side], constant = op.getInputs()[1 - side];
+    if (constant.getDefiningOp<nn::ConstantOp>() && value.getType() == result.getType())
+      return WithConstant{value, constant};
+  }
+  return std::nullopt;
+}
+
+/// `scale` with the axes of the weights that `weightMap` indexes. Null if it varies along an axis
+/// that they lack.
+Value alignWithWeights(nn::Builder &builder, Value scale, const Index &weightMap) {
+  Shape shape(weightMap.size(), 1);
+  Index map;
+  for (auto [axis, size] : llvm::enumerate(nn::shapeOf(scale))) {
+    map.emplace_back(0);
+    if (size == 1)
+      continue;
+    const int64_t weightAxis = llvm::find(weightMap, Expr::coordinate(axis)) - weightMap.begin();
+    if (weightAxis == std::ssize(weightMap))
+      return {};
+    shape[weightAxis] = size;
+    map.back() = Expr::coordinate(weightAxis);
+  }
+  return builder.view(scale, shape, map);
+}
+
+/// `value * scale` at no cost at run time, or null.
+Value scaleForFree(nn::Builder &builder, Value value, Value scale) {
+  Operation *op = value.getDefiningOp();
+  if (!op || !value.hasOneUse())
+    return {};
+  if (const auto shifted = matchWithConstant(value, Function::Add)) {
+    const Value scaled = scaleForFree(builder, shifted->value, scale);
+    if (!scaled)
+      return {};
+    return builder.apply(Function::Add, scaled,
+                         builder.apply(Function::Mul, shifted->constant, scale));
+  }
+  if (!isa<nn::ConvOp, nn::ContractOp>(op))
+    return {};
+  for (const int side : {1, 0}) {
+    if (!op->getOperand(side).getDefiningOp<nn::ConstantOp>())
+      continue;
+    if (const Value aligned =
+            alignWithWeights(builder, scale, nn::reductionOf(op)->operandMaps[side])) {
+      const Value weights = builder.apply(Function::Mul, op->getOperand(side), aligned);
+      op->moveAfter(weights.getDefiningOp());
+      op->setOperand(side, weights);
+      return value;
+    }
+  }
+  return {};
+}
+
+Value fold(nn::Builder &plain, Operation *op) {
+  nn::Builder builder = plain.folding();
+  if (const auto scaled = matchWithConstant(op->getResult(0), Function::Mul))
+    return scaleForFree(builder, scaled->value, scaled->constant);
+
+  const auto outer = matchWithConstant(op->getResult(0), Function::Add);
+  const auto inner = outer ? matchWithConstant(outer->value, Function::Add) : std::nullopt;
+  // Only biases are merged. Elsewhere, (x + big) - big may be meant to round.
+  if (!inner || !outer->value.hasOneUse() ||
+      !isa_and_present<nn::ConvOp, nn::ContractOp>(inner->value.getDefiningOp()) ||
+      nn::shapeOf(inner->constant) != nn::shapeOf(outer->constant))
+    return {};
+  return builder.apply(Function::Add, inner->value,
+                       builder.apply(Function::Add, inner->constant, outer->constant));
+}
+
+struct FoldBatchNormPass : impl::FoldBatchNormBase<FoldBatchNormPass> {
+  void runOnOperation() override { rewriteInOrder(getOperation(), fold); }
+};
+
+} // namespace
+} // namespace vkmlc

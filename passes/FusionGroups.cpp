@@ -1,0 +1,155 @@
+#include "passes/FusionGroups.h"
+
+#include "dialects/NN/Access.h"
+#include "dialects/NN/HostTensor.h"
+
+#include <map>
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+/// A kernel repeats its epilogue for each element of a tile, so its length needs a bound.
+constexpr size_t kMaxOps = 48;
+
+/// Whether every reader of `value`, looking through views, is in the group.
+bool isReadOnlyBy(Value value, const FusionGroup &group) {
+  return llvm::all_of(value.getUsers(), [&](Operation *user) {
+    return nn::isView(user) ? isReadOnlyBy(user->getResult(0), group) : group.ops.contains(user);
+  });
+}
+
+class GroupFinder {
+public:
+  GroupFinder(Block &block, int maxBuffers) : maxBuffers(maxBuffers) {
+    for (Operation &op : block)
+      positions.try_emplace(&op, positions.size());
+    for (Operation &op : block)
+      if ((nn::isHeavy(&op) || isa<nn::ElementwiseOp>(op)) && !groupOf.contains(&op))
+        startGroup(&op);
+    for (FusionGroup &group : llvm::reverse(groups))
+      inlineIntoReader(group);
+    llvm::erase_if(groups, [](const FusionGroup &group) { return group.ops.empty(); });
+  }
+
+  std::vector<FusionGroup> groups;
+
+private:
+  /// All weights share one binding.
+  bool fitsBuffers(const FusionGroup &group) const {
+    const auto inputs = group.findInputs();
+    const int64_t weightCount =
+        llvm::count_if(inputs, [](Value input) { return input.getDefiningOp<nn::ConstantOp>(); });
+    return std::ssize(inputs) - weightCount + (weightCount > 0) + std::ssize(group.findOutputs()) <=
+           maxBuffers;
+  }
+
+  /// Whether the groups so far compute all that `value` needs.
+  bool isReady(Value value) {
+    Operation *op = value.getDefiningOp();
+    if (!op || groupOf.contains(op) || ready.contains(op))
+      return true;
+    return !nn::isHeavy(op) && !isa<nn::ElementwiseOp>(op) &&
+           llvm::all_of(op->getOperands(), [&](Value operand) { return isReady(operand); }) &&
+           ready.insert(op).second;
+  }
+
+  /// The group takes the elementwise readers of its values, of its shape, that wait for nothing
+  /// else. An op that reads two groups thus joins the later one.
+  void startGroup(Operation *anchor) {
+    FusionGroup group;
+    std::map<size_t, Operation *> candidates = {{positions[anchor], anchor}};
+    while (!candidates.empty() && group.ops.size() < kMaxOps) {
+      Operation *op = candidates.extract(candidates.begin()).mapped();
+      auto isAtHand = [&](Value input) {
+        return group.ops.contains(input.getDefiningOp()) || isReady(input);
+      };
+      if (op != anchor && !llvm::all_of(op->getOperands(), isAtHand))
+        continue;
+      group.ops.insert(op);
+      for (Operation *user : op->getUsers())
+        if (isa<nn::ElementwiseOp>(user) &&
+            nn::shapeOf(user->getResult(0)) == nn::shapeOf(anchor->getResult(0)))
+          candidates.try_emplace(positions[user], user);
+    }
+    // Trimmed only now: halfway through an activation, more values are open than at its end.
+    while (group.ops.size() > 1 && !fitsBuffers(group))
+      group.ops.pop_back();
+    for (Operation *op : group.ops)
+      groupOf[op] = groups.size();
+    groups.push_back(std::move(group));
+  }
+
+  /// The ops that read `value` once for each element, directly or through one chain of views.
+  static SmallVector<Operation *> findCheapReaders(Value value) {
+    const Expr elementCount = product(nn::shapeOf(value));
+    while (value.hasOneUse() && nn::isView(*value.user_begin()))
+      value = value.user_begin()->getResult(0);
+    if ((product(nn::shapeOf(value)) - elementCount).range().high > 0)
+      return {};
+    auto readsOnce = [&](Operation *user) {
+      return isa<nn::ReduceOp, nn::SoftmaxOp>(user) ||
+             (isa<nn::ElementwiseOp>(user) &&
+              nn::shapeOf(user->getResult(0)) == nn::shapeOf(value));
+    };
+    if (!llvm::all_of(value.getUsers(), readsOnce))
+      return {};
+    return llvm::to_vector(value.getUsers());
+  }
+
+  /// Elementwise work with one reader is done in that reader's loads, where none is repeated.
+  void inlineIntoReader(FusionGroup &producer) {
+    const SmallVector<Value> outputs = producer.findOutputs();
+    if (outputs.size() != 1 || llvm::any_of(producer.ops, nn::isHeavy))
+      return;
+    const SmallVector<Operation *> readers = findCheapReaders(outputs[0]);
+    auto groupIndex = [&](Operation *op) { return groupOf.lookup(op); };
+    if (readers.empty() || !llvm::all_equal(llvm::map_range(readers, groupIndex)))
+      return;
+    const size_t index = groupIndex(readers[0]);
+    FusionGroup merged = producer;
+    merged.ops.insert_range(groups[index].ops);
+    if (&groups[index] == &producer || merged.ops.size() > kMaxOps || !fitsBuffers(merged))
+      return;
+    for (Operation *op : producer.ops)
+      groupOf[op] = index;
+    groups[index] = std::move(merged);
+    producer.ops.clear();
+  }
+
+  int maxBuffers;
+  DenseMap<Operation *, size_t> positions, groupOf;
+  DenseSet<Operation *> ready;
+};
+
+} // namespace
+
+llvm::SmallSetVector<Value, 4> FusionGroup::findInputs() const {
+  llvm::SmallSetVector<Value, 4> inputs;
+  llvm::SmallSetVector<Operation *, 8> readers = ops;
+  for (size_t next = 0; next < readers.size(); ++next) {
+    for (const Value operand : readers[next]->getOperands()) {
+      Operation *producer = operand.getDefiningOp();
+      if (nn::isView(producer))
+        readers.insert(producer);
+      else if (!ops.contains(producer) && !nn::isSplatConstant(operand))
+        inputs.insert(operand);
+    }
+  }
+  return inputs;
+}
+
+SmallVector<Value> FusionGroup::findOutputs() const {
+  SmallVector<Value> outputs;
+  for (Operation *op : ops)
+    if (!isReadOnlyBy(op->getResult(0), *this))
+      outputs.push_back(op->getResult(0));
+  return outputs;
+}
+
+std::vector<FusionGroup> findFusionGroups(Block &block, int maxBuffers) {
+  return GroupFinder(block, maxBuffers).groups;
+}
+
+} // namespace vkmlc

@@ -1,0 +1,73 @@
+#include "passes/Passes.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+
+#define GEN_PASS_DEF_INFERSHAPES
+#include "passes/Passes.h.inc"
+
+namespace {
+
+struct InferShapesPass : impl::InferShapesBase<InferShapesPass> {
+  using InferShapesBase::InferShapesBase;
+
+  void runOnOperation() override {
+    if (failed(parseBindings()) || failed(inferTypes(getOperation())))
+      signalPassFailure();
+  }
+
+private:
+  LogicalResult parseBindings() {
+    for (const StringRef binding : bindings) {
+      const auto [name, size] = binding.rsplit('=');
+      if (size.getAsInteger(10, sizes[name]))
+        return getOperation().emitError("expected NAME=SIZE, not ") << binding;
+    }
+    return success();
+  }
+
+  LogicalResult inferTypes(func::FuncOp function) {
+    Block &block = function.front();
+    for (BlockArgument argument : block.getArguments())
+      bindType(argument);
+    if (outOfRange)
+      return function.emitError("the size bound to ") << *outOfRange << " is outside its range";
+    for (auto op : block.getOps<nn::Primitive>()) {
+      for (const NamedAttribute attr : op->getAttrDictionary())
+        if (auto exprs = dyn_cast<nn::ExprsAttr>(attr.getValue()))
+          op->setAttr(attr.getName(), nn::ExprsAttr::get(&getContext(), bind(exprs.getValue())));
+      bindType(op->getResult(0));
+      llvm::Expected<nn::TensorType> type = op.inferType();
+      if (!type)
+        return op.emitError(llvm::toString(type.takeError()));
+      op->getResult(0).setType(*type);
+    }
+    function.setType(FunctionType::get(&getContext(), block.getArgumentTypes(),
+                                       block.getTerminator()->getOperandTypes()));
+    return success();
+  }
+
+  void bindType(Value value) {
+    value.setType(nn::typeOf(value).withShape(bind(nn::shapeOf(value))));
+  }
+
+  Shape bind(Shape exprs) {
+    for (Expr &expr : exprs)
+      expr = expr.substitute([&](const Atom &leaf) -> std::optional<Expr> {
+        const auto found = sizes.find(leaf.name);
+        if (leaf.kind != Atom::Kind::Symbol || found == sizes.end())
+          return std::nullopt;
+        if (found->second < leaf.range.low || found->second > leaf.range.high)
+          outOfRange = leaf.name;
+        return found->second;
+      });
+    return exprs;
+  }
+
+  llvm::StringMap<int64_t> sizes;
+  std::optional<std::string> outOfRange;
+};
+
+} // namespace
+} // namespace vkmlc

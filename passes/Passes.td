@@ -1,0 +1,73 @@
+include "mlir/Pass/PassBase.td"
+
+class FunctionPass<string flag> : Pass<flag, "::mlir::func::FuncOp">;
+
+def InferShapes : FunctionPass<"infer-shapes"> {
+  let summary = "Give symbols values, and derive every type again from the arguments";
+  let options = [ListOption<"bindings", "bind", "std::string", "NAME=SIZE pairs">];
+}
+
+def SimplifyViews : FunctionPass<"simplify-views"> {
+  let summary = "Turn evenly spaced gathers into views, and build concats from wholes that exist";
+}
+
+def EliminateBroadcasts : FunctionPass<"eliminate-broadcasts"> {
+  let summary = "Let elementwise ops and contractions read the small tensor behind a broadcast";
+}
+
+def FoldTransposes : FunctionPass<"fold-transposes"> {
+  let summary = "Fold transposes of a contraction's operands or result into its equation";
+}
+
+def FoldConstants : FunctionPass<"fold-constants"> {
+  let summary = "Compute what depends only on constants and sizes";
+}
+
+def FoldBatchNorm : FunctionPass<"fold-batch-norm"> {
+  let summary = "Fold constant scales into the weights before them, and merge constant shifts";
+}
+
+def SinkRearrangements : FunctionPass<"sink-rearrangements"> {
+  let summary = "Move reshapes and transposes below elementwise ops, which can then be epilogues";
+}
+
+def InsertCopies : FunctionPass<"insert-copies"> {
+  let summary = "Copy those parts of concats, and those outputs, that cannot be computed in place";
+}
+
+def ChooseLayouts : FunctionPass<"choose-layouts"> {
+  let summary = "Decide how activations and weights lie in memory";
+}
+
+def Fuse : FunctionPass<"fuse"> {
+  let summary = "Group ops into kernels";
+  let options = [
+    Option<"maxBuffers", "max-buffers", "int", "4", "The storage buffers that a kernel may bind">
+  ];
+}
+
+def BuildPlan : FunctionPass<"build-plan"> {
+  let summary = "Give every tensor a buffer, and turn kernels into dispatches";
+  let dependentDialects = ["::vkmlc::plan::PlanDialect"];
+}
+
+def PlanArena : FunctionPass<"plan-arena"> {
+  let summary = "Give allocs offsets, so that those in use together do not overlap";
+}
+
+def PlaceWeights : FunctionPass<"place-weights"> {
+  let summary = "Give weights offsets, so that one binding reaches all those of a dispatch";
+  let options = [
+    Option<"maxWindowBytes", "max-window-bytes", "int64_t", "::vkmlc::plan::kMaxWindowBytes",
+           "The largest binding">
+  ];
+}
+
+def PlaceBarriers : FunctionPass<"place-barriers"> {
+  let summary = "Put a barrier before each dispatch that conflicts with one still running";
+  let dependentDialects = ["::vkmlc::plan::PlanDialect"];
+}
+
+def VerifyPlan : FunctionPass<"verify-plan"> {
+  let summary = "Prove that a plan has no hazard and loses no value";
+}

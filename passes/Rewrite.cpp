@@ -1,0 +1,37 @@
+#include "passes/Rewrite.h"
+
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+
+void rewriteInOrder(func::FuncOp function, Rewrite rewrite) {
+  eraseUnusedOps(function);
+  for (Operation &op : llvm::make_early_inc_range(function.front().without_terminator())) {
+    OpBuilder ops(&op);
+    nn::Builder builder(ops, op.getLoc());
+    const Value replacement = rewrite(builder, &op);
+    if (!replacement)
+      continue;
+    op.getResult(0).replaceAllUsesWith(replacement);
+    llvm::SetVector<Operation *> unused;
+    for (unused.insert(&op); !unused.empty();) {
+      Operation *next = unused.pop_back_val();
+      const SmallVector<Value> operands(next->getOperands());
+      next->erase();
+      for (const Value operand : operands)
+        if (Operation *producer = operand.getDefiningOp(); producer && producer->use_empty())
+          unused.insert(producer);
+    }
+  }
+  eraseUnusedOps(function);
+}
+
+void eraseUnusedOps(func::FuncOp function) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+} // namespace vkmlc

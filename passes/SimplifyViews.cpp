@@ -1,0 +1,99 @@
+#include "dialects/NN/Access.h"
+#include "passes/Passes.h"
+#include "passes/Rewrite.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+
+#define GEN_PASS_DEF_SIMPLIFYVIEWS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+/// A gather at constant, evenly spaced positions is a slice.
+Value simplify(nn::Builder &builder, nn::GatherOp op) {
+  const std::optional<nn::HostTensor> indices = nn::HostTensor::of(op.getIndices());
+  const Expr &length = nn::shapeOf(op.getSource())[op.getAxis()];
+  if (!indices || indices->getExtents().size() > 1 || indices->getElementCount() == 0)
+    return {};
+  auto positionAt = [&](int64_t offset) {
+    const int64_t picked = std::clamp(indices->get(offset).integer, -kMaxExtent, kMaxExtent);
+    return clamp(picked < 0 ? length + picked : picked, 0, length - 1);
+  };
+  const int64_t count = indices->getElementCount();
+  const Expr start = positionAt(0), step = count > 1 ? positionAt(1) - start : 0;
+  for (int64_t offset = 2; offset < count; ++offset)
+    if (positionAt(offset) != start + step * offset)
+      return {};
+  Index index = coordinates(op.getType().getRank());
+  index.push_back(count > 1 ? start + step * index[op.getAxis()] : start);
+  return builder.view(op.getSource(), op.getType().getShape(),
+                      compose(nn::operandMap(op.getSourceMutable()), index));
+}
+
+/// How many of `parts`, from the first on, are consecutive slices that make up a whole tensor.
+size_t countSlicesOfWhole(ArrayRef<Value> parts, int64_t axis) {
+  auto first = parts[0].getDefiningOp<nn::ViewOp>();
+  Expr covered = 0;
+  for (auto [position, part] : llvm::enumerate(parts)) {
+    auto slice = part.getDefiningOp<nn::ViewOp>();
+    Shape shape = nn::shapeOf(part);
+    Index map = coordinates(std::ssize(shape));
+    map[axis] += covered;
+    if (!slice || slice.getSource() != first.getSource() || slice.getMap() != map)
+      return 0;
+    shape[axis] = covered += shape[axis];
+    if (shape == nn::shapeOf(slice.getSource()))
+      return position + 1;
+  }
+  return 0;
+}
+
+/// The longest concat before `op` whose parts are the first of `parts`.
+nn::ConcatOp findEarlierConcat(nn::ConcatOp op, ArrayRef<Value> parts) {
+  nn::ConcatOp longest;
+  for (Operation *user : parts[0].getUsers()) {
+    auto other = dyn_cast<nn::ConcatOp>(user);
+    if (other && other.getAxis() == op.getAxis() && other->isBeforeInBlock(op) &&
+        other.getParts().size() > (longest ? longest.getParts().size() : 1) &&
+        llvm::equal(other.getParts(), parts.take_front(other.getParts().size())))
+      longest = other;
+  }
+  return longest;
+}
+
+/// A tensor can be computed in place for only one concat, and a slice for none. So a concat takes
+/// the whole behind a split, and extends an earlier concat, as in DenseNet, in place of its parts.
+Value simplify(nn::Builder &builder, nn::ConcatOp op) {
+  const auto axis = static_cast<int64_t>(op.getAxis());
+  const SmallVector<Value> filled = llvm::filter_to_vector(
+      op.getParts(), [&](Value part) { return nn::shapeOf(part)[axis] != 0; });
+  SmallVector<Value> parts;
+  for (ArrayRef<Value> rest = filled; !rest.empty();) {
+    const size_t count = countSlicesOfWhole(rest, axis);
+    parts.push_back(count > 0 ? rest[0].getDefiningOp()->getOperand(0) : rest[0]);
+    rest = rest.drop_front(std::max<size_t>(count, 1));
+  }
+  if (parts.empty())
+    return {};
+  while (nn::ConcatOp earlier = findEarlierConcat(op, parts)) {
+    parts.erase(parts.begin() + 1, parts.begin() + std::ssize(earlier.getParts()));
+    parts[0] = earlier;
+  }
+  return llvm::equal(parts, op.getParts()) ? Value() : builder.concat(parts, axis);
+}
+
+struct SimplifyViewsPass : impl::SimplifyViewsBase<SimplifyViewsPass> {
+  void runOnOperation() override {
+    rewriteInOrder(getOperation(), [](nn::Builder &builder, Operation *op) {
+      if (auto gather = dyn_cast<nn::GatherOp>(op))
+        return simplify(builder, gather);
+      auto concat = dyn_cast<nn::ConcatOp>(op);
+      return concat ? simplify(builder, concat) : Value();
+    });
+  }
+};
+
+} // namespace
+} // namespace vkmlc

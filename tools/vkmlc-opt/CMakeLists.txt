@@ -1,0 +1,2 @@
+add_executable(vkmlc-opt Main.cpp)
+target_link_libraries(vkmlc-opt PRIVATE vkmlc-passes MLIROptLib)

@@ -1,0 +1,120 @@
+#include "tools/vkmlc/Arguments.h"
+
+#include "compiler/Errors.h"
+#include "tools/support/Npy.h"
+#include "tools/support/Text.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <CLI/CLI.hpp>
+
+#include <fstream>
+
+namespace vkmlc {
+namespace {
+
+using llvm::StringRef;
+
+constexpr int kWrongUsage = 2;
+
+int64_t parseSize(StringRef digits) {
+  int64_t size = 0;
+  if (digits.getAsInteger(10, size) || size < 0 || size > kMaxExtent)
+    throw CLI::ValidationError(quote(digits) + " is not a size");
+  return size;
+}
+
+Extents parseShape(StringRef shape) {
+  Extents extents;
+  if (!shape.empty())
+    for (const StringRef size : llvm::split(shape, 'x'))
+      extents.push_back(parseSize(size));
+  return extents;
+}
+
+Range parseDimension(StringRef sizes) {
+  const auto [low, high] = sizes.split("..");
+  const Range range{parseSize(low), parseSize(sizes.contains("..") ? high : low)};
+  if (range.low > range.high)
+    throw CLI::ValidationError("the range " + quote(sizes) + " is empty");
+  return range;
+}
+
+InputBindings::Constant readConstant(StringRef path) {
+  try {
+    std::ifstream file(vkpack::tool::toPath(path), std::ios::binary);
+    if (!file)
+      throw std::runtime_error(vkpack::tool::systemErrorText());
+    vkpack::tool::Array array = vkpack::tool::readNpy(file);
+    for (const ElementTypeInfo &element : allElementTypes())
+      if (static_cast<vkpack_type>(element.type) == array.type)
+        return {element.type, Extents(array.shape.begin(), array.shape.end()),
+                std::move(array.data)};
+    throw std::runtime_error("its element type is not supported");
+  } catch (const std::runtime_error &error) {
+    throw Refusal("cannot read " + quote(path) + ": " + error.what());
+  }
+}
+
+/// An option that can be given once for each name, as NAME=VALUE.
+template <typename Value>
+void addNamedOption(CLI::App &app, const char *flag, const char *form, const char *help,
+                    std::map<std::string, Value> &values, Value (*parse)(StringRef)) {
+  auto add = [=, &values](const std::vector<std::string> &occurrences) {
+    for (const StringRef occurrence : occurrences) {
+      // A name may hold '=' and so may a path, but a size may not.
+      const auto [name, value] = std::is_same_v<Value, InputBindings::Constant>
+                                     ? occurrence.split('=')
+                                     : occurrence.rsplit('=');
+      if (!occurrence.contains('=') || !values.emplace(name, parse(value)).second)
+        throw CLI::ValidationError(flag, std::string("expected ") + form + ", once for each name");
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(flag, add, help)
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
+
+} // namespace
+
+std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
+  const std::map<std::string, Stage> stages = {
+      {"import", Stage::Import}, {"simplify", Stage::Simplify}, {"fuse", Stage::Fuse},
+      {"plan", Stage::Plan},     {"glsl", Stage::Glsl},         {"spirv", Stage::Spirv}};
+  CompileOptions &options = arguments.options;
+  std::string stage, precision;
+  CLI::App app("Compiles an ONNX model to a pack of Vulkan kernels.", "vkmlc");
+  app.set_version_flag("--version", "vkmlc " VKMLC_VERSION);
+  app.add_option("MODEL", arguments.model, "The ONNX file")->required();
+  app.add_option("-o,--output", arguments.output,
+                 "The pack; by default the model's name with .vkpack, in the current folder");
+  app.add_option("--target", options.targets, "cpu, portable, or by default both")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  app.add_option("--precision", precision, "Of weights and activations")
+      ->check(CLI::IsMember({"fp32"}));
+  addNamedOption(app, "--shape", "NAME=1x3x224x224", "Fix an input's shape", options.inputs.shapes,
+                 parseShape);
+  addNamedOption(app, "--dim", "NAME=8", "Fix a symbolic dimension", options.inputs.dimensions,
+                 parseDimension);
+  addNamedOption(app, "--const", "NAME=FILE.npy", "Make an input a constant",
+                 options.inputs.constants, readConstant);
+  app.add_option("--emit", stage, "Print the IR after a stage, or the kernels, and write no pack")
+      ->check(CLI::IsMember(stages));
+  app.add_flag("-q,--quiet", arguments.quiet, "Print no progress and no summary");
+  try {
+    app.parse(argc, app.ensure_utf8(argv));
+  } catch (const CLI::Success &request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError &error) {
+    std::cerr << "vkmlc: error: " << vkpack::tool::printable(error.what()) << "; see --help\n";
+    return kWrongUsage;
+  }
+  if (!stage.empty())
+    options.stage = stages.at(stage);
+  else if (arguments.output.empty())
+    arguments.output = vkpack::tool::toPath(arguments.model).stem().string() + ".vkpack";
+  return std::nullopt;
+}
+
+} // namespace vkmlc

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "compiler/Options.h"
+
+namespace vkmlc {
+
+struct Arguments {
+  std::string model;
+  /// Empty for the standard output.
+  std::string output;
+  CompileOptions options;
+  bool quiet = false;
+};
+
+/// Returns an exit status if there is nothing to compile: after --help, or a wrong command line.
+/// Throws a Refusal if a file that an option names cannot be used.
+std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments);
+
+} // namespace vkmlc

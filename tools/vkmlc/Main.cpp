@@ -1,0 +1,82 @@
+#include "compiler/Compile.h"
+#include "tools/support/OutputFiles.h"
+#include "tools/support/Text.h"
+#include "tools/vkmlc/Arguments.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Process.h"
+
+#include <chrono>
+#include <iostream>
+
+using namespace vkmlc;
+using namespace vkpack::tool;
+
+namespace {
+
+constexpr int kRefused = 1, kOwnFault = 70;
+
+CompileResult compileWithProgress(const Arguments &arguments) {
+  const bool showsProgress = !arguments.quiet && llvm::sys::Process::StandardErrIsDisplayed();
+  auto show = [&](const std::string &activity) {
+    if (showsProgress)
+      std::cerr << "\r\x1b[K" << activity << std::flush;
+  };
+  const auto clearLine = llvm::make_scope_exit([&] { show(""); });
+  return compile(toPath(arguments.model), arguments.options, show);
+}
+
+void run(const Arguments &arguments) {
+  if (std::error_code ignored;
+      std::filesystem::equivalent(toPath(arguments.model), toPath(arguments.output), ignored))
+    throw Refusal("the output would overwrite the model");
+  const auto start = std::chrono::steady_clock::now();
+  CompileResult result = compileWithProgress(arguments);
+  if (arguments.output.empty()) {
+    if (!(std::cout << result.head << std::flush))
+      throw Refusal("cannot write to standard output");
+    return;
+  }
+  const uint64_t byteCount = result.head.size() + result.weights.size();
+  writeAllOrNothing({{arguments.output, std::move(result.head), result.weights}});
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  if (arguments.options.stage == Stage::Pack && !arguments.quiet)
+    printLine("{}: {}, {} dispatches, {} kernels for {}, {} arena, in {:.1f} s", arguments.output,
+              bytesText(byteCount), result.dispatchCount, result.kernelCount,
+              llvm::join(result.targets, " and "), bytesText(result.arenaBytes), elapsed.count());
+}
+
+/// A way out that several problems share is given once, after the last of them.
+void report(const std::string &subject, const std::vector<Problem> &problems) {
+  std::map<std::string, const Problem *> lastWithWayOut;
+  for (const Problem &problem : problems)
+    lastWithWayOut[problem.wayOut] = &problem;
+  for (const Problem &problem : problems) {
+    std::cerr << printable(subject + ": error: " + problem.cause) << '\n';
+    if (!problem.wayOut.empty() && lastWithWayOut[problem.wayOut] == &problem)
+      std::cerr << printable(subject + ": note: " + problem.wayOut) << '\n';
+  }
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  Arguments arguments;
+  try {
+    if (const std::optional<int> status = parseArguments(argc, argv, arguments))
+      return *status;
+    run(arguments);
+    return 0;
+  } catch (const Refusal &refusal) {
+    report(arguments.model.empty() ? "vkmlc" : arguments.model, refusal.problems);
+  } catch (const std::bad_alloc &) {
+    report("vkmlc", {{"out of memory"}});
+  } catch (const std::runtime_error &error) {
+    report("vkmlc", {{error.what()}});
+  } catch (const std::exception &error) {
+    report("vkmlc", {{std::string("internal fault: ") + error.what(), "please report this"}});
+    return kOwnFault;
+  }
+  return kRefused;
+}
