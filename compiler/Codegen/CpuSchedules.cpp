@@ -12,14 +12,13 @@
 namespace vkmlc::codegen {
 namespace {
 
-static int64_t knob(const char *name, int64_t value) {
-  const char *v = getenv(name);
-  return v ? atoi(v) : value;
-}
-
-constexpr double kGatherCycles = 30, kRowStoreCycles = 12, kScatterCycles = 60;
+constexpr double kGatherCycles = 30, kRowStoreCycles = 6, kScatterCycles = 60;
 /// lavapipe keeps even a uniform loop's counter in a vector, and masks every accumulator.
 constexpr double kIterationCycles = 25;
+/// More accumulators gain nothing with 32 vector registers, and spill with 16.
+constexpr int64_t kMaxAccumulators = 16;
+/// Longer iterations gain a few percent, and cost as much again in pack size and load time.
+constexpr int64_t kMaxProductsPerIteration = 256, kMaxSteps = 32;
 
 /// The cycles for each element of the work if the lanes run along `axis`.
 double costOfLanesAlong(const Accesses &accesses, int64_t axis) {
@@ -66,7 +65,6 @@ std::optional<OuterProduct> findOuterProduct(const Formula &formula, const Acces
 /// Picks the rows and vectors of a tile. Each step loads one scalar a row and one vector a column,
 /// and multiplies and adds every pair.
 void tileOuterProduct(RegisterTiles &schedule, const Accesses &accesses, OuterProduct product) {
-  const int64_t kMaxAccumulators = knob("ACC", 16), kMaxProductsPerIteration = knob("PPI", 256);
   const int64_t rowCount = product.rowAxis < 0 ? 1 : accesses.outer[product.rowAxis];
   const int64_t vectorCount =
       llvm::divideCeilSigned(accesses.outer[schedule.vectorAxis], kLaneCount);
@@ -78,7 +76,7 @@ void tileOuterProduct(RegisterTiles &schedule, const Accesses &accesses, OuterPr
           !accesses.isInvariant(product.scalarRead, schedule.vectorAxis, vectors * kLaneCount))
         continue;
       const Extents unroll =
-          chooseUnroll(accesses.inner, std::min<int64_t>(knob("MAXU", 32),
+          chooseUnroll(accesses.inner, std::min<int64_t>(kMaxSteps,
                                                          kMaxProductsPerIteration / accumulators));
       const double cycles =
           0.5 * double(accumulators) + 0.3 * double(rows + vectors) +
@@ -104,9 +102,9 @@ void tileEvenly(RegisterTiles &schedule, const Accesses &accesses) {
   Extents inner = accesses.inner;
   if (schedule.split > 1)
     inner.back() = llvm::divideCeilSigned(inner.back(), kLaneCount);
-  schedule.unroll = chooseUnroll(inner, knob("DU", 25));
+  schedule.unroll = chooseUnroll(inner, kMaxSteps);
   int64_t budget =
-      std::clamp<int64_t>(knob("DB", 128) / product(schedule.unroll), 1, knob("DM", 16));
+      std::clamp<int64_t>(kMaxProductsPerIteration / product(schedule.unroll), 1, kMaxAccumulators);
   // Neighbouring windows share most of their loads, so a window is tiled along its row first.
   Extents axes(llvm::reverse(schedule.order));
   if (!inner.empty() && axes.size() > 1 && schedule.vectorAxis >= 0)

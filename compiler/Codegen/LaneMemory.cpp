@@ -13,9 +13,15 @@ layout(buffer_reference, buffer_reference_align = 4) readonly buffer Row_{0} {{ 
   return mix(mix(mix(low.x, low.y, isOdd), mix(low.z, low.w, isOdd), hasBit1),
              mix(mix(high.x, high.y, isOdd), mix(high.z, high.w, isOdd), hasBit1), hasBit2);
 }
-{1} lanes_{0}({0} x, uvec4 from) {{
-  return {1}(subgroupShuffle(x, from.x), subgroupShuffle(x, from.y), subgroupShuffle(x, from.z),
-             subgroupShuffle(x, from.w));
+)";
+
+constexpr const char *kLaneFunctions = R"(
+bool isOdd, hasBit1, hasBit2;
+uint64_t pairFrom(uint x, uint lane) {
+  return packUint2x32(uvec2(subgroupShuffle(x, lane), subgroupShuffle(x, lane + 1)));
+}
+u64vec4 allLanes(uint x) {
+  return u64vec4(pairFrom(x, 0), pairFrom(x, 2), pairFrom(x, 4), pairFrom(x, 6));
 }
 )";
 
@@ -25,6 +31,7 @@ LaneMemory::LaneMemory(CodeWriter &writer, const Formula &formula)
     : Memory(writer), formula(formula),
       lane(writer.variable("lane", "int(gl_SubgroupInvocationID)", {0, kLaneCount - 1})),
       varyingSymbols{lane.asAtom()->name} {
+  // Naming each lane here also keeps those constants out of loops, which would hide their values.
   const std::string &id = lane.asAtom()->name;
   writer.statement(text("isOdd = {0} == 1 || {0} == 3 || {0} == 5 || {0} == 7;", id));
   writer.statement(text("hasBit1 = {0} == 2 || {0} == 3 || {0} == 6 || {0} == 7;", id));
@@ -53,33 +60,45 @@ std::string LaneMemory::declarations() const {
     addresses += " uint64_t zeros;";
   if (!addresses.empty())
     addresses = text("layout(push_constant) uniform Addresses {{{0} };\n", addresses);
-  return addresses + Memory::declarations() + "\nbool isOdd, hasBit1, hasBit2;\n" +
-         text(kPointerTypes, "float", "vec4") + text(kPointerTypes, "int", "ivec4");
+  std::string all = addresses + Memory::declarations() + kLaneFunctions;
+  for (const llvm::StringRef type : wordTypes)
+    all += text(kPointerTypes, type, type == "float" ? "vec4" : "ivec4");
+  return all;
+}
+
+std::string LaneMemory::addressOf(const std::string &parameter) {
+  // Read outside any loop, or lavapipe would carry it round the loop in a vector.
+  return writer.defineHoisted("uint64_t", parameter, {});
 }
 
 std::pair<std::string, int64_t> LaneMemory::pointTo(const Storage &storage, const Expr &wordOffset,
                                                     const Guard &guard) {
   const Expr offset = wordOffset + storage.byteOffset / 4;
-  int64_t immediate = std::max<int64_t>(offset.constantPart(), 0);
-  if (!guard.isAlwaysTrue())
-    immediate %= kZeroPageWords;
-  const Expr base = offset - immediate;
-  std::string pointer = text("in{0}", storage.parameter);
+  const int64_t constant = offset.constantPart();
+  const int64_t immediate =
+      guard.isAlwaysTrue() && constant >= 0 ? constant : llvm::mod(constant, kZeroPageWords);
+  const Expr base = offset - constant;
+  std::string pointer = addressOf(text("in{0}", storage.parameter));
   if (base != 0)
     pointer = writer.defineHoisted(
         "uint64_t", text("{0} + int64_t({1}) * 4", pointer, writer.integer(base)), base);
+  if (constant != immediate)
+    pointer = writer.defineHoisted("uint64_t",
+                                   text("{0} + {1}l", pointer, 4 * (constant - immediate)), base);
   if (guard.isAlwaysTrue())
     return {pointer, immediate};
 
   readsZeros = true;
+  const std::string zeros = addressOf("zeros");
   llvm::SmallVector<Expr> inputs(guard.getBounds().begin(), guard.getBounds().end());
   inputs.push_back(base);
-  const std::string choice = text("mix(zeros, {0}, {1})", pointer, writer.condition(guard));
+  const std::string choice = text("mix({0}, {1}, {2})", zeros, pointer, writer.condition(guard));
   return {writer.defineHoisted("uint64_t", choice, inputs), immediate};
 }
 
 Code LaneMemory::loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) {
   const llvm::StringRef type = wordType(storage);
+  wordTypes.insert(type);
   const bool isScalar = !varies(wordOffset);
   const bool isRow =
       !varies(wordOffset - lane) && (site.liveLanes.isAlwaysTrue() || storage.hasSlack);
@@ -101,38 +120,30 @@ Code LaneMemory::loadWord(const Storage &storage, const Expr &wordOffset, const 
 }
 
 size_t LaneMemory::storeWords(llvm::ArrayRef<Store> stores) {
-  const Storage &storage = *stores[0].storage;
+  const Store &store = stores[0];
+  const Storage &storage = *store.storage;
   const auto binding = static_cast<int>(
       llvm::count(llvm::ArrayRef(formula.writesParameter).take_front(storage.parameter), true));
-  auto isRow = [&](const Store &store) {
-    return store.storage == &storage && store.site == stores[0].site && !varies(store.site.all()) &&
-           !varies(store.offset - lane);
-  };
-  const llvm::ArrayRef<Store> rows = stores.take_while(isRow);
-  if (rows.empty()) {
-    storeOneWord(stores[0], binding);
+  if (varies(store.site.all()) || varies(store.offset - lane)) {
+    storeOneWord(store, binding);
     return 1;
   }
-
-  for (const Store &row : rows) {
-    llvm::SmallVector<std::string> halves;
-    for (const char *from : {"0, 1, 2, 3", "4, 5, 6, 7"})
-      halves.push_back(
-          writer.define(wordType(storage, true),
-                        text("lanes_{0}({1}, uvec4({2}))", wordType(storage), row.value, from)));
-    const Expr start = row.offset - lane + storage.byteOffset / 4;
-    const bool isAligned = mod(start, 4) == 0;
-    const std::string name = array(storage, binding, true, isAligned);
-    Guard isFirstLane = row.site.guard;
-    isFirstLane.requireNonNegative(lane * -1);
-    writer.onlyIf(isFirstLane, [&] {
-      for (int64_t word = 0; word < kLaneCount; word += isAligned ? 4 : 1)
-        writer.statement(text("{0}[{1}] = {2}{3};", name,
-                              writer.integer(isAligned ? floorDiv(start + word, 4) : start + word),
-                              halves[word / 4], isAligned ? "" : text(".{0}", "xyzw"[word % 4])));
-    });
+  // No branch picks an owner or a lane, since lavapipe checks bounds only inside branches. Those
+  // that repeat a store write the same bits.
+  const Expr start = store.offset - lane + storage.byteOffset / 4;
+  const int64_t width = mod(start, kLaneCount) == 0 ? kLaneCount : mod(start, 2) == 0 ? 2 : 1;
+  const llvm::StringRef type = width == 1 ? "uint" : width == 2 ? "uint64_t" : "u64vec4";
+  const std::string name = array(binding, type, /*isWritten=*/true);
+  const std::string bits = writer.define(
+      "uint", text("{0}({1})", isFloat(storage.type) ? "floatBitsToUint" : "uint", store.value));
+  for (int64_t first = 0; first < kLaneCount; first += width) {
+    const std::string value = width == 1   ? text("subgroupShuffle({0}, {1})", bits, first)
+                              : width == 2 ? text("pairFrom({0}, {1})", bits, first)
+                                           : text("allLanes({0})", bits);
+    writer.statement(
+        text("{0}[{1}] = {2};", name, writer.integer(floorDiv(start + first, width)), value));
   }
-  return rows.size();
+  return 1;
 }
 
 } // namespace vkmlc::codegen

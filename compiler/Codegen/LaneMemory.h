@@ -15,8 +15,8 @@ inline constexpr int64_t kZeroPageBytes = 4 * (kZeroPageWords + kLaneCount);
 /// lavapipe makes a gather or a scatter of any access whose address differs between lanes, even if
 /// the addresses are consecutive, and checks the bounds of each load from a storage buffer. So
 /// reads go through device addresses, and all lanes read the same eight words and keep their own,
-/// which LLVM turns into one vector load. Writes hand their values to lane 0, which stores them in
-/// a storage buffer, since a store through an address is always a scatter.
+/// which LLVM turns into one vector load. A store through an address is always a scatter, so writes
+/// go to storage buffers: all lanes collect the eight words and store them at the same place.
 class LaneMemory : public Memory {
 public:
   LaneMemory(CodeWriter &writer, const Formula &formula);
@@ -34,6 +34,7 @@ private:
 
   bool varies(const Expr &expr) const;
   bool varies(const Guard &guard) const;
+  std::string addressOf(const std::string &parameter);
   /// A pointer that is the same in all lanes, and a constant offset from it, in words.
   std::pair<std::string, int64_t> pointTo(const Storage &storage, const Expr &wordOffset,
                                           const Guard &guard);
@@ -42,6 +43,7 @@ private:
   Expr lane;
   std::set<std::string> varyingSymbols;
   bool readsZeros = false;
+  std::set<llvm::StringRef> wordTypes;
 };
 
 } // namespace vkmlc::codegen

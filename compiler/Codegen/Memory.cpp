@@ -47,8 +47,7 @@ bool Memory::isAlwaysInside(const Storage &storage, const Expr &wordOffset) {
   return wordOffset.range().within(0, storage.byteCount / 4 - 1);
 }
 
-std::string Memory::array(const Storage &storage, int binding, bool isWritten, bool ofVectors) {
-  const llvm::StringRef type = wordType(storage, ofVectors);
+std::string Memory::array(int binding, llvm::StringRef type, bool isWritten) {
   std::string name = text("{0}{1}_{2}", isWritten ? "out" : "in", binding, type);
   bufferDeclarations.insert(text("layout(binding = {0}) {1} buffer Block_{2} {{ {3} {2}[]; };\n",
                                  binding, isWritten ? "writeonly" : "readonly", name, type));
@@ -59,7 +58,7 @@ void Memory::storeOneWord(const Store &store, int binding) {
   writer.onlyIf(store.site.all(), [&] {
     const std::string offset = writer.integer(store.offset + store.storage->byteOffset / 4);
     writer.statement(
-        text("{0}[{1}] = {2};", array(*store.storage, binding, true, false), offset, store.value));
+        text("{0}[{1}] = {2};", array(binding, wordType(*store.storage), true), offset, store.value));
   });
 }
 
@@ -68,7 +67,7 @@ Code BufferMemory::loadWord(const Storage &storage, const Expr &wordOffset, cons
       wordOffset.termDivisor() % 4 == 0 && (storage.hasSlack || storage.byteCount % 16 == 0);
   const Expr offset = wordOffset + storage.byteOffset / 4;
   const llvm::StringRef type = wordType(storage, isVector);
-  std::string value = text("{0}[{1}]", array(storage, storage.parameter, false, isVector),
+  std::string value = text("{0}[{1}]", array(storage.parameter, type, false),
                            writer.integer(isVector ? floorDiv(offset, 4) : offset));
   // GLSL evaluates only the chosen side.
   if (!site.guard.isAlwaysTrue())
@@ -93,7 +92,7 @@ size_t BufferMemory::storeWords(llvm::ArrayRef<Store> stores) {
   writer.onlyIf(first.site.guard, [&] {
     const std::string offset = writer.integer(floorDiv(first.offset + storage.byteOffset / 4, 4));
     writer.statement(text("{0}[{1}] = {2}({3}, {4}, {5}, {6});",
-                          array(storage, storage.parameter, true, true), offset,
+                          array(storage.parameter, wordType(storage, true), true), offset,
                           wordType(storage, true), first.value, stores[1].value, stores[2].value,
                           stores[3].value));
   });

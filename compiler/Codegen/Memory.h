@@ -51,8 +51,8 @@ protected:
   /// Stores one or more from the front of the list, whose values are words. Returns how many.
   virtual size_t storeWords(llvm::ArrayRef<Store> stores) = 0;
 
-  /// The name of the storage buffer, seen as an array of words or of vectors of four.
-  std::string array(const Storage &storage, int binding, bool isWritten, bool ofVectors);
+  /// The name of a storage buffer, seen as an array of `type`.
+  std::string array(int binding, llvm::StringRef type, bool isWritten);
   static llvm::StringRef wordType(const Storage &storage, bool ofVectors = false);
   static bool isAlwaysInside(const Storage &storage, const Expr &wordOffset);
   void storeOneWord(const Store &store, int binding);
