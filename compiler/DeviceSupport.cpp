@@ -30,10 +30,13 @@ std::optional<Problem> findProblem(Operation *op) {
   if (!nn::isHeavy(op) && !isa<nn::ElementwiseOp>(op))
     return std::nullopt;
   auto elementwise = dyn_cast<nn::ElementwiseOp>(op);
-  const bool casts = elementwise && elementwise.getFunction() == Function::Cast;
+  auto applies = [&](Function function) {
+    return elementwise && elementwise.getFunction() == function;
+  };
   for (const ElementType element :
        {nn::elementTypeOf(op->getOperands().back()), type.getElementType()}) {
-    const bool isOnlyRead = casts && element != type.getElementType();
+    const bool isOnlyRead =
+        applies(Function::Copy) || (applies(Function::Cast) && element != type.getElementType());
     if (!(isOnlyRead ? codegen::isReadable(element) : codegen::isComputable(element)))
       return Problem{llvm::formatv("{0} is not supported on the device", info(element).name),
                      kTypeAdvice};
@@ -53,12 +56,14 @@ void checkDeviceSupport(func::FuncOp function) {
     if (const std::string node = describeFirstNode(op.getLoc()); refusedNodes.insert(node).second)
       problems.push_back({node + ": " + problem->cause, problem->wayOut});
   }
-  for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
-    if (cast<nn::TensorType>(type).getElementType() == ElementType::Bool)
-      problems.push_back(
-          {"output " + quote(function.getResultAttrOfType<StringAttr>(index, nn::kNameAttr)) +
-               " is bool, which kernels cannot store",
-           "cast it to int32 or float32 in the model"});
+  for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
+    const ElementTypeInfo &element = info(cast<nn::TensorType>(type).getElementType());
+    const StringRef name = function.getResultAttrOfType<StringAttr>(index, nn::kNameAttr);
+    if (element.byteCount < 4)
+      problems.push_back({llvm::formatv("output {0} is {1}, and kernels store only whole words",
+                                        quote(name), element.name),
+                          "cast it to int32 or float32 in the model"});
+  }
   if (!problems.empty())
     throw Refusal(std::move(problems));
 }

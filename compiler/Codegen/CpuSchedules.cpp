@@ -75,9 +75,8 @@ void tileOuterProduct(RegisterTiles &schedule, const Accesses &accesses, OuterPr
       if (accumulators > kMaxAccumulators ||
           !accesses.isInvariant(product.scalarRead, schedule.vectorAxis, vectors * kLaneCount))
         continue;
-      const Extents unroll =
-          chooseUnroll(accesses.inner, std::min<int64_t>(kMaxSteps,
-                                                         kMaxProductsPerIteration / accumulators));
+      const Extents unroll = chooseUnroll(
+          accesses.inner, std::min<int64_t>(kMaxSteps, kMaxProductsPerIteration / accumulators));
       const double cycles =
           0.5 * double(accumulators) + 0.3 * double(rows + vectors) +
           (kIterationCycles + double(accumulators)) / double(vkmlc::product(unroll));

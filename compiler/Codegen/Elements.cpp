@@ -92,7 +92,7 @@ void ElementWriter::store(llvm::ArrayRef<Result> results) {
                         element(output.node, result.index, result.site).name});
     }
   }
-  memory.store(std::move(stores));
+  memory.store(stores);
 }
 
 } // namespace vkmlc::codegen

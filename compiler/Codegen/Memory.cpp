@@ -25,13 +25,19 @@ Code Memory::load(const Storage &storage, const Expr &offset, const Site &site) 
   return code;
 }
 
-void Memory::store(std::vector<Store> stores) {
-  for (Store &store : stores) {
-    assert(store.storage->bytesPerElement == 4 && "a word has one writer");
+void Memory::store(llvm::ArrayRef<Store> stores) {
+  std::vector<Store> words;
+  for (Store store : stores) {
+    assert(store.storage->bytesPerElement >= 4 && "a word has one writer");
     if (store.storage->type == ElementType::Bool)
       store.value = writer.define("int", text("int({0})", store.value));
+    if (store.storage->bytesPerElement == 8) {
+      words.push_back({store.storage, store.offset * 2, store.site, store.value + ".x"});
+      store = {store.storage, store.offset * 2 + 1, store.site, store.value + ".y"};
+    }
+    words.push_back(std::move(store));
   }
-  for (llvm::ArrayRef<Store> rest = stores; !rest.empty();)
+  for (llvm::ArrayRef<Store> rest = words; !rest.empty();)
     rest = rest.drop_front(storeWords(rest));
 }
 
@@ -57,8 +63,8 @@ std::string Memory::array(int binding, llvm::StringRef type, bool isWritten) {
 void Memory::storeOneWord(const Store &store, int binding) {
   writer.onlyIf(store.site.all(), [&] {
     const std::string offset = writer.integer(store.offset + store.storage->byteOffset / 4);
-    writer.statement(
-        text("{0}[{1}] = {2};", array(binding, wordType(*store.storage), true), offset, store.value));
+    writer.statement(text("{0}[{1}] = {2};", array(binding, wordType(*store.storage), true), offset,
+                          store.value));
   });
 }
 

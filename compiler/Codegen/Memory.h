@@ -39,7 +39,7 @@ public:
 
   Code load(const Storage &storage, const Expr &offset, const Site &site);
   /// Neighbours should follow each other in the list, so that they can be merged.
-  void store(std::vector<Store> stores);
+  void store(llvm::ArrayRef<Store> stores);
 
   /// Tells that `symbol` is computed from data loaded at `index`.
   virtual void noteDerived(const Expr &symbol, const Index &index) {}

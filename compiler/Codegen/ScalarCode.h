@@ -8,7 +8,7 @@
 namespace vkmlc::codegen {
 
 /// Kernels compute in float32, int32 and bool. They can also read 8-bit integers and int64, to
-/// convert them or to index with them.
+/// move them, convert them or index with them.
 bool isComputable(ElementType type);
 bool isReadable(ElementType type);
 

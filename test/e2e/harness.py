@@ -1,0 +1,161 @@
+"""Builds small ONNX graphs, and checks vkmlc and vkpack on them from outside."""
+
+import json
+import os
+import subprocess
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import helper, numpy_helper
+
+VARIANTS = ("cpu", "portable")
+LAYER = "VK_LAYER_KHRONOS_validation"
+VALIDATION = {
+    "VK_INSTANCE_LAYERS": LAYER,
+    "VK_LAYER_VALIDATE_SYNC": "1",
+    "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
+    "VK_LOADER_DEBUG": "layer",
+}
+
+
+class Graph:
+    """A graph under construction. `g.Conv(x, w, pads=...)` adds a node and names its output."""
+
+    def __init__(self, opset=19, seed=0):
+        self.opset, self.rng = opset, np.random.default_rng(seed)
+        self.feeds, self.constants, self.nodes, self.declared = {}, {}, [], {}
+
+    def normal(self, *shape, scale=1.0):
+        return np.asarray(self.rng.normal(0, scale, shape), np.float32)
+
+    def input(self, value, dtype=None, name=None, declared=None):
+        """`declared` is the shape in the file, if it is not the value's: names, or None."""
+        name = name or f"x{len(self.feeds)}"
+        self.feeds[name] = np.asarray(value, dtype)
+        self.declared[name] = self.feeds[name].shape if declared is None else declared
+        return name
+
+    def const(self, value, dtype=None):
+        name = f"c{len(self.constants)}"
+        self.constants[name] = np.asarray(value, dtype)
+        return name
+
+    def random(self, *shape):
+        return self.input(self.normal(*shape))
+
+    def weight(self, *shape, scale=0.3):
+        return self.const(self.normal(*shape, scale=scale))
+
+    def ints(self, *values):
+        return self.const(values, np.int64)
+
+    def floats(self, *values):
+        return self.const(values, np.float32)
+
+    def scalar(self, value):
+        return self.const(value, np.float32)
+
+    def __getattr__(self, kind):
+        if not kind[0].isupper():
+            raise AttributeError(kind)
+
+        def add(*inputs, outputs=None, **attributes):
+            name = f"{kind}_{len(self.nodes)}"
+            results = [f"{name}_{i}" for i in range(outputs or 1)]
+            self.nodes.append(helper.make_node(kind, inputs, results, name, **attributes))
+            return results if outputs else results[0]
+
+        return add
+
+    def model(self, *outputs):
+        inputs = [
+            helper.make_tensor_value_info(
+                name, helper.np_dtype_to_tensor_dtype(value.dtype), self.declared[name]
+            )
+            for name, value in self.feeds.items()
+        ]
+        graph = helper.make_graph(
+            self.nodes,
+            "test",
+            inputs,
+            [helper.make_empty_tensor_value_info(name) for name in outputs],
+            [numpy_helper.from_array(value, name) for name, value in self.constants.items()],
+        )
+        opsets = [helper.make_opsetid("", self.opset)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+
+def command(*arguments, env=None, **options):
+    return subprocess.run(
+        [str(argument) for argument in arguments],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env={**os.environ, **(env or {})},
+        timeout=300,
+        **options,
+    )
+
+
+def oracle(model, feeds):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+
+
+def compile_model(model, folder, *flags):
+    """`model` is a ModelProto or a path. Returns the pack's path."""
+    if isinstance(model, onnx.ModelProto):
+        onnx.save(model, folder / "model.onnx")
+        model = folder / "model.onnx"
+    done = command("vkmlc", model, "-o", folder / "model.vkpack", *flags)
+    assert done.returncode == 0, done.stderr
+    return folder / "model.vkpack"
+
+
+def refusal(model, folder, *flags):
+    """What vkmlc says of a model that it must refuse."""
+    onnx.save(model, folder / "model.onnx")
+    done = command("vkmlc", folder / "model.onnx", "-o", folder / "refused.vkpack", *flags)
+    assert done.returncode == 1 and "error:" in done.stderr, (done.returncode, done.stderr)
+    assert not (folder / "refused.vkpack").exists()
+    return done.stderr
+
+
+def inspect(pack):
+    return json.loads(command("vkpack", "inspect", pack, "--json").stdout)
+
+
+def run_pack(pack, inputs, output_count, *flags, validate=True):
+    arguments = []
+    for i, value in enumerate(inputs):
+        np.save(pack.with_name(f"in{i}.npy"), value)
+        arguments += ["--input", pack.with_name(f"in{i}.npy")]
+    outputs = [pack.with_name(f"out{i}.npy") for i in range(output_count)]
+    for output in outputs:
+        output.unlink(missing_ok=True)
+        arguments += ["--output", output]
+    done = command("vkpack", "run", pack, *arguments, *flags, env=VALIDATION if validate else None)
+    log = done.stdout + done.stderr
+    assert done.returncode == 0, log[-2000:]
+    # The loader skips a layer that it cannot open, and the run then looks clean.
+    assert not validate or f'Insert instance layer "{LAYER}"' in log
+    assert "Validation Error" not in log, log[log.find("Validation Error") :][:2000]
+    return [np.load(output) for output in outputs]
+
+
+def runnable_variants(pack):
+    """Both on lavapipe. A GPU's subgroups are too wide for `cpu`."""
+    chosen = json.loads(command("vkpack", "bench", pack, "--runs", 1, "--json").stdout)["variant"]
+    return VARIANTS if chosen == "cpu" else (chosen,)
+
+
+def assert_close(got, want, what, rtol=1e-4, atol=1e-5):
+    assert (got.dtype, got.shape) == (want.dtype, want.shape), what
+    if want.dtype.kind == "f":
+        np.testing.assert_allclose(got, want, rtol, atol, err_msg=what)
+    else:
+        np.testing.assert_array_equal(got, want, err_msg=what)
