@@ -1,0 +1,61 @@
+// RUN: vkmlc-opt %s --place-weights=max-window-bytes=1024 \
+// RUN:   | FileCheck %s --implicit-check-not=plan.weight
+
+!vector = !nn.tensor<[4], i32>
+
+// CHECK-LABEL: func @weights_lie_aligned_in_order_of_first_use
+// CHECK:         plan.weight 48 at 512 layout [d0] dense<1>
+// CHECK-NEXT:    plan.weight 257 at 0 layout [d0] dense<2>
+func.func @weights_lie_aligned_in_order_of_first_use() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %late = plan.weight 48 layout [d0] dense<1> : tensor<4xi32>
+  %early = plan.weight 257 layout [d0] dense<2> : tensor<4xi32>
+  plan.dispatch reads(%x, %early) writes(%y) layouts [d0, d0, d0] {
+    ^bb0(%v0: !vector, %v1: !vector): nn.yield %v0 : !vector
+  }
+  plan.dispatch reads(%late) writes(%y) layouts [d0, d0] {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  return
+}
+
+// CHECK-LABEL: func @shared_weight_within_reach_is_stored_once
+// CHECK:         %[[SHARED:.+]] = plan.weight 256 at 0
+// CHECK-NEXT:    plan.weight 256 at 256
+// CHECK-NEXT:    %[[OWN:.+]] = plan.weight 256 at 512
+// CHECK:         plan.dispatch reads(%[[SHARED]], %[[OWN]])
+func.func @shared_weight_within_reach_is_stored_once() {
+  %y = plan.output 0 "y" !vector
+  %shared = plan.weight 256 layout [d0] dense<1> : tensor<4xi32>
+  %between = plan.weight 256 layout [d0] dense<2> : tensor<4xi32>
+  %own = plan.weight 256 layout [d0] dense<3> : tensor<4xi32>
+  plan.dispatch reads(%shared, %between) writes(%y) layouts [d0, d0, d0] {
+    ^bb0(%v0: !vector, %v1: !vector): nn.yield %v0 : !vector
+  }
+  plan.dispatch reads(%shared, %own) writes(%y) layouts [d0, d0, d0] {
+    ^bb0(%v0: !vector, %v1: !vector): nn.yield %v0 : !vector
+  }
+  return
+}
+
+// CHECK-LABEL: func @shared_weight_out_of_reach_is_stored_again
+// CHECK:         %[[FIRST:.+]] = plan.weight 256 at 0 layout [d0] dense<1>
+// CHECK-NEXT:    plan.weight 768 at 256
+// CHECK-NEXT:    %[[OWN:.+]] = plan.weight 256 at 1280
+// CHECK-NEXT:    plan.dispatch reads(%[[FIRST]],
+// CHECK:         %[[AGAIN:.+]] = plan.weight 256 at 1024 layout [d0] dense<1>
+// CHECK-NEXT:    plan.dispatch reads(%[[AGAIN]], %[[OWN]])
+func.func @shared_weight_out_of_reach_is_stored_again() {
+  %y = plan.output 0 "y" !vector
+  %shared = plan.weight 256 layout [d0] dense<1> : tensor<4xi32>
+  %between = plan.weight 768 layout [d0] dense<2> : tensor<4xi32>
+  %own = plan.weight 256 layout [d0] dense<3> : tensor<4xi32>
+  plan.dispatch reads(%shared, %between) writes(%y) layouts [d0, d0, d0] {
+    ^bb0(%v0: !vector, %v1: !vector): nn.yield %v0 : !vector
+  }
+  plan.dispatch reads(%shared, %own) writes(%y) layouts [d0, d0, d0] {
+    ^bb0(%v0: !vector, %v1: !vector): nn.yield %v0 : !vector
+  }
+  return
+}

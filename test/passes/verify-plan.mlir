@@ -1,0 +1,239 @@
+// RUN: vkmlc-opt %s --verify-plan --split-input-file --verify-diagnostics
+
+!vector = !nn.tensor<[4], i32>
+
+func.func @reuse_behind_barriers_is_accepted() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %a = plan.alloc 256 at 0
+  %b = plan.alloc 256 at 256
+  %c = plan.alloc 256 at 0
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.barrier
+  plan.dispatch reads(%a) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.barrier
+  plan.dispatch reads(%b) writes(%c) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.barrier
+  plan.dispatch reads(%c) writes(%y) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+func.func @independent_dispatches_are_accepted() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %z = plan.output 1 "z" !vector
+  %w = plan.weight 16 at 0 layout [d0] dense<1> : tensor<4xi32>
+  %a = plan.alloc 16 at 0
+  plan.dispatch reads(%x, %w) writes(%a) layouts [d0, d0, d0] {
+    ^bb0(%v0: !vector, %v1: !vector): nn.yield %v0 : !vector
+  }
+  plan.dispatch reads(%x, %w) writes(%y) layouts [d0, d0, d0] {
+    ^bb0(%v0: !vector, %v1: !vector): nn.yield %v0 : !vector
+  }
+  plan.dispatch reads(%x) writes(%z) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+func.func @one_part_computed_from_another_is_accepted() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %joined = plan.alloc 32 at 0
+  plan.dispatch reads(%x) writes(%joined) layouts [d0, d0] {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  plan.barrier
+  plan.dispatch reads(%joined) writes(%joined) layouts [d0, d0 + 4] {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  plan.barrier
+  plan.dispatch reads(%joined) writes(%y) layouts [d0 + 4, d0] {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  return
+}
+
+func.func @unwritten_empty_output_is_accepted() {
+  %y = plan.output 0 "y" !nn.tensor<[0], f32>
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @read_after_write_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %a = plan.alloc 16 at 0
+  // expected-note @+1 {{with this dispatch}}
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  // expected-error @+1 {{has a read-after-write hazard}}
+  plan.dispatch reads(%a) writes(%y) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @hazard_past_an_independent_dispatch_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %z = plan.output 1 "z" !vector
+  %a = plan.alloc 16 at 0
+  plan.barrier
+  // expected-note @+1 {{with this dispatch}}
+  plan.dispatch reads(%x) writes(%y) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  // expected-error @+1 {{has a read-after-write hazard}}
+  plan.dispatch reads(%y) writes(%z) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @write_after_read_through_reuse_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %a = plan.alloc 257 at 0
+  %b = plan.alloc 16 at 256
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.barrier
+  // expected-note @+1 {{with this dispatch}}
+  plan.dispatch reads(%a) writes(%y) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  // expected-error @+1 {{has a write-after-read hazard}}
+  plan.dispatch reads(%x) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @write_after_write_through_reuse_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %a = plan.alloc 512 at 0
+  %b = plan.alloc 16 at 256
+  // expected-note @+1 {{with this dispatch}}
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  // expected-error @+1 {{has a write-after-write hazard}}
+  plan.dispatch reads(%x) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @overlap_of_live_buffers_is_caught_despite_barriers() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %a = plan.alloc 512 at 0
+  %b = plan.alloc 16 at 256
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.barrier
+  plan.dispatch reads(%x) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.barrier
+  // expected-error @+1 {{uses a buffer whose bytes another has taken}}
+  plan.dispatch reads(%a) writes(%y) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @write_over_an_input_of_the_same_dispatch_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %a = plan.alloc 16 at 0
+  %b = plan.alloc 16 at 0
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.barrier
+  // expected-error @+1 {{uses a buffer whose bytes another has taken}}
+  plan.dispatch reads(%a) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @overlap_of_two_results_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %a = plan.alloc 16 at 0
+  %b = plan.alloc 16 at 0
+  // expected-error @+1 {{uses a buffer whose bytes another has taken}}
+  plan.dispatch reads(%x) writes(%a, %b) layouts [d0, d0, d0] {
+    ^bb0(%v: !vector): nn.yield %v, %v : !vector, !vector
+  }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @reuse_between_the_parts_of_a_buffer_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %joined = plan.alloc 32 at 0
+  %other = plan.alloc 16 at 0
+  plan.dispatch reads(%x) writes(%joined) layouts [d0, d0] {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  plan.barrier
+  plan.dispatch reads(%x) writes(%other) layouts [d0, d0] {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  plan.barrier
+  // expected-error @+1 {{uses a buffer whose bytes another has taken}}
+  plan.dispatch reads(%x) writes(%joined) layouts [d0, d0 + 4] {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @read_before_write_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %a = plan.alloc 16 at 0
+  // expected-error @+1 {{reads a buffer that nothing has written}}
+  plan.dispatch reads(%a) writes(%y) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.barrier
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @read_of_an_unwritten_output_is_caught() {
+  %y = plan.output 0 "y" !vector
+  // expected-error @+1 {{reads a buffer that nothing has written}}
+  plan.dispatch reads(%y) writes(%y) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @unwritten_output_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  // expected-error @+1 {{is never written}}
+  %z = plan.output 1 "z" !vector
+  plan.dispatch reads(%x) writes(%y) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// -----
+
+func.func @alloc_without_an_offset_is_caught() {
+  // expected-error @+1 {{needs an offset that is a multiple of 256}}
+  %a = plan.alloc 16
+  return
+}
+
+// -----
+
+func.func @misaligned_weight_is_caught() {
+  // expected-error @+1 {{needs an offset that is a multiple of 256}}
+  %w = plan.weight 16 at 128 layout [d0] dense<1> : tensor<4xi32>
+  return
+}
