@@ -56,13 +56,12 @@ private:
     const plan::Window own = plan::windowOf(op.getOperand(operandNumber));
     const int parameter = parameters[operandNumber];
     const ElementType type = nn::elementTypeOf(tensor);
-    const bool isInArena = own.space == plan::Space::Arena;
     return {.parameter = parameter,
             .byteOffset = own.begin - dispatch.windows[parameter].begin,
             .byteCount = own.end - own.begin,
-            .hasSlack = isInArena || own.space == plan::Space::Weights,
+            .hasSlack = own.space == plan::Space::Arena || own.space == plan::Space::Weights,
             .type = type,
-            .bytesPerElement = isInArena ? plan::arenaBytesPerElement(type) : info(type).byteCount,
+            .bytesPerElement = plan::bytesPerElement(own.space, type),
             .layout = op.getLayouts()[operandNumber]};
   }
 

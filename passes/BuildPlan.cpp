@@ -16,8 +16,6 @@ struct Place {
   Expr layout;
 };
 
-Expr rowMajor(const Shape &shape) { return linearize(coordinates(std::ssize(shape)), shape); }
-
 /// The layout chosen for the op that computes `value`.
 Expr chosenLayout(Value value) {
   Value computed = value;
@@ -103,11 +101,9 @@ private:
     const Expr layout = chosenLayout(value);
     const ElementType type = nn::elementTypeOf(value);
     auto constant = value.getDefiningOp<nn::ConstantOp>();
+    const plan::Space space = constant ? plan::Space::Weights : plan::Space::Arena;
     const int64_t byteCount =
-        llvm::alignTo(
-            bytesToHold(layout, value,
-                        constant ? info(type).byteCount : plan::arenaBytesPerElement(type)),
-            4) +
+        llvm::alignTo(bytesToHold(layout, value, plan::bytesPerElement(space, type)), 4) +
         plan::kSlackBytes;
     Value buffer;
     if (constant)

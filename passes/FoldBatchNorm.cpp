@@ -2,6 +2,8 @@
 #include "passes/Passes.h"
 #include "passes/Rewrite.h"
 
+#include <cmath>
+
 using namespace mlir;
 
 namespace vkmlc {
@@ -49,17 +51,24 @@ Value alignWithWeights(nn::Builder &builder, Value scale, const Index &weightMap
   return builder.view(scale, shape, map);
 }
 
+/// Weights that overflow would turn a finite sum of products into NaN.
+bool isFiniteConstant(Value value) {
+  const std::optional<nn::HostTensor> tensor = nn::HostTensor::of(value);
+  return tensor && llvm::all_of(llvm::seq(tensor->getElementCount()), [&](int64_t offset) {
+           return std::isfinite(tensor->get(offset).real);
+         });
+}
+
 /// `value * scale` at no cost at run time, or null.
 Value scaleForFree(nn::Builder &builder, Value value, Value scale) {
   Operation *op = value.getDefiningOp();
   if (!op || !value.hasOneUse())
     return {};
   if (const auto shifted = matchWithConstant(value, Function::Add)) {
-    const Value scaled = scaleForFree(builder, shifted->value, scale);
-    if (!scaled)
-      return {};
-    return builder.apply(Function::Add, scaled,
-                         builder.apply(Function::Mul, shifted->constant, scale));
+    const Value shift = builder.apply(Function::Mul, shifted->constant, scale);
+    const Value scaled =
+        isFiniteConstant(shift) ? scaleForFree(builder, shifted->value, scale) : Value();
+    return scaled ? builder.apply(Function::Add, scaled, shift) : Value();
   }
   if (!isa<nn::ConvOp, nn::ContractOp>(op))
     return {};
@@ -69,6 +78,8 @@ Value scaleForFree(nn::Builder &builder, Value value, Value scale) {
     if (const Value aligned =
             alignWithWeights(builder, scale, nn::reductionOf(op)->operandMaps[side])) {
       const Value weights = builder.apply(Function::Mul, op->getOperand(side), aligned);
+      if (!isFiniteConstant(weights))
+        return {};
       op->moveAfter(weights.getDefiningOp());
       op->setOperand(side, weights);
       return value;

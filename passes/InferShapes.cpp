@@ -1,3 +1,4 @@
+#include "dialects/NN/Builder.h"
 #include "passes/Passes.h"
 
 using namespace mlir;
@@ -31,8 +32,8 @@ private:
     Block &block = function.front();
     for (BlockArgument argument : block.getArguments())
       bindType(argument);
-    if (outOfRange)
-      return function.emitError("the size bound to ") << *outOfRange << " is outside its range";
+    if (failed(checkSizes(function, block.getArguments())))
+      return failure();
     for (auto op : block.getOps<nn::Primitive>()) {
       for (const NamedAttribute attr : op->getAttrDictionary())
         if (auto exprs = dyn_cast<nn::ExprsAttr>(attr.getValue()))
@@ -42,9 +43,20 @@ private:
       if (!type)
         return op.emitError(llvm::toString(type.takeError()));
       op->getResult(0).setType(*type);
+      if (failed(checkSizes(op, op->getResults())))
+        return failure();
     }
     function.setType(FunctionType::get(&getContext(), block.getArgumentTypes(),
                                        block.getTerminator()->getOperandTypes()));
+    return success();
+  }
+
+  LogicalResult checkSizes(Operation *op, ValueRange values) const {
+    if (outOfRange)
+      return op->emitError("the size bound to ") << *outOfRange << " is outside its range";
+    for (const Value value : values)
+      if (!nn::hasValidSizes(nn::shapeOf(value)))
+        return op->emitError("shape ") << toString(nn::shapeOf(value)) << " is not possible";
     return success();
   }
 

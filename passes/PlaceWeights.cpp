@@ -10,12 +10,13 @@ namespace vkmlc {
 namespace {
 
 /// Weights lie in the order of their first use. One that several dispatches share is stored again
-/// only if its first copy is too far from the rest for one binding.
+/// only if its last copy is too far from the rest for one binding.
 struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
   using PlaceWeightsBase::PlaceWeightsBase;
 
   void runOnOperation() override {
     int64_t end = 0;
+    DenseMap<plan::WeightOp, plan::WeightOp> latestCopies;
     for (auto dispatch : getOperation().getOps<plan::DispatchOp>()) {
       int64_t farthestEnd = end;
       for (const Value buffer : dispatch.getReads())
@@ -26,13 +27,16 @@ struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
         auto weight = read.get().getDefiningOp<plan::WeightOp>();
         if (!weight)
           continue;
-        if (weight.getByteOffset()) {
-          if (farthestEnd - plan::windowOf(weight).begin <= maxWindowBytes)
-            continue;
-          weight = cast<plan::WeightOp>(OpBuilder(dispatch).clone(*weight));
-          read.set(weight);
-        }
-        weight.setByteOffset(end);
+        plan::WeightOp &latest = latestCopies.try_emplace(weight, weight).first->second;
+        const bool isPlaced = latest.getByteOffset().has_value();
+        const bool isNear =
+            isPlaced && farthestEnd - plan::windowOf(latest).begin <= maxWindowBytes;
+        if (isPlaced && !isNear)
+          latest = cast<plan::WeightOp>(OpBuilder(dispatch).clone(*weight));
+        read.set(latest);
+        if (isNear)
+          continue;
+        latest.setByteOffset(end);
         end += paddedBytes(weight);
       }
     }

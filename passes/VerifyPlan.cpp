@@ -1,5 +1,7 @@
 #include "passes/Passes.h"
 
+#include <map>
+
 using namespace mlir;
 
 namespace vkmlc {
@@ -13,25 +15,111 @@ namespace {
 // proof shares no logic with the passes that it checks.
 
 LogicalResult verifyOffsets(Block &block) {
-  auto verify = [](auto op) -> LogicalResult {
-    if (op.getByteOffset().value_or(1) % plan::kBufferAlignment != 0)
+  std::map<int64_t, int64_t> weightEnds;
+  for (Operation &op : block) {
+    if (!isa<plan::AllocOp, plan::WeightOp>(op))
+      continue;
+    const auto offset = op.getAttrOfType<IntegerAttr>("byteOffset");
+    if (!offset || offset.getInt() < 0 || offset.getInt() % plan::kBufferAlignment != 0)
       return op.emitOpError("needs an offset that is a multiple of ") << plan::kBufferAlignment;
-    return success();
-  };
-  return success(
-      llvm::all_of(block.getOps<plan::AllocOp>(), [&](auto op) { return succeeded(verify(op)); }) &&
-      llvm::all_of(block.getOps<plan::WeightOp>(), [&](auto op) { return succeeded(verify(op)); }));
+    if (!isa<plan::WeightOp>(op))
+      continue;
+    const plan::Window window = plan::windowOf(op.getResult(0));
+    const auto next = weightEnds.lower_bound(window.end);
+    if (next != weightEnds.begin() && std::prev(next)->second > window.begin)
+      return op.emitOpError("overlaps another weight");
+    weightEnds[window.begin] = window.end;
+  }
+  return success();
 }
 
-/// Run in order, the dispatches read what they are meant to: a buffer is written before it is read,
-/// and no other buffer takes its bytes in between.
-LogicalResult verifyValues(Block &block) {
+/// The elements of a buffer that a tensor takes.
+struct Footprint {
+  Expr layout;
+  Extents extents;
+
+  bool operator==(const Footprint &) const = default;
+
+  void forEachOffset(llvm::function_ref<void(int64_t)> visit) const {
+    const IndexFunction offset(layout, extents);
+    forEachIndex(extents, [&](ArrayRef<int64_t> index) { visit(offset(index)); });
+  }
+};
+
+/// The elements of a buffer written so far. They are listed one by one only where the buffer is
+/// not simply read as it was written.
+class WrittenElements {
+public:
+  bool contain(const Footprint &footprint) {
+    return llvm::is_contained(footprints, footprint) ||
+           countIn(footprint) == product(footprint.extents);
+  }
+
+  /// False if any of them was written before.
+  bool add(const Footprint &footprint) {
+    const bool isFresh = footprints.empty() || countIn(footprint) == 0;
+    footprints.push_back(footprint);
+    return isFresh;
+  }
+
+private:
+  int64_t countIn(const Footprint &footprint) {
+    for (; listedCount < footprints.size(); ++listedCount)
+      footprints[listedCount].forEachOffset([&](int64_t offset) {
+        listed.resize(std::max<size_t>(listed.size(), offset + 1));
+        listed[offset] = true;
+      });
+    int64_t count = 0;
+    footprint.forEachOffset(
+        [&](int64_t offset) { count += offset < std::ssize(listed) && listed[offset]; });
+    return count;
+  }
+
+  SmallVector<Footprint, 1> footprints;
+  std::vector<bool> listed;
+  size_t listedCount = 0;
+};
+
+/// Every element lies inside its buffer, is written once, and is read only after that.
+LogicalResult verifyElements(Block &block) {
+  DenseMap<Value, WrittenElements> written;
+  for (auto dispatch : block.getOps<plan::DispatchOp>()) {
+    SmallVector<Value> tensors(dispatch.getBody()->getArguments());
+    llvm::append_range(tensors, dispatch.getBody()->back().getOperands());
+    for (auto [number, buffer, tensor, layout] :
+         llvm::enumerate(dispatch.getOperands(), tensors, dispatch.getLayouts())) {
+      const Footprint footprint{layout, nn::typeOf(tensor).getExtents()};
+      const plan::Window window = plan::windowOf(buffer);
+      const int64_t capacity = (window.end - window.begin) /
+                               plan::bytesPerElement(window.space, nn::elementTypeOf(tensor));
+      bool isInside = true;
+      // The range is quick, but too wide for some layouts.
+      if (!layout.at(anyIndex(footprint.extents)).range().within(0, capacity - 1))
+        footprint.forEachOffset([&](int64_t at) { isInside &= at >= 0 && at < capacity; });
+      if (!isInside)
+        return dispatch.emitOpError("reaches outside a buffer");
+      if (number >= dispatch.getReads().size()) {
+        if (!written[buffer].add(footprint))
+          return dispatch.emitOpError("writes elements a second time");
+      } else if (window.space == plan::Space::Arena || window.space == plan::Space::Output) {
+        if (!written[buffer].contain(footprint))
+          return dispatch.emitOpError("reads elements that nothing has written");
+      }
+    }
+  }
+  for (auto output : block.getOps<plan::OutputOp>()) {
+    const auto type = cast<nn::TensorType>(output.getTensorType());
+    if (!written[output].contain({rowMajor(type.getShape()), type.getExtents()}))
+      return output.emitOpError("has elements that nothing writes");
+  }
+  return success();
+}
+
+/// Run in order, no buffer takes the bytes of another that is still in use.
+LogicalResult verifyLifetimes(Block &block) {
   DenseSet<Value> written, overwritten;
   SmallVector<Value> intact;
   for (auto dispatch : block.getOps<plan::DispatchOp>()) {
-    for (const Value buffer : dispatch.getReads())
-      if (isa<plan::AllocOp, plan::OutputOp>(buffer.getDefiningOp()) && !written.contains(buffer))
-        return dispatch.emitOpError("reads a buffer that nothing has written");
     for (const Value buffer : dispatch.getWrites()) {
       if (!written.insert(buffer).second)
         continue;
@@ -44,9 +132,6 @@ LogicalResult verifyValues(Block &block) {
     if (llvm::any_of(dispatch.getOperands(), [&](Value v) { return overwritten.contains(v); }))
       return dispatch.emitOpError("uses a buffer whose bytes another has taken");
   }
-  for (auto output : block.getOps<plan::OutputOp>())
-    if (!written.contains(output) && plan::windowOf(output).end > 0)
-      return output.emitOpError("is never written");
   return success();
 }
 
@@ -88,8 +173,8 @@ LogicalResult verifyBarriers(Block &block) {
 struct VerifyPlanPass : impl::VerifyPlanBase<VerifyPlanPass> {
   void runOnOperation() override {
     Block &block = getOperation().front();
-    if (failed(verifyOffsets(block)) || failed(verifyValues(block)) ||
-        failed(verifyBarriers(block)))
+    if (failed(verifyOffsets(block)) || failed(verifyElements(block)) ||
+        failed(verifyLifetimes(block)) || failed(verifyBarriers(block)))
       signalPassFailure();
     markAllAnalysesPreserved();
   }

@@ -3,6 +3,8 @@ find_package(GTest CONFIG REQUIRED)
 add_subdirectory(runtime)
 
 if(VKMLC_BUILD_COMPILER)
+  add_subdirectory(compiler)
+
   find_program(LIT NAMES lit llvm-lit HINTS "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
   find_program(FILECHECK FileCheck
     HINTS "${LLVM_TOOLS_BINARY_DIR}" "${LLVM_INSTALL_PREFIX}/libexec/llvm" REQUIRED)

@@ -9,24 +9,25 @@ namespace vkmlc::codegen {
 using Kind = FormulaNode::Kind;
 
 std::string ElementWriter::operand(const Read &read, const Index &point, Site site) {
-  const Code zero{literal(formula.nodes[read.node].type, {}), true};
+  const std::string zero = literal(formula.nodes[read.node].type, {});
   return readOrElse(read, point, std::move(site), zero).name;
 }
 
 Code ElementWriter::readOrElse(const Read &read, const Index &index, Site site,
-                               const Code &otherwise) {
+                               const std::string &otherwise) {
   const FormulaNode &source = formula.nodes[read.node];
   const Index position = compose(read.map, index);
   for (const int64_t axis : read.paddedAxes)
     site.guard.requireWithin(position[axis], source.extents[axis]);
+  const bool fillsWithZero = otherwise == literal(source.type, {});
   if (site.guard.isAlwaysFalse())
-    return otherwise;
-  const Code inside = element(read.node, position, site);
-  if (site.guard.isAlwaysTrue() || (inside.isZeroOutside && otherwise.isZeroOutside))
+    return {otherwise, fillsWithZero};
+  Code inside = element(read.node, position, site);
+  if (site.guard.isAlwaysTrue() || (inside.isZeroOutside && fillsWithZero))
     return inside;
   const std::string choice =
-      text("{0} ? {1} : {2}", writer.condition(site.guard), inside.name, otherwise.name);
-  return {writer.define(glslType(source.type), choice), otherwise.isZeroOutside};
+      text("{0} ? {1} : {2}", writer.condition(site.guard), inside.name, otherwise);
+  return {writer.define(glslType(source.type), choice), fillsWithZero};
 }
 
 Code ElementWriter::element(int node, const Index &index, const Site &site) {
@@ -50,7 +51,7 @@ Code ElementWriter::compute(const FormulaNode &node, const Index &index, const S
     return {value, value == literal(node.type, {})};
   }
   case Kind::Fill:
-    return readOrElse(node.reads[0], index, site, follow(node.reads[1]));
+    return readOrElse(node.reads[0], index, site, follow(node.reads[1]).name);
   case Kind::Gather:
     return gather(node, index, site);
   case Kind::Reduce:

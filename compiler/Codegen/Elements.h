@@ -31,7 +31,7 @@ public:
 private:
   Code element(int node, const Index &index, const Site &site);
   Code compute(const FormulaNode &node, const Index &index, const Site &site);
-  Code readOrElse(const Read &read, const Index &index, Site site, const Code &otherwise);
+  Code readOrElse(const Read &read, const Index &index, Site site, const std::string &otherwise);
   Code gather(const FormulaNode &node, Index index, const Site &site);
 
   const Formula &formula;

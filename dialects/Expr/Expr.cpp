@@ -43,7 +43,10 @@ int64_t evaluateAtom(const Atom &atom, llvm::ArrayRef<int64_t> index) {
   assert(atom.kind != Atom::Kind::Symbol && "a symbol has no value");
   if (atom.kind == Atom::Kind::Coordinate)
     return index[atom.position];
-  return combine(atom.kind, atom.lhs.evaluate(index), atom.rhs.evaluate(index)).constantPart();
+  const int64_t a = atom.lhs.evaluate(index), b = atom.rhs.evaluate(index);
+  if (atom.kind == Atom::Kind::FloorDiv || atom.kind == Atom::Kind::Mod)
+    return atom.kind == Atom::Kind::Mod ? llvm::mod(a, b) : llvm::divideFloorSigned(a, b);
+  return atom.kind == Atom::Kind::Min ? std::min(a, b) : std::max(a, b);
 }
 
 } // namespace

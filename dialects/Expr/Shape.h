@@ -35,6 +35,10 @@ Index compose(llvm::ArrayRef<Expr> map, llvm::ArrayRef<Expr> index);
 /// The row-major offset of `index`, and its inverse.
 Expr linearize(llvm::ArrayRef<Expr> index, llvm::ArrayRef<Expr> shape);
 Index delinearize(const Expr &offset, llvm::ArrayRef<Expr> shape);
+/// The row-major offset of the element at d0, d1, ...
+inline Expr rowMajor(llvm::ArrayRef<Expr> shape) {
+  return linearize(coordinates(std::ssize(shape)), shape);
+}
 
 /// Element i of the result is `values[positions[i]]`.
 template <typename List>

@@ -14,6 +14,9 @@ namespace {
 using Kind = Atom::Kind;
 using llvm::divideFloorSigned;
 
+/// The range of a division by zero or less, which no size lies in.
+constexpr Range kNoValue{-kMaxExtent, -kMaxExtent};
+
 Expr makeAtom(Kind kind, Range range, const Expr &lhs, const Expr &rhs) {
   return Atom{.kind = kind, .range = range, .lhs = lhs, .rhs = rhs}.toExpr();
 }
@@ -137,6 +140,8 @@ int64_t countCompoundTerms(const Expr &expr) {
 } // namespace
 
 Expr floorDiv(const Expr &a, const Expr &b) {
+  if (b.range().high <= 0)
+    return makeAtom(Kind::FloorDiv, kNoValue, a, b);
   const auto [quotient, rest] = splitMultiples(a, b);
   if (b.isConstant())
     return quotient + divideRest(rest, b.constantPart());
@@ -151,6 +156,8 @@ Expr floorDiv(const Expr &a, const Expr &b) {
 Expr ceilDiv(const Expr &a, const Expr &b) { return floorDiv(a + b - 1, b); }
 
 Expr mod(const Expr &a, const Expr &b) {
+  if (b.range().high <= 0)
+    return makeAtom(Kind::Mod, kNoValue, a, b);
   const Expr rest = splitMultiples(a, b).rest;
   if (b.isConstant())
     return remainderOfRest(rest, b.constantPart());

@@ -21,7 +21,7 @@ bool hasValidSizes(const Shape &shape) {
   double elementCount = 1;
   return llvm::all_of(shape, [&](const Expr &size) {
     if (!size.isConstant())
-      return true;
+      return size.range().high >= 0;
     elementCount *= static_cast<double>(std::max<int64_t>(size.constantPart(), 1));
     return size.range().within(0, kMaxExtent) && elementCount <= kMaxElements;
   });

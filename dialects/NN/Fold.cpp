@@ -10,6 +10,8 @@ namespace {
 
 /// A fold may add this much to the weights. A larger result is computed on the device.
 constexpr int64_t kMaxGrowthBytes = 1 << 20;
+/// A reduction may take this many steps, about a second's worth.
+constexpr int64_t kMaxSteps = 1 << 24;
 
 bool isEmpty(Value value) { return typeOf(value).isEmpty(); }
 
@@ -22,7 +24,7 @@ Value foldEmpty(Builder &builder, Operation *op) {
   if (isa<ConcatOp>(op) || llvm::none_of(op->getOperands(), isEmpty))
     return {};
   if (auto view = dyn_cast<ViewOp>(op))
-    return builder.broadcast(view.getFill(), type.getShape());
+    return builder.folding().broadcast(view.getFill(), type.getShape());
   return builder.splat(element, type.getShape(), identityOf(reductionOf(op)->combiner, element));
 }
 
@@ -51,6 +53,9 @@ Value foldConstants(Builder &builder, Operation *op) {
   const int64_t widening =
       isa<ElementwiseOp>(op) ? operands.back().getElementBytes() : info(element).byteCount;
   if (type.getElementCount() * widening > operandBytes + kMaxGrowthBytes)
+    return {};
+  if (const std::optional<Reduction> reduction = reductionOf(op);
+      reduction && product(toExtents(reduction->extents)) > kMaxSteps / type.getElementCount())
     return {};
   if (isa<ReshapeOp>(op) && element != ElementType::Bool)
     return builder.constant({element, type.getExtents(),

@@ -11,7 +11,7 @@ inline constexpr int64_t kMaxListLength = 1024;
 std::optional<Shape> knownIntegers(mlir::Value value);
 
 /// Builds the constant or the list of sizes that `op` amounts to. Null if there is none, or if it
-/// would take far more room than its operands.
+/// would take far more room than its operands, or long to compute.
 mlir::Value foldToKnownValue(Builder &builder, mlir::Operation *op);
 
 } // namespace vkmlc::nn

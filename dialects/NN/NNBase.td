@@ -59,7 +59,7 @@ def NN_FunctionAttr : AttrDef<NN_Dialect, "Function"> {
   let mnemonic = "function";
   let summary = "a function of single elements";
   let parameters = (ins NN_FunctionParameter:$value);
-  let assemblyFormat = "`` $value";
+  let assemblyFormat = "$value";
   let returnType = "::vkmlc::Function";
   let convertFromStorage = "$_self.getValue()";
   let constBuilderCall = "::vkmlc::nn::FunctionAttr::get($_builder.getContext(), $0)";

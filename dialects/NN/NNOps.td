@@ -71,13 +71,13 @@ def NN_ConcatOp : NN_PrimitiveOp<"concat", "$parts `axis` $axis"> {
 
 //===- Computation --------------------------------------------------------===//
 
-def NN_ElementwiseOp : NN_PrimitiveOp<"elementwise", "$function $inputs"> {
+def NN_ElementwiseOp : NN_PrimitiveOp<"elementwise", "`` $function $inputs"> {
   let summary = "A function of corresponding elements";
   let description = "The inputs have one rank, and their axes of length 1 stretch.";
   let arguments = (ins NN_FunctionAttr:$function, Variadic<NN_Tensor>:$inputs);
 }
 
-def NN_ReduceOp : NN_PrimitiveOp<"reduce", "$combiner $source $axes"> {
+def NN_ReduceOp : NN_PrimitiveOp<"reduce", "`` $combiner $source $axes"> {
   let summary = "Removes `axes`, combining their elements by add, mul, min or max";
   let arguments = (ins NN_FunctionAttr:$combiner, NN_Tensor:$source, DenseI64ArrayAttr:$axes);
 }

@@ -92,13 +92,22 @@ Expected<TensorType> ViewOp::inferType() {
   if (result.isEmpty())
     return result;
 
-  // Ranges are too coarse to prove every map right, but most mistakes show at a corner.
+  // A range is exact only for a linear map. In others, most mistakes show at a corner.
   const Index first(result.getRank(), 0);
   const Index last = llvm::map_to_vector<4>(result.getShape(), [](auto &size) { return size - 1; });
-  for (const Index &corner : {first, last})
-    for (auto [position, size] : llvm::zip_equal(compose(getMap(), corner), source.getShape()))
-      if (position.range().high < 0 || (position - size).range().low >= 0)
-        return misfit("it reads outside its source of shape {0}", shapeText(getSource()));
+  for (auto [position, size] : llvm::zip_equal(getMap(), source.getShape())) {
+    bool leaves = llvm::any_of(std::array{position.at(first), position.at(last)}, [&](auto &at) {
+      return at.range().high < 0 || (at - size).range().low >= 0;
+    });
+    auto isLinear = [](const Term &term) {
+      return term.factors.size() == 1 && term.factors[0]->kind == Atom::Kind::Coordinate;
+    };
+    if (result.isStatic() && llvm::all_of(position.getTerms(), isLinear))
+      leaves |=
+          !position.at(anyIndex(result.getExtents())).range().within(0, size.range().high - 1);
+    if (leaves)
+      return misfit("it reads outside its source of shape {0}", shapeText(getSource()));
+  }
   return result;
 }
 

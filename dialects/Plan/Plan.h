@@ -18,12 +18,12 @@ inline constexpr int64_t kMaxWindowBytes = int64_t{128} << 20;
 /// Ends every alloc and weight, so that a vector load may start at the last element.
 inline constexpr int64_t kSlackBytes = 32;
 
-/// In the arena an element has whole words to itself, so that no two invocations write one word.
-inline int64_t arenaBytesPerElement(ElementType type) {
-  return std::max<int64_t>(info(type).byteCount, 4);
-}
-
 enum class Space : uint8_t { Weights, Arena, Input, Output };
+
+/// In the arena an element has whole words to itself, so that no two invocations write one word.
+inline int64_t bytesPerElement(Space space, ElementType type) {
+  return std::max<int64_t>(info(type).byteCount, space == Space::Arena ? 4 : 1);
+}
 
 /// The bytes of a buffer.
 struct Window {

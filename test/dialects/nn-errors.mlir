@@ -507,3 +507,11 @@ func.func @kernel_operand_differs_from_argument(%x: !vector) {
   }
   return
 }
+
+// -----
+
+func.func @view_outside_its_source_between_corners(%x: !nn.tensor<[4], f32>) {
+  // expected-error @+1 {{it reads outside its source of shape [4]}}
+  %y = nn.view %x [3*d0 - 3*d1] : !nn.tensor<[4], f32> -> !nn.tensor<[2, 2], f32>
+  return
+}

@@ -1,4 +1,5 @@
 // RUN: vkmlc-opt %s | vkmlc-opt | FileCheck %s
+// RUN: vkmlc-opt %s --mlir-print-op-generic | vkmlc-opt | FileCheck %s
 
 !scalar = !nn.tensor<[], f32>
 !row = !nn.tensor<[1, 3], f32>

@@ -1,4 +1,5 @@
 // RUN: vkmlc-opt %s | vkmlc-opt | FileCheck %s
+// RUN: vkmlc-opt %s --mlir-print-op-generic | vkmlc-opt | FileCheck %s
 
 !vector = !nn.tensor<[4], i32>
 

@@ -86,14 +86,14 @@ class Graph:
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
-def command(*arguments, env=None, **options):
+def command(*arguments, env=None, timeout=300, **options):
     return subprocess.run(
         [str(argument) for argument in arguments],
         capture_output=True,
         text=True,
         errors="replace",
         env={**os.environ, **(env or {})},
-        timeout=300,
+        timeout=timeout,
         **options,
     )
 

@@ -204,3 +204,16 @@ func.func @shared_bias_is_not_merged(%x: !square) -> (!square, !square) {
   %y = nn.elementwise add %first, %row : !square, !row -> !square
   return %y, %first : !square, !square
 }
+
+// CHECK-LABEL: func @scale_that_overflows_the_weights_stays
+// CHECK:         nn.contract
+// CHECK-NEXT:    nn.elementwise mul
+!single = !nn.tensor<[1, 1], f32>
+!two = !nn.tensor<[1, 2], f32>
+func.func @scale_that_overflows_the_weights_stays(%x: !two) -> !single {
+  %w = nn.constant dense<[[1.0e30, -1.0e30]]> : tensor<1x2xf32>
+  %scale = nn.constant dense<1.0e30> : tensor<1x1xf32>
+  %y = nn.contract "mk,nk->mn" %x, %w : !two, !two -> !single
+  %z = nn.elementwise mul %y, %scale : !single, !single -> !single
+  return %z : !single
+}

@@ -526,3 +526,11 @@ func.func @widening_cast_is_not_growth() -> !i2 {
   %y = nn.view %wide [79999, d0] : !nn.tensor<[80000, 2], i64> -> !i2
   return %y : !i2
 }
+
+// CHECK-LABEL: func @long_reduction_is_left_to_the_device
+// CHECK:         nn.reduce add
+func.func @long_reduction_is_left_to_the_device() -> !nn.tensor<[], f32> {
+  %ones = nn.constant dense<1.0> : tensor<40000x40000xf32>
+  %sum = nn.reduce add %ones [0, 1] : !nn.tensor<[40000, 40000], f32> -> !nn.tensor<[], f32>
+  return %sum : !nn.tensor<[], f32>
+}

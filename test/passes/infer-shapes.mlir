@@ -73,3 +73,25 @@ func.func @size_that_breaks_a_shape_rule_is_refused(%x: !line, %w: !window) {
       : !line, !window -> !nn.tensor<[1, 1, N - 2], f32>
   return
 }
+
+// -----
+
+// expected-error @+1 {{shape [-3] is not possible}}
+func.func @negative_size_is_refused(%x: !nn.tensor<[N - 5], f32>) {
+  return
+}
+
+// -----
+
+// expected-error @+1 {{shape [floordiv(9, 0)] is not possible}}
+func.func @division_by_zero_is_refused(%x: !nn.tensor<[floordiv(H, N - 2)], f32>) {
+  return
+}
+
+// -----
+
+func.func @range_inside_an_op_is_checked() {
+  // expected-error @+1 {{the size bound to H is outside its range}}
+  %sizes = nn.sizes [H{1 to 8}] : !nn.tensor<[1], i64>
+  return
+}

@@ -59,3 +59,20 @@ func.func @shared_weight_out_of_reach_is_stored_again() {
   }
   return
 }
+
+// CHECK-LABEL: func @second_copy_serves_later_readers
+// CHECK:         plan.weight 16 at 0
+// CHECK:         plan.weight 1024 at 256
+// CHECK:         %[[COPY:.+]] = plan.weight 16 at 1280
+// CHECK-COUNT-2: plan.dispatch reads(%[[COPY]])
+!four = !nn.tensor<[4], i32>
+func.func @second_copy_serves_later_readers() {
+  %y = plan.output 0 "y" !four
+  %w = plan.weight 16 layout [d0] dense<1> : tensor<4xi32>
+  %big = plan.weight 1024 layout [d0] dense<2> : tensor<4xi32>
+  plan.dispatch reads(%w) writes(%y) layouts [d0, d0] { ^bb0(%v: !four): nn.yield %v : !four }
+  plan.dispatch reads(%big) writes(%y) layouts [d0, d0] { ^bb0(%v: !four): nn.yield %v : !four }
+  plan.dispatch reads(%w) writes(%y) layouts [d0, d0] { ^bb0(%v: !four): nn.yield %v : !four }
+  plan.dispatch reads(%w) writes(%y) layouts [d0, d0] { ^bb0(%v: !four): nn.yield %v : !four }
+  return
+}

@@ -193,7 +193,7 @@ func.func @read_before_write_is_caught() {
   %x = plan.input 0 "x" !vector
   %y = plan.output 0 "y" !vector
   %a = plan.alloc 16 at 0
-  // expected-error @+1 {{reads a buffer that nothing has written}}
+  // expected-error @+1 {{reads elements that nothing has written}}
   plan.dispatch reads(%a) writes(%y) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
   plan.barrier
   plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
@@ -205,7 +205,7 @@ func.func @read_before_write_is_caught() {
 !vector = !nn.tensor<[4], i32>
 func.func @read_of_an_unwritten_output_is_caught() {
   %y = plan.output 0 "y" !vector
-  // expected-error @+1 {{reads a buffer that nothing has written}}
+  // expected-error @+1 {{reads elements that nothing has written}}
   plan.dispatch reads(%y) writes(%y) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
   return
 }
@@ -216,7 +216,7 @@ func.func @read_of_an_unwritten_output_is_caught() {
 func.func @unwritten_output_is_caught() {
   %x = plan.input 0 "x" !vector
   %y = plan.output 0 "y" !vector
-  // expected-error @+1 {{is never written}}
+  // expected-error @+1 {{has elements that nothing writes}}
   %z = plan.output 1 "z" !vector
   plan.dispatch reads(%x) writes(%y) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
   return
@@ -235,5 +235,71 @@ func.func @alloc_without_an_offset_is_caught() {
 func.func @misaligned_weight_is_caught() {
   // expected-error @+1 {{needs an offset that is a multiple of 256}}
   %w = plan.weight 16 at 128 layout [d0] dense<1> : tensor<4xi32>
+  return
+}
+
+// -----
+
+func.func @overlapping_weights_are_caught() {
+  %v = plan.weight 272 at 0 layout [d0] dense<1> : tensor<4xi32>
+  // expected-error @+1 {{overlaps another weight}}
+  %w = plan.weight 16 at 256 layout [d0] dense<2> : tensor<4xi32>
+  return
+}
+
+// -----
+
+func.func @negative_offset_is_caught() {
+  // expected-error @+1 {{needs an offset that is a multiple of 256}}
+  %a = plan.alloc 16 at -256
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @layout_beyond_its_buffer_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %a = plan.alloc 16 at 0
+  // expected-error @+1 {{reaches outside a buffer}}
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0 + 1] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @read_of_an_unwritten_part_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %a = plan.alloc 32 at 0
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.barrier
+  // expected-error @+1 {{reads elements that nothing has written}}
+  plan.dispatch reads(%a) writes(%y) layouts [d0 + 1, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @half_written_output_is_caught() {
+  %x = plan.input 0 "x" !vector
+  // expected-error @+1 {{has elements that nothing writes}}
+  %y = plan.output 0 "y" !nn.tensor<[8], i32>
+  plan.dispatch reads(%x) writes(%y) layouts [d0, 2*d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+func.func @race_within_a_dispatch_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %a = plan.alloc 16 at 0
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.barrier
+  // expected-error @+1 {{writes elements a second time}}
+  plan.dispatch reads(%a) writes(%a) layouts [d0, 3 - d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
   return
 }

@@ -1,0 +1,92 @@
+"""Each skeleton and kind of tile, at sizes that leave an edge on every axis."""
+
+import re
+
+import numpy as np
+import pytest
+from harness import Graph, command, inspect
+
+
+def glsl_of(pack, target):
+    return command("vkmlc", pack.with_suffix(".onnx"), "--emit", "glsl", "--target", target).stdout
+
+
+def shared_tiles(pack):
+    """The rows and columns of each kernel's tile in shared memory."""
+    found = re.findall(r"rowTile\[(\d+)\]\[\d+\];\n.*\[(\d+)\];", glsl_of(pack, "portable"))
+    return {(int(rows), 4 * int(vectors)) for rows, vectors in found}
+
+
+def test_every_shared_tile_is_right_at_its_edges(check):
+    g = Graph()
+    sizes = [(1211, 37, 509), (6133, 20, 93), (95, 50, 1403), (1403, 9, 95), (17003, 33, 14)]
+    sizes += [(1373, 8, 61), (93, 17, 733), (45, 70, 30), (29, 19, 45)]
+    outputs = [g.Add(g.MatMul(g.random(m, k), g.weight(k, n)), g.weight(n)) for m, k, n in sizes]
+    tiles = shared_tiles(check(g, *outputs))
+    assert tiles >= {(64, 64), (128, 32), (32, 64), (64, 32), (128, 16), (16, 32), (32, 16)}
+
+
+def test_shared_tiles_convolve_with_padding_groups_and_a_residual(check):
+    g = Graph()
+    x = g.Conv(g.random(2, 3, 37, 29), g.weight(64, 3, 3, 3), pads=[1, 1, 1, 1])
+    residual = g.Add(g.Conv(x, g.weight(64, 64, 3, 3, scale=0.05), pads=[0, 2, 2, 0]), x)
+    grouped = g.Conv(g.Relu(residual), g.weight(64, 32, 1, 3, scale=0.1), group=2, strides=[2, 1])
+    pack = check(g, grouped, atol=1e-4)
+    assert glsl_of(pack, "portable").count("shared vec4 rowTile") == 3
+
+
+@pytest.mark.parametrize("channels", [1, 7, 8, 20, 58, 67])
+def test_channels_need_not_fill_a_vector(check, channels):
+    g = Graph()
+    x = g.Conv(g.random(1, 5, 13, 11), g.weight(channels, 5, 1, 1), g.weight(channels))
+    depthwise = g.Conv(x, g.weight(channels, 1, 3, 3), group=channels, pads=[1, 1, 1, 1])
+    dense = g.Conv(g.Relu(depthwise), g.weight(channels, channels, 3, 3, scale=0.05), pads=[1] * 4)
+    gated = g.Mul(g.Add(dense, x), g.Sigmoid(g.GlobalAveragePool(dense)))
+    check(g, g.MaxPool(gated, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4), atol=1e-4)
+
+
+def test_invocations_share_long_loops(check):
+    g = Graph()
+    x = g.random(3, 1003)
+    outputs = [g.Softmax(x), g.ReduceMax(x, g.ints(1)), g.MatMul(x, g.weight(1003, 5, scale=0.03))]
+    pack = check(g, *outputs, g.ReduceMean(g.random(7, 9, 11, 13), keepdims=0))
+    assert glsl_of(pack, "portable").count("shared float shares0") == 4
+    assert "subgroupShuffleXor" in glsl_of(pack, "cpu")
+
+
+def test_a_sum_of_a_million_equal_terms_stays_accurate(check):
+    g = Graph()
+    mean = g.ReduceMean(g.input(np.full((1, 1000, 1000), 0.1), np.float32), keepdims=0)
+    check(g, mean, expected=[np.float32(0.1)], rtol=1e-4, atol=0)
+
+
+def test_grids_beyond_65535_workgroups_spill_onto_a_second_axis(check):
+    g = Graph()
+    pack = check(g, g.Sub(g.random(3001, 1), g.random(1, 3011)))
+    assert "gl_WorkGroupID.y" in glsl_of(pack, "portable")
+    assert "gl_WorkGroupID.y" in glsl_of(pack, "cpu")
+
+
+def test_padding_keeps_its_own_value_under_a_convolutions_zeros(check):
+    g = Graph()
+    x, pads = g.Relu(g.random(1, 8, 5, 6)), g.ints(0, 0, 1, 2, 0, 0, 2, 1)
+    padded = [g.Pad(x, pads, fill) for fill in (g.scalar(0), g.scalar(2), g.input(3, np.float32))]
+    check(g, *(g.Conv(y, g.weight(16, 8, 3, 3), pads=[1] * 4) for y in padded))
+
+
+def test_infinities_beside_padding_and_ragged_edges_do_not_leak(check):
+    g = Graph()
+    image = g.normal(1, 12, 9, 9)
+    image[0, 11, 8, 8] = np.inf
+    x = g.Neg(g.input(image))
+    check(g, g.Conv(x, g.weight(12, 1, 3, 3), group=12, pads=[1] * 4), g.ReduceSum(x, g.ints(1)))
+
+
+def test_equal_layers_share_one_kernel(check):
+    g = Graph()
+    x = g.random(1, 16, 9, 9)
+    for _ in range(6):
+        x = g.Relu(g.Conv(x, g.weight(16, 16, 3, 3, scale=0.1), g.weight(16), pads=[1] * 4))
+    for variant in inspect(check(g, x))["variants"]:
+        # The first reads, and the last writes, the caller's layout.
+        assert (variant["dispatches"], variant["kernels"]) == (6, 3)
