@@ -58,8 +58,11 @@ void forEachIndex(llvm::ArrayRef<int64_t> extents, const Visitor &visit) {
   Extents index(extents.size(), 0);
   for (int64_t left = product(extents); left > 0; --left) {
     visit(llvm::ArrayRef(index));
-    for (size_t axis = index.size(); axis-- > 0 && ++index[axis] == extents[axis];)
+    for (size_t axis = index.size(); axis-- > 0;) {
+      if (++index[axis] < extents[axis])
+        break;
       index[axis] = 0;
+    }
   }
 }
 

@@ -21,7 +21,7 @@ vkpack_status open(std::string_view bytes) {
       .struct_size = sizeof(vkpack_pack_info), .bytes = bytes.data(), .byte_count = bytes.size()});
 }
 
-auto isBad(const char *text) { return FailsWith(VKPACK_BAD_PACK, text); }
+auto isBad(const char *text) { return failsWith(VKPACK_BAD_PACK, text); }
 
 template <typename Change>
 vkpack_status openWithHeader(Change change, std::string bytes = TestPack().bytes()) {
@@ -87,7 +87,7 @@ TEST(Pack, OtherFilesAndVersionsAreNamed) {
   EXPECT_THAT(openWithHeader([](auto &header) { header.metadataBytes = UINT64_MAX; }),
               isBad("inconsistent"));
   EXPECT_THAT(open(vkpack_pack_info{.struct_size = sizeof(vkpack_pack_info), .path = "absent"}),
-              FailsWith(VKPACK_IO_ERROR, "absent: cannot read it: No such file"));
+              failsWith(VKPACK_IO_ERROR, "absent: cannot read it: No such file"));
 }
 
 TEST(Pack, EachUnsoundFieldIsNamed) {
@@ -128,11 +128,11 @@ TEST(Info, MayBeOfAnOlderOrANewerHeader) {
       .known = {.struct_size = sizeof newer, .bytes = bytes.data(), .byte_count = bytes.size()}};
   EXPECT_EQ(open(newer.known), VKPACK_OK);
   newer.added = 1;
-  EXPECT_THAT(open(newer.known), FailsWith(VKPACK_INVALID_ARGUMENT, "does not know"));
+  EXPECT_THAT(open(newer.known), failsWith(VKPACK_INVALID_ARGUMENT, "does not know"));
   newer.known.struct_size = offsetof(vkpack_pack_info, bytes);
-  EXPECT_THAT(open(newer.known), FailsWith(VKPACK_INVALID_ARGUMENT, "either a path or bytes"));
+  EXPECT_THAT(open(newer.known), failsWith(VKPACK_INVALID_ARGUMENT, "either a path or bytes"));
   newer.known.struct_size = 0;
-  EXPECT_THAT(open(newer.known), FailsWith(VKPACK_INVALID_ARGUMENT, "struct_size"));
+  EXPECT_THAT(open(newer.known), failsWith(VKPACK_INVALID_ARGUMENT, "struct_size"));
 }
 
 } // namespace

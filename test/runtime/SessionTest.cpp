@@ -209,7 +209,7 @@ TEST_F(Session, ScalarAndEmptyInputsNeedNoPointers) {
 
 TEST_F(Session, WrongInputsAreNamedAndLeaveItUsable) {
   ASSERT_OK(start());
-  const auto invalid = [](const char *text) { return FailsWith(VKPACK_INVALID_ARGUMENT, text); };
+  const auto invalid = [](const char *text) { return failsWith(VKPACK_INVALID_ARGUMENT, text); };
   const std::vector<float> x = ramp(0);
   const auto set = [&](auto change) {
     vkpack_input_info input = inputOf(x);
@@ -240,7 +240,7 @@ TEST_F(Session, ProfilingTimesEachDispatch) {
     EXPECT_THAT(nanoseconds, testing::Each(testing::AllOf(testing::Gt(0), testing::Lt(60e9))));
   }
   EXPECT_THAT(vkpack_session_get_profile(session, 2, nanoseconds.data()),
-              FailsWith(VKPACK_INVALID_ARGUMENT, "3 dispatches"));
+              failsWith(VKPACK_INVALID_ARGUMENT, "3 dispatches"));
 }
 
 TEST_F(Session, AnOutputBeyondTheDeviceIsRefusedByItsLimit) {

@@ -42,7 +42,7 @@ std::vector<float> expectedSum(const std::vector<float> &x);
 std::vector<float> expectedTotal(const std::vector<float> &x);
 
 /// Matches a call of the C API that failed with this status and says `text`.
-MATCHER_P2(FailsWith, status, text, "") {
+MATCHER_P2(failsWith, status, text, "") {
   *result_listener << "and the last error is: " << vkpack_last_error();
   return arg == status && std::string_view(vkpack_last_error()).find(text) != std::string::npos;
 }
