@@ -59,13 +59,19 @@ Results importRange(Node &node) {
     return values[0];
   };
   const double start = operand("start", 0), delta = operand("delta", 2);
-  const double count = std::max(std::ceil((operand("limit", 1) - start) / delta), 0.0);
+  if (delta == 0)
+    refuse("its delta is 0");
+  // The difference is rounded to the operands' type, or 0.6 - 0.1 would be more than 0.5.
+  const ElementType type = nn::elementTypeOf(node.input(0));
+  const double exactSpan = operand("limit", 1) - start;
+  const double span = type == ElementType::F32 ? static_cast<float>(exactSpan) : exactSpan;
+  const double count = std::max(std::ceil(span / delta), 0.0);
   if (!(count <= 0x1p24))
     refuse("it has more than 2^24 elements");
   SmallVector<double> values(static_cast<size_t>(count));
   for (auto [position, value] : llvm::enumerate(values))
     value = start + static_cast<double>(position) * delta;
-  return realList(node, nn::elementTypeOf(node.input(0)), values, {std::ssize(values)});
+  return realList(node, type, values, {std::ssize(values)});
 }
 
 constexpr Importer kImporters[] = {

@@ -62,11 +62,7 @@ Results importPow(Node &node) {
   return node.apply(Pow, base, node.cast(exponent, nn::elementTypeOf(base)));
 }
 
-Results importCast(Node &node) {
-  if (node.opset() < 6)
-    refuse("its form before opset 6 is not supported");
-  return node.cast(node.input(0), elementTypeFromOnnx(node.integer("to")));
-}
+Results importCast(Node &node) { return node.cast(node.input(0), node.elementType("to")); }
 
 Results importCastLike(Node &node) {
   return node.cast(node.input(0), nn::elementTypeOf(node.input(1)));
@@ -88,7 +84,7 @@ Results importClip(Node &node) {
   for (auto [name, position, function] : {std::tuple("min", 1, Max), std::tuple("max", 2, Min)})
     if (const Value bound =
             node.has(name) ? node.scalar(x, node.real(name)) : node.optionalInput(position))
-      x = node.apply(function, x, bound);
+      x = node.apply(function, x, node.reshape(bound, {}));
   return x;
 }
 
@@ -104,7 +100,8 @@ Results importLeakyRelu(Node &node) {
 Results importPRelu(Node &node) {
   const Value x = node.input(0), slope = node.input(1);
   const bool perChannel = node.opset() < 7 && nn::rankOf(slope) == 1 && nn::rankOf(x) > 1;
-  return leaky(node, x, perChannel ? alignAt(node, slope, 1, nn::rankOf(x)) : slope);
+  const Value aligned = perChannel ? alignAt(node, slope, 1, nn::rankOf(x)) : slope;
+  return leaky(node, x, requireBroadcast("slope", aligned, nn::shapeOf(x)));
 }
 
 Value hardSigmoid(Node &node, Value x, double alpha, double beta) {
@@ -123,7 +120,7 @@ Results importHardSwish(Node &node) {
 Results importGelu(Node &node) {
   const Value x = node.input(0);
   Value gate;
-  if (node.text("approximate") == "tanh") {
+  if (node.choice("approximate", {"none", "tanh"}) == "tanh") {
     const Value cubic = node.apply(Mul, node.apply(Mul, node.apply(Mul, x, x), x), 0.044715);
     const double scale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
     gate = node.apply(Tanh, node.apply(Mul, node.apply(Add, x, cubic), scale));

@@ -29,6 +29,27 @@ const Importer *findImporter(const onnx::NodeProto &node) {
   return nullptr;
 }
 
+/// Models keep an operator after ONNX retires it, and mean its last definition.
+int definingOpset(const onnx::NodeProto &node, int opset) {
+  const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(node.op_type(), opset);
+  return schema && schema->Deprecated() ? schema->SinceVersion() - 1 : opset;
+}
+
+/// Primitives accept more types than operators do, and would give these some meaning.
+void checkElementTypes(const onnx::OpSchema &schema, ArrayRef<Value> inputs) {
+  for (auto [position, input] : llvm::enumerate(inputs)) {
+    if (!input)
+      continue;
+    const auto &parameter = schema.inputs()[std::min(position, schema.inputs().size() - 1)];
+    const ElementType type = nn::elementTypeOf(input);
+    const std::string name(onnx::TensorProto::DataType_Name(static_cast<int>(type)));
+    const std::string spelling = "tensor(" + StringRef(name).lower() + ")";
+    if (llvm::none_of(parameter.GetTypes(), [&](auto allowed) { return *allowed == spelling; }))
+      refuse("ONNX does not allow {0} for its input {1}", info(type).name,
+             quote(parameter.GetName()));
+  }
+}
+
 class GraphImporter {
 public:
   GraphImporter(MLIRContext &context, const ModelFile &file)
@@ -39,17 +60,20 @@ public:
     if (opsets[""] > newest)
       throw Refusal(llvm::formatv("opset {0} is newer than this compiler knows", opsets[""]),
                     llvm::formatv("export the model with opset {0} or lower", newest));
+    if (opsets[""] < 0)
+      refuse("there is no opset {0}", opsets[""]);
+    if (!graph.sparse_initializer().empty())
+      throw Refusal("sparse initializers are not supported", "store the weights as dense tensors");
     for (const onnx::TensorProto &weight : graph.initializer())
       weights[weight.name()] = &weight;
   }
 
-  OwningOpRef<ModuleOp> import(ArrayRef<GraphInput> inputs) {
+  OwningOpRef<ModuleOp> import(const InputBindings &bindings, bool allowsSymbols) {
     OwningOpRef<ModuleOp> module = ModuleOp::create(ops.getUnknownLoc());
     ops.setInsertionPointToStart(module->getBody());
     function = ops.create<func::FuncOp>(ops.getUnknownLoc(), "main", ops.getFunctionType({}, {}));
     ops.setInsertionPointToStart(function.addEntryBlock());
-    for (const GraphInput &input : inputs)
-      defineInput(input);
+    defineInputs(bindings, allowsSymbols);
     for (const onnx::NodeProto *node : findLiveNodes())
       importNode(*node);
     if (!problems.empty())
@@ -61,6 +85,21 @@ public:
 private:
   DictionaryAttr nameAttr(StringRef name) {
     return ops.getDictionaryAttr(ops.getNamedAttr(nn::kNameAttr, ops.getStringAttr(name)));
+  }
+
+  /// Wrong inputs hide no unsupported operator, which would make mending them pointless.
+  void defineInputs(const InputBindings &bindings, bool allowsSymbols) {
+    try {
+      const std::vector<GraphInput> inputs = readInputs(graph, bindings);
+      if (!allowsSymbols)
+        requireFixedSizes(inputs);
+      for (const GraphInput &input : inputs)
+        defineInput(input);
+    } catch (const Refusal &refusal) {
+      problems = refusal.problems;
+      for (const onnx::ValueInfoProto &input : graph.input())
+        values[input.name()] = {};
+    }
   }
 
   void defineInput(const GraphInput &input) {
@@ -82,6 +121,8 @@ private:
       refuse("the graph has no output");
     SmallVector<Value> results;
     for (const onnx::ValueInfoProto &output : graph.output()) {
+      if (!isDefined(output.name()))
+        refuse("nothing defines output {0}", quote(output.name()));
       results.push_back(lookUp(output.name()));
       (void)function.insertResult(function.getNumResults(), results.back().getType(),
                                   nameAttr(output.name()));
@@ -106,13 +147,15 @@ private:
 
   bool isNeeded(StringRef name) const { return !name.empty() && needed.contains(name); }
 
-  /// Null for an output of a node that was refused.
+  bool isDefined(StringRef name) const { return values.contains(name) || weights.contains(name); }
+
+  /// Null for what was refused, or depends on that.
   Value lookUp(StringRef name) {
     if (const auto found = values.find(name); found != values.end())
       return found->second;
     const onnx::TensorProto *weight = weights.lookup(name);
     if (!weight)
-      refuse("{0} is read before anything defines it", quote(name));
+      refuse("it reads {0} before anything defines it", quote(name));
     const Location location = nn::nodeLocation(ops.getContext(), {name.str(), "initializer"});
     const Value constant = nn::Builder(ops, location).constant(file.readTensor(*weight));
     return values[name] = constant;
@@ -121,7 +164,8 @@ private:
   /// Goes on after a refusal, so that one run lists all that is wrong.
   void importNode(const onnx::NodeProto &proto) {
     const bool isStandard = isStandardDomain(proto.domain());
-    const nn::NodeName name{proto.name().empty() ? proto.output(0) : proto.name(),
+    const auto output = llvm::find_if(proto.output(), [&](StringRef id) { return isNeeded(id); });
+    const nn::NodeName name{proto.name().empty() ? *output : proto.name(),
                             llvm::formatv("{0}{1}, opset {2}",
                                           isStandard ? "" : proto.domain() + ".", proto.op_type(),
                                           opsets.lookup(isStandard ? "" : proto.domain()))};
@@ -137,20 +181,26 @@ private:
       problems.push_back({prefix + "it breaks ONNX's rules: " + quote(error.what())});
     }
     results.resize(proto.output_size());
-    for (auto [output, value] : llvm::zip_equal(proto.output(), results))
-      values[output] = value;
+    for (auto [id, value] : llvm::zip_equal(proto.output(), results)) {
+      if (isDefined(id))
+        problems.push_back({prefix + "it defines " + quote(id) + " a second time"});
+      if (!id.empty())
+        values[id] = value;
+    }
   }
 
   Results expand(const onnx::NodeProto &proto, Location location) {
     const Importer *importer = findImporter(proto);
-    const auto opset = static_cast<int>(opsets[""]);
-    const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(proto.op_type(), opset);
-    if (!importer || !schema)
+    if (!importer)
       throw Refusal("this operator is not supported",
                     "docs/operators.md lists the operators that are; export the model without the "
                     "others, or cut the graph before them");
-    if (!schema->Deprecated())
-      schema->Verify(proto);
+    const int opset = definingOpset(proto, static_cast<int>(opsets[""]));
+    const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(proto.op_type(), opset);
+    if (!schema)
+      throw Refusal("this operator is newer than the model's opset",
+                    "export the model with a later opset");
+    schema->Verify(proto);
 
     SmallVector<Value> inputs;
     for (const std::string &name : proto.input()) {
@@ -158,6 +208,7 @@ private:
       if (!name.empty() && !inputs.back())
         return {};
     }
+    checkElementTypes(*schema, inputs);
     Node node(nn::Builder(ops, location, /*foldLimit=*/nn::kMaxListLength), file, proto, *schema,
               opset, std::move(inputs));
     Results results = importer->expand(node);
@@ -186,10 +237,7 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context, const std::filesystem::p
                                   const InputBindings &bindings, bool allowsSymbols) {
   context.loadDialect<func::FuncDialect, nn::NNDialect>();
   const ModelFile file(path);
-  const std::vector<GraphInput> inputs = readInputs(file.getProto().graph(), bindings);
-  if (!allowsSymbols)
-    requireFixedSizes(inputs);
-  return GraphImporter(context, file).import(inputs);
+  return GraphImporter(context, file).import(bindings, allowsSymbols);
 }
 
 } // namespace vkmlc

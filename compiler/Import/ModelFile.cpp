@@ -13,24 +13,28 @@ namespace {
 namespace fs = std::filesystem;
 using llvm::formatv;
 
-int64_t countBytes(const onnx::TensorProto &tensor, ElementType type) {
-  int64_t byteCount = info(type).byteCount;
-  for (const int64_t extent : tensor.dims())
-    if (extent < 0 || extent > kMaxExtent || llvm::MulOverflow(byteCount, extent, byteCount))
-      throw Refusal("tensor " + quote(tensor.name()) + " has a negative or too large size");
-  return byteCount;
+/// A model must not copy any file that it likes into a pack, even through a link. Download caches
+/// link both the model and its data into one store, so the model's real folder also counts.
+bool liesWithModel(const fs::path &file, const fs::path &model) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(file, error);
+  auto liesIn = [&](const fs::path &folder) {
+    return !folder.empty() && std::ranges::mismatch(folder, real).in1 == folder.end();
+  };
+  return liesIn(fs::canonical(model.parent_path(), error)) ||
+         liesIn(fs::canonical(model, error).parent_path());
 }
 
 std::shared_ptr<llvm::MemoryBuffer> mapExternal(const onnx::TensorProto &tensor,
-                                                const fs::path &folder, uint64_t byteCount) {
+                                                const fs::path &model, uint64_t byteCount) {
   llvm::StringMap<llvm::StringRef> entries;
   for (const auto &entry : tensor.external_data())
     entries[entry.key()] = entry.value();
   const llvm::StringRef location = entries["location"];
   const std::string what = "the weights file " + quote(location);
-  const fs::path relative =
-      fs::path(std::u8string(location.begin(), location.end())).lexically_normal();
-  if (relative.empty() || relative.has_root_path() || *relative.begin() == "..")
+  const fs::path relative = std::u8string(location.begin(), location.end());
+  const fs::path path = model.parent_path() / relative;
+  if (location.contains('\0') || relative.has_root_path() || !liesWithModel(path, model))
     throw Refusal(what + " is not inside the model's folder");
 
   uint64_t offset = 0, length = byteCount;
@@ -39,13 +43,13 @@ std::shared_ptr<llvm::MemoryBuffer> mapExternal(const onnx::TensorProto &tensor,
       length != byteCount)
     throw Refusal("tensor " + quote(tensor.name()) + " has a wrong offset or length in " + what);
   std::error_code error;
-  const uint64_t fileBytes = fs::file_size(folder / relative, error);
+  const uint64_t fileBytes = fs::file_size(path, error);
   if (error)
     throw Refusal("cannot read " + what + ": " + error.message(),
                   "keep the model's external data beside it, under its original name");
   if (offset > fileBytes || length > fileBytes - offset)
     throw Refusal(what + " is truncated");
-  auto buffer = llvm::MemoryBuffer::getFileSlice((folder / relative).string(), length, offset);
+  auto buffer = llvm::MemoryBuffer::getFileSlice(path.string(), length, offset);
   if (!buffer)
     throw Refusal("cannot read " + what + ": " + buffer.getError().message());
   return std::move(*buffer);
@@ -53,7 +57,7 @@ std::shared_ptr<llvm::MemoryBuffer> mapExternal(const onnx::TensorProto &tensor,
 
 } // namespace
 
-ModelFile::ModelFile(const fs::path &path) : folder(path.parent_path()) {
+ModelFile::ModelFile(const fs::path &path) : path(fs::current_path() / path) {
   auto file = llvm::MemoryBuffer::getFile(path.string(), /*IsText=*/false,
                                           /*RequiresNullTerminator=*/false);
   if (!file)
@@ -65,11 +69,14 @@ ModelFile::ModelFile(const fs::path &path) : folder(path.parent_path()) {
 }
 
 nn::HostTensor ModelFile::readTensor(const onnx::TensorProto &tensor) const {
-  const ElementType type = elementTypeFromOnnx(tensor.data_type());
+  const ElementType type =
+      elementTypeFromOnnx(tensor.data_type(), "tensor " + quote(tensor.name()));
   const Extents extents(tensor.dims().begin(), tensor.dims().end());
-  const int64_t byteCount = countBytes(tensor, type), elementBytes = info(type).byteCount;
+  if (!nn::hasValidSizes(toShape(extents)))
+    refuse("tensor {0} has a negative or too large size", quote(tensor.name()));
+  const int64_t elementBytes = info(type).byteCount, byteCount = product(extents) * elementBytes;
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
-    const auto buffer = mapExternal(tensor, folder, byteCount);
+    const auto buffer = mapExternal(tensor, path, byteCount);
     return {type, extents, {buffer->getBufferStart(), buffer->getBufferSize()}, buffer};
   }
 

@@ -19,7 +19,7 @@ public:
 
 private:
   std::shared_ptr<onnx::ModelProto> model = std::make_shared<onnx::ModelProto>();
-  std::filesystem::path folder;
+  std::filesystem::path path;
 };
 
 } // namespace vkmlc

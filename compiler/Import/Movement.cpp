@@ -2,6 +2,8 @@
 
 #include "compiler/Import/Node.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace vkmlc {
@@ -9,6 +11,8 @@ namespace {
 
 using nn::rankOf;
 using nn::shapeOf;
+
+bool isNegative(const Expr &size) { return size.range().high < 0; }
 
 Results importReshape(Node &node) {
   const Shape &source = shapeOf(node.input(0));
@@ -85,8 +89,10 @@ Results importExpand(Node &node) {
 Results importTile(Node &node) {
   Shape shape = shapeOf(node.input(0));
   const Shape repeats = node.knownSizes("repeats", 1);
-  if (node.opset() < 6 || repeats.size() != shape.size())
-    refuse("it needs one repeat count for each axis");
+  if (node.opset() < 6)
+    refuse("its form before opset 6 is not supported");
+  if (repeats.size() != shape.size() || llvm::any_of(repeats, isNegative))
+    refuse("it needs a repeat count of 0 or more for each axis");
   Index map = coordinates(std::ssize(shape));
   for (auto [position, size, count] : llvm::zip_equal(map, shape, repeats)) {
     if (count != 1 && size != 0)
@@ -137,19 +143,22 @@ Results importSplit(Node &node) {
   const int64_t axis = Node::resolveAxis(node.integer("axis", 0), rankOf(source));
   const Expr &length = shapeOf(source)[axis];
   const int64_t count = node.outputCount();
+  if (node.integer("num_outputs", count) != count)
+    refuse("its num_outputs is not the number of its outputs, {0}", count);
   Shape lengths = node.knownSizes("split", 1);
   if (lengths.empty()) {
     lengths.resize(count, ceilDiv(length, count));
     lengths.back() = length - lengths.front() * (count - 1);
   }
+  if (llvm::any_of(lengths, isNegative) || std::ssize(lengths) != count ||
+      std::accumulate(lengths.begin(), lengths.end(), Expr()) != length)
+    refuse("lengths {0} do not split {1} into {2} parts", toString(lengths), length.str(), count);
   Results parts;
   Expr start = 0;
   for (const Expr &partLength : lengths) {
     parts.push_back(node.slice(source, axis, start, partLength));
     start += partLength;
   }
-  if (start != length || std::ssize(parts) != count)
-    refuse("lengths {0} do not split {1} into {2} parts", toString(lengths), length.str(), count);
   return parts;
 }
 
@@ -162,7 +171,8 @@ Results importGather(Node &node) {
   const int64_t axis = Node::resolveAxis(node.integer("axis"), rankOf(node.input(0)));
   const Expr &length = shapeOf(node.input(0))[axis];
   if (const auto indices = nn::HostTensor::of(node.input(1)); indices && length.isConstant())
-    for (int64_t offset = 0; offset < indices->getElementCount(); ++offset)
+    for (int64_t offset = 0; offset < (indices->isSplat() ? 1 : indices->getElementCount());
+         ++offset)
       if (const int64_t index = indices->get(offset).integer;
           index < -length.constantPart() || index >= length.constantPart())
         refuse("index {0} is out of range for length {1}", index, length.str());
@@ -171,14 +181,12 @@ Results importGather(Node &node) {
 
 /// Brings a position outside an axis back into it.
 Expr foldPosition(StringRef mode, const Expr &position, const Expr &length) {
-  if (length == 0)
+  if (length.range().high <= 0)
     refuse("it cannot pad an empty axis from its contents");
   if (mode == "edge" || length == 1)
     return clamp(position, 0, length - 1);
   if (mode == "wrap")
     return mod(position, length);
-  if (mode != "reflect")
-    refuse("mode {0} is not supported", quote(mode));
   const Expr period = length * 2 - 2, phase = mod(position, period);
   return minimum(phase, period - phase);
 }
@@ -189,7 +197,11 @@ Results importPad(Node &node) {
   const Shape pads = node.knownSizes(node.opset() < 2 ? "paddings" : "pads", 1);
   if (pads.size() != 2 * axes.size())
     refuse("it needs two pads for each of {0} axes", axes.size());
-  const std::string mode = node.text("mode");
+  if (llvm::any_of(pads, [](const Expr &pad) {
+        return pad.isConstant() && std::abs(pad.constantPart()) > kMaxExtent;
+      }))
+    refuse("its pads are longer than any axis");
+  const StringRef mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
   Shape shape = shapeOf(source);
   Index map = coordinates(std::ssize(shape));
   for (auto [axis, before, after] : llvm::zip(axes, pads, llvm::drop_begin(pads, axes.size()))) {
@@ -219,7 +231,7 @@ std::pair<const Shape &, int64_t> imageAndBlockSize(Node &node) {
 Results importDepthToSpace(Node &node) {
   const auto [shape, block] = imageAndBlockSize(node);
   const Expr channels = floorDiv(shape[1], block * block);
-  const bool channelsFirst = node.text("mode") == "CRD";
+  const bool channelsFirst = node.choice("mode", {"DCR", "CRD"}) == "CRD";
   Shape split = {shape[0], block, block, shape[2], shape[3]};
   split.insert(split.begin() + (channelsFirst ? 1 : 3), channels);
   const Extents order = channelsFirst ? Extents{0, 1, 4, 2, 5, 3} : Extents{0, 3, 4, 1, 5, 2};

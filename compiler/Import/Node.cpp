@@ -5,36 +5,42 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "onnx/defs/schema.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
 namespace vkmlc {
 namespace {
 
-/// The name of a graph input that `value` is computed from.
-std::optional<StringRef> findGraphInput(Value value) {
+constexpr const char *kFixSizes = "fix the inputs' sizes with --dim or --shape";
+
+/// Names the graph input or the symbolic size that keeps `value` from being known.
+[[noreturn]] void refuseUnknown(StringRef name, Value value) {
+  const std::string cause = "its " + name.str() + " must be known at compile time";
   llvm::SetVector<Value> sources;
   sources.insert(value);
   for (size_t next = 0; next < sources.size(); ++next) {
-    if (auto argument = dyn_cast<BlockArgument>(sources[next]))
-      return cast<func::FuncOp>(argument.getOwner()->getParentOp())
-          .getArgAttrOfType<StringAttr>(argument.getArgNumber(), nn::kNameAttr);
+    if (auto argument = dyn_cast<BlockArgument>(sources[next])) {
+      auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
+      const StringRef input =
+          function.getArgAttrOfType<StringAttr>(argument.getArgNumber(), nn::kNameAttr);
+      throw Refusal(cause + ", but it depends on graph input " + quote(input),
+                    "give that input a value with --const NAME=FILE.npy");
+    }
+    if (auto sizes = sources[next].getDefiningOp<nn::SizesOp>())
+      throw Refusal(cause + ", but it depends on " + toString(sizes.getValues()), kFixSizes);
     sources.insert_range(sources[next].getDefiningOp()->getOperands());
   }
-  return std::nullopt;
-}
-
-[[noreturn]] void refuseUnknown(StringRef name, Value value) {
-  const std::string cause = "its " + name.str() + " must be known at compile time";
-  if (const std::optional<StringRef> input = findGraphInput(value))
-    throw Refusal(cause + ", but it depends on graph input " + quote(*input),
-                  "give that input a value with --const NAME=FILE.npy");
   throw Refusal(cause + ", as a short list");
 }
 
 } // namespace
 
 int64_t Node::outputCount() const { return proto.output_size(); }
+
+bool Node::hasOutput(int position) const {
+  return position < proto.output_size() && !proto.output(position).empty();
+}
 
 Value Node::input(size_t position) const {
   if (!optionalInput(position))
@@ -68,8 +74,20 @@ int64_t Node::integer(StringRef attribute, std::optional<int64_t> otherwise) con
 
 double Node::real(StringRef attribute) const { return get(attribute).f(); }
 
-std::string Node::text(StringRef attribute, StringRef otherwise) const {
-  return has(attribute) ? get(attribute).s() : otherwise.str();
+StringRef Node::choice(StringRef attribute, ArrayRef<StringRef> choices) const {
+  if (!has(attribute) || get(attribute).s().empty())
+    return choices.front();
+  const StringRef given = get(attribute).s();
+  if (!llvm::is_contained(choices, given))
+    refuse("its {0} {1} is none of {2}", attribute, quote(given), llvm::join(choices, ", "));
+  return given;
+}
+
+ElementType Node::elementType(StringRef attribute) const {
+  const onnx::AttributeProto &given = get(attribute);
+  onnx::TensorProto::DataType named = onnx::TensorProto::UNDEFINED;
+  const bool isNamed = onnx::TensorProto::DataType_Parse(given.s(), &named);
+  return elementTypeFromOnnx(isNamed ? int64_t{named} : given.i(), "its result");
 }
 
 Extents Node::integers(StringRef attribute) const {
@@ -130,19 +148,34 @@ Extents Node::resolveAxes(Extents axes, int64_t rank) {
 
 int64_t Node::fixedSize(const Expr &size) {
   if (!size.isConstant())
-    throw Refusal("it needs a fixed size where it has " + size.str(),
-                  "fix the inputs' sizes with --dim or --shape");
+    throw Refusal("it needs a fixed size where it has " + size.str(), kFixSizes);
   return size.constantPart();
 }
 
-ElementType elementTypeFromOnnx(int64_t dataType) {
+ElementType elementTypeFromOnnx(int64_t dataType, const std::string &owner) {
   for (const ElementTypeInfo &element : allElementTypes())
     if (static_cast<int64_t>(element.type) == dataType)
       return element.type;
-  const std::string name(onnx::TensorProto::DataType_Name(static_cast<int>(dataType)));
-  throw Refusal("element type " + (name.empty() ? std::to_string(dataType) : name) +
-                    " is not supported",
+  const std::string name(llvm::isInt<32>(dataType)
+                             ? onnx::TensorProto::DataType_Name(static_cast<int>(dataType))
+                             : "");
+  throw Refusal(owner + " has the unsupported element type " +
+                    (name.empty() ? std::to_string(dataType) : name),
                 "export the model in float32");
+}
+
+Value requireShape(StringRef name, Value value, const Shape &shape) {
+  if (nn::shapeOf(value) != shape)
+    refuse("its {0} must have shape {1}, not {2}", name, toString(shape),
+           toString(nn::shapeOf(value)));
+  return value;
+}
+
+Value requireBroadcast(StringRef name, Value value, const Shape &shape) {
+  if (broadcastShapes(shape, nn::shapeOf(value)) != shape)
+    refuse("its {0} of shape {1} does not broadcast to {2}", name, toString(nn::shapeOf(value)),
+           toString(shape));
+  return value;
 }
 
 Shape broadcastShapes(ArrayRef<Expr> a, ArrayRef<Expr> b) {

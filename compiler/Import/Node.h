@@ -26,6 +26,7 @@ public:
 
   int opset() const { return opsetVersion; }
   int64_t outputCount() const;
+  bool hasOutput(int position) const;
 
   mlir::Value input(size_t position) const;
   /// Null if the input is left out.
@@ -38,7 +39,11 @@ public:
   int64_t integer(llvm::StringRef attribute, std::optional<int64_t> otherwise = {}) const;
   bool flag(llvm::StringRef attribute) const { return integer(attribute, 0) != 0; }
   double real(llvm::StringRef attribute) const;
-  std::string text(llvm::StringRef attribute, llvm::StringRef otherwise = {}) const;
+  /// The one of `choices` that the attribute spells. The first stands in where the opset has no
+  /// such attribute.
+  llvm::StringRef choice(llvm::StringRef attribute, llvm::ArrayRef<llvm::StringRef> choices) const;
+  /// Given by its number, or in the oldest opsets by its name.
+  ElementType elementType(llvm::StringRef attribute) const;
   /// Empty if the attribute is left out.
   Extents integers(llvm::StringRef attribute) const;
   llvm::SmallVector<double> reals(llvm::StringRef attribute) const;
@@ -92,8 +97,12 @@ llvm::ArrayRef<Importer> reductionImporters();
 llvm::ArrayRef<Importer> resizeImporters();
 llvm::ArrayRef<Importer> windowImporters();
 
-/// Refuses the ONNX types that the compiler has no ElementType for.
-ElementType elementTypeFromOnnx(int64_t dataType);
+/// Refuses the ONNX types that the compiler has no ElementType for. `owner` is what has that type.
+ElementType elementTypeFromOnnx(int64_t dataType, const std::string &owner);
+
+/// Primitives broadcast both ways, so these guard the operands that may not. They return `value`.
+mlir::Value requireShape(llvm::StringRef name, mlir::Value value, const Shape &shape);
+mlir::Value requireBroadcast(llvm::StringRef name, mlir::Value value, const Shape &shape);
 
 /// The shape that NumPy would stretch both to. Whether they fit is left to the shape rules.
 Shape broadcastShapes(llvm::ArrayRef<Expr> a, llvm::ArrayRef<Expr> b);

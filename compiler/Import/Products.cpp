@@ -39,12 +39,15 @@ Results importGemm(Node &node) {
       refuse("{0} must be 1 for integers", factor);
     return node.apply(Function::Mul, value, node.real(factor));
   };
+  if (nn::rankOf(node.input(0)) != 2 || nn::rankOf(node.input(1)) != 2)
+    refuse("its first two operands must be matrices");
   const nn::ContractOp::Labels labels = {node.flag("transA") ? "km" : "mk",
                                          node.flag("transB") ? "nk" : "kn", "mn"};
   const Value result = scaled(node.contract(labels, node.input(0), node.input(1)), "alpha");
   if (!node.optionalInput(2) || node.real("beta") == 0)
     return result;
-  return node.apply(Function::Add, result, scaled(node.input(2), "beta"));
+  const Value addend = requireBroadcast("addend", node.input(2), nn::shapeOf(result));
+  return node.apply(Function::Add, result, scaled(addend, "beta"));
 }
 
 constexpr Importer kImporters[] = {{"Gemm", importGemm}, {"MatMul", importMatMul}};

@@ -38,7 +38,11 @@ Results importReduce(Node &node) {
   return averages ? divideByCount(node, result, x, axes) : result;
 }
 
-Extents spatialAxes(Node &node) { return otherAxes(nn::rankOf(node.input(0)), {0, 1}); }
+Extents spatialAxes(Node &node) {
+  if (nn::rankOf(node.input(0)) < 2)
+    refuse("its input needs a batch axis and a channel axis");
+  return otherAxes(nn::rankOf(node.input(0)), {0, 1});
+}
 
 Results importGlobalAveragePool(Node &node) { return mean(node, node.input(0), spatialAxes(node)); }
 
@@ -58,9 +62,13 @@ Results importSoftmax(Node &node) {
 Results importBatchNormalization(Node &node) {
   const Value x = node.input(0);
   const int64_t rank = nn::rankOf(x);
-  // With spatial=0, which opset 9 dropped, a parameter has all axes after the batch.
+  // With spatial=0, which opset 9 dropped, a parameter may have all axes after the batch.
+  const ArrayRef<Expr> shape = nn::shapeOf(x);
   auto parameter = [&](size_t position) {
     const Value values = node.cast(node.input(position), nn::elementTypeOf(x));
+    const bool perElement = node.integer("spatial", 1) == 0 && nn::rankOf(values) > 1;
+    requireShape("parameters", values,
+                 rank > 1 ? Shape(shape.slice(1, perElement ? rank - 1 : 1)) : Shape{1});
     return alignAt(node, values, rank > 1 ? 1 : 0, rank);
   };
   Value centre = parameter(3), variance = parameter(4);
@@ -77,7 +85,7 @@ Results importBatchNormalization(Node &node) {
           node.apply(Mul, node.reshape(current, nn::shapeOf(running)), 1 - momentum);
       results.push_back(node.apply(Add, kept, update));
     }
-  } else if (node.outputCount() > 1) {
+  } else if (node.opset() < 14 && node.hasOutput(1)) {
     throw Refusal("training mode before opset 14 is not supported",
                   "export the model in evaluation mode");
   }

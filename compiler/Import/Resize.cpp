@@ -9,6 +9,9 @@ using namespace mlir;
 namespace vkmlc {
 namespace {
 
+/// These bound the compiler's time and memory: each tap is an op, with a table of the new length.
+constexpr int64_t kMaxTaps = 256, kMaxTableElements = 1 << 24;
+
 struct Axis {
   int64_t axis, length, newLength;
   double scale;
@@ -17,8 +20,10 @@ struct Axis {
 };
 
 /// Before opset 11 there is one transform, and no attribute for it.
-std::string transformOf(Node &node) {
-  return node.text("coordinate_transformation_mode", "asymmetric");
+StringRef transformOf(Node &node) {
+  return node.choice("coordinate_transformation_mode",
+                     {"asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                      "tf_half_pixel_for_nn", "align_corners", "tf_crop_and_resize"});
 }
 
 /// Where element `index` of the result lies in the source. `Real` is float for the nearest element,
@@ -27,6 +32,7 @@ template <typename Real>
 Real sourcePosition(StringRef transform, const Axis &axis, int64_t index) {
   const auto x = static_cast<Real>(index), scale = static_cast<Real>(axis.scale);
   const auto length = static_cast<Real>(axis.length), half = static_cast<Real>(0.5);
+  // ONNX's reference and its test data do not round this length down; ONNX Runtime does.
   const auto exactLength = static_cast<Real>(axis.scale * static_cast<double>(axis.length));
   const bool single = axis.newLength == 1;
   if (transform == "asymmetric")
@@ -42,8 +48,6 @@ Real sourcePosition(StringRef transform, const Axis &axis, int64_t index) {
            half;
   if (transform == "align_corners")
     return single ? 0 : x * (length - 1) / (exactLength - 1);
-  if (transform != "tf_crop_and_resize")
-    refuse("coordinate_transformation_mode {0} is not one of ONNX's", quote(transform));
   const auto start = static_cast<Real>(axis.start), end = static_cast<Real>(axis.end);
   if (single)
     return half * (start + end) * (length - 1);
@@ -80,13 +84,15 @@ Value alongAxis(Node &node, Value x, const Axis &axis, ElementType type,
 }
 
 Value resizeNearest(Node &node, Value x, const Axis &axis) {
-  const std::string transform = transformOf(node);
-  const std::string rounding = node.text("nearest_mode", axis.scale < 1 ? "ceil" : "floor");
+  const StringRef transform = transformOf(node);
+  StringRef rounding =
+      node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  // Before opset 11 the specification is silent, and this is what ONNX Runtime does.
+  if (node.opset() < 11)
+    rounding = axis.scale < 1 ? "ceil" : "floor";
   auto round = [&](double position) {
     if (rounding == "floor" || rounding == "ceil")
       return rounding == "floor" ? std::floor(position) : std::ceil(position);
-    if (rounding != "round_prefer_floor" && rounding != "round_prefer_ceil")
-      refuse("nearest_mode {0} is not one of ONNX's", quote(rounding));
     return rounding == "round_prefer_floor" ? std::ceil(position - 0.5)
                                             : std::floor(position + 0.5);
   };
@@ -105,9 +111,13 @@ double cubicWeight(double a, double distance) {
 Value interpolate(Node &node, Value x, const Axis &axis, bool isCubic) {
   if (!isFloat(nn::elementTypeOf(x)))
     refuse("it can interpolate only floating-point tensors");
-  const std::string transform = transformOf(node);
+  const StringRef transform = transformOf(node);
   const double sharpness = node.flag("antialias") ? std::min(axis.scale, 1.0) : 1;
   const auto radius = static_cast<int64_t>(std::ceil((isCubic ? 2 : 1) / sharpness));
+  if (2 * radius > std::min(kMaxTaps, kMaxTableElements / axis.newLength))
+    throw Refusal(llvm::formatv("its filter of {0} taps is too wide for {1} results", 2 * radius,
+                                axis.newLength),
+                  "resize in several steps, or use smaller inputs");
   const double a = isCubic ? node.real("cubic_coeff_a") : 0;
   const bool excludesOutside = node.flag("exclude_outside");
 
@@ -137,16 +147,28 @@ Value interpolate(Node &node, Value x, const Axis &axis, bool isCubic) {
   return sum;
 }
 
+int64_t checkedLength(int64_t length, double newLength) {
+  if (length == 0 || !(newLength >= 1 && newLength <= kMaxTableElements))
+    refuse("it cannot resize an axis of length {0} to {1:f0}", length, newLength);
+  return static_cast<int64_t>(newLength);
+}
+
+/// The oldest Upsample has a scale for each side of an image.
+SmallVector<double> readScales(Node &node) {
+  if (node.opset() < 7)
+    return {1, 1, node.real("height_scale"), node.real("width_scale")};
+  return node.knownReals("scales", node.opset() < 11 ? 1 : 2);
+}
+
 /// Scales all axes alike, as keep_aspect_ratio_policy asks.
 void applyAspectPolicy(StringRef policy, MutableArrayRef<Axis> axes) {
   if (policy == "stretch")
     return;
-  if (policy != "not_larger" && policy != "not_smaller")
-    refuse("keep_aspect_ratio_policy {0} is not one of ONNX's", quote(policy));
   const auto [least, greatest] = std::ranges::minmax(axes, {}, &Axis::scale);
   for (Axis &axis : axes) {
     axis.scale = policy == "not_larger" ? least.scale : greatest.scale;
-    axis.newLength = std::llround(axis.scale * static_cast<double>(axis.length));
+    axis.newLength =
+        checkedLength(axis.length, std::round(axis.scale * static_cast<double>(axis.length)));
   }
 }
 
@@ -156,15 +178,18 @@ SmallVector<Axis> readAxes(Node &node) {
   Extents listed = Node::resolveAxes(node.integers("axes"), std::ssize(shape));
   if (listed.empty())
     listed = otherAxes(std::ssize(shape), {});
-  const SmallVector<double> scales = node.knownReals("scales", node.opset() < 11 ? 1 : 2);
+  const SmallVector<double> scales = readScales(node);
   const Shape sizes = node.knownSizes("sizes", 3);
+  if (!scales.empty() && !sizes.empty())
+    refuse("it has both scales and sizes");
   const bool crops = transformOf(node) == "tf_crop_and_resize";
   const SmallVector<double> roi = crops ? node.knownReals("roi", 1) : SmallVector<double>();
   if ((sizes.empty() ? scales.size() : sizes.size()) != listed.size() ||
       (crops && roi.size() != 2 * listed.size()))
     refuse("its scales, sizes or roi do not cover its {0} axes", listed.size());
-  const std::string policy =
-      sizes.empty() ? "stretch" : node.text("keep_aspect_ratio_policy", "stretch");
+  const StringRef policy = sizes.empty() ? "stretch"
+                                         : node.choice("keep_aspect_ratio_policy",
+                                                       {"stretch", "not_larger", "not_smaller"});
 
   SmallVector<Axis> axes;
   for (auto [i, position] : llvm::enumerate(listed)) {
@@ -173,12 +198,11 @@ SmallVector<Axis> readAxes(Node &node) {
     if (keepsSize && !isCropped && policy == "stretch")
       continue;
     const int64_t length = Node::fixedSize(shape[position]);
+    // The operator's text also multiplies by the roi, which ONNX's shape inference does not.
     const double newLength =
         sizes.empty() ? std::floor(static_cast<float>(scales[i]) * static_cast<float>(length))
                       : static_cast<double>(Node::fixedSize(sizes[i]));
-    if (length == 0 || !(newLength >= 1 && newLength <= 0x1p24))
-      refuse("it cannot resize an axis of length {0} to {1:f0}", length, newLength);
-    axes.push_back({position, length, static_cast<int64_t>(newLength),
+    axes.push_back({position, length, checkedLength(length, newLength),
                     sizes.empty() ? scales[i] : newLength / static_cast<double>(length),
                     crops ? roi[i] : 0, crops ? roi[i + listed.size()] : 1});
   }
@@ -187,11 +211,15 @@ SmallVector<Axis> readAxes(Node &node) {
 }
 
 Results importResize(Node &node) {
-  const std::string mode = node.text("mode"), transform = transformOf(node);
-  if (!llvm::is_contained({"nearest", "linear", "bilinear", "cubic"}, mode))
-    refuse("mode {0} is not one of ONNX's", quote(mode));
+  const StringRef mode = node.choice("mode", {"nearest", "linear", "bilinear", "cubic"});
+  const StringRef transform = transformOf(node);
   Value x = node.input(0);
   const SmallVector<Axis> axes = readAxes(node);
+  Shape shape = nn::shapeOf(x);
+  for (const Axis &axis : axes)
+    shape[axis.axis] = axis.newLength;
+  if (!nn::hasValidSizes(shape) || product(shape).range().low > kMaxExtent)
+    refuse("its result of shape {0} is too large", toString(shape));
   for (const Axis &axis : axes)
     x = mode == "nearest" ? resizeNearest(node, x, axis)
                           : interpolate(node, x, axis, mode == "cubic");

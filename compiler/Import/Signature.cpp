@@ -19,7 +19,8 @@ GraphInput readDeclaration(const onnx::ValueInfoProto &input, bool hasBoundShape
   if (!type.has_shape() && !hasBoundShape)
     throw Refusal("input " + quote(input.name()) + " has no shape",
                   "give it one with --shape NAME=1x3x224x224");
-  GraphInput declared{input.name(), elementTypeFromOnnx(type.elem_type())};
+  GraphInput declared{input.name(),
+                      elementTypeFromOnnx(type.elem_type(), "input " + quote(input.name()))};
   for (const auto &dimension : type.shape().dim()) {
     std::string name = dimension.dim_param();
     if (name.empty() || name == "?")
@@ -30,12 +31,20 @@ GraphInput readDeclaration(const onnx::ValueInfoProto &input, bool hasBoundShape
 }
 
 /// Also notes what that makes of the input's named dimensions, which other inputs may share.
+/// Exporters give one name to unrelated axes, so shapes may disagree on it, though not with --dim.
 void bindShape(GraphInput &input, bool hasDeclaredShape, const Extents &extents,
-               std::map<std::string, Range> &dimensions) {
+               const InputBindings &bindings, std::map<std::string, Range> &dimensions) {
   auto allows = [&](const Expr &size, int64_t extent) {
     if (size.isConstant())
       return size == extent;
-    return dimensions.try_emplace(size.asAtom()->name, Range{extent, extent}), true;
+    const std::string &name = size.asAtom()->name;
+    const Range fixed{extent, extent};
+    if (const auto given = bindings.dimensions.find(name);
+        given != bindings.dimensions.end() && !fixed.within(given->second.low, given->second.high))
+      refuse("input {0} has {1} for dimension {2}, which --dim rules out", quote(input.name),
+             extent, quote(name));
+    dimensions.try_emplace(name, fixed);
+    return true;
   };
   if (hasDeclaredShape && !llvm::all_of_zip(input.shape, extents, allows))
     refuse("input {0} is declared as {1}, so it cannot have shape {2}", quote(input.name),
@@ -62,7 +71,7 @@ std::vector<GraphInput> readInputs(const onnx::GraphProto &graph, const InputBin
     weightNames.insert(weight.name());
 
   std::vector<GraphInput> inputs;
-  std::map<std::string, Range> dimensions = bindings.dimensions;
+  std::map<std::string, Range> dimensions;
   for (const onnx::ValueInfoProto &declaration : graph.input()) {
     const std::string &name = declaration.name();
     const auto constant = bindings.constants.find(name);
@@ -70,14 +79,18 @@ std::vector<GraphInput> readInputs(const onnx::GraphProto &graph, const InputBin
     if (weightNames.contains(name) && !isConstant)
       continue;
     const bool isShaped = isConstant || bindings.shapes.contains(name);
+    if (name.empty() || !inputNames.insert(name).second)
+      refuse("input {0} has no name of its own", quote(name));
+    if (isConstant && bindings.shapes.contains(name))
+      refuse("input {0} has both --const and --shape", quote(name));
     GraphInput &input = inputs.emplace_back(readDeclaration(declaration, isShaped));
-    inputNames.insert(name);
     for (const Expr &size : input.shape)
       if (const Atom *symbol = size.asAtom())
         dimensionNames.insert(symbol->name);
     if (isShaped)
       bindShape(input, declaration.type().tensor_type().has_shape(),
-                isConstant ? constant->second.extents : bindings.shapes.at(name), dimensions);
+                isConstant ? constant->second.extents : bindings.shapes.at(name), bindings,
+                dimensions);
     if (!isConstant)
       continue;
     const InputBindings::Constant &value = constant->second;
@@ -91,6 +104,7 @@ std::vector<GraphInput> readInputs(const onnx::GraphProto &graph, const InputBin
   checkNamesExist(bindings.constants, inputNames, "input");
   checkNamesExist(bindings.dimensions, dimensionNames, "symbolic dimension");
 
+  dimensions.insert(bindings.dimensions.begin(), bindings.dimensions.end());
   for (GraphInput &input : inputs) {
     for (Expr &size : input.shape)
       if (const Atom *symbol = size.asAtom(); symbol && dimensions.contains(symbol->name))

@@ -41,7 +41,8 @@ SmallVector<Slide> readSlides(Node &node, ArrayRef<Expr> window) {
   const Extents strides = listOrDefault(node, "strides", rank, 1);
   const Extents dilations = listOrDefault(node, "dilations", rank, 1);
   const Extents pads = listOrDefault(node, "pads", 2 * rank, 0);
-  const std::string autoPad = node.text("auto_pad");
+  const StringRef autoPad =
+      node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 
   SmallVector<Slide> slides;
   for (size_t axis = 0; axis < rank; ++axis) {
@@ -51,15 +52,17 @@ SmallVector<Slide> readSlides(Node &node, ArrayRef<Expr> window) {
       const Expr total = maximum(slide.overhang(), 0);
       slide.padBefore = autoPad == "SAME_UPPER" ? floorDiv(total, 2) : ceilDiv(total, 2);
       slide.padAfter = total - slide.padBefore;
-    } else if (autoPad == "NOTSET" || autoPad.empty()) {
+    } else if (autoPad == "NOTSET") {
       slide.padBefore = pads[axis];
       slide.padAfter = pads[axis + rank];
-    } else if (autoPad != "VALID") {
-      refuse("auto_pad {0} is not one of ONNX's", quote(autoPad));
     }
-    const Expr slack = slide.length + slide.padBefore + slide.padAfter - slide.span();
+    const Expr padded = slide.length + slide.padBefore + slide.padAfter;
+    if (padded.range().low > kMaxExtent)
+      refuse("its padded input is too large");
+    const Expr slack = padded - slide.span();
     slide.count = floorDiv(slack, slide.stride) + 1;
-    // Rounding up adds no window that would start in the trailing padding.
+    // Rounding up adds no window that would start in the trailing padding. It applies to VALID
+    // too, as in ONNX's shape inference and ONNX Runtime, though not in the operator's text.
     if (node.flag("ceil_mode"))
       slide.count = minimum(ceilDiv(slack, slide.stride) + 1,
                             ceilDiv(slide.length + slide.padBefore, slide.stride));
@@ -75,6 +78,9 @@ Results importConv(Node &node) {
   const Shape window(ArrayRef(filter).drop_front(std::min<size_t>(filter.size(), 2)));
   if (node.has("kernel_shape") && toShape(node.integers("kernel_shape")) != window)
     refuse("its kernel_shape is not that of its filter {0}", toString(filter));
+  const int64_t groups = node.integer("group");
+  if (groups < 1 || groups > kMaxExtent)
+    refuse("it cannot have {0} groups", groups);
   Extents strides, dilations;
   Shape pads, trailingPads;
   for (const Slide &slide : readSlides(node, window)) {
@@ -84,11 +90,11 @@ Results importConv(Node &node) {
     trailingPads.push_back(slide.padAfter);
   }
   pads.append(trailingPads);
-  const Value result =
-      node.conv(node.input(0), node.input(1), strides, dilations, pads, node.integer("group"));
+  const Value result = node.conv(node.input(0), node.input(1), strides, dilations, pads, groups);
   if (!node.optionalInput(2))
     return result;
-  return node.apply(Function::Add, result, alignAt(node, node.input(2), 1, std::ssize(filter)));
+  const Value bias = requireShape("bias", node.input(2), {filter[0]});
+  return node.apply(Function::Add, result, alignAt(node, bias, 1, std::ssize(filter)));
 }
 
 /// Reduces a view that has the taps of each window as axes of its own.
