@@ -87,7 +87,8 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
   app.set_version_flag("--version", "vkmlc " VKMLC_VERSION);
   app.add_option("MODEL", arguments.model, "The ONNX file")->required();
   app.add_option("-o,--output", arguments.output,
-                 "The pack; by default the model's name with .vkpack, in the current folder");
+                 "The pack, or - for the standard output; by default the model's name with "
+                 ".vkpack, in the current folder");
   app.add_option("--target", options.targets, "cpu, portable, or by default both")
       ->delimiter(',')
       ->allow_extra_args(false);
@@ -112,7 +113,9 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
   }
   if (!stage.empty())
     options.stage = stages.at(stage);
-  else if (arguments.output.empty())
+  if (arguments.output == "-")
+    arguments.output.clear();
+  else if (arguments.output.empty() && stage.empty())
     arguments.output = vkpack::tool::toPath(arguments.model).stem().string() + ".vkpack";
   return std::nullopt;
 }

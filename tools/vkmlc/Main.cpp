@@ -27,6 +27,10 @@ CompileResult compileWithProgress(const Arguments &arguments) {
   return compile(toPath(arguments.model), arguments.options, show);
 }
 
+std::string counted(int64_t count, const char *one, const char *many) {
+  return std::format("{} {}", count, count == 1 ? one : many);
+}
+
 void run(const Arguments &arguments) {
   if (std::error_code ignored;
       std::filesystem::equivalent(toPath(arguments.model), toPath(arguments.output), ignored))
@@ -34,7 +38,8 @@ void run(const Arguments &arguments) {
   const auto start = std::chrono::steady_clock::now();
   CompileResult result = compileWithProgress(arguments);
   if (arguments.output.empty()) {
-    if (!(std::cout << result.head << std::flush))
+    const std::string_view weights(result.weights.data(), result.weights.size());
+    if (!(std::cout << result.head << weights << std::flush))
       throw Refusal("cannot write to standard output");
     return;
   }
@@ -42,9 +47,10 @@ void run(const Arguments &arguments) {
   writeAllOrNothing({{arguments.output, std::move(result.head), result.weights}});
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   if (arguments.options.stage == Stage::Pack && !arguments.quiet)
-    printLine("{}: {}, {} dispatches, {} kernels for {}, {} arena, in {:.1f} s", arguments.output,
-              bytesText(byteCount), result.dispatchCount, result.kernelCount,
-              llvm::join(result.targets, " and "), bytesText(result.arenaBytes), elapsed.count());
+    printLine("{}: {}, {}, {} for {}, {} arena, in {:.1f} s", arguments.output,
+              bytesText(byteCount), counted(result.dispatchCount, "dispatch", "dispatches"),
+              counted(result.kernelCount, "kernel", "kernels"), llvm::join(result.targets, " and "),
+              bytesText(result.arenaBytes), elapsed.count());
 }
 
 /// A way out that several problems share is given once, after the last of them.
