@@ -23,10 +23,11 @@ std::string describeFirstNode(Location location) {
 
 std::optional<Problem> findProblem(Operation *op) {
   const nn::TensorType type = nn::typeOf(op->getResult(0));
-  if (type.getElementCount() > kMaxExtent)
-    return Problem{"its " + toString(type.getShape()) +
-                       " elements are more than a kernel can index",
-                   "use smaller inputs"};
+  const std::optional<nn::Reduction> reduction = nn::reductionOf(op);
+  for (const Shape &extents : {type.getShape(), reduction ? reduction->extents : Shape()})
+    if (product(toExtents(extents)) > kMaxExtent)
+      return Problem{"its " + toString(extents) + " elements are more than a kernel can index",
+                     "use smaller inputs"};
   if (!nn::isHeavy(op) && !isa<nn::ElementwiseOp>(op))
     return std::nullopt;
   auto elementwise = dyn_cast<nn::ElementwiseOp>(op);

@@ -20,6 +20,24 @@ bool isReadOnlyBy(Value value, const FusionGroup &group) {
   });
 }
 
+/// The most views on any path from a load to a result.
+int viewDepthOf(const FusionGroup &group) {
+  DenseMap<Operation *, int> depths;
+  int deepest = 0;
+  for (Operation *op : group.ops) {
+    int depth = 0;
+    for (const Value operand : op->getOperands()) {
+      int viewCount = 0;
+      Operation *producer = operand.getDefiningOp();
+      for (; nn::isView(producer); producer = producer->getOperand(0).getDefiningOp())
+        ++viewCount;
+      depth = std::max(depth, viewCount + depths.lookup(producer));
+    }
+    deepest = std::max(deepest, depths[op] = depth);
+  }
+  return deepest;
+}
+
 class GroupFinder {
 public:
   GroupFinder(Block &block, int maxBuffers) : maxBuffers(maxBuffers) {
@@ -110,7 +128,8 @@ private:
     const size_t index = groupIndex(readers[0]);
     FusionGroup merged = producer;
     merged.ops.insert_range(groups[index].ops);
-    if (&groups[index] == &producer || merged.ops.size() > kMaxOps || !fitsBuffers(merged))
+    if (&groups[index] == &producer || merged.ops.size() > kMaxOps || !fitsBuffers(merged) ||
+        viewDepthOf(merged) > nn::kMaxViewDepth)
       return;
     for (Operation *op : producer.ops)
       groupOf[op] = index;

@@ -21,6 +21,13 @@ bool needsOwnBuffers(Operation *op) {
   return isa<nn::GatherOp>(op) || (view && view.getFill() && !nn::isSplatConstant(view.getFill()));
 }
 
+bool endsLongChainOfViews(Operation *op) {
+  int depth = 0;
+  for (; nn::isView(op) && depth < nn::kMaxViewDepth; op = op->getOperand(0).getDefiningOp())
+    ++depth;
+  return depth == nn::kMaxViewDepth;
+}
+
 bool isStored(Value value) {
   Operation *op = value.getDefiningOp();
   return nn::isHeavy(op) || isa_and_present<nn::ElementwiseOp, nn::ConcatOp>(op);
@@ -29,7 +36,7 @@ bool isStored(Value value) {
 struct InsertCopiesPass : impl::InsertCopiesBase<InsertCopiesPass> {
   void runOnOperation() override {
     rewriteInOrder(getOperation(), [](nn::Builder &builder, Operation *op) {
-      if (!needsOwnBuffers(op))
+      if (!needsOwnBuffers(op) && !endsLongChainOfViews(op))
         return Value();
       return builder.apply(Function::Copy, OpBuilder(op).clone(*op)->getResult(0));
     });

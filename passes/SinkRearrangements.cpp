@@ -47,6 +47,9 @@ Value sink(nn::Builder &builder, Operation *candidate) {
   const Value base = nn::rearrangedBase(through);
   for (Value value = through; value != base; value = chain.back()->getOperand(0))
     chain.push_back(value.getDefiningOp());
+  // Sinking lengthens the chain that the next op meets.
+  if (chain.size() > nn::kMaxViewDepth / 2)
+    return {};
 
   const SmallVector<Value> inputs = llvm::map_to_vector(op.getInputs(), [&](Value input) {
     if (input == through)

@@ -32,7 +32,7 @@ template <typename Real>
 Real sourcePosition(StringRef transform, const Axis &axis, int64_t index) {
   const auto x = static_cast<Real>(index), scale = static_cast<Real>(axis.scale);
   const auto length = static_cast<Real>(axis.length), half = static_cast<Real>(0.5);
-  // ONNX's reference and its test data do not round this length down; ONNX Runtime does.
+  const auto newLength = static_cast<Real>(axis.newLength);
   const auto exactLength = static_cast<Real>(axis.scale * static_cast<double>(axis.length));
   const bool single = axis.newLength == 1;
   if (transform == "asymmetric")
@@ -44,14 +44,19 @@ Real sourcePosition(StringRef transform, const Axis &axis, int64_t index) {
   if (transform == "tf_half_pixel_for_nn")
     return (x + half) / scale;
   if (transform == "half_pixel_symmetric")
-    return length / 2 * (1 - static_cast<Real>(axis.newLength) / exactLength) + (x + half) / scale -
-           half;
+    return length / 2 * (1 - newLength / exactLength) + (x + half) / scale - half;
+  // ONNX's text, ONNX Runtime and PyTorch align the corners of the rounded length. ONNX's tests of
+  // shrinking expect the unrounded one, so there either answer would be wrong for someone.
+  if (transform == "align_corners" && !single && scale < 1 &&
+      std::abs(exactLength - newLength) > 1e-3)
+    throw Refusal("engines disagree on align_corners where a scale shrinks an axis to a fraction",
+                  "export the model with sizes in place of scales");
   if (transform == "align_corners")
-    return single ? 0 : x * (length - 1) / (exactLength - 1);
+    return single ? 0 : x * (length - 1) / (newLength - 1);
   const auto start = static_cast<Real>(axis.start), end = static_cast<Real>(axis.end);
   if (single)
     return half * (start + end) * (length - 1);
-  return start * (length - 1) + x * (end - start) * (length - 1) / (exactLength - 1);
+  return start * (length - 1) + x * (end - start) * (length - 1) / (newLength - 1);
 }
 
 /// Picks the elements at `positions`. Plain repetition needs no table.

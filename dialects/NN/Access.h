@@ -19,6 +19,9 @@ inline bool isHeavy(mlir::Operation *op) {
   return mlir::isa_and_present<ReduceOp, SoftmaxOp, ContractOp, ConvOp>(op);
 }
 
+/// Composing index maps can double their size with each view, so a kernel reads through no more.
+inline constexpr int kMaxViewDepth = 8;
+
 /// The value that a chain of rearrangements starts from; `value` if there is none.
 mlir::Value rearrangedBase(mlir::Value value);
 

@@ -1,10 +1,10 @@
-"""Resize. Where ONNX Runtime strays from ONNX's reference evaluator, we follow the latter."""
+"""Resize. Where ONNX Runtime strays from ONNX's reference evaluator, each test says which wins."""
 
 import itertools
 
 import numpy as np
 import pytest
-from harness import Graph
+from harness import Graph, refusal
 from onnx.reference import ReferenceEvaluator
 
 TRANSFORMS = (
@@ -40,14 +40,30 @@ def test_interpolation_takes_every_transform(check, mode):
 
 
 def test_fractional_scales_keep_their_fraction(check):
-    """With align_corners, ONNX Runtime divides by the rounded length instead."""
     g = Graph()
     x, scales = g.random(1, 1, 5, 8), g.floats(1, 1, 1.7, 0.6)
     outputs = [
         g.Resize(x, "", scales, mode="linear", coordinate_transformation_mode=transform)
         for transform in TRANSFORMS
+        if transform != "align_corners"
     ]
     check(g, *outputs, expected=reference(g, *outputs))
+
+
+def aligned(g, scale):
+    x, scales = g.random(1, 1, 5, 8), g.floats(1, 1, scale, 0.5)
+    return g.Resize(x, "", scales, mode="linear", coordinate_transformation_mode="align_corners")
+
+
+def test_corners_align_with_the_rounded_length(check):
+    """As ONNX's text says and ONNX Runtime does, but not the reference evaluator."""
+    g = Graph()
+    check(g, aligned(g, 1.7))
+
+
+def test_shrinking_to_a_fraction_with_aligned_corners_is_refused(tmp_path):
+    g = Graph()
+    assert "sizes in place of scales" in refusal(g.model(aligned(g, 0.5)), tmp_path)
 
 
 def test_an_axis_resizes_to_and_from_one_element(check):

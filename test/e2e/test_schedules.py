@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from harness import Graph, command, inspect
+from harness import Graph, command, inspect, refusal
 
 
 def glsl_of(pack, target):
@@ -90,3 +90,19 @@ def test_equal_layers_share_one_kernel(check):
     for variant in inspect(check(g, x))["variants"]:
         # The first reads, and the last writes, the caller's layout.
         assert (variant["dispatches"], variant["kernels"]) == (6, 3)
+
+
+def test_long_chains_of_views_are_cut_into_kernels(check):
+    g = Graph()
+    padded = shuffled = g.random(2, 3, 4, 5)
+    for i in range(40):
+        padded = g.Pad(padded, g.ints(0, 0, 1, 1, 0, 0, 0, 1), mode="reflect")
+        turned = g.Transpose(shuffled, perm=[3, 0, 2, 1])
+        shuffled = g.Neg(g.Reshape(turned, g.ints(*np.roll([2, 3, 4, 5], i))))
+    check(g, padded, shuffled)
+
+
+def test_a_reduction_too_long_to_index_is_refused(tmp_path):
+    g = Graph()
+    total = g.ReduceSum(g.ConstantOfShape(g.ints(2**16, 2**16)))
+    assert "more than a kernel can index" in refusal(g.model(total), tmp_path)

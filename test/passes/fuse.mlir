@@ -261,3 +261,21 @@ func.func @kernel_ends_after_48_ops(%x0: !line) -> !line {
   %x49 = nn.elementwise neg %x48 : !line -> !line
   return %x49 : !line
 }
+
+// CHECK-LABEL: func @producer_behind_too_many_views_is_not_inlined
+// CHECK-COUNT-2: nn.fused
+!reversible = !nn.tensor<[4], f32>
+func.func @producer_behind_too_many_views_is_not_inlined(%v0: !reversible) -> !reversible {
+  %v1 = nn.view %v0 [3 - d0] : !reversible -> !reversible
+  %v2 = nn.view %v1 [3 - d0] : !reversible -> !reversible
+  %v3 = nn.view %v2 [3 - d0] : !reversible -> !reversible
+  %v4 = nn.view %v3 [3 - d0] : !reversible -> !reversible
+  %v5 = nn.view %v4 [3 - d0] : !reversible -> !reversible
+  %w0 = nn.elementwise neg %v5 : !reversible -> !reversible
+  %w1 = nn.view %w0 [3 - d0] : !reversible -> !reversible
+  %w2 = nn.view %w1 [3 - d0] : !reversible -> !reversible
+  %w3 = nn.view %w2 [3 - d0] : !reversible -> !reversible
+  %w4 = nn.view %w3 [3 - d0] : !reversible -> !reversible
+  %y = nn.elementwise neg %w4 : !reversible -> !reversible
+  return %y : !reversible
+}

@@ -118,3 +118,23 @@ func.func @view_with_a_constant_fill_needs_no_copy(%x: !square) -> !tall {
   %y = nn.elementwise exp %v : !tall -> !tall
   return %y : !tall
 }
+
+// CHECK-LABEL: func @eighth_view_in_a_row_is_copied
+// CHECK-COUNT-8: nn.view
+// CHECK-NEXT:    nn.elementwise copy
+// CHECK-NEXT:    nn.view
+// CHECK-NEXT:    nn.elementwise neg
+!reversible = !nn.tensor<[4], f32>
+func.func @eighth_view_in_a_row_is_copied(%v0: !reversible) -> !reversible {
+  %v1 = nn.view %v0 [3 - d0] : !reversible -> !reversible
+  %v2 = nn.view %v1 [3 - d0] : !reversible -> !reversible
+  %v3 = nn.view %v2 [3 - d0] : !reversible -> !reversible
+  %v4 = nn.view %v3 [3 - d0] : !reversible -> !reversible
+  %v5 = nn.view %v4 [3 - d0] : !reversible -> !reversible
+  %v6 = nn.view %v5 [3 - d0] : !reversible -> !reversible
+  %v7 = nn.view %v6 [3 - d0] : !reversible -> !reversible
+  %v8 = nn.view %v7 [3 - d0] : !reversible -> !reversible
+  %v9 = nn.view %v8 [3 - d0] : !reversible -> !reversible
+  %y = nn.elementwise neg %v9 : !reversible -> !reversible
+  return %y : !reversible
+}

@@ -126,3 +126,18 @@ func.func @other_views_stay(%x: !cube) -> !cube {
   %y = nn.elementwise exp %v : !cube -> !cube
   return %y : !cube
 }
+
+// CHECK-LABEL: func @long_chain_stays
+// CHECK-COUNT-5: nn.transpose
+// CHECK-NEXT:    nn.elementwise abs
+!sides = !nn.tensor<[4, 4], f32>
+func.func @long_chain_stays(%x: !sides) -> !sides {
+  %t0 = nn.elementwise neg %x : !sides -> !sides
+  %t1 = nn.transpose %t0 [1, 0] : !sides -> !sides
+  %t2 = nn.transpose %t1 [1, 0] : !sides -> !sides
+  %t3 = nn.transpose %t2 [1, 0] : !sides -> !sides
+  %t4 = nn.transpose %t3 [1, 0] : !sides -> !sides
+  %t5 = nn.transpose %t4 [1, 0] : !sides -> !sides
+  %y = nn.elementwise abs %t5 : !sides -> !sides
+  return %y : !sides
+}
