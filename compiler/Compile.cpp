@@ -38,27 +38,39 @@ void forEachInParallel(size_t count, const char *activity, const Progress &progr
       std::rethrow_exception(failure);
 }
 
+/// A symbol that is the first axis of an input with others is taken for a batch, which is often 1.
+SampleSizes guessUsualSizes(Block &plan) {
+  SampleSizes sizes;
+  for (auto input : plan.getOps<plan::InputOp>())
+    if (const Shape &shape = cast<nn::TensorType>(input.getTensorType()).getShape();
+        shape.size() > 1)
+      sizes.set(shape[0], 1);
+  return sizes;
+}
+
 Variant generateVariant(const Target &target, ArrayRef<Dispatch> dispatches,
-                        const Progress &progress) {
-  std::vector<codegen::Shader> shaders(dispatches.size());
-  forEachInParallel(shaders.size(), "generating kernels", progress, [&](size_t i) {
-    const codegen::Formula &formula = dispatches[i].formula;
-    shaders[i] = codegen::writeShader(formula,
-                                      target.family == ScheduleFamily::Cpu
-                                          ? codegen::scheduleForCpu(formula)
-                                          : codegen::scheduleForGpu(formula, target),
-                                      target);
+                        const SampleSizes &usual, const Progress &progress) {
+  std::vector<std::vector<codegen::Launch>> launches(dispatches.size());
+  forEachInParallel(launches.size(), "generating kernels", progress, [&](size_t i) {
+    try {
+      launches[i] = codegen::writeLaunches(dispatches[i].formula, target, usual);
+    } catch (const Refusal &refusal) {
+      throw Refusal(dispatches[i].subject + ": " + refusal.what(), refusal.problems[0].wayOut);
+    }
   });
   Variant variant{target};
-  std::map<std::tuple<StringRef, std::array<uint32_t, 3>, SmallVector<bool>>, uint32_t> numbers;
-  for (auto [shader, dispatch] : llvm::zip_equal(shaders, dispatches)) {
+  std::map<std::pair<StringRef, SmallVector<bool>>, uint32_t> numbers;
+  for (auto [own, dispatch] : llvm::zip_equal(launches, dispatches)) {
     const codegen::Formula &formula = dispatch.formula;
-    const auto [entry, isNew] = numbers.try_emplace(
-        {shader.glsl, shader.grid, formula.writesParameter}, variant.kernels.size());
-    if (isNew)
-      variant.kernels.push_back(
-          {text("{0}_{1}", formula.name, entry->second), shader, formula.writesParameter});
-    variant.kernelOfDispatch.push_back(entry->second);
+    variant.launches.emplace_back();
+    for (const codegen::Launch &launch : own) {
+      const auto [entry, isNew] = numbers.try_emplace({launch.shader.glsl, formula.writesParameter},
+                                                      variant.kernels.size());
+      if (isNew)
+        variant.kernels.push_back(
+            {text("{0}_{1}", formula.name, entry->second), launch.shader, formula.writesParameter});
+      variant.launches.back().push_back({launch, entry->second});
+    }
   }
   return variant;
 }
@@ -81,8 +93,7 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
   const std::vector<Target> targets = findTargets(options.targets);
   MLIRContext context(MLIRContext::Threading::DISABLED);
   progress("importing");
-  OwningOpRef<ModuleOp> module = importModel(context, model, options.inputs,
-                                             /*allowsSymbols=*/options.stage <= Stage::Simplify);
+  OwningOpRef<ModuleOp> module = importModel(context, model, options.inputs);
   auto function = cast<func::FuncOp>(module->getBody()->front());
   progress("optimising");
   runPipeline(function, options.stage);
@@ -94,13 +105,15 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
     return result;
   }
 
-  const std::vector<Dispatch> dispatches = readDispatches(function.front());
+  const ArenaLayout arena(function.front());
+  const std::vector<Dispatch> dispatches = readDispatches(function.front(), arena);
+  const SampleSizes usual = guessUsualSizes(function.front());
   std::vector<Variant> variants;
   std::vector<std::pair<Kernel *, const Target *>> kernels;
   for (const Target &target : targets) {
     result.targets.push_back(target.name);
     for (Kernel &kernel :
-         variants.emplace_back(generateVariant(target, dispatches, progress)).kernels)
+         variants.emplace_back(generateVariant(target, dispatches, usual, progress)).kernels)
       kernels.emplace_back(&kernel, &target);
   }
   if (options.stage > Stage::Glsl)
@@ -114,12 +127,13 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
   }
 
   progress("packing weights");
-  PackContents pack = writePack(function.front(), dispatches, variants);
+  PackContents pack = writePack(function, arena, dispatches, variants);
   result.head = std::move(pack.head);
   result.weights = std::move(pack.weights);
   result.dispatchCount = std::ssize(dispatches);
   result.kernelCount = std::ssize(kernels);
-  result.arenaBytes = pack.arenaBytes;
+  if (isStatic(arena.blockBytes))
+    result.arenaBytes = arena.maxBytes;
   return result;
 }
 

@@ -14,7 +14,9 @@ struct CompileResult {
   std::vector<char> weights;
 
   std::vector<std::string> targets;
-  int64_t dispatchCount = 0, kernelCount = 0, arenaBytes = 0;
+  int64_t dispatchCount = 0, kernelCount = 0;
+  /// Empty if it depends on the sizes of the inputs.
+  std::optional<int64_t> arenaBytes;
 };
 
 /// Told what the compiler is doing, from any thread, though never from two at once.

@@ -7,27 +7,29 @@
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <set>
+
 using namespace mlir;
 
 namespace vkmlc {
 namespace {
 
 constexpr const char *kTypeAdvice =
-    "kernels compute in float32, int32 and bool, and can cast from int8, uint8 and int64; export "
+    "kernels compute in float32, int32, int64 and bool, and can cast from int8 and uint8; export "
     "the model in those types";
 
-std::string describeFirstNode(Location location) {
-  const std::vector<nn::NodeName> nodes = nn::nodesAt(location);
-  return nodes.empty() ? "a node" : describeNode(nodes[0].name, nodes[0].kind);
+/// The source's axes but for those at either end that the result has too.
+Shape findRegroupedAxes(nn::ReshapeOp op) {
+  ArrayRef<Expr> from = nn::shapeOf(op.getSource()), to = op.getType().getShape();
+  for (; !from.empty() && !to.empty() && from.front() == to.front(); to = to.drop_front())
+    from = from.drop_front();
+  for (; !from.empty() && !to.empty() && from.back() == to.back(); to = to.drop_back())
+    from = from.drop_back();
+  return Shape(from);
 }
 
 std::optional<Problem> findProblem(Operation *op) {
   const nn::TensorType type = nn::typeOf(op->getResult(0));
-  const std::optional<nn::Reduction> reduction = nn::reductionOf(op);
-  for (const Shape &extents : {type.getShape(), reduction ? reduction->extents : Shape()})
-    if (product(toExtents(extents)) > kMaxExtent)
-      return Problem{"its " + toString(extents) + " elements are more than a kernel can index",
-                     "use smaller inputs"};
   if (!nn::isHeavy(op) && !isa<nn::ElementwiseOp>(op))
     return std::nullopt;
   auto elementwise = dyn_cast<nn::ElementwiseOp>(op);
@@ -69,16 +71,39 @@ void checkDeviceSupport(func::FuncOp function) {
     throw Refusal(std::move(problems));
 }
 
-std::optional<Problem> checkWindows(ArrayRef<plan::Window> windows, Location location) {
-  for (const plan::Window &window : windows)
-    if (window.end - window.begin > plan::kMaxWindowBytes)
-      return Problem{
-          llvm::formatv("{0}: it needs {1} bytes of {2} at once, and the limit is {3} MiB",
-                        describeFirstNode(location), window.end - window.begin,
-                        window.space == plan::Space::Weights ? "weights" : "one tensor",
-                        plan::kMaxWindowBytes >> 20),
-          "use smaller inputs, or split the layer"};
-  return std::nullopt;
+void checkIndexRanges(func::FuncOp function) {
+  SmallVector<Attribute> guards;
+  if (const auto earlier = function->getAttrOfType<ArrayAttr>(nn::kGuardsAttr))
+    llvm::append_range(guards, earlier);
+  std::set<Expr> checked;
+  auto check = [&](Operation *op, const Shape &shape, int64_t wordsPerElement) {
+    const Expr room = kMaxExtent - product(shape) * wordsPerElement;
+    if (room.range().low >= 0 || !checked.insert(room).second)
+      return;
+    const std::string rule = describeFirstNode(op->getLoc()) + ": its " + toString(shape) +
+                             " elements are more than a kernel can index";
+    if (room.range().high < 0)
+      throw Refusal(rule, "use smaller inputs");
+    guards.push_back(
+        nn::GuardAttr::get(op->getContext(), room, StringAttr::get(op->getContext(), rule)));
+  };
+  function.walk([&](Operation *op) {
+    if (const std::optional<nn::Reduction> reduction = nn::reductionOf(op))
+      check(op, reduction->extents, 1);
+    // Scores of attention are never stored, and no single index runs through them.
+    if (isa<nn::FusedOp, nn::ConcatOp>(op))
+      for (const Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
+        check(op, nn::shapeOf(value), info(nn::elementTypeOf(value)).byteCount > 4 ? 2 : 1);
+    else if (isa<nn::ReshapeOp>(op))
+      check(op, findRegroupedAxes(cast<nn::ReshapeOp>(op)), 1);
+  });
+  if (!guards.empty())
+    function->setAttr(nn::kGuardsAttr, ArrayAttr::get(function.getContext(), guards));
+}
+
+std::string describeFirstNode(Location location) {
+  const std::vector<nn::NodeName> nodes = nn::nodesAt(location);
+  return nodes.empty() ? "a node" : describeNode(nodes[0].name, nodes[0].kind);
 }
 
 } // namespace vkmlc

@@ -8,9 +8,13 @@
 
 namespace vkmlc {
 
-/// Refuses each node that is left to compute in a type, or at a size, that kernels lack.
+/// Refuses each node that is left to compute in a type that kernels lack.
 void checkDeviceSupport(mlir::func::FuncOp function);
 
-std::optional<Problem> checkWindows(llvm::ArrayRef<plan::Window> windows, mlir::Location location);
+/// Kernels index with 32 bits. In a function of fused ops, this refuses the tensors that are too
+/// large for that, and adds guards for those that may be.
+void checkIndexRanges(mlir::func::FuncOp function);
+
+std::string describeFirstNode(mlir::Location location);
 
 } // namespace vkmlc

@@ -1,20 +1,27 @@
 #pragma once
 
+#include "compiler/ArenaLayout.h"
 #include "compiler/Codegen/Formula.h"
-#include "dialects/Plan/Plan.h"
 
 namespace vkmlc {
 
 /// A dispatch of the plan, in the terms of the kernel generator and the pack.
 struct Dispatch {
+  /// An input, an output, or a block of the weights or of the arena.
+  struct Buffer {
+    plan::Space space;
+    int64_t index;
+  };
+
   codegen::Formula formula;
-  /// One for each of the formula's parameters. All weights share one.
-  std::vector<plan::Window> windows;
+  /// One for each of the formula's parameters.
+  std::vector<Buffer> buffers;
   bool barrierBefore = false;
   std::vector<std::string> nodeNames;
+  /// Its first node, for messages.
+  std::string subject;
 };
 
-/// Throws a Refusal if a kernel would need more of a buffer than a device need bind.
-std::vector<Dispatch> readDispatches(mlir::Block &plan);
+std::vector<Dispatch> readDispatches(mlir::Block &plan, const ArenaLayout &arena);
 
 } // namespace vkmlc

@@ -22,6 +22,8 @@ struct InputBindings {
   std::map<std::string, Constant> constants;
   /// By the name of a dimension.
   std::map<std::string, Range> dimensions;
+  /// The output that feeds an input in the next run, by name or pattern.
+  std::map<std::string, std::string> states;
 };
 
 /// Where a compile stops. All but the last give text.

@@ -1,8 +1,8 @@
 #include "compiler/PackWriter.h"
 
+#include "compiler/PackSignature.h"
 #include "dialects/NN/HostTensor.h"
 #include "runtime/format/FileHeader.h"
-#include "runtime/format/pack_generated.h"
 
 #include <xxhash.h>
 
@@ -15,18 +15,10 @@ namespace format = vkpack::format;
 
 static_assert(plan::kBufferAlignment == format::kBindingAlignment);
 
-template <typename BufferOp>
-int64_t endOfAll(Block &plan) {
-  int64_t end = 0;
-  for (BufferOp op : plan.getOps<BufferOp>())
-    end = std::max(end, plan::windowOf(op).end);
-  return static_cast<int64_t>(llvm::alignTo(end, plan::kBufferAlignment));
-}
-
-void storeWeight(plan::WeightOp op, char *weights) {
+void storeWeight(plan::WeightOp op, char *block) {
   const nn::HostTensor tensor = nn::HostTensor::from(op.getValue());
   const IndexFunction layout(op.getLayout()[0], tensor.getExtents());
-  char *start = weights + plan::windowOf(op).begin;
+  char *start = block + plan::windowOf(op).begin;
   int64_t offset = 0;
   forEachIndex(tensor.getExtents(), [&](ArrayRef<int64_t> index) {
     std::memcpy(start + layout(index) * tensor.getElementBytes(), tensor.element(offset++),
@@ -34,28 +26,39 @@ void storeWeight(plan::WeightOp op, char *weights) {
   });
 }
 
-template <typename PortOp>
-std::vector<std::unique_ptr<format::TensorT>> describePorts(Block &plan) {
-  std::vector<std::unique_ptr<format::TensorT>> tensors;
-  for (PortOp port : plan.getOps<PortOp>()) {
-    const auto type = cast<nn::TensorType>(port.getTensorType());
-    format::TensorT &tensor = *tensors.emplace_back(std::make_unique<format::TensorT>());
-    tensor.name = port.getTensorName();
-    tensor.type = static_cast<format::ElementType>(type.getElementType());
-    llvm::append_range(tensor.shape, type.getExtents());
+/// The zero page, if there is one, is the last block.
+std::vector<char> storeWeights(func::FuncOp plan, int64_t zeroPageBytes, format::RootT &root) {
+  Extents blockBytes;
+  for (plan::WeightOp weight : plan.getOps<plan::WeightOp>()) {
+    const plan::Window window = plan::windowOf(weight);
+    blockBytes.resize(std::max<size_t>(blockBytes.size(), window.index + 1));
+    blockBytes[window.index] = std::max(blockBytes[window.index], window.end());
   }
-  return tensors;
+  if (zeroPageBytes > 0)
+    blockBytes.push_back(zeroPageBytes);
+  uint64_t end = 0;
+  for (const int64_t byteCount : blockBytes) {
+    format::WeightBlockT &block = append(root.weight_blocks);
+    block.byte_offset = end;
+    block.byte_count = llvm::alignTo(byteCount, plan::kBufferAlignment);
+    end += block.byte_count;
+  }
+  std::vector<char> weights(end);
+  for (plan::WeightOp weight : plan.getOps<plan::WeightOp>())
+    storeWeight(weight, weights.data() + root.weight_blocks[weight.getBlock()]->byte_offset);
+  return weights;
 }
 
 std::unique_ptr<format::KernelT> describe(const Kernel &kernel) {
   auto described = std::make_unique<format::KernelT>();
   described->name = kernel.name;
   described->spirv = kernel.spirv;
+  described->constant_count = kernel.shader.constants.size();
   SmallVector<bool> writes = kernel.writesParameter;
   if (kernel.shader.zeroPageBytes > 0)
     writes.push_back(false);
   for (const bool isWritten : writes) {
-    auto &parameter = *described->parameters.emplace_back(std::make_unique<format::ParameterT>());
+    format::ParameterT &parameter = append(described->parameters);
     parameter.access = isWritten ? format::Access::Write : format::Access::Read;
     parameter.reach = !isWritten && kernel.shader.readsByAddress ? format::Reach::Address
                                                                  : format::Reach::Descriptor;
@@ -63,31 +66,39 @@ std::unique_ptr<format::KernelT> describe(const Kernel &kernel) {
   return described;
 }
 
-std::unique_ptr<format::DispatchT> describe(const Dispatch &dispatch, const codegen::Shader &shader,
-                                            int64_t zeroPageOffset) {
+std::unique_ptr<format::LaunchT> describe(const Variant::Launch &launch, const Dispatch &dispatch,
+                                          int64_t zeroPageBlock, ExpressionTable &root) {
   constexpr format::Space kSpaces[] = {format::Space::Weights, format::Space::Arena,
                                        format::Space::Input, format::Space::Output};
-  auto described = std::make_unique<format::DispatchT>();
-  described->grid = std::make_unique<format::Grid>(shader.grid[0], shader.grid[1], shader.grid[2]);
-  described->barrier_before = dispatch.barrierBefore;
-  described->flops = dispatch.formula.countFlops();
-  described->nodes = dispatch.nodeNames;
-  std::vector<plan::Window> windows = dispatch.windows;
-  if (shader.zeroPageBytes > 0)
-    windows.push_back(
-        {plan::Space::Weights, 0, zeroPageOffset, zeroPageOffset + shader.zeroPageBytes});
-  for (const plan::Window &window : windows) {
-    auto &binding = *described->bindings.emplace_back(std::make_unique<format::BindingT>());
-    binding.space = kSpaces[static_cast<int>(window.space)];
-    binding.index = window.index;
-    binding.byte_offset = window.begin;
-    binding.byte_count = window.end - window.begin;
-  }
+  auto described = std::make_unique<format::LaunchT>();
+  described->condition = root.add(launch.condition);
+  described->kernel = launch.kernel;
+  for (const Expr &length : launch.cutLengths)
+    described->axes.emplace_back(root.add(length), 1);
+
+  ExpressionTable table(&root);
+  auto add = [&](const Expr &expr) { return table.add(expr); };
+  const SmallVector<uint32_t> grid = llvm::map_to_vector(launch.shader.grid, add);
+  described->grid = std::make_unique<format::Grid>(grid[0], grid[1], grid[2]);
+  llvm::append_range(described->constants, llvm::map_to_vector(launch.shader.constants, add));
+  auto bind = [&](Dispatch::Buffer buffer, const codegen::Window &window) {
+    format::BindingT &binding = append(described->bindings);
+    binding.space = kSpaces[static_cast<int>(buffer.space)];
+    binding.index = buffer.index;
+    binding.byte_offset = add(window.firstPage * codegen::kPageBytes);
+    binding.byte_count = add(window.byteCount);
+  };
+  for (auto [buffer, window] : llvm::zip_equal(dispatch.buffers, launch.windows))
+    bind(buffer, window);
+  if (launch.shader.zeroPageBytes > 0)
+    bind({plan::Space::Weights, zeroPageBlock}, {0, launch.shader.zeroPageBytes});
+  described->expressions = std::move(table.entries);
   return described;
 }
 
-std::unique_ptr<format::VariantT> describe(const Variant &variant, ArrayRef<Dispatch> dispatches,
-                                           int64_t zeroPageOffset) {
+std::unique_ptr<format::VariantT> describe(const Variant &variant, const ArenaLayout &arena,
+                                           ArrayRef<Dispatch> dispatches, int64_t zeroPageBlock,
+                                           ExpressionTable &table) {
   const Target &target = variant.target;
   auto described = std::make_unique<format::VariantT>();
   described->target = target.name;
@@ -98,10 +109,20 @@ std::unique_ptr<format::VariantT> describe(const Variant &variant, ArrayRef<Disp
   described->subgroup_size = target.subgroupSize;
   for (const Kernel &kernel : variant.kernels)
     described->kernels.push_back(describe(kernel));
-  for (auto [dispatch, kernel] : llvm::zip_equal(dispatches, variant.kernelOfDispatch))
-    described->dispatches
-        .emplace_back(describe(dispatch, variant.kernels[kernel].shader, zeroPageOffset))
-        ->kernel = kernel;
+  for (const Expr &byteCount : arena.blockBytes)
+    described->arena_blocks.push_back(table.add(byteCount));
+  described->max_arena_bytes = arena.maxBytes.value_or(-1);
+  for (auto [dispatch, launches] : llvm::zip_equal(dispatches, variant.launches)) {
+    const codegen::Formula &formula = dispatch.formula;
+    format::DispatchT &entry = append(described->dispatches);
+    entry.barrier_before = dispatch.barrierBefore;
+    entry.flops = table.add(formula.countFlops());
+    entry.stored_bytes =
+        table.add(product(formula.domain()) * formula.outputs[0].storage.bytesPerElement);
+    entry.nodes = dispatch.nodeNames;
+    for (const Variant::Launch &launch : launches)
+      entry.launches.push_back(describe(launch, dispatch, zeroPageBlock, table));
+  }
   return described;
 }
 
@@ -123,23 +144,24 @@ std::string writeHead(const format::RootT &root, ArrayRef<char> weights) {
 
 } // namespace
 
-PackContents writePack(Block &plan, ArrayRef<Dispatch> dispatches, ArrayRef<Variant> variants) {
-  PackContents contents{.arenaBytes = endOfAll<plan::AllocOp>(plan)};
-  const int64_t zeroPageOffset = endOfAll<plan::WeightOp>(plan);
-  int64_t zeroPageBytes = 0;
+PackContents writePack(func::FuncOp plan, const ArenaLayout &arena, ArrayRef<Dispatch> dispatches,
+                       ArrayRef<Variant> variants) {
   format::RootT root;
   root.producer = "vkmlc " VKMLC_VERSION;
-  root.inputs = describePorts<plan::InputOp>(plan);
-  root.outputs = describePorts<plan::OutputOp>(plan);
-  for (const Variant &variant : variants) {
-    root.variants.emplace_back(describe(variant, dispatches, zeroPageOffset))->arena_bytes =
-        contents.arenaBytes;
+  ExpressionTable table = describeSignature(plan, root);
+  int64_t zeroPageBytes = 0;
+  for (const Variant &variant : variants)
     for (const Kernel &kernel : variant.kernels)
       zeroPageBytes = std::max(zeroPageBytes, kernel.shader.zeroPageBytes);
+  PackContents contents{.weights = storeWeights(plan, zeroPageBytes, root)};
+  // A launch's numbers follow the root's, so a first round only completes the root's table.
+  for (int round = 0; round < 2; ++round) {
+    root.variants.clear();
+    for (const Variant &variant : variants)
+      root.variants.push_back(
+          describe(variant, arena, dispatches, std::ssize(root.weight_blocks) - 1, table));
   }
-  contents.weights.resize(zeroPageOffset + zeroPageBytes);
-  for (const plan::WeightOp weight : plan.getOps<plan::WeightOp>())
-    storeWeight(weight, contents.weights.data());
+  root.expressions = std::move(table.entries);
   contents.head = writeHead(root, contents.weights);
   return contents;
 }

@@ -27,12 +27,13 @@ void runPipeline(func::FuncOp function, Stage stage) {
   // Broadcasts and transposes go first, or folding would store them.
   run(function, createInferShapes(), createSimplifyViews(), createEliminateBroadcasts(),
       createFoldTransposes(), createFoldConstants(), createSimplifyViews(), createFoldBatchNorm(),
-      createSinkRearrangements());
+      createSimplifyAttention(), createMergeProducts(), createSinkRearrangements());
   if (stage < Stage::Fuse)
     return;
   run(function, createInsertCopies());
   checkDeviceSupport(function);
   run(function, createChooseLayouts(), createFuse());
+  checkIndexRanges(function);
   if (stage < Stage::Plan)
     return;
   run(function, createBuildPlan(), createPlanArena(), createPlaceWeights(), createPlaceBarriers(),

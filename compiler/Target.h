@@ -28,6 +28,7 @@ struct Target {
   int64_t subgroupSize = 0;
 
   int64_t maxStorageBuffers = 4;
+  int64_t maxBindingBytes = int64_t{128} << 20;
   int64_t maxInvocations = 128;
   std::array<int64_t, 3> maxWorkgroupSize = {128, 128, 64};
   int64_t maxWorkgroupCount = 65535;

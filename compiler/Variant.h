@@ -1,12 +1,13 @@
 #pragma once
 
-#include "compiler/Codegen/Shader.h"
+#include "compiler/Codegen/Launches.h"
 #include "compiler/Codegen/Spirv.h"
 
 namespace vkmlc {
 
 struct Kernel {
   std::string name;
+  /// That of the first launch to use it. The others differ only in their grids and constants.
   codegen::Shader shader;
   llvm::SmallVector<bool> writesParameter;
   /// Empty until it is compiled.
@@ -15,10 +16,14 @@ struct Kernel {
 
 /// The kernels of a plan for one target.
 struct Variant {
+  struct Launch : codegen::Launch {
+    uint32_t kernel;
+  };
+
   Target target;
-  /// Dispatches that differ only in their buffers share one.
   std::vector<Kernel> kernels;
-  std::vector<uint32_t> kernelOfDispatch;
+  /// For each dispatch.
+  std::vector<std::vector<Launch>> launches;
 };
 
 } // namespace vkmlc

@@ -26,9 +26,9 @@ Expr chosenLayout(Value value) {
   return layout ? layout.getValue()[0] : rowMajor(nn::shapeOf(value));
 }
 
-int64_t bytesToHold(const Expr &layout, Value tensor, int64_t bytesPerElement) {
-  const Index anywhere = anyIndex(nn::typeOf(tensor).getExtents());
-  return (layout.at(anywhere).range().high + 1) * bytesPerElement;
+/// Only weights have gaps.
+int64_t elementsToHold(const Expr &layout, Value weight) {
+  return layout.at(anyIndex(nn::shapeOf(weight))).range().high + 1;
 }
 
 class PlanBuilder {
@@ -41,13 +41,13 @@ public:
     Block &block = function.front();
     for (const BlockArgument input : block.getArguments()) {
       const unsigned index = input.getArgNumber();
-      places[input] = makePort<plan::InputOp>(
-          input, index, function.getArgAttrOfType<StringAttr>(index, nn::kNameAttr));
+      const auto name = function.getArgAttrOfType<StringAttr>(index, nn::kNameAttr);
+      places[input] = {builder.create<plan::InputOp>(
+                           input.getLoc(), index, name ? name.getValue() : "", nn::typeOf(input)),
+                       rowMajor(nn::shapeOf(input))};
     }
-    for (auto [index, output] : llvm::enumerate(block.getTerminator()->getOperands()))
-      if (failed(place(output, makePort<plan::OutputOp>(output, index,
-                                                        function.getResultAttrOfType<StringAttr>(
-                                                            index, nn::kNameAttr)))))
+    for (OpOperand &output : block.getTerminator()->getOpOperands())
+      if (failed(placeOutput(output.get(), output.getOperandNumber())))
         return failure();
     // Outer concats first, so that each knows its own place before it shares it out.
     for (Operation &op : llvm::reverse(block))
@@ -61,11 +61,15 @@ public:
   }
 
 private:
-  template <typename Port>
-  Place makePort(Value tensor, size_t index, StringAttr name) {
-    return {builder.create<Port>(tensor.getLoc(), index, name ? name.getValue() : "",
-                                 nn::typeOf(tensor)),
-            rowMajor(nn::shapeOf(tensor))};
+  LogicalResult placeOutput(Value value, unsigned index) {
+    const auto name = function.getResultAttrOfType<StringAttr>(index, nn::kNameAttr);
+    auto concat = value.getDefiningOp<nn::ConcatOp>();
+    const bool grows = concat && concat->hasAttr(nn::kGrowsAttr);
+    auto port = builder.create<plan::OutputOp>(
+        value.getLoc(), index, name ? name.getValue() : "", nn::typeOf(value),
+        function.getResultAttrOfType<IntegerAttr>(index, nn::kFeedsAttr),
+        grows ? concat.getAxisAttr() : nullptr);
+    return place(value, {port, plan::layoutOf(port)});
   }
 
   /// Has `value` computed at `target`, through the reshapes and transposes that it comes from.
@@ -86,8 +90,10 @@ private:
   LogicalResult placeParts(nn::ConcatOp concat) {
     const Place whole = placeOf(concat);
     Index index = coordinates(concat.getType().getRank());
-    for (const Value part : concat.getParts()) {
-      if (failed(place(part, {whole.buffer, whole.layout.at(index)})))
+    for (auto [number, part] : llvm::enumerate(concat.getParts())) {
+      if (number == 0 && concat->hasAttr(nn::kGrowsAttr))
+        places[part] = whole;
+      else if (failed(place(part, {whole.buffer, whole.layout.at(index)})))
         return failure();
       index[concat.getAxis()] += nn::shapeOf(part)[concat.getAxis()];
     }
@@ -100,17 +106,18 @@ private:
       return found->second;
     const Expr layout = chosenLayout(value);
     const ElementType type = nn::elementTypeOf(value);
-    auto constant = value.getDefiningOp<nn::ConstantOp>();
-    const plan::Space space = constant ? plan::Space::Weights : plan::Space::Arena;
-    const int64_t byteCount =
-        llvm::alignTo(bytesToHold(layout, value, plan::bytesPerElement(space, type)), 4) +
-        plan::kSlackBytes;
     Value buffer;
-    if (constant)
-      buffer = builder.create<plan::WeightOp>(value.getLoc(), constant.getValue(), Shape{layout},
-                                              byteCount, nullptr);
-    else
-      buffer = builder.create<plan::AllocOp>(value.getLoc(), byteCount, nullptr);
+    if (auto constant = value.getDefiningOp<nn::ConstantOp>()) {
+      const int64_t byteCount = elementsToHold(layout, value) * info(type).byteCount;
+      buffer =
+          builder.create<plan::WeightOp>(value.getLoc(), constant.getValue(), Shape{layout},
+                                         llvm::alignTo(byteCount, 4) + plan::kSlackBytes, nullptr);
+    } else {
+      const Expr byteCount =
+          product(nn::shapeOf(value)) * plan::bytesPerElement(plan::Space::Arena, type);
+      buffer =
+          builder.create<plan::AllocOp>(value.getLoc(), byteCount + plan::kSlackBytes, nullptr);
+    }
     return places[value] = {buffer, layout};
   }
 
@@ -123,7 +130,12 @@ private:
     };
     const SmallVector<Value> reads = llvm::map_to_vector(fused.getInputs(), bufferOf);
     const SmallVector<Value> writes = llvm::map_to_vector(fused.getResults(), bufferOf);
-    auto dispatch = builder.create<plan::DispatchOp>(fused.getLoc(), reads, writes, layouts);
+    const bool sharesArena = fused->hasAttr(nn::kSharesArenaAttr);
+    auto dispatch =
+        builder.create<plan::DispatchOp>(fused.getLoc(), reads, writes, layouts, sharesArena);
+    for (const Value buffer : reads)
+      if (auto alloc = buffer.getDefiningOp<plan::AllocOp>(); alloc && sharesArena)
+        alloc.setBoundTogether(true);
     dispatch.getRegion().takeBody(fused.getRegion());
     for (Operation &op : *dispatch.getBody())
       op.removeAttr(nn::kLayoutAttr);
@@ -137,19 +149,6 @@ private:
 struct BuildPlanPass : impl::BuildPlanBase<BuildPlanPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    const WalkResult symbolic = function.walk([](Block *block) {
-      auto isStatic = [](Type type) { return cast<nn::TensorType>(type).isStatic(); };
-      const bool allStatic =
-          llvm::all_of(block->getArgumentTypes(), isStatic) && llvm::all_of(*block, [&](auto &op) {
-            return llvm::all_of(op.getResultTypes(), isStatic);
-          });
-      return allStatic ? WalkResult::advance() : WalkResult::interrupt();
-    });
-    if (symbolic.wasInterrupted()) {
-      function.emitError("a plan needs static shapes");
-      return signalPassFailure();
-    }
-
     Region plan;
     if (failed(PlanBuilder(function, plan.emplaceBlock()).build()))
       return signalPassFailure();

@@ -16,23 +16,6 @@ namespace {
 // The importer writes a batch norm as a product and a sum, so these rules also take the scales and
 // shifts that exporters spell out.
 
-struct WithConstant {
-  Value value, constant;
-};
-
-/// Matches `function(value, constant)`, in either order, where the constant widens nothing.
-std::optional<WithConstant> matchWithConstant(Value result, Function function) {
-  auto op = result.getDefiningOp<nn::ElementwiseOp>();
-  if (!op || op.getFunction() != function || !isFloat(nn::elementTypeOf(result)))
-    return std::nullopt;
-  for (const int side : {0, 1}) {
-    const Value value = op.getInputs()[side], constant = op.getInputs()[1 - side];
-    if (constant.getDefiningOp<nn::ConstantOp>() && value.getType() == result.getType())
-      return WithConstant{value, constant};
-  }
-  return std::nullopt;
-}
-
 /// `scale` with the axes of the weights that `weightMap` indexes. Null if it varies along an axis
 /// that they lack.
 Value alignWithWeights(nn::Builder &builder, Value scale, const Index &weightMap) {

@@ -29,7 +29,7 @@ class KernelWriter {
 public:
   explicit KernelWriter(Block &block) : terminator(block.getTerminator()) {}
 
-  void write(const FusionGroup &group) {
+  void write(const FusionGroup &group, bool sharesArena) {
     const SmallVector<Value> inputs = group.findInputs().takeVector();
     SmallVector<Value> outputs = group.findOutputs();
     moveProducers(inputs);
@@ -37,6 +37,8 @@ public:
     const Location location =
         builder.getFusedLoc(llvm::map_to_vector(group.ops, [](auto *op) { return op->getLoc(); }));
     auto fused = builder.create<nn::FusedOp>(location, ValueRange(outputs).getTypes(), inputs);
+    if (sharesArena)
+      fused->setAttr(nn::kSharesArenaAttr, builder.getUnitAttr());
     moved.insert(fused);
 
     Block *body = builder.createBlock(&fused.getRegion());
@@ -71,9 +73,13 @@ struct FusePass : impl::FuseBase<FusePass> {
   void runOnOperation() override {
     eraseUnusedOps(getOperation());
     Block &block = getOperation().front();
+    std::vector<FusionGroup> attentions = formAttentionGroups(block, maxBuffers);
+    eraseUnusedOps(getOperation());
+    const std::vector<FusionGroup> groups =
+        findFusionGroups(block, std::move(attentions), maxBuffers);
     KernelWriter writer(block);
-    for (const FusionGroup &group : findFusionGroups(block, maxBuffers))
-      writer.write(group);
+    for (const FusionGroup &group : groups)
+      writer.write(group, /*sharesArena=*/group.queries && group.countBindings(false) > maxBuffers);
     writer.moveProducers(block.getTerminator()->getOperands());
     eraseUnusedOps(getOperation());
   }

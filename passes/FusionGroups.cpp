@@ -2,6 +2,7 @@
 
 #include "dialects/NN/Access.h"
 #include "dialects/NN/HostTensor.h"
+#include "dialects/Plan/Plan.h"
 
 #include <map>
 
@@ -9,9 +10,6 @@ using namespace mlir;
 
 namespace vkmlc {
 namespace {
-
-/// A kernel repeats its epilogue for each element of a tile, so its length needs a bound.
-constexpr size_t kMaxOps = 48;
 
 /// Whether every reader of `value`, looking through views, is in the group.
 bool isReadOnlyBy(Value value, const FusionGroup &group) {
@@ -38,11 +36,21 @@ int viewDepthOf(const FusionGroup &group) {
   return deepest;
 }
 
+/// As the square in a norm: as an epilogue it would be stored beside its input, only to be summed.
+bool belongsToReduction(Operation *op) {
+  return op->hasOneUse() && isa<nn::ReduceOp>(*op->user_begin()) &&
+         llvm::any_of(op->getOperand(0).getUsers(), [&](Operation *user) { return user != op; });
+}
+
 class GroupFinder {
 public:
-  GroupFinder(Block &block, int maxBuffers) : maxBuffers(maxBuffers) {
+  GroupFinder(Block &block, std::vector<FusionGroup> attentions, int maxBuffers)
+      : maxBuffers(maxBuffers) {
     for (Operation &op : block)
       positions.try_emplace(&op, positions.size());
+    for (const FusionGroup &attention : attentions)
+      for (Operation *op : attention.ops)
+        attentionOf[op] = &attention;
     for (Operation &op : block)
       if ((nn::isHeavy(&op) || isa<nn::ElementwiseOp>(op)) && !groupOf.contains(&op))
         startGroup(&op);
@@ -54,15 +62,6 @@ public:
   std::vector<FusionGroup> groups;
 
 private:
-  /// All weights share one binding.
-  bool fitsBuffers(const FusionGroup &group) const {
-    const auto inputs = group.findInputs();
-    const int64_t weightCount =
-        llvm::count_if(inputs, [](Value input) { return input.getDefiningOp<nn::ConstantOp>(); });
-    return std::ssize(inputs) - weightCount + (weightCount > 0) + std::ssize(group.findOutputs()) <=
-           maxBuffers;
-  }
-
   /// Whether the groups so far compute all that `value` needs.
   bool isReady(Value value) {
     Operation *op = value.getDefiningOp();
@@ -73,12 +72,29 @@ private:
            ready.insert(op).second;
   }
 
-  /// The group takes the elementwise readers of its values, of its shape, that wait for nothing
-  /// else. An op that reads two groups thus joins the later one.
   void startGroup(Operation *anchor) {
     FusionGroup group;
+    if (const FusionGroup *attention = attentionOf.lookup(anchor)) {
+      if (anchor != attention->ops.back())
+        return;
+      group = *attention;
+    } else if (isa<nn::ReduceOp, nn::SoftmaxOp>(anchor)) {
+      group = findRowGroup(anchor, [&](Value value) { return isReady(value); }, maxBuffers);
+      if (llvm::any_of(group.ops, [&](Operation *op) { return attentionOf.contains(op); }))
+        group = {};
+    }
+    if (group.ops.empty() || group.queries)
+      addWithEpilogue(group, anchor);
+    for (Operation *op : group.ops)
+      groupOf[op] = groups.size();
+    groups.push_back(std::move(group));
+  }
+
+  /// The group takes the elementwise readers of its values, of its shape, that wait for nothing
+  /// else. An op that reads two groups thus joins the later one.
+  void addWithEpilogue(FusionGroup &group, Operation *anchor) {
     std::map<size_t, Operation *> candidates = {{positions[anchor], anchor}};
-    while (!candidates.empty() && group.ops.size() < kMaxOps) {
+    while (!candidates.empty() && group.ops.size() < FusionGroup::kMaxOps) {
       Operation *op = candidates.extract(candidates.begin()).mapped();
       auto isAtHand = [&](Value input) {
         return group.ops.contains(input.getDefiningOp()) || isReady(input);
@@ -87,31 +103,32 @@ private:
         continue;
       group.ops.insert(op);
       for (Operation *user : op->getUsers())
-        if (isa<nn::ElementwiseOp>(user) &&
+        if (isa<nn::ElementwiseOp>(user) && !attentionOf.contains(user) &&
+            !belongsToReduction(user) &&
             nn::shapeOf(user->getResult(0)) == nn::shapeOf(anchor->getResult(0)))
           candidates.try_emplace(positions[user], user);
     }
     // Trimmed only now: halfway through an activation, more values are open than at its end.
-    while (group.ops.size() > 1 && !fitsBuffers(group))
+    while (group.ops.back() != anchor && !group.fitsBindings(maxBuffers))
       group.ops.pop_back();
-    for (Operation *op : group.ops)
-      groupOf[op] = groups.size();
-    groups.push_back(std::move(group));
   }
 
   /// The ops that read `value` once for each element, directly or through one chain of views.
-  static SmallVector<Operation *> findCheapReaders(Value value) {
+  SmallVector<Operation *> findCheapReaders(Value value) {
     const Expr elementCount = product(nn::shapeOf(value));
     while (value.hasOneUse() && nn::isView(*value.user_begin()))
       value = value.user_begin()->getResult(0);
     if ((product(nn::shapeOf(value)) - elementCount).range().high > 0)
       return {};
-    auto readsOnce = [&](Operation *user) {
+    auto readsOnce = [&](OpOperand &use) {
+      Operation *user = use.getOwner();
+      if (const FusionGroup *attention = attentionOf.lookup(user))
+        return &use == attention->queries;
       return isa<nn::ReduceOp, nn::SoftmaxOp>(user) ||
              (isa<nn::ElementwiseOp>(user) &&
               nn::shapeOf(user->getResult(0)) == nn::shapeOf(value));
     };
-    if (!llvm::all_of(value.getUsers(), readsOnce))
+    if (!llvm::all_of(value.getUses(), readsOnce))
       return {};
     return llvm::to_vector(value.getUsers());
   }
@@ -119,7 +136,8 @@ private:
   /// Elementwise work with one reader is done in that reader's loads, where none is repeated.
   void inlineIntoReader(FusionGroup &producer) {
     const SmallVector<Value> outputs = producer.findOutputs();
-    if (outputs.size() != 1 || llvm::any_of(producer.ops, nn::isHeavy))
+    if (outputs.size() != 1 || llvm::any_of(producer.ops, nn::isHeavy) ||
+        llvm::any_of(producer.ops, picksFromLargeTable))
       return;
     const SmallVector<Operation *> readers = findCheapReaders(outputs[0]);
     auto groupIndex = [&](Operation *op) { return groupOf.lookup(op); };
@@ -128,8 +146,10 @@ private:
     const size_t index = groupIndex(readers[0]);
     FusionGroup merged = producer;
     merged.ops.insert_range(groups[index].ops);
-    if (&groups[index] == &producer || merged.ops.size() > kMaxOps || !fitsBuffers(merged) ||
-        viewDepthOf(merged) > nn::kMaxViewDepth)
+    merged.queries = groups[index].queries;
+    if (&groups[index] == &producer || merged.ops.size() > FusionGroup::kMaxOps ||
+        !merged.fitsBindings(maxBuffers) ||
+        viewDepthOf(merged) > std::max(nn::kMaxViewDepth, viewDepthOf(groups[index])))
       return;
     for (Operation *op : producer.ops)
       groupOf[op] = index;
@@ -139,10 +159,16 @@ private:
 
   int maxBuffers;
   DenseMap<Operation *, size_t> positions, groupOf;
+  DenseMap<Operation *, const FusionGroup *> attentionOf;
   DenseSet<Operation *> ready;
 };
 
 } // namespace
+
+bool picksFromLargeTable(Operation *op) {
+  auto gather = op->getOperand(0).getDefiningOp<nn::GatherOp>();
+  return gather && plan::needsOwnBinding(nn::typeOf(gather.getSource()));
+}
 
 llvm::SmallSetVector<Value, 4> FusionGroup::findInputs() const {
   llvm::SmallSetVector<Value, 4> inputs;
@@ -152,7 +178,7 @@ llvm::SmallSetVector<Value, 4> FusionGroup::findInputs() const {
       Operation *producer = operand.getDefiningOp();
       if (nn::isView(producer))
         readers.insert(producer);
-      else if (!ops.contains(producer) && !nn::isSplatConstant(operand))
+      else if (!ops.contains(producer) && !nn::needsNoMemory(operand))
         inputs.insert(operand);
     }
   }
@@ -167,8 +193,9 @@ SmallVector<Value> FusionGroup::findOutputs() const {
   return outputs;
 }
 
-std::vector<FusionGroup> findFusionGroups(Block &block, int maxBuffers) {
-  return GroupFinder(block, maxBuffers).groups;
+std::vector<FusionGroup> findFusionGroups(Block &block, std::vector<FusionGroup> attentions,
+                                          int maxBuffers) {
+  return GroupFinder(block, std::move(attentions), maxBuffers).groups;
 }
 
 } // namespace vkmlc

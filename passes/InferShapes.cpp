@@ -35,9 +35,12 @@ private:
     if (failed(checkSizes(function, block.getArguments())))
       return failure();
     for (auto op : block.getOps<nn::Primitive>()) {
-      for (const NamedAttribute attr : op->getAttrDictionary())
+      for (const NamedAttribute attr : op->getAttrDictionary()) {
         if (auto exprs = dyn_cast<nn::ExprsAttr>(attr.getValue()))
           op->setAttr(attr.getName(), nn::ExprsAttr::get(&getContext(), bind(exprs.getValue())));
+        else if (auto expr = dyn_cast<nn::ExprAttr>(attr.getValue()))
+          op->setAttr(attr.getName(), nn::ExprAttr::get(&getContext(), bind({expr.getValue()})[0]));
+      }
       bindType(op->getResult(0));
       llvm::Expected<nn::TensorType> type = op.inferType();
       if (!type)
@@ -65,6 +68,8 @@ private:
   }
 
   Shape bind(Shape exprs) {
+    if (sizes.empty())
+      return exprs;
     for (Expr &expr : exprs)
       expr = expr.substitute([&](const Atom &leaf) -> std::optional<Expr> {
         const auto found = sizes.find(leaf.name);

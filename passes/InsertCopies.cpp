@@ -1,4 +1,5 @@
 #include "dialects/NN/Access.h"
+#include "dialects/NN/Fold.h"
 #include "passes/Passes.h"
 #include "passes/Rewrite.h"
 
@@ -28,6 +29,47 @@ bool endsLongChainOfViews(Operation *op) {
   return depth == nn::kMaxViewDepth;
 }
 
+/// Long chains mostly undo themselves, as when heads are split, merged and split again.
+Value shortenChain(nn::Builder &builder, Value end) {
+  const nn::Viewed viewed = nn::traceViews(end);
+  if (nn::isView(viewed.source.getDefiningOp()) || countAtoms(viewed.map) > 2 * nn::rankOf(end))
+    return {};
+  return builder.view(viewed.source, nn::shapeOf(end), viewed.map);
+}
+
+/// Sizes that are still used are data, which kernels get as formulas.
+Value computeSizes(nn::Builder &builder, nn::SizesOp op) {
+  const ElementType type = op.getType().getElementType();
+  if (const std::optional<Expr> formula = nn::knownFormula(op))
+    return builder.iota(*formula, op.getType().getShape(), type);
+  const SmallVector<Value> elements = llvm::map_to_vector(op.getValues(), [&](const Expr &size) {
+    return size.isConstant() ? builder.sizes({size}, {1}, type) : builder.iota(size, {1}, type);
+  });
+  return builder.reshape(builder.concat(elements, 0), op.getType().getShape());
+}
+
+/// A count that divides a sum then needs no kernel of its own.
+Value convertIota(nn::Builder &builder, nn::ElementwiseOp op) {
+  if (op.getFunction() != Function::Cast || op.getType().getElementType() != ElementType::F32)
+    return {};
+  const nn::Viewed viewed = nn::traceViews(op.getInputs()[0]);
+  auto iota = viewed.source.getDefiningOp<nn::IotaOp>();
+  if (!iota)
+    return {};
+  return builder.iota(iota.getValue().at(viewed.map), op.getType().getShape(), ElementType::F32);
+}
+
+/// State that is its own past with more appended keeps that past where it lies.
+void markGrowingState(func::FuncOp function) {
+  const OperandRange results = function.front().getTerminator()->getOperands();
+  for (auto [index, result] : llvm::enumerate(results)) {
+    const auto fed = function.getResultAttrOfType<IntegerAttr>(index, nn::kFeedsAttr);
+    auto concat = result.getDefiningOp<nn::ConcatOp>();
+    if (fed && concat && concat.getParts()[0] == function.getArgument(fed.getInt()))
+      concat->setAttr(nn::kGrowsAttr, IntegerAttr::get(fed.getType(), int64_t(index)));
+  }
+}
+
 bool isStored(Value value) {
   Operation *op = value.getDefiningOp();
   return nn::isHeavy(op) || isa_and_present<nn::ElementwiseOp, nn::ConcatOp>(op);
@@ -36,19 +78,37 @@ bool isStored(Value value) {
 struct InsertCopiesPass : impl::InsertCopiesBase<InsertCopiesPass> {
   void runOnOperation() override {
     rewriteInOrder(getOperation(), [](nn::Builder &builder, Operation *op) {
+      if (auto sizes = dyn_cast<nn::SizesOp>(op))
+        return computeSizes(builder, sizes);
+      if (auto elementwise = dyn_cast<nn::ElementwiseOp>(op))
+        return convertIota(builder, elementwise);
       if (!needsOwnBuffers(op) && !endsLongChainOfViews(op))
         return Value();
+      if (const Value shorter =
+              needsOwnBuffers(op) ? Value() : shortenChain(builder, op->getResult(0)))
+        return shorter;
       return builder.apply(Function::Copy, OpBuilder(op).clone(*op)->getResult(0));
     });
+    markGrowingState(getOperation());
 
     DenseSet<Value> placed;
+    auto isInPlace = [&](OpOperand &use) {
+      if (use.getOwner()->hasAttr(nn::kGrowsAttr) && use.getOperandNumber() == 0)
+        return true;
+      const Value base = nn::rearrangedBase(use.get());
+      if (!isStored(base))
+        return nn::typeOf(base).isEmpty();
+      if (auto state = base.getDefiningOp()->getAttrOfType<IntegerAttr>(nn::kGrowsAttr))
+        return isa<func::ReturnOp>(use.getOwner()) && state.getInt() == use.getOperandNumber();
+      return nn::typeOf(base).isEmpty() || placed.insert(base).second;
+    };
     for (Operation &op : getOperation().front()) {
       if (!isa<nn::ConcatOp, func::ReturnOp>(op))
         continue;
       for (OpOperand &operand : op.getOpOperands()) {
-        const Value value = operand.get(), base = nn::rearrangedBase(value);
-        if (nn::typeOf(value).isEmpty() || (isStored(base) && placed.insert(base).second))
+        if (isInPlace(operand))
           continue;
+        const Value value = operand.get();
         OpBuilder ops(&op);
         const Location location = isa<nn::ConcatOp>(op) ? op.getLoc() : value.getLoc();
         operand.set(nn::Builder(ops, location).apply(Function::Copy, value));

@@ -8,7 +8,7 @@ def InferShapes : FunctionPass<"infer-shapes"> {
 }
 
 def SimplifyViews : FunctionPass<"simplify-views"> {
-  let summary = "Turn evenly spaced gathers into views, and build concats from wholes that exist";
+  let summary = "Turn gathers and concats into views where they can be, and reuse wholes that exist";
 }
 
 def EliminateBroadcasts : FunctionPass<"eliminate-broadcasts"> {
@@ -25,6 +25,14 @@ def FoldConstants : FunctionPass<"fold-constants"> {
 
 def FoldBatchNorm : FunctionPass<"fold-batch-norm"> {
   let summary = "Fold constant scales into the weights before them, and merge constant shifts";
+}
+
+def SimplifyAttention : FunctionPass<"simplify-attention"> {
+  let summary = "Fold NaN guards into softmax, and move scales from queries and keys to the scores";
+}
+
+def MergeProducts : FunctionPass<"merge-products"> {
+  let summary = "Compute products of one input with several weights as one wider product";
 }
 
 def SinkRearrangements : FunctionPass<"sink-rearrangements"> {
@@ -52,14 +60,20 @@ def BuildPlan : FunctionPass<"build-plan"> {
 }
 
 def PlanArena : FunctionPass<"plan-arena"> {
-  let summary = "Give allocs offsets, so that those in use together do not overlap";
+  let summary = "Give allocs slots and offsets, so that those in use together do not overlap";
+  let options = [
+    Option<"maxSlotBytes", "max-slot-bytes", "int64_t", "::vkmlc::plan::kMaxBlockBytes",
+           "Where a slot of several allocs must end">
+  ];
 }
 
 def PlaceWeights : FunctionPass<"place-weights"> {
   let summary = "Give weights offsets, so that one binding reaches all those of a dispatch";
   let options = [
     Option<"maxWindowBytes", "max-window-bytes", "int64_t", "::vkmlc::plan::kMaxWindowBytes",
-           "The largest binding">
+           "The largest binding">,
+    Option<"maxBlockBytes", "max-block-bytes", "int64_t", "::vkmlc::plan::kMaxBlockBytes",
+           "Where a block of several weights must end">
   ];
 }
 

@@ -15,36 +15,62 @@ struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
   using PlaceWeightsBase::PlaceWeightsBase;
 
   void runOnOperation() override {
-    int64_t end = 0;
-    DenseMap<plan::WeightOp, plan::WeightOp> latestCopies;
+    block = end = 0;
+    latestCopies.clear();
     for (auto dispatch : getOperation().getOps<plan::DispatchOp>()) {
-      int64_t farthestEnd = end;
-      for (const Value buffer : dispatch.getReads())
-        if (auto weight = buffer.getDefiningOp<plan::WeightOp>())
-          farthestEnd += paddedBytes(weight);
-
+      SmallVector<OpOperand *> sharing;
       for (OpOperand &read : dispatch.getReadsMutable()) {
         auto weight = read.get().getDefiningOp<plan::WeightOp>();
-        if (!weight)
-          continue;
-        plan::WeightOp &latest = latestCopies.try_emplace(weight, weight).first->second;
-        const bool isPlaced = latest.getByteOffset().has_value();
-        const bool isNear =
-            isPlaced && farthestEnd - plan::windowOf(latest).begin <= maxWindowBytes;
-        if (isPlaced && !isNear)
-          latest = cast<plan::WeightOp>(OpBuilder(dispatch).clone(*weight));
-        read.set(latest);
-        if (isNear)
-          continue;
-        latest.setByteOffset(end);
-        end += paddedBytes(weight);
+        if (weight && !plan::needsOwnBinding(weight)) {
+          sharing.push_back(&read);
+        } else if (weight && !weight.getByteOffset()) {
+          makeRoom(paddedBytes(weight));
+          append(weight);
+        }
       }
+      placeTogether(sharing);
     }
+  }
+
+  void placeTogether(ArrayRef<OpOperand *> reads) {
+    int64_t byteCount = 0;
+    for (OpOperand *read : reads)
+      byteCount += paddedBytes(read->get().getDefiningOp<plan::WeightOp>());
+    makeRoom(byteCount);
+    const int64_t farthestEnd = end + byteCount;
+    for (OpOperand *read : reads) {
+      auto weight = read->get().getDefiningOp<plan::WeightOp>();
+      plan::WeightOp &latest = latestCopies.try_emplace(weight, weight).first->second;
+      if (!latest.getByteOffset()) {
+        append(latest);
+      } else if (const plan::Window last = plan::windowOf(latest);
+                 last.index != block || farthestEnd - last.begin > maxWindowBytes) {
+        latest = cast<plan::WeightOp>(OpBuilder(read->getOwner()).clone(*weight));
+        append(latest);
+      }
+      read->set(latest);
+    }
+  }
+
+  void makeRoom(int64_t byteCount) {
+    if (end > 0 && byteCount > 0 && end + byteCount > maxBlockBytes) {
+      ++block;
+      end = 0;
+    }
+  }
+
+  void append(plan::WeightOp weight) {
+    weight.setBlock(block);
+    weight.setByteOffset(end);
+    end += paddedBytes(weight);
   }
 
   static int64_t paddedBytes(plan::WeightOp weight) {
     return static_cast<int64_t>(llvm::alignTo(weight.getByteCount(), plan::kBufferAlignment));
   }
+
+  int64_t block = 0, end = 0;
+  DenseMap<plan::WeightOp, plan::WeightOp> latestCopies;
 };
 
 } // namespace

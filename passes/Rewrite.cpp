@@ -34,4 +34,25 @@ void eraseUnusedOps(func::FuncOp function) {
       op.erase();
 }
 
+int64_t countAtoms(ArrayRef<Expr> index) {
+  int64_t count = 0;
+  for (const Expr &position : index)
+    for (const Term &term : position.getTerms())
+      for (const auto &atom : term.factors)
+        count += 1 + countAtoms(atom->lhs) + countAtoms(atom->rhs);
+  return count;
+}
+
+std::optional<WithConstant> matchWithConstant(Value result, Function function) {
+  auto op = result.getDefiningOp<nn::ElementwiseOp>();
+  if (!op || op.getFunction() != function || !isFloat(nn::elementTypeOf(result)))
+    return std::nullopt;
+  for (const int side : {0, 1}) {
+    const Value value = op.getInputs()[side], constant = op.getInputs()[1 - side];
+    if (constant.getDefiningOp<nn::ConstantOp>() && value.getType() == result.getType())
+      return WithConstant{value, constant};
+  }
+  return std::nullopt;
+}
+
 } // namespace vkmlc

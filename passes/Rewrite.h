@@ -15,4 +15,14 @@ void rewriteInOrder(mlir::func::FuncOp function, Rewrite rewrite);
 
 void eraseUnusedOps(mlir::func::FuncOp function);
 
+/// How long an index is when written out.
+int64_t countAtoms(llvm::ArrayRef<Expr> index);
+
+struct WithConstant {
+  mlir::Value value, constant;
+};
+
+/// Matches `function(value, constant)` of floats, in either order, if the constant widens nothing.
+std::optional<WithConstant> matchWithConstant(mlir::Value result, Function function);
+
 } // namespace vkmlc

@@ -63,6 +63,55 @@ nn::ConcatOp findEarlierConcat(nn::ConcatOp op, ArrayRef<Value> parts) {
   return longest;
 }
 
+bool isReadOnlyElementwise(Value value) {
+  return llvm::all_of(value.getUsers(), [](Operation *user) {
+    return isa<nn::ElementwiseOp>(user) ||
+           (nn::isPlainView(user) && isReadOnlyElementwise(user->getResult(0)));
+  });
+}
+
+/// Looks through the views on both sides of a negation, if there is one.
+std::pair<nn::Viewed, int64_t> traceWithSign(Value value) {
+  const nn::Viewed outer = nn::traceViews(value);
+  auto op = outer.source.getDefiningOp<nn::ElementwiseOp>();
+  if (!op || op.getFunction() != Function::Neg)
+    return {outer, 1};
+  const nn::Viewed inner = nn::traceViews(op.getInputs()[0]);
+  return {{inner.source, nn::composeOver(inner.map, outer.map, nn::shapeOf(value))}, -1};
+}
+
+/// Two halves that lie a fixed distance apart in one tensor are a view of it, but for their signs.
+/// Rotary embeddings swap halves in this way, and can then be done in their reader's loads.
+Value viewHalves(nn::Builder &builder, nn::ConcatOp op) {
+  const auto axis = static_cast<int64_t>(op.getAxis());
+  const Expr &half = nn::shapeOf(op.getParts()[0])[axis];
+  const ElementType type = op.getType().getElementType();
+  if (op.getParts().size() != 2 || !half.isConstant() || half == 0 || type != ElementType::F32 ||
+      !llvm::all_equal(op.getParts().getTypes()) || !isReadOnlyElementwise(op))
+    return {};
+  const auto [first, firstSign] = traceWithSign(op.getParts()[0]);
+  const auto [second, secondSign] = traceWithSign(op.getParts()[1]);
+  if (first.source != second.source || nn::HostTensor::of(first.source))
+    return {};
+
+  Index index = coordinates(op.getType().getRank()), map;
+  const Expr which = floorDiv(index[axis], half);
+  index[axis] = index[axis] - which * half;
+  for (auto [from, to] : llvm::zip_equal(first.map, second.map)) {
+    if (!(to - from).isConstant())
+      return {};
+    map.push_back(from.at(index) + which * (to - from));
+  }
+  const Value joined = builder.view(first.source, op.getType().getShape(), map);
+  if (firstSign > 0 && secondSign > 0)
+    return joined;
+  Shape shape(index.size(), 1);
+  shape[axis] = half * 2;
+  // A formula takes no binding, where a constant would.
+  const Value signs = builder.iota(which * (secondSign - firstSign) + firstSign, shape, type);
+  return builder.apply(Function::Mul, joined, signs);
+}
+
 /// A tensor can be computed in place for only one concat, and a slice for none. So a concat takes
 /// the whole behind a split, and extends an earlier concat, as in DenseNet, in place of its parts.
 Value simplify(nn::Builder &builder, nn::ConcatOp op) {
@@ -81,7 +130,7 @@ Value simplify(nn::Builder &builder, nn::ConcatOp op) {
     parts.erase(parts.begin() + 1, parts.begin() + std::ssize(earlier.getParts()));
     parts[0] = earlier;
   }
-  return llvm::equal(parts, op.getParts()) ? Value() : builder.concat(parts, axis);
+  return llvm::equal(parts, op.getParts()) ? viewHalves(builder, op) : builder.concat(parts, axis);
 }
 
 struct SimplifyViewsPass : impl::SimplifyViewsBase<SimplifyViewsPass> {

@@ -37,11 +37,23 @@ Value findLastComputed(nn::ElementwiseOp op) {
   return last;
 }
 
+/// Whether the elements, or their squares or the like, are reduced. The ops of a norm share a
+/// kernel only while they have the shape that it reduces.
+bool isReduced(Value value) {
+  return llvm::any_of(value.getUsers(), [&](Operation *user) {
+    auto isAtHand = [&](Value operand) { return operand == value || nn::isSplatConstant(operand); };
+    if (isa<nn::ElementwiseOp>(user) && user->hasOneUse() &&
+        llvm::all_of(user->getOperands(), isAtHand))
+      user = *user->user_begin();
+    return isa<nn::ReduceOp>(user);
+  });
+}
+
 /// f(r(x), y) -> r(f(x, inverse_r(y))), for a chain r of reshapes and transposes.
 Value sink(nn::Builder &builder, Operation *candidate) {
   auto op = dyn_cast<nn::ElementwiseOp>(candidate);
   const Value through = op ? findLastComputed(op) : Value();
-  if (!through || !nn::isRearrangement(through.getDefiningOp()))
+  if (!through || !nn::isRearrangement(through.getDefiningOp()) || isReduced(through))
     return {};
   SmallVector<Operation *> chain;
   const Value base = nn::rearrangedBase(through);

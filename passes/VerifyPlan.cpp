@@ -1,6 +1,8 @@
+#include "dialects/Expr/Bounds.h"
 #include "passes/Passes.h"
 
 #include <map>
+#include <random>
 
 using namespace mlir;
 
@@ -15,7 +17,7 @@ namespace {
 // proof shares no logic with the passes that it checks.
 
 LogicalResult verifyOffsets(Block &block) {
-  std::map<int64_t, int64_t> weightEnds;
+  std::map<int64_t, std::map<int64_t, int64_t>> weightEndsByBlock;
   for (Operation &op : block) {
     if (!isa<plan::AllocOp, plan::WeightOp>(op))
       continue;
@@ -25,10 +27,11 @@ LogicalResult verifyOffsets(Block &block) {
     if (!isa<plan::WeightOp>(op))
       continue;
     const plan::Window window = plan::windowOf(op.getResult(0));
-    const auto next = weightEnds.lower_bound(window.end);
+    std::map<int64_t, int64_t> &weightEnds = weightEndsByBlock[window.index];
+    const auto next = weightEnds.lower_bound(window.end());
     if (next != weightEnds.begin() && std::prev(next)->second > window.begin)
       return op.emitOpError("overlaps another weight");
-    weightEnds[window.begin] = window.end;
+    weightEnds[window.begin] = window.end();
   }
   return success();
 }
@@ -41,6 +44,8 @@ struct Footprint {
   bool operator==(const Footprint &) const = default;
 
   void forEachOffset(llvm::function_ref<void(int64_t)> visit) const {
+    if (product(extents) == 0)
+      return;
     const IndexFunction offset(layout, extents);
     forEachIndex(extents, [&](ArrayRef<int64_t> index) { visit(offset(index)); });
   }
@@ -81,20 +86,31 @@ private:
 };
 
 /// Every element lies inside its buffer, is written once, and is read only after that.
-LogicalResult verifyElements(Block &block) {
+LogicalResult verifyElements(Block &block, const SampleSizes &sizes) {
+  auto footprintOf = [&](const Expr &layout, Type type) {
+    return Footprint{sizes.bind(layout), sizes(cast<nn::TensorType>(type).getShape())};
+  };
   DenseMap<Value, WrittenElements> written;
+  for (auto output : block.getOps<plan::OutputOp>())
+    for (auto input : block.getOps<plan::InputOp>())
+      if (output.getGrowthAxis() && output.getFeeds() == input.getIndex())
+        written[output].add(footprintOf(plan::layoutOf(output), input.getTensorType()));
   for (auto dispatch : block.getOps<plan::DispatchOp>()) {
     SmallVector<Value> tensors(dispatch.getBody()->getArguments());
     llvm::append_range(tensors, dispatch.getBody()->back().getOperands());
     for (auto [number, buffer, tensor, layout] :
          llvm::enumerate(dispatch.getOperands(), tensors, dispatch.getLayouts())) {
-      const Footprint footprint{layout, nn::typeOf(tensor).getExtents()};
+      const Footprint footprint = footprintOf(layout, tensor.getType());
+      if (product(footprint.extents) == 0)
+        continue;
       const plan::Window window = plan::windowOf(buffer);
-      const int64_t capacity = (window.end - window.begin) /
-                               plan::bytesPerElement(window.space, nn::elementTypeOf(tensor));
+      const int64_t capacity =
+          sizes(window.byteCount) / plan::bytesPerElement(window.space, nn::elementTypeOf(tensor));
       bool isInside = true;
       // The range is quick, but too wide for some layouts.
-      if (!layout.at(anyIndex(footprint.extents)).range().within(0, capacity - 1))
+      if (!footprint.layout.at(anyIndex(toShape(footprint.extents)))
+               .range()
+               .within(0, capacity - 1))
         footprint.forEachOffset([&](int64_t at) { isInside &= at >= 0 && at < capacity; });
       if (!isInside)
         return dispatch.emitOpError("reaches outside a buffer");
@@ -108,11 +124,29 @@ LogicalResult verifyElements(Block &block) {
     }
   }
   for (auto output : block.getOps<plan::OutputOp>()) {
-    const auto type = cast<nn::TensorType>(output.getTensorType());
-    if (!written[output].contain({rowMajor(type.getShape()), type.getExtents()}))
+    if (!written[output].contain(footprintOf(plan::layoutOf(output), output.getTensorType())))
       return output.emitOpError("has elements that nothing writes");
   }
   return success();
+}
+
+/// Small sizes that pass the guards, and differ from each other if they can. Elements are checked
+/// at these alone; the other proofs hold for all sizes.
+std::optional<SampleSizes> findSmallSizes(func::FuncOp function) {
+  constexpr int kTrials = 200;
+  const auto guards = function->getAttrOfType<ArrayAttr>(nn::kGuardsAttr);
+  std::minstd_rand random; // NOLINT: the same plan must get the same verdict.
+  for (int trial = 0; trial < kTrials; ++trial) {
+    SampleSizes sizes;
+    for (auto input : function.getOps<plan::InputOp>())
+      for (const Expr &size : cast<nn::TensorType>(input.getTensorType()).getShape())
+        if (size.asAtom())
+          sizes.set(size, int64_t(2 + random() % 4) << (trial * 6 / kTrials));
+    if (!guards || llvm::all_of(guards.getAsRange<nn::GuardAttr>(),
+                                [&](nn::GuardAttr guard) { return sizes(guard.getHolds()) >= 0; }))
+      return sizes;
+  }
+  return std::nullopt;
 }
 
 /// Run in order, no buffer takes the bytes of another that is still in use.
@@ -173,7 +207,8 @@ LogicalResult verifyBarriers(Block &block) {
 struct VerifyPlanPass : impl::VerifyPlanBase<VerifyPlanPass> {
   void runOnOperation() override {
     Block &block = getOperation().front();
-    if (failed(verifyOffsets(block)) || failed(verifyElements(block)) ||
+    const std::optional<SampleSizes> sizes = findSmallSizes(getOperation());
+    if (failed(verifyOffsets(block)) || (sizes && failed(verifyElements(block, *sizes))) ||
         failed(verifyLifetimes(block)) || failed(verifyBarriers(block)))
       signalPassFailure();
     markAllAnalysesPreserved();

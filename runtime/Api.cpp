@@ -63,6 +63,11 @@ T &required(T *pointer, const char *name) {
   return *pointer;
 }
 
+template <typename T>
+std::span<T> requiredArray(T *items, size_t count, const char *name) {
+  return {count != 0 ? &required(items, name) : items, count};
+}
+
 /// Hands the caller the handle that `make` returns, or NULL if it throws.
 template <typename Handle, typename Make>
 vkpack_status create(Handle **out, Make make) noexcept {
@@ -121,6 +126,17 @@ vkpack_status vkpack_pack_open(const vkpack_pack_info *info, vkpack_pack **out_p
 
 const vkpack_pack_desc *vkpack_pack_describe(const vkpack_pack *pack) {
   return pack != nullptr ? &pack->metadata()->desc() : nullptr;
+}
+
+vkpack_status vkpack_pack_get_shape(const vkpack_pack *pack, const vkpack_tensor_desc *tensor,
+                                    size_t symbol_count, const int64_t *symbol_values,
+                                    int64_t *out_shape) {
+  return guard([&] {
+    Sizes sizes(*required(pack, "pack").metadata());
+    sizes.bindSymbols(requiredArray(symbol_values, symbol_count, "symbol_values"));
+    const vkpack_tensor_desc &bound = sizes.find(required(tensor, "tensor"));
+    std::copy_n(bound.shape, bound.rank, requiredArray(out_shape, bound.rank, "out_shape").begin());
+  });
 }
 
 void vkpack_pack_destroy(vkpack_pack *pack) { delete pack; }
@@ -185,8 +201,23 @@ vkpack_status vkpack_session_create(const vkpack_model *model, const vkpack_sess
   });
 }
 
-vkpack_status vkpack_session_set_input(vkpack_session *session, const vkpack_input_info *info) {
+vkpack_status vkpack_session_set_input(vkpack_session *session, const vkpack_tensor_info *info) {
   return guard([&] { required(session, "session").setInput(readInfo(info)); });
+}
+
+vkpack_status vkpack_session_set_input_shape(vkpack_session *session, size_t index, size_t rank,
+                                             const int64_t *shape) {
+  return guard([&] {
+    required(session, "session").setInputShape(index, requiredArray(shape, rank, "shape"));
+  });
+}
+
+vkpack_status vkpack_session_set_output_wanted(vkpack_session *session, size_t index, int wanted) {
+  return guard([&] { required(session, "session").setOutputWanted(index, wanted != 0); });
+}
+
+vkpack_status vkpack_session_prepare(vkpack_session *session) {
+  return guard([&] { required(session, "session").prepare(); });
 }
 
 vkpack_status vkpack_session_run(vkpack_session *session) {
@@ -197,21 +228,44 @@ vkpack_status vkpack_session_get_output(const vkpack_session *session, size_t in
                                         const vkpack_tensor_desc **out_desc,
                                         const void **out_data) {
   return guard([&] {
-    const Session::Output output = required(session, "session").output(index);
-    if (out_desc != nullptr)
-      *out_desc = output.desc;
+    const vkpack_tensor_desc &desc = required(session, "session").outputDesc(index);
     if (out_data != nullptr)
-      *out_data = output.data;
+      *out_data = session->outputData(index);
+    if (out_desc != nullptr)
+      *out_desc = &desc;
   });
 }
 
-vkpack_status vkpack_session_get_profile(vkpack_session *session, size_t count,
-                                         double *out_nanoseconds) {
+vkpack_status vkpack_session_reset_states(vkpack_session *session) {
+  return guard([&] { required(session, "session").resetStates(); });
+}
+
+vkpack_status vkpack_session_set_state(vkpack_session *session, const vkpack_tensor_info *info) {
+  return guard([&] { required(session, "session").setState(readInfo(info)); });
+}
+
+vkpack_status vkpack_session_get_state(vkpack_session *session, size_t index,
+                                       const vkpack_tensor_desc **out_desc, const void **out_data) {
   return guard([&] {
-    if (count != 0)
-      required(out_nanoseconds, "out_nanoseconds");
-    required(session, "session").readProfile({out_nanoseconds, count});
+    const Session::StateCopy &copy =
+        required(session, "session").readState(index, /*withData=*/out_data != nullptr);
+    if (out_desc != nullptr)
+      *out_desc = &copy.desc;
+    if (out_data != nullptr)
+      *out_data = copy.data.data();
   });
+}
+
+vkpack_status vkpack_session_get_statistics(vkpack_session *session,
+                                            const vkpack_statistics_desc **out_desc) {
+  return guard(
+      [&] { required(out_desc, "out_desc") = &required(session, "session").statistics(); });
+}
+
+vkpack_status vkpack_session_get_profile(const vkpack_session *session, size_t index,
+                                         const vkpack_profile_desc **out_desc) {
+  return guard(
+      [&] { required(out_desc, "out_desc") = &required(session, "session").profile(index); });
 }
 
 void vkpack_session_destroy(vkpack_session *session) { delete session; }

@@ -86,6 +86,7 @@ Buffer Buffer::ifAvailable(const Device &device, uint64_t byteCount, MemoryUse u
   const DeviceFunctions &vk = device.vk();
   Buffer made;
   made.device = &device;
+  made.capacity = byteCount;
   made.buffer = device.create(
       vk.vkCreateBuffer, vk.vkDestroyBuffer,
       {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = byteCount, .usage = usage},

@@ -38,6 +38,7 @@ public:
 
   explicit operator bool() const { return static_cast<bool>(buffer); }
   [[nodiscard]] VkBuffer handle() const { return *buffer; }
+  [[nodiscard]] uint64_t size() const { return capacity; }
   [[nodiscard]] std::byte *data() const { return mapped; }
   [[nodiscard]] Window window(uint64_t byteOffset, uint64_t byteCount) const {
     return {.descriptor = {.buffer = *buffer, .offset = byteOffset, .range = byteCount},
@@ -54,6 +55,7 @@ private:
   const Device *device = nullptr;
   Owned<VkDeviceMemory> memory;
   Owned<VkBuffer> buffer;
+  uint64_t capacity = 0;
   std::byte *mapped = nullptr;
   VkDeviceAddress address = 0;
   bool needsFlushing = false;

@@ -27,10 +27,14 @@ void Commands::barrier(Stage before, Stage after) const {
                                    nullptr);
 }
 
-void Commands::copy(const Buffer &from, const Buffer &to, uint64_t byteOffset,
-                    uint64_t byteCount) const {
-  const VkBufferCopy region{.srcOffset = 0, .dstOffset = byteOffset, .size = byteCount};
-  device.vk().vkCmdCopyBuffer(buffer, from.handle(), to.handle(), 1, &region);
+void Commands::copy(const Buffer &from, const Buffer &to, const VkBufferCopy &region) const {
+  if (region.size != 0)
+    device.vk().vkCmdCopyBuffer(buffer, from.handle(), to.handle(), 1, &region);
+}
+
+void Commands::zero(const Buffer &target, uint64_t byteCount) const {
+  if (byteCount != 0)
+    device.vk().vkCmdFillBuffer(buffer, target.handle(), 0, byteCount, 0);
 }
 
 void Commands::finishRecording() const {

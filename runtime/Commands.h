@@ -37,8 +37,9 @@ public:
 
   /// Earlier work in `before` finishes, and its writes become visible, ahead of `after`.
   void barrier(Stage before, Stage after) const;
-  /// Copies the start of `from` to `byteOffset` in `to`.
-  void copy(const Buffer &from, const Buffer &to, uint64_t byteOffset, uint64_t byteCount) const;
+  /// Both do nothing for no bytes.
+  void copy(const Buffer &from, const Buffer &to, const VkBufferCopy &region) const;
+  void zero(const Buffer &target, uint64_t byteCount) const;
   void finishRecording() const;
 
   void runAndWait() const;

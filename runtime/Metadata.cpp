@@ -1,22 +1,16 @@
 #include "runtime/Metadata.h"
 
 #include "runtime/Error.h"
+#include "runtime/Expressions.h"
+#include "runtime/MetadataCheck.h"
 #include "runtime/Tensor.h"
-#include "runtime/format/FileHeader.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 
 namespace vkpack {
 namespace {
 
 using Allocator = std::pmr::polymorphic_allocator<>;
-
-/// Far above any device's memory, and low enough that sums of sizes cannot overflow.
-constexpr uint64_t kMaxBytes = std::min<uint64_t>(uint64_t{1} << 40, SIZE_MAX / 2);
-constexpr uint32_t kSpirvMagic = 0x07230203;
-constexpr uint32_t kSpirvHeaderWords = 5;
 
 /// The array of `convert(item)` for each item.
 template <typename Items, typename Convert>
@@ -28,167 +22,160 @@ auto *mapArray(Allocator memory, const Items &items, Convert convert) {
 
 const char *textOf(const flatbuffers::String *string) { return string->c_str(); }
 
-const vkpack_tensor_desc *describe(Allocator memory, const format::Tensor &tensor) {
-  const char *name = tensor.name()->c_str();
-  const auto type = static_cast<vkpack_type>(tensor.type());
-  uint64_t byteCount = factsOf(type).byteCount;
-  if (byteCount == 0)
-    fail(VKPACK_BAD_PACK, "tensor \"{}\" has the unknown element type {}", name, type);
-
-  // The verifier checks a vector's alignment to 4 bytes only, so the sizes are copied out.
-  const std::span shape(memory.allocate_object<int64_t>(tensor.shape()->size()),
-                        tensor.shape()->size());
-  std::memcpy(shape.data(), tensor.shape()->Data(), shape.size_bytes());
-  if (std::ranges::count(shape, 0) != 0)
-    byteCount = 0;
-  for (const int64_t size : shape) {
-    if (size < 0 || (size != 0 && byteCount > kMaxBytes / static_cast<uint64_t>(size)))
-      fail(VKPACK_BAD_PACK, "tensor \"{}\" is too large: {}", name, tensorTypeText(type, shape));
-    byteCount *= static_cast<uint64_t>(size);
-  }
-  return memory.new_object<vkpack_tensor_desc>(
-      vkpack_tensor_desc{.name = name,
-                         .type = type,
-                         .rank = shape.size(),
-                         .shape = shape.data(),
-                         .byte_count = static_cast<size_t>(byteCount)});
+/// A bound that no device could meet is as good as none.
+int64_t boundOf(int64_t byteCount) {
+  return static_cast<uint64_t>(byteCount) <= kMaxBytes ? byteCount : int64_t{VKPACK_UNBOUNDED};
 }
 
-const vkpack_variant_desc *describe(Allocator memory, const format::Variant &variant) {
-  const auto describeDispatch = [&](const format::Dispatch *dispatch) {
-    return memory.new_object<vkpack_dispatch_desc>(vkpack_dispatch_desc{
-        .kernel = variant.kernels()->Get(dispatch->kernel())->name()->c_str(),
-        .grid = {dispatch->grid()->x(), dispatch->grid()->y(), dispatch->grid()->z()},
-        .flops = dispatch->flops(),
-        .node_count = dispatch->nodes()->size(),
-        .nodes = mapArray(memory, *dispatch->nodes(), textOf)});
+const vkpack_symbol_desc *describe(Allocator memory, const format::Symbol &symbol) {
+  const bool bounded = symbol.greatest() != INT32_MAX;
+  return memory.new_object<vkpack_symbol_desc>(
+      vkpack_symbol_desc{.name = symbol.name()->c_str(),
+                         .min = symbol.least(),
+                         .max = bounded ? symbol.greatest() : int64_t{VKPACK_UNBOUNDED}});
+}
+
+const vkpack_state_desc *describe(Allocator memory, const format::State &state) {
+  return memory.new_object<vkpack_state_desc>(vkpack_state_desc{
+      .input = state.input(), .output = state.output(), .growth_axis = state.growth_axis()});
+}
+
+vkpack_tensor_desc *describe(Allocator memory, const format::Tensor &tensor,
+                             const ExpressionTable &expressions, const Values &constants) {
+  bool isStatic = true;
+  const auto sizeOf = [&](uint32_t size) {
+    const std::optional<int64_t> constant = constants.find(size);
+    if (constant && *constant < 0)
+      fail(VKPACK_BAD_PACK, "tensor \"{}\" has a negative size", tensor.name()->c_str());
+    isStatic = isStatic && constant;
+    return constant.value_or(VKPACK_SYMBOLIC);
   };
+  const auto symbolOf = [&](uint32_t size) -> int64_t {
+    if (expressions[size]->operation() == format::Operation::Symbol)
+      return expressions[size]->a();
+    return VKPACK_NONE;
+  };
+  vkpack_tensor_desc desc{.name = tensor.name()->c_str(),
+                          .type = static_cast<vkpack_type>(tensor.type()),
+                          .rank = tensor.shape()->size(),
+                          .shape = mapArray(memory, *tensor.shape(), sizeOf),
+                          .shape_text = mapArray(memory, *tensor.shape_text(), textOf),
+                          .shape_symbols = mapArray(memory, *tensor.shape(), symbolOf),
+                          .max_bytes = boundOf(tensor.max_bytes()),
+                          .state = VKPACK_NONE};
+  if (isStatic) {
+    desc.byte_count = byteCountOf(desc, {desc.shape, desc.rank}, VKPACK_BAD_PACK);
+    desc.max_bytes = static_cast<int64_t>(desc.byte_count);
+  }
+  return memory.new_object<vkpack_tensor_desc>(desc);
+}
+
+/// Counts the buffers that SessionMemory makes.
+int64_t maxSessionBytes(int64_t maxArenaBytes, const vkpack_pack_desc &pack) {
+  bool bounded = maxArenaBytes != VKPACK_UNBOUNDED;
+  auto total = static_cast<uint64_t>(maxArenaBytes);
+  const auto add = [&](const vkpack_tensor_desc &tensor) {
+    bounded = bounded && tensor.max_bytes != VKPACK_UNBOUNDED;
+    total += bufferBytes(static_cast<uint64_t>(tensor.max_bytes));
+  };
+  for (const vkpack_tensor_desc *output : std::span(pack.outputs, pack.output_count))
+    add(*output);
+  for (const vkpack_tensor_desc *input : std::span(pack.inputs, pack.input_count)) {
+    if (input->state == VKPACK_NONE) {
+      add(*input);
+    } else if (const vkpack_state_desc &state = *pack.states[input->state];
+               state.growth_axis == VKPACK_NONE) {
+      const vkpack_tensor_desc *output = pack.outputs[state.output];
+      add(input->max_bytes > output->max_bytes ? *input : *output);
+    }
+  }
+  return bounded ? static_cast<int64_t>(total) : int64_t{VKPACK_UNBOUNDED};
+}
+
+const vkpack_variant_desc *describe(Allocator memory, const format::Variant &variant,
+                                    const vkpack_pack_desc &pack) {
+  const auto kernelOf = [&](const format::Launch *launch) {
+    return variant.kernels()->Get(launch->kernel())->name()->c_str();
+  };
+  const auto describeDispatch = [&](const format::Dispatch *dispatch) {
+    return memory.new_object<vkpack_dispatch_desc>(
+        vkpack_dispatch_desc{.kernel_count = dispatch->launches()->size(),
+                             .kernels = mapArray(memory, *dispatch->launches(), kernelOf),
+                             .node_count = dispatch->nodes()->size(),
+                             .nodes = mapArray(memory, *dispatch->nodes(), textOf)});
+  };
+  const int64_t maxArenaBytes = boundOf(variant.max_arena_bytes());
   return memory.new_object<vkpack_variant_desc>(
       vkpack_variant_desc{.target = variant.target()->c_str(),
                           .api_version = variant.api_version(),
                           .subgroup_size = variant.subgroup_size(),
                           .feature_count = variant.features()->size(),
                           .features = mapArray(memory, *variant.features(), textOf),
-                          .arena_bytes = variant.arena_bytes(),
+                          .max_arena_bytes = maxArenaBytes,
+                          .max_session_bytes = maxSessionBytes(maxArenaBytes, pack),
                           .kernel_count = variant.kernels()->size(),
                           .dispatch_count = variant.dispatches()->size(),
                           .dispatches = mapArray(memory, *variant.dispatches(), describeDispatch)});
 }
 
-void checkKernel(const format::Kernel &kernel) {
-  const char *name = kernel.name()->c_str();
-  if (kernel.spirv()->size() < kSpirvHeaderWords || kernel.spirv()->Get(0) != kSpirvMagic)
-    fail(VKPACK_BAD_PACK, "kernel \"{}\" is not SPIR-V", name);
-  for (const format::Parameter *parameter : *kernel.parameters())
-    if (parameter->access() > format::Access::MAX || parameter->reach() > format::Reach::MAX)
-      fail(VKPACK_BAD_PACK, "kernel \"{}\" has a parameter of an unknown kind", name);
-}
-
-/// The size of what the binding is a window on.
-uint64_t extentOf(const format::Binding &binding, const format::Variant &variant,
-                  const vkpack_pack_desc &pack) {
-  const auto tensorBytes = [&](const char *role, const vkpack_tensor_desc *const *all,
-                               size_t count) {
-    if (binding.index() >= count)
-      fail(VKPACK_BAD_PACK, "it binds {} {}, but there are {}", role, binding.index(), count);
-    return storedBytes(*all[binding.index()]);
-  };
-  switch (binding.space()) {
-  case format::Space::Weights:
-    return pack.weight_bytes;
-  case format::Space::Arena:
-    return variant.arena_bytes();
-  case format::Space::Input:
-    return tensorBytes("input", pack.inputs, pack.input_count);
-  case format::Space::Output:
-    return tensorBytes("output", pack.outputs, pack.output_count);
-  }
-  fail(VKPACK_BAD_PACK, "it binds the unknown space {}", static_cast<int>(binding.space()));
-}
-
-void checkDispatch(const format::Dispatch &dispatch, const format::Variant &variant,
-                   const vkpack_pack_desc &pack) {
-  if (dispatch.kernel() >= variant.kernels()->size())
-    fail(VKPACK_BAD_PACK, "it runs kernel {}, but there are {}", dispatch.kernel(),
-         variant.kernels()->size());
-  const auto &parameters = *variant.kernels()->Get(dispatch.kernel())->parameters();
-  if (dispatch.bindings()->size() != parameters.size())
-    fail(VKPACK_BAD_PACK, "it has {} bindings for {} parameters", dispatch.bindings()->size(),
-         parameters.size());
-
-  for (uint32_t i = 0; i < parameters.size(); ++i) {
-    const format::Binding &binding = *dispatch.bindings()->Get(i);
-    const uint64_t extent = extentOf(binding, variant, pack);
-    const uint64_t offset = binding.byte_offset();
-    const uint64_t count = binding.byte_count();
-    const char *space = format::EnumNameSpace(binding.space());
-    if (count == 0)
-      fail(VKPACK_BAD_PACK, "binding {} is empty", i);
-    if (offset % format::kBindingAlignment != 0)
-      fail(VKPACK_BAD_PACK, "binding {} has the offset {}, not a multiple of {}", i, offset,
-           format::kBindingAlignment);
-    if (offset > extent || count > extent - offset)
-      fail(VKPACK_BAD_PACK, "binding {} takes {} bytes at {}, outside the {} bytes of its {}", i,
-           count, offset, extent, space);
-    // Sessions share the weights, and inputs keep their values from run to run.
-    if (parameters[i]->access() == format::Access::Write &&
-        (binding.space() == format::Space::Weights || binding.space() == format::Space::Input))
-      fail(VKPACK_BAD_PACK, "binding {} writes to the read-only {}", i, space);
-  }
-}
-
-void checkVariant(const format::Variant &variant, const vkpack_pack_desc &pack) {
-  const char *target = variant.target()->c_str();
-  if (variant.arena_bytes() > kMaxBytes)
-    fail(VKPACK_BAD_PACK, "variant \"{}\" has too large an arena: {} bytes", target,
-         variant.arena_bytes());
-  if (variant.subgroup_size() != 0 && !std::has_single_bit(variant.subgroup_size()))
-    fail(VKPACK_BAD_PACK, "variant \"{}\" has the subgroup size {}, not a power of two", target,
-         variant.subgroup_size());
-  for (const format::Kernel *kernel : *variant.kernels())
-    checkKernel(*kernel);
-  for (uint32_t i = 0; i < variant.dispatches()->size(); ++i) {
-    try {
-      checkDispatch(*variant.dispatches()->Get(i), variant, pack);
-    } catch (const Error &error) {
-      fail(error.status(), "variant \"{}\", dispatch {}: {}", target, i, error.what());
-    }
-  }
-}
-
 } // namespace
 
 Metadata::Metadata(std::span<const std::byte> bytes, uint64_t weightBytes) {
-  if (bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE)
-    fail(VKPACK_BAD_PACK, "the pack's metadata is too large: {} bytes", bytes.size());
-  auto *copy = static_cast<uint8_t *>(memory.allocate(bytes.size()));
-  std::memcpy(copy, bytes.data(), bytes.size());
+  auto *copy = static_cast<std::byte *>(memory.allocate(bytes.size()));
+  std::ranges::copy(bytes, copy);
   flatbuffers::Verifier::Options options;
   options.max_tables = static_cast<uint32_t>(bytes.size()); // The default would refuse long plans.
-  flatbuffers::Verifier verifier(copy, bytes.size(), options);
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t *>(copy), bytes.size(), options);
   if (!format::VerifyRootBuffer(verifier))
     fail(VKPACK_BAD_PACK, "the pack's metadata is malformed");
   pack = format::GetRoot(copy);
-  if (pack->variants()->empty())
-    fail(VKPACK_BAD_PACK, "the pack has no variant");
+  checkMetadata(*pack, weightBytes);
 
-  const auto describeItem = [&](const auto *item) { return describe(&memory, *item); };
+  Values constants;
+  constants.evaluateRoot(*pack->expressions(), {});
+  const auto describeAll = [&](const auto *items, const auto &...context) {
+    return mapArray(&memory, *items,
+                    [&](const auto *item) { return describe(&memory, *item, context...); });
+  };
+  vkpack_tensor_desc **inputs = describeAll(pack->inputs(), *pack->expressions(), constants);
+  vkpack_tensor_desc **outputs = describeAll(pack->outputs(), *pack->expressions(), constants);
+  for (uint32_t i = 0; i < pack->states()->size(); ++i) {
+    const format::State &state = *pack->states()->Get(i);
+    inputs[state.input()]->state = outputs[state.output()]->state = i;
+  }
   packDesc = {.producer = pack->producer()->c_str(),
+              .symbol_count = pack->symbols()->size(),
+              .symbols = describeAll(pack->symbols()),
               .input_count = pack->inputs()->size(),
-              .inputs = mapArray(&memory, *pack->inputs(), describeItem),
+              .inputs = inputs,
               .output_count = pack->outputs()->size(),
-              .outputs = mapArray(&memory, *pack->outputs(), describeItem),
+              .outputs = outputs,
+              .state_count = pack->states()->size(),
+              .states = describeAll(pack->states()),
               .variant_count = pack->variants()->size(),
               .weight_bytes = weightBytes};
-  for (const format::Variant *variant : *pack->variants())
-    checkVariant(*variant, packDesc);
-  packDesc.variants = mapArray(&memory, *pack->variants(), describeItem);
+  packDesc.variants = describeAll(pack->variants(), packDesc);
 }
 
 uint32_t countParameters(const format::Kernel &kernel, format::Reach reach) {
   return static_cast<uint32_t>(
       std::count_if(kernel.parameters()->begin(), kernel.parameters()->end(),
                     [&](const format::Parameter *each) { return each->reach() == reach; }));
+}
+
+uint64_t pushConstantBytes(const format::Kernel &kernel) {
+  return (uint64_t{countParameters(kernel, format::Reach::Address)} * sizeof(uint64_t)) +
+         (uint64_t{kernel.constant_count()} * sizeof(int32_t));
+}
+
+std::set<uint32_t> weightBlocksOf(const format::Variant &variant) {
+  std::set<uint32_t> blocks;
+  for (const format::Dispatch *dispatch : *variant.dispatches())
+    for (const format::Launch *launch : *dispatch->launches())
+      for (const format::Binding *binding : *launch->bindings())
+        if (binding->space() == format::Space::Weights)
+          blocks.insert(binding->index());
+  return blocks;
 }
 
 } // namespace vkpack

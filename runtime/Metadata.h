@@ -6,11 +6,12 @@
 
 #include <cstddef>
 #include <memory_resource>
+#include <set>
 #include <span>
 
 namespace vkpack {
 
-/// All of a pack but its weights. Once constructed, each index, offset and size in it is sound.
+/// All of a pack but its weights. Once constructed, each index in it is sound.
 class Metadata {
 public:
   /// Copies and checks the FlatBuffer of a pack that has `weightBytes` of weights.
@@ -24,6 +25,9 @@ public:
   [[nodiscard]] std::span<const vkpack_tensor_desc *const> outputs() const {
     return {packDesc.outputs, packDesc.output_count};
   }
+  [[nodiscard]] std::span<const vkpack_state_desc *const> states() const {
+    return {packDesc.states, packDesc.state_count};
+  }
 
 private:
   std::pmr::monotonic_buffer_resource memory; ///< Holds the FlatBuffer and the descriptions.
@@ -33,5 +37,10 @@ private:
 
 /// How many of a kernel's parameters it reaches in this way.
 uint32_t countParameters(const format::Kernel &kernel, format::Reach reach);
+/// The size of its addresses and constants.
+uint64_t pushConstantBytes(const format::Kernel &kernel);
+
+/// The blocks of weights that the variant binds.
+std::set<uint32_t> weightBlocksOf(const format::Variant &variant);
 
 } // namespace vkpack

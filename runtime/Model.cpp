@@ -1,41 +1,36 @@
 #include "runtime/Model.h"
 
-#include "runtime/Commands.h"
+#include "runtime/Tensor.h"
+#include "runtime/Transfer.h"
 #include "runtime/VariantChoice.h"
-
-#include <algorithm>
-#include <cstring>
 
 namespace vkpack {
 namespace {
 
-constexpr size_t kStagingBytes = size_t{8} << 20;
-
-Buffer uploadWeights(const Device &device, std::span<const std::byte> weights) {
-  Buffer buffer(device, weights.size(), MemoryUse::Device, "the weights");
-  const Buffer staging(device, std::min(weights.size(), kStagingBytes), MemoryUse::StagedUpload,
-                       "staging the weights");
-  for (size_t offset = 0; offset < weights.size(); offset += kStagingBytes) {
-    const size_t byteCount = std::min(weights.size() - offset, kStagingBytes);
-    std::memcpy(staging.data(), weights.data() + offset, byteCount);
-    staging.flush();
-    const Commands commands(device);
-    commands.copy(staging, buffer, offset, byteCount);
-    commands.barrier(kCopies, kKernels);
-    commands.finishRecording();
-    commands.runAndWait();
+std::vector<Buffer> uploadWeights(const Device &device, const PackFile &pack,
+                                  const format::Variant &variant) {
+  const auto &blocks = *pack.metadata()->root().weight_blocks();
+  std::vector<Buffer> buffers(blocks.size());
+  for (const uint32_t index : weightBlocksOf(variant)) {
+    const format::WeightBlock &block = *blocks[index];
+    buffers[index] =
+        Buffer(device, bufferBytes(block.byte_count()), MemoryUse::Device, "the weights");
+    upload(device, buffers[index], block.byte_count(),
+           [&](uint64_t byteOffset, std::span<std::byte> chunk) {
+             pack.readWeights(block.byte_offset() + byteOffset, chunk);
+           });
   }
-  return buffer;
+  return buffers;
 }
 
 } // namespace
 
 Model::Model(const Device &device, const PackFile &pack, std::string_view target)
     : owner(device), packMetadata(pack.metadata()),
-      variantIndex(chooseVariant(packMetadata->root(), device.physical(), target)),
+      variantIndex(chooseVariant(*packMetadata, device.physical(), target)),
       modelDesc{.pack = &packMetadata->desc(),
                 .variant = packMetadata->desc().variants[variantIndex]},
-      weightBuffer(uploadWeights(device, pack.weights())),
+      weightBlocks(uploadWeights(device, pack, variant())),
       pipelines(createPipelines(device, variant())) {}
 
 } // namespace vkpack

@@ -20,7 +20,7 @@ public:
     return *packMetadata->root().variants()->Get(variantIndex);
   }
   [[nodiscard]] const vkpack_model_desc &desc() const { return modelDesc; }
-  [[nodiscard]] const Buffer &weights() const { return weightBuffer; }
+  [[nodiscard]] const Buffer &weights(uint32_t block) const { return weightBlocks[block]; }
   [[nodiscard]] const Pipeline &pipeline(uint32_t kernel) const { return pipelines[kernel]; }
 
 private:
@@ -28,7 +28,7 @@ private:
   std::shared_ptr<const Metadata> packMetadata;
   uint32_t variantIndex;
   vkpack_model_desc modelDesc;
-  Buffer weightBuffer;
+  std::vector<Buffer> weightBlocks; ///< Empty where only other variants use the block.
   std::vector<Pipeline> pipelines;
 };
 

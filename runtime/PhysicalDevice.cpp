@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
 #include <optional>
 #include <span>
 
@@ -59,6 +62,21 @@ void queryCapabilities(const InstanceFunctions &vk, PhysicalDevice &device) {
   device.features = offeredFeatures(chain, inCompute ? subgroup.supportedOperations : 0);
 }
 
+/// Lets tests cut dispatches into pieces without tensors of hundreds of megabytes.
+void lowerBindingLimit(VkPhysicalDeviceLimits &limits) {
+  const char *given = std::getenv("VKPACK_MAX_BINDING_BYTES");
+  if (given == nullptr || *given == '\0')
+    return;
+  const char *end = given + std::strlen(given);
+  uint64_t byteCount = 0;
+  const auto parsed = std::from_chars(given, end, byteCount);
+  if (parsed.ec != std::errc() || parsed.ptr != end || byteCount == 0)
+    fail(VKPACK_INVALID_ARGUMENT, "VKPACK_MAX_BINDING_BYTES is \"{}\", not a positive number",
+         given);
+  if (byteCount < limits.maxStorageBufferRange)
+    limits.maxStorageBufferRange = static_cast<uint32_t>(byteCount);
+}
+
 std::optional<PhysicalDevice> queryIfUsable(const InstanceFunctions &vk, VkPhysicalDevice handle) {
   VkPhysicalDeviceProperties properties{};
   vk.vkGetPhysicalDeviceProperties(handle, &properties);
@@ -80,6 +98,7 @@ std::optional<PhysicalDevice> queryIfUsable(const InstanceFunctions &vk, VkPhysi
                         .timestampBits = family->timestampValidBits};
   vk.vkGetPhysicalDeviceMemoryProperties(handle, &device.memory);
   queryCapabilities(vk, device);
+  lowerBindingLimit(device.limits);
   return device;
 }
 

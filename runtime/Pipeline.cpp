@@ -27,16 +27,15 @@ Owned<VkDescriptorSetLayout> createSetLayout(const Device &device, uint32_t desc
 }
 
 Owned<VkPipelineLayout> createLayout(const Device &device, VkDescriptorSetLayout setLayout,
-                                     uint32_t addressCount) {
-  const VkPushConstantRange addresses{
-      .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
-      .size = static_cast<uint32_t>(addressCount * sizeof(VkDeviceAddress))};
+                                     uint64_t pushBytes) {
+  const VkPushConstantRange range{.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
+                                  .size = static_cast<uint32_t>(pushBytes)};
   return device.create(device.vk().vkCreatePipelineLayout, device.vk().vkDestroyPipelineLayout,
                        {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                         .setLayoutCount = 1,
                         .pSetLayouts = &setLayout,
-                        .pushConstantRangeCount = addressCount != 0 ? 1U : 0U,
-                        .pPushConstantRanges = &addresses},
+                        .pushConstantRangeCount = pushBytes != 0 ? 1U : 0U,
+                        .pPushConstantRanges = &range},
                        "create a pipeline layout");
 }
 
@@ -45,8 +44,7 @@ Pipeline createPipeline(const Device &device, const format::Kernel &kernel, uint
   const std::string action = "compile kernel \"" + kernel.name()->str() + '"';
   Pipeline pipeline;
   pipeline.setLayout = createSetLayout(device, countParameters(kernel, format::Reach::Descriptor));
-  pipeline.layout =
-      createLayout(device, *pipeline.setLayout, countParameters(kernel, format::Reach::Address));
+  pipeline.layout = createLayout(device, *pipeline.setLayout, pushConstantBytes(kernel));
   const auto code = device.create(vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
                                   {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                    .codeSize = kernel.spirv()->size() * sizeof(uint32_t),

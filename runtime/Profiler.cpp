@@ -27,10 +27,7 @@ void Profiler::recordEndOf(const Commands &commands, uint32_t dispatch) const {
                                   dispatch + 1);
 }
 
-void Profiler::read(std::span<double> nanoseconds) {
-  if (nanoseconds.size() != ticks.size() - 1)
-    fail(VKPACK_INVALID_ARGUMENT, "there is room for {} times, but the model has {} dispatches",
-         nanoseconds.size(), ticks.size() - 1);
+void Profiler::read(std::span<vkpack_profile_desc> dispatches) {
   check(device.vk().vkGetQueryPoolResults(
             device.handle(), *pool, 0, static_cast<uint32_t>(ticks.size()),
             ticks.size() * sizeof(uint64_t), ticks.data(), sizeof(uint64_t),
@@ -39,8 +36,8 @@ void Profiler::read(std::span<double> nanoseconds) {
   // A counter may have as few as 36 bits, and then wraps within an hour.
   const uint64_t mask = UINT64_MAX >> (64 - device.physical().timestampBits);
   const double period = device.physical().limits.timestampPeriod;
-  for (size_t i = 0; i < nanoseconds.size(); ++i)
-    nanoseconds[i] = static_cast<double>((ticks[i + 1] - ticks[i]) & mask) * period;
+  for (size_t i = 0; i < dispatches.size(); ++i)
+    dispatches[i].nanoseconds = static_cast<double>((ticks[i + 1] - ticks[i]) & mask) * period;
 }
 
 } // namespace vkpack

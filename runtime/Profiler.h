@@ -15,8 +15,8 @@ public:
   void recordStart(const Commands &commands) const;
   void recordEndOf(const Commands &commands, uint32_t dispatch) const;
 
-  /// The time of each dispatch in the run that has just finished.
-  void read(std::span<double> nanoseconds);
+  /// Fills in the time of each dispatch in the run that has just finished.
+  void read(std::span<vkpack_profile_desc> dispatches);
 
 private:
   const Device &device;

@@ -1,7 +1,9 @@
 #include "runtime/Session.h"
 
 #include "runtime/Error.h"
+#include "runtime/StateLayout.h"
 #include "runtime/Tensor.h"
+#include "runtime/Transfer.h"
 
 #include <algorithm>
 #include <cstring>
@@ -9,178 +11,233 @@
 namespace vkpack {
 namespace {
 
-/// Has room for a set for each dispatch.
-Owned<VkDescriptorPool> createDescriptorPool(const Device &device, const format::Variant &variant) {
-  VkDescriptorPoolSize size{.type = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER};
-  for (const format::Dispatch *dispatch : *variant.dispatches())
-    size.descriptorCount +=
-        countParameters(*variant.kernels()->Get(dispatch->kernel()), format::Reach::Descriptor);
-  if (size.descriptorCount == 0)
-    return {};
-  return device.create(device.vk().vkCreateDescriptorPool, device.vk().vkDestroyDescriptorPool,
-                       {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                        .maxSets = variant.dispatches()->size(),
-                        .poolSizeCount = 1,
-                        .pPoolSizes = &size},
-                       "create a descriptor pool");
+constexpr size_t kKeptRecordings = 8;
+
+template <typename Desc>
+const Desc &itemAt(std::span<const Desc *const> items, size_t index, const char *what) {
+  if (index >= items.size())
+    fail(VKPACK_INVALID_ARGUMENT, "there is no {} {}: the model has {}", what, index, items.size());
+  return *items[index];
 }
 
-void checkInput(const vkpack_input_info &given, const vkpack_tensor_desc &wanted) {
-  if ((given.shape == nullptr && given.rank != 0) ||
-      (given.data == nullptr && given.byte_count != 0))
-    fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" was given no shape or no data", wanted.name);
-  const std::span givenShape(given.shape, given.rank);
-  const std::span wantedShape(wanted.shape, wanted.rank);
-  if (given.type != wanted.type || !std::ranges::equal(givenShape, wantedShape))
-    fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has the wrong {}: it is {}, but {} is expected",
-         wanted.name, given.type != wanted.type ? "type" : "shape",
-         tensorTypeText(given.type, givenShape), tensorTypeText(wanted.type, wantedShape));
-  if (given.byte_count != wanted.byte_count)
-    fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has {} bytes, but {} takes {}", wanted.name,
-         given.byte_count, tensorTypeText(wanted.type, wantedShape), wanted.byte_count);
-}
+bool isKnown(const Shape &shape) { return std::ranges::count(shape, VKPACK_SYMBOLIC) == 0; }
 
 } // namespace
 
 Session::Session(const Model &model, bool profile)
-    : model(model), device(model.device()),
-      arena(device, model.variant().arena_bytes(), MemoryUse::Device, "the arena"),
-      inputs(device, model.metadata().inputs(), TensorBank::Role::Inputs),
-      outputs(device, model.metadata().outputs(), TensorBank::Role::Outputs),
-      descriptorPool(createDescriptorPool(device, model.variant())), commands(device),
-      inputIsSet(model.metadata().inputs().size()) {
+    : model(model), metadata(model.metadata()), memory(model), sizes(metadata),
+      inputHasValue(metadata.inputs().size()), outputIsWanted(metadata.outputs().size(), true),
+      outputWasWanted(outputIsWanted), stateCopies(metadata.states().size()),
+      key{.symbols = std::vector<int64_t>(metadata.desc().symbol_count),
+          .stateIsZeroed = std::vector<bool>(stateCopies.size()),
+          .outputIsStaged = std::vector<bool>(outputIsWanted.size())} {
   if (profile)
-    profiler.emplace(device, model.variant().dispatches()->size());
-  record();
+    profiler.emplace(model.device(), model.variant().dispatches()->size());
+  for (const vkpack_tensor_desc *input : metadata.inputs())
+    inputShapes.emplace_back(input->shape, input->shape + input->rank);
+  resetStates();
+  if (key.symbols.empty())
+    prepare();
 }
 
-void Session::record() const {
-  // The previous run used the same memory, and its fence made its writes visible to nobody.
-  commands.barrier(kKernels | kCopies, kKernels | kCopies);
-  inputs.recordTransfer(commands);
-  if (profiler)
-    profiler->recordStart(commands);
-
-  const auto &dispatches = *model.variant().dispatches();
-  for (uint32_t i = 0; i < dispatches.size(); ++i) {
-    if (dispatches[i]->barrier_before() || profiler)
-      commands.barrier(kKernels, kKernels);
-    recordDispatch(*dispatches[i]);
-    if (profiler)
-      profiler->recordEndOf(commands, i);
-  }
-
-  outputs.recordTransfer(commands);
-  commands.barrier(kKernels | kCopies, kHostReads);
-  commands.finishRecording();
+const vkpack_tensor_desc &Session::plainInput(size_t index) const {
+  const vkpack_tensor_desc &input = itemAt(metadata.inputs(), index, "input");
+  if (input.state != VKPACK_NONE)
+    fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" is state {}: use vkpack_session_set_state",
+         input.name, input.state);
+  return input;
 }
 
-void Session::recordDispatch(const format::Dispatch &dispatch) const {
-  const auto &parameters = *model.variant().kernels()->Get(dispatch.kernel())->parameters();
-  std::vector<VkDescriptorBufferInfo> buffers;
-  std::vector<VkDeviceAddress> addresses;
-  for (uint32_t i = 0; i < parameters.size(); ++i) {
-    const Window window = windowOf(*dispatch.bindings()->Get(i));
-    if (parameters[i]->reach() == format::Reach::Descriptor)
-      buffers.push_back(window.descriptor);
-    else
-      addresses.push_back(window.address);
+void Session::setInput(const vkpack_tensor_info &value) {
+  checkValue(plainInput(value.index), value);
+  inputHasValue[value.index] = false;
+  memory.reserveInput(value.index, value.byte_count);
+  if (value.byte_count != 0) {
+    const Buffer &buffer = memory.input(value.index).hostSide();
+    std::memcpy(buffer.data(), value.data, value.byte_count);
+    // Kernels read the rest of the last word too.
+    std::memset(buffer.data() + value.byte_count, 0,
+                storedBytes(value.byte_count) - value.byte_count);
+    buffer.flush();
   }
-
-  const DeviceFunctions &vk = device.vk();
-  const Pipeline &pipeline = model.pipeline(dispatch.kernel());
-  vk.vkCmdBindPipeline(commands.handle(), VK_PIPELINE_BIND_POINT_COMPUTE, *pipeline.handle);
-  if (!buffers.empty()) {
-    VkDescriptorSet set = createSet(pipeline, buffers);
-    vk.vkCmdBindDescriptorSets(commands.handle(), VK_PIPELINE_BIND_POINT_COMPUTE, *pipeline.layout,
-                               0, 1, &set, 0, nullptr);
-  }
-  if (!addresses.empty())
-    vk.vkCmdPushConstants(commands.handle(), *pipeline.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                          static_cast<uint32_t>(std::span(addresses).size_bytes()),
-                          addresses.data());
-  const format::Grid &grid = *dispatch.grid();
-  vk.vkCmdDispatch(commands.handle(), grid.x(), grid.y(), grid.z());
+  std::copy_n(value.shape, value.rank, inputShapes[value.index].begin());
+  inputHasValue[value.index] = true;
+  bytesSetSinceRun += value.byte_count;
 }
 
-Window Session::windowOf(const format::Binding &binding) const {
-  const uint64_t offset = binding.byte_offset();
-  const uint64_t count = binding.byte_count();
-  switch (binding.space()) {
-  case format::Space::Weights:
-    return model.weights().window(offset, count);
-  case format::Space::Input:
-    return inputs.window(binding.index(), offset, count);
-  case format::Space::Output:
-    return outputs.window(binding.index(), offset, count);
-  case format::Space::Arena:
-    break;
-  }
-  return arena.window(offset, count);
+void Session::setInputShape(size_t index, std::span<const int64_t> shape) {
+  checkShape(plainInput(index), shape);
+  if (!std::ranges::equal(shape, inputShapes[index]))
+    inputHasValue[index] = false;
+  std::ranges::copy(shape, inputShapes[index].begin());
 }
 
-VkDescriptorSet Session::createSet(const Pipeline &pipeline,
-                                   std::span<const VkDescriptorBufferInfo> buffers) const {
-  const VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
-                                         .descriptorPool = *descriptorPool,
-                                         .descriptorSetCount = 1,
-                                         .pSetLayouts = &*pipeline.setLayout};
-  VkDescriptorSet set = VK_NULL_HANDLE;
-  check(device.vk().vkAllocateDescriptorSets(device.handle(), &info, &set),
-        "allocate a descriptor set");
-  for (uint32_t i = 0; i < buffers.size(); ++i) {
-    const VkWriteDescriptorSet write{.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-                                     .dstSet = set,
-                                     .dstBinding = i,
-                                     .descriptorCount = 1,
-                                     .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                                     .pBufferInfo = &buffers[i]};
-    device.vk().vkUpdateDescriptorSets(device.handle(), 1, &write, 0, nullptr);
-  }
-  return set;
+void Session::setOutputWanted(size_t index, bool wanted) {
+  itemAt(metadata.outputs(), index, "output");
+  outputIsWanted[index] = wanted;
 }
 
-void Session::setInput(const vkpack_input_info &input) {
-  const auto wanted = model.metadata().inputs();
-  if (input.index >= wanted.size())
-    fail(VKPACK_INVALID_ARGUMENT, "there is no input {}: the model has {}", input.index,
-         wanted.size());
-  checkInput(input, *wanted[input.index]);
-  if (input.byte_count != 0)
-    std::memcpy(inputs.hostData(input.index), input.data, input.byte_count);
-  inputIsSet[input.index] = true;
+void Session::prepare() {
+  progress = Progress::None;
+  for (size_t i = 0; i < inputShapes.size(); ++i)
+    if (metadata.inputs()[i]->state == VKPACK_NONE && !isKnown(inputShapes[i]))
+      fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has not been given a shape",
+           metadata.inputs()[i]->name);
+  sizes.bindShapes(inputShapes);
+
+  updateKey();
+  const auto kept = std::ranges::find(recordings, key, &Recording::key);
+  if (kept != recordings.end() && recordedGeneration == memory.generation())
+    recordings.splice(recordings.begin(), recordings, kept);
+  else
+    record();
+  progress = Progress::Prepared;
+}
+
+void Session::updateKey() {
+  std::ranges::copy(sizes.symbols(), key.symbols.begin());
+  for (size_t i = 0; i < key.stateIsZeroed.size(); ++i) {
+    const size_t input = metadata.states()[i]->input;
+    key.stateIsZeroed[i] = !inputHasValue[input] && sizes.input(input).byte_count != 0;
+  }
+  for (size_t i = 0; i < key.outputIsStaged.size(); ++i)
+    key.outputIsStaged[i] = outputIsWanted[i] && memory.output(i).staging();
+}
+
+void Session::record() {
+  const Plan plan = makePlan(model.variant(), sizes, model.device().physical());
+  memory.reserveRun(sizes, plan, inputHasValue);
+  if (std::exchange(recordedGeneration, memory.generation()) != memory.generation()) {
+    recordings.clear();
+    updateKey(); // A new buffer may be staged where the old one was not.
+  }
+  if (recordings.size() == kKeptRecordings)
+    recordings.pop_back();
+  recordings.emplace_front(model, memory, sizes, plan, key, profiler ? &*profiler : nullptr);
+  ++counters.recording_count;
 }
 
 void Session::run() {
-  hasRun = false;
-  for (size_t i = 0; i < inputIsSet.size(); ++i)
-    if (!inputIsSet[i])
-      fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has not been set",
-           model.metadata().inputs()[i]->name);
-  inputs.hostSide().flush();
-  commands.runAndWait();
-  outputs.hostSide().invalidate();
-  hasRun = true;
+  progress = Progress::None;
+  for (size_t i = 0; i < inputHasValue.size(); ++i)
+    if (metadata.inputs()[i]->state == VKPACK_NONE && !inputHasValue[i])
+      fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has not been set", metadata.inputs()[i]->name);
+  prepare();
+
+  Recording &recording = recordings.front();
+  recording.runAndWait();
+  for (const vkpack_state_desc *state : metadata.states()) {
+    const vkpack_tensor_desc &output = sizes.output(state->output);
+    std::copy_n(output.shape, output.rank, inputShapes[state->input].begin());
+    inputHasValue[state->input] = true;
+  }
+  for (size_t i = 0; i < outputIsWanted.size(); ++i)
+    if (outputIsWanted[i])
+      memory.output(i).hostSide().invalidate();
+  outputWasWanted = outputIsWanted;
+  if (profiler)
+    profiler->read(recording.profile());
+  counters.host_copied_bytes = std::exchange(bytesSetSinceRun, 0);
+  counters.device_copied_bytes = recording.copiedBytes() + memory.takeMovedBytes();
+  progress = Progress::Ran;
 }
 
 void Session::checkHasRun() const {
-  if (!hasRun)
-    fail(VKPACK_INVALID_ARGUMENT, "the session has not run, or its latest run failed");
+  if (progress != Progress::Ran)
+    fail(VKPACK_INVALID_ARGUMENT,
+         "the session has not run since it was prepared, or its latest run failed");
 }
 
-Session::Output Session::output(size_t index) const {
-  const auto all = model.metadata().outputs();
-  if (index >= all.size())
-    fail(VKPACK_INVALID_ARGUMENT, "there is no output {}: the model has {}", index, all.size());
+const vkpack_tensor_desc &Session::outputDesc(size_t index) const {
+  itemAt(metadata.outputs(), index, "output");
+  if (progress == Progress::None)
+    fail(VKPACK_INVALID_ARGUMENT, "the session has not run or been prepared, or that failed");
+  return sizes.output(index);
+}
+
+const void *Session::outputData(size_t index) const {
+  const vkpack_tensor_desc &output = outputDesc(index);
+  if (output.state != VKPACK_NONE)
+    fail(VKPACK_INVALID_ARGUMENT, "output \"{}\" is state {}: use vkpack_session_get_state",
+         output.name, output.state);
   checkHasRun();
-  return {.desc = all[index], .data = outputs.hostData(index)};
+  if (!outputWasWanted[index])
+    fail(VKPACK_INVALID_ARGUMENT, "output \"{}\" was not wanted in the latest run", output.name);
+  return memory.output(index).hostSide().data();
 }
 
-void Session::readProfile(std::span<double> nanoseconds) {
+void Session::resetState(const vkpack_state_desc &state) {
+  const vkpack_tensor_desc &input = *metadata.inputs()[state.input];
+  Shape &shape = inputShapes[state.input];
+  std::copy_n(input.shape, input.rank, shape.begin());
+  if (state.growth_axis != VKPACK_NONE)
+    shape[state.growth_axis] = 0;
+  inputHasValue[state.input] = false;
+}
+
+void Session::resetStates() {
+  for (const vkpack_state_desc *state : metadata.states())
+    resetState(*state);
+}
+
+void Session::setState(const vkpack_tensor_info &value) {
+  const vkpack_state_desc &state = itemAt(metadata.states(), value.index, "state");
+  vkpack_tensor_desc desc = *metadata.inputs()[state.input];
+  checkValue(desc, value);
+  desc.shape = value.shape;
+  desc.byte_count = value.byte_count;
+  std::vector<std::byte> ordered(storedBytes(value.byte_count));
+  toDeviceOrder(desc, state.growth_axis, static_cast<const std::byte *>(value.data),
+                ordered.data());
+
+  resetState(state); // What it stays if the rest fails.
+  memory.reserveInput(state.input, value.byte_count);
+  upload(model.device(), memory.input(state.input).onDevice(), ordered.size(),
+         [&](uint64_t byteOffset, std::span<std::byte> chunk) {
+           std::memcpy(chunk.data(), &ordered[byteOffset], chunk.size());
+         });
+  std::copy_n(value.shape, value.rank, inputShapes[state.input].begin());
+  inputHasValue[state.input] = true;
+}
+
+const Session::StateCopy &Session::readState(size_t index, bool withData) {
+  const vkpack_state_desc &state = itemAt(metadata.states(), index, "state");
+  const vkpack_tensor_desc &input = *metadata.inputs()[state.input];
+  if (!isKnown(inputShapes[state.input]))
+    fail(VKPACK_INVALID_ARGUMENT, "state \"{}\" is reset, and has no shape until the next run",
+         input.name);
+  StateCopy &copy = stateCopies[index];
+  copy.shape = inputShapes[state.input];
+  copy.desc = input;
+  copy.desc.shape = copy.shape.data();
+  copy.desc.byte_count = byteCountOf(input, copy.shape, VKPACK_INVALID_ARGUMENT);
+  copy.data.assign(withData ? copy.desc.byte_count : 0, std::byte{0});
+  if (withData && inputHasValue[state.input]) {
+    std::vector<std::byte> ordered(copy.data.size());
+    download(model.device(), memory.input(state.input).onDevice(), ordered.size(),
+             [&](uint64_t byteOffset, std::span<std::byte> chunk) {
+               std::memcpy(&ordered[byteOffset], chunk.data(), chunk.size());
+             });
+    toRowMajor(copy.desc, state.growth_axis, ordered.data(), copy.data.data());
+  }
+  return copy;
+}
+
+const vkpack_statistics_desc &Session::statistics() {
+  reported = counters;
+  memory.measure(reported);
+  return reported;
+}
+
+const vkpack_profile_desc &Session::profile(size_t index) const {
   if (!profiler)
     fail(VKPACK_INVALID_ARGUMENT, "the session was created without VKPACK_SESSION_PROFILE");
   checkHasRun();
-  profiler->read(nanoseconds);
+  const auto dispatches = recordings.front().profile();
+  if (index >= dispatches.size())
+    fail(VKPACK_INVALID_ARGUMENT, "there is no dispatch {}: the model has {}", index,
+         dispatches.size());
+  return dispatches[index];
 }
 
 } // namespace vkpack

@@ -1,49 +1,72 @@
 #pragma once
 
-#include "runtime/Commands.h"
-#include "runtime/Model.h"
-#include "runtime/Profiler.h"
-#include "runtime/TensorBank.h"
+#include "runtime/Recording.h"
 
+#include <list>
 #include <optional>
 #include <span>
 #include <vector>
 
 namespace vkpack {
 
-/// The memory for one run of a model at a time, and the commands that each run replays.
+/// What a caller has set for the next run of a model, and the recordings that runs replay.
 class Session {
 public:
-  struct Output {
-    const vkpack_tensor_desc *desc;
-    const void *data;
+  /// A state on the host, in row-major order.
+  struct StateCopy {
+    Shape shape;
+    vkpack_tensor_desc desc;
+    std::vector<std::byte> data;
   };
 
   Session(const Model &model, bool profile);
 
-  void setInput(const vkpack_input_info &input);
+  void setInput(const vkpack_tensor_info &value);
+  void setInputShape(size_t index, std::span<const int64_t> shape);
+  void setOutputWanted(size_t index, bool wanted);
+  void prepare();
   void run();
-  [[nodiscard]] Output output(size_t index) const;
-  void readProfile(std::span<double> nanoseconds);
+  [[nodiscard]] const vkpack_tensor_desc &outputDesc(size_t index) const;
+  [[nodiscard]] const void *outputData(size_t index) const;
+
+  void resetStates();
+  void setState(const vkpack_tensor_info &value);
+  const StateCopy &readState(size_t index, bool withData);
+
+  const vkpack_statistics_desc &statistics();
+  [[nodiscard]] const vkpack_profile_desc &profile(size_t index) const;
 
 private:
-  void record() const;
-  void recordDispatch(const format::Dispatch &dispatch) const;
-  [[nodiscard]] Window windowOf(const format::Binding &binding) const;
-  [[nodiscard]] VkDescriptorSet createSet(const Pipeline &pipeline,
-                                          std::span<const VkDescriptorBufferInfo> buffers) const;
+  /// How far the latest call of prepare() or run() came.
+  enum class Progress : uint8_t { None, Prepared, Ran };
+
+  [[nodiscard]] const vkpack_tensor_desc &plainInput(size_t index) const;
+  void resetState(const vkpack_state_desc &state);
+  void updateKey();
+  void record();
   void checkHasRun() const;
 
   const Model &model;
-  const Device &device;
-  Buffer arena;
-  TensorBank inputs;
-  TensorBank outputs;
-  Owned<VkDescriptorPool> descriptorPool;
+  const Metadata &metadata;
+  SessionMemory memory;
+  Sizes sizes;
   std::optional<Profiler> profiler;
-  Commands commands;
-  std::vector<bool> inputIsSet;
-  bool hasRun = false;
+
+  /// Of the inputs, states included. A size that is not known yet is VKPACK_SYMBOLIC.
+  std::vector<Shape> inputShapes;
+  std::vector<bool> inputHasValue; ///< A state that has none is zeros.
+  std::vector<bool> outputIsWanted;
+  std::vector<bool> outputWasWanted; ///< In the latest run.
+  std::vector<StateCopy> stateCopies;
+
+  RecordingKey key;                ///< A member, so that looking one up allocates nothing.
+  std::list<Recording> recordings; ///< The latest used comes first.
+  uint64_t recordedGeneration = 0; ///< Of the memory that they use.
+  Progress progress = Progress::None;
+
+  uint64_t bytesSetSinceRun = 0;
+  vkpack_statistics_desc counters{};
+  vkpack_statistics_desc reported{};
 };
 
 } // namespace vkpack

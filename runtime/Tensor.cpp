@@ -30,4 +30,52 @@ std::string tensorTypeText(vkpack_type type, std::span<const int64_t> shape) {
   return std::format("{}[{}]", factsOf(type).name, sizes);
 }
 
+std::string declaredTypeText(const vkpack_tensor_desc &tensor) {
+  std::string sizes;
+  for (const char *size : std::span(tensor.shape_text, tensor.rank))
+    appendItem(sizes, size);
+  return std::format("{}[{}]", factsOf(tensor.type).name, sizes);
+}
+
+size_t byteCountOf(const vkpack_tensor_desc &tensor, std::span<const int64_t> shape,
+                   vkpack_status status) {
+  uint64_t byteCount = std::ranges::count(shape, 0) != 0 ? 0 : factsOf(tensor.type).byteCount;
+  for (const int64_t size : shape) {
+    if (size < 0 || (size != 0 && byteCount > kMaxBytes / static_cast<uint64_t>(size)))
+      fail(status, "tensor \"{}\" {}: {}", tensor.name,
+           size < 0 ? "has a negative size" : "is too large", tensorTypeText(tensor.type, shape));
+    byteCount *= static_cast<uint64_t>(size);
+  }
+  return static_cast<size_t>(byteCount);
+}
+
+void checkShape(const vkpack_tensor_desc &input, std::span<const int64_t> shape) {
+  const auto refuse = [&](const std::string &detail) {
+    fail(VKPACK_INVALID_ARGUMENT,
+         "input \"{}\" has the wrong shape: it is {}, but {} is expected{}", input.name,
+         tensorTypeText(input.type, shape), declaredTypeText(input), detail);
+  };
+  if (shape.size() != input.rank)
+    refuse("");
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (input.shape[axis] != VKPACK_SYMBOLIC && shape[axis] != input.shape[axis])
+      refuse(std::format(": axis {} must be {}", axis, input.shape[axis]));
+  byteCountOf(input, shape, VKPACK_INVALID_ARGUMENT);
+}
+
+void checkValue(const vkpack_tensor_desc &input, const vkpack_tensor_info &value) {
+  if ((value.shape == nullptr && value.rank != 0) ||
+      (value.data == nullptr && value.byte_count != 0))
+    fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" was given no shape or no data", input.name);
+  const std::span shape(value.shape, value.rank);
+  if (value.type != input.type)
+    fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has the wrong type: it is {}, but {} is expected",
+         input.name, tensorTypeText(value.type, shape), declaredTypeText(input));
+  checkShape(input, shape);
+  const size_t byteCount = byteCountOf(input, shape, VKPACK_INVALID_ARGUMENT);
+  if (value.byte_count != byteCount)
+    fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has {} bytes, but {} takes {}", input.name,
+         value.byte_count, tensorTypeText(input.type, shape), byteCount);
+}
+
 } // namespace vkpack

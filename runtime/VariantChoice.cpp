@@ -1,40 +1,51 @@
 #include "runtime/VariantChoice.h"
 
 #include "runtime/Error.h"
-#include "runtime/Metadata.h"
+#include "runtime/Plan.h"
+#include "runtime/Tensor.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 namespace vkpack {
 namespace {
 
-/// The most that any dispatch of a variant asks of the device.
+/// The most that a variant asks of the device, whatever the sizes.
 struct Demands {
   uint64_t descriptors = 0;
   uint64_t addresses = 0;
-  uint64_t descriptorBytes = 0;
-  std::array<uint64_t, 3> grid{};
+  uint64_t pushBytes = 0;
+  uint64_t weightBlockBytes = 0;
 };
 
-Demands demandsOf(const format::Variant &variant) {
+Demands demandsOf(const format::Root &pack, const format::Variant &variant) {
   Demands most;
   const auto raise = [](uint64_t &maximum, uint64_t value) { maximum = std::max(maximum, value); };
   for (const format::Kernel *kernel : *variant.kernels()) {
     raise(most.descriptors, countParameters(*kernel, format::Reach::Descriptor));
     raise(most.addresses, countParameters(*kernel, format::Reach::Address));
+    raise(most.pushBytes, pushConstantBytes(*kernel));
   }
-  for (const format::Dispatch *dispatch : *variant.dispatches()) {
-    raise(most.grid[0], dispatch->grid()->x());
-    raise(most.grid[1], dispatch->grid()->y());
-    raise(most.grid[2], dispatch->grid()->z());
-    const auto &parameters = *variant.kernels()->Get(dispatch->kernel())->parameters();
-    for (uint32_t i = 0; i < parameters.size(); ++i)
-      if (parameters[i]->reach() == format::Reach::Descriptor)
-        raise(most.descriptorBytes, dispatch->bindings()->Get(i)->byte_count());
-  }
+  for (const uint32_t block : weightBlocksOf(variant))
+    raise(most.weightBlockBytes, bufferBytes(pack.weight_blocks()->Get(block)->byte_count()));
   return most;
+}
+
+/// Why the device cannot run a model that has no symbols, or nothing. Others show it at each size.
+std::string whyNoPlan(const Metadata &pack, const format::Variant &variant,
+                      const PhysicalDevice &device) {
+  if (pack.desc().symbol_count != 0)
+    return {};
+  Sizes sizes(pack);
+  sizes.bindSymbols({});
+  try {
+    makePlan(variant, sizes, device);
+    return {};
+  } catch (const Error &error) {
+    if (error.status() != VKPACK_UNSUPPORTED_DEVICE)
+      throw;
+    return error.what();
+  }
 }
 
 /// The features that the variant names, and those that the runtime itself uses to run it.
@@ -50,13 +61,14 @@ FeatureSet featuresOf(const format::Variant &variant, const Demands &demands) {
 }
 
 /// Lists what the variant needs and the device lacks. Empty if it can run.
-std::string unmetNeeds(const format::Variant &variant, const PhysicalDevice &device) {
+std::string unmetNeeds(const format::Root &pack, const format::Variant &variant,
+                       const PhysicalDevice &device) {
   std::string needs;
   if (variant.api_version() > std::min(device.apiVersion, kApiVersion))
     appendItem(needs, std::format("Vulkan {}.{}", VK_API_VERSION_MAJOR(variant.api_version()),
                                   VK_API_VERSION_MINOR(variant.api_version())));
 
-  const Demands demands = demandsOf(variant);
+  const Demands demands = demandsOf(pack, variant);
   for (const std::string &name : featuresOf(variant, demands))
     if (!device.features.contains(name))
       appendItem(needs, isKnownFeature(name) ? name : name + " (unknown to this runtime)");
@@ -72,13 +84,8 @@ std::string unmetNeeds(const format::Variant &variant, const PhysicalDevice &dev
   const VkPhysicalDeviceLimits &limits = device.limits;
   checkLimit("maxPerStageDescriptorStorageBuffers", demands.descriptors,
              limits.maxPerStageDescriptorStorageBuffers);
-  checkLimit("maxPushConstantsSize", demands.addresses * sizeof(VkDeviceAddress),
-             limits.maxPushConstantsSize);
-  checkLimit("maxStorageBufferRange", demands.descriptorBytes, limits.maxStorageBufferRange);
-  checkLimit("maxMemoryAllocationSize", variant.arena_bytes(), device.maxBufferBytes);
-  for (size_t axis = 0; axis < demands.grid.size(); ++axis)
-    checkLimit("maxComputeWorkGroupCount", demands.grid[axis],
-               limits.maxComputeWorkGroupCount[axis]);
+  checkLimit("maxPushConstantsSize", demands.pushBytes, limits.maxPushConstantsSize);
+  checkLimit("maxMemoryAllocationSize", demands.weightBlockBytes, device.maxBufferBytes);
   return needs;
 }
 
@@ -89,19 +96,21 @@ bool isTunedFor(const format::Variant &variant, const PhysicalDevice &device) {
 
 } // namespace
 
-uint32_t chooseVariant(const format::Root &pack, const PhysicalDevice &device,
+uint32_t chooseVariant(const Metadata &pack, const PhysicalDevice &device,
                        std::string_view target) {
   std::optional<uint32_t> untuned;
   std::string targets;
   std::string refusals;
-  for (uint32_t i = 0; i < pack.variants()->size(); ++i) {
-    const format::Variant &variant = *pack.variants()->Get(i);
+  for (uint32_t i = 0; i < pack.root().variants()->size(); ++i) {
+    const format::Variant &variant = *pack.root().variants()->Get(i);
     const std::string_view name = variant.target()->string_view();
     appendItem(targets, name);
     if (!target.empty() && name != target)
       continue;
-    if (const std::string needs = unmetNeeds(variant, device); !needs.empty())
+    if (const std::string needs = unmetNeeds(pack.root(), variant, device); !needs.empty())
       appendItem(refusals, std::format("variant \"{}\" needs {}", name, needs), "; ");
+    else if (const std::string reason = whyNoPlan(pack, variant, device); !reason.empty())
+      appendItem(refusals, std::format("in variant \"{}\", {}", name, reason), "; ");
     else if (isTunedFor(variant, device))
       return i;
     else if (!untuned)

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "runtime/Metadata.h"
 #include "runtime/PhysicalDevice.h"
-#include "runtime/format/pack_generated.h"
 
 #include <string_view>
 
@@ -9,7 +9,6 @@ namespace vkpack {
 
 /// The index of the variant to run: the one for `target`, or the best if that is empty.
 /// The error says what the device lacks for each candidate.
-uint32_t chooseVariant(const format::Root &pack, const PhysicalDevice &device,
-                       std::string_view target);
+uint32_t chooseVariant(const Metadata &pack, const PhysicalDevice &device, std::string_view target);
 
 } // namespace vkpack

@@ -29,6 +29,7 @@
   X(vkCmdBindPipeline)                                                                             \
   X(vkCmdCopyBuffer)                                                                               \
   X(vkCmdDispatch)                                                                                 \
+  X(vkCmdFillBuffer)                                                                               \
   X(vkCmdPipelineBarrier)                                                                          \
   X(vkCmdPushConstants)                                                                            \
   X(vkCmdResetQueryPool)                                                                           \

@@ -1,5 +1,7 @@
 #include "compiler/Codegen/CodeWriter.h"
 
+#include "dialects/Expr/Bounds.h"
+
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -11,7 +13,7 @@ void Guard::requireNonNegative(const Expr &expr) {
     bounds.insert(expr.range().high < 0 ? -1 : floorDiv(expr, expr.termDivisor()));
 }
 
-void Guard::requireWithin(const Expr &position, int64_t extent) {
+void Guard::requireWithin(const Expr &position, const Expr &extent) {
   requireNonNegative(position);
   requireNonNegative(extent - 1 - position);
 }
@@ -32,11 +34,15 @@ std::string CodeWriter::freshName(llvm::StringRef stem) {
   return stem.str() + std::to_string(nameCounts[stem]++);
 }
 
-std::string CodeWriter::defineAt(size_t depth, llvm::StringRef type, const std::string &value) {
+std::string CodeWriter::defineAt(size_t depth, llvm::StringRef type, const std::string &value,
+                                 llvm::StringRef stem) {
   for (const Scope &scope : scopes)
     if (const auto found = scope.namesOfValues.find(value); found != scope.namesOfValues.end())
       return found->second;
-  const std::string name = freshName(type == "uint64_t" ? "p" : type.take_front(1));
+  const std::string name = freshName(!stem.empty()        ? stem
+                                     : type == "uint64_t" ? "p"
+                                                          : type.take_front(1));
+  depthsOfNames[name] = depth;
   append(depth, text("{0} {1} = {2};", type, name, value));
   return scopes[depth].namesOfValues[value] = name;
 }
@@ -57,48 +63,98 @@ std::string CodeWriter::declare(llvm::StringRef type, llvm::StringRef stem,
   return name;
 }
 
-Expr CodeWriter::variable(llvm::StringRef stem, const std::string &value, Range range) {
-  if (range.low == range.high)
+Expr CodeWriter::variableAt(size_t depth, llvm::StringRef stem, const std::string &value,
+                            Range range) {
+  range = {std::max(range.low, -kMaxExtent), std::min(range.high, kMaxExtent)};
+  if (range.low >= range.high)
     return range.low;
-  const std::string name = declare("int", stem, value);
-  symbolDepths[name] = scopes.size() - 1;
-  return Expr::symbol(name, range);
+  return Expr::variable(defineAt(depth, "int", value, stem), range);
 }
 
-Expr CodeWriter::name(llvm::StringRef stem, const Expr &value) {
-  const bool isSimple = value.isConstant() || (value.asAtom() && value.asAtom()->isLeaf());
-  return isSimple ? value : variable(stem, integer(value), value.range());
+Expr CodeWriter::variable(llvm::StringRef stem, const std::string &value, Range range) {
+  return variableAt(scopes.size() - 1, stem, value, range);
+}
+
+Expr CodeWriter::name(llvm::StringRef stem, const Expr &value, const Expr &extent) {
+  const Range range{std::max<int64_t>(value.range().low, 0),
+                    std::min(value.range().high, extent.range().high - 1)};
+  if (value.isConstant() || (value.asAtom() && value.asAtom()->isLeaf() && range == value.range()))
+    return value;
+  return variableAt(depthOf(value), stem, integer(value), range);
+}
+
+Expr CodeWriter::pushed(const Expr &size) {
+  if (size.isConstant())
+    return size;
+  const int64_t number = llvm::find(sizes, size) - sizes.begin();
+  if (number == std::ssize(sizes))
+    sizes.push_back(size);
+  // Read outside any loop, or lavapipe would carry it round the loop in a vector.
+  return variableAt(0, "n", text("size{0}", number), size.range());
 }
 
 size_t CodeWriter::depthOf(llvm::ArrayRef<Expr> exprs) const {
   size_t depth = 0;
   for (const Expr &expr : exprs)
     expr.anyLeaf([&](const Atom &leaf) {
-      depth = std::max(depth, symbolDepths.lookup(leaf.name));
+      if (leaf.kind == Atom::Kind::Variable)
+        depth = std::max(depth, depthsOfNames.lookup(leaf.name));
       return false;
     });
   return depth;
 }
 
 std::string CodeWriter::atom(const Atom &atom) {
-  if (atom.isLeaf())
+  if (atom.kind == Atom::Kind::Variable)
     return atom.name;
+  if (atom.isSize() && (atom.isLeaf() || !derivesSizes))
+    return integer(pushed(atom.toExpr()));
   std::string value;
   if (atom.kind == Atom::Kind::Min || atom.kind == Atom::Kind::Max) {
     const std::string lhs = integer(atom.lhs);
     value = text("{0}({1}, {2})", spelling(atom.kind), lhs, integer(atom.rhs));
   } else {
-    // GLSL leaves negative operands undefined, so the dividend is lifted by whole divisors.
-    const int64_t divisor = atom.rhs.constantPart();
-    const int64_t lift =
-        llvm::divideCeilSigned(std::max<int64_t>(-atom.lhs.range().low, 0), divisor);
-    const bool divides = atom.kind == Atom::Kind::FloorDiv;
-    value = text("int(uint({0}) {1} {2}u)", integer(atom.lhs + lift * divisor), divides ? '/' : '%',
-                 divisor);
-    if (divides && lift != 0)
-      value += text(" - {0}", lift);
+    value = divide(atom);
   }
   return defineHoisted("int", value, {atom.lhs, atom.rhs});
+}
+
+/// GLSL leaves negative operands undefined.
+std::string CodeWriter::divide(const Atom &atom) {
+  constexpr int64_t kMaxLift = int64_t{1} << 30;
+  const bool divides = atom.kind == Atom::Kind::FloorDiv;
+  const int64_t deficit = std::max<int64_t>(-atom.lhs.range().low, 0);
+  const std::string divisor = integer(atom.rhs);
+  if (deficit == 0 || (atom.rhs.isConstant() && deficit <= kMaxLift)) {
+    const int64_t lift =
+        deficit == 0 ? 0 : llvm::divideCeilSigned(deficit, atom.rhs.constantPart());
+    const std::string value =
+        text("int(uint({0}) {1} uint({2}))", integer(atom.lhs + atom.rhs * lift),
+             divides ? '/' : '%', divisor);
+    return divides && lift != 0 ? text("{0} - {1}", value, lift) : value;
+  }
+  // The complement of a negative number is not negative, and complementing rounds down.
+  const std::string dividend = defineHoisted("int", integer(atom.lhs), atom.lhs);
+  const std::string quotient =
+      text("(int(uint({0} ^ ({0} >> 31)) / uint({1})) ^ ({0} >> 31))", dividend, divisor);
+  return divides ? quotient : text("{0} - {1} * ({2})", dividend, quotient, divisor);
+}
+
+/// Names the size that multiplies each variable, which a polynomial would spread over many terms.
+Expr CodeWriter::gatherSizes(const Expr &expr) {
+  if (!expr.anyLeaf([](const Atom &leaf) { return leaf.isSize(); }))
+    return expr;
+  Expr gathered;
+  for (const auto &[varying, weight] : splitBySizes(expr)) {
+    if (varying == 1 || weight.isConstant()) {
+      gathered += varying * weight;
+      continue;
+    }
+    const Expr stride = floorDiv(weight, weight.divisor());
+    gathered +=
+        varying * variableAt(0, "n", integer(stride), {-kMaxExtent, kMaxExtent}) * weight.divisor();
+  }
+  return gathered;
 }
 
 std::string CodeWriter::sumOfTerms(const Expr &expr) {
@@ -111,8 +167,9 @@ std::string CodeWriter::sumOfTerms(const Expr &expr) {
   const Expr inner = expr - outer;
   for (const Term &term : inner.getTerms()) {
     auto factors = llvm::map_to_vector(term.factors, [&](auto &factor) { return atom(*factor); });
+    // A stride can be beyond 32 bits only on an axis that is then empty, and ints wrap.
     if (std::abs(term.coefficient) != 1)
-      factors.push_back(std::to_string(std::abs(term.coefficient)));
+      factors.push_back(std::to_string(static_cast<int32_t>(std::abs(term.coefficient))));
     if (!sum.empty())
       sum += term.coefficient < 0 ? " - " : " + ";
     else if (term.coefficient < 0)
@@ -126,7 +183,7 @@ std::string CodeWriter::integer(const Expr &expr) {
   const int64_t constant = expr.constantPart();
   if (expr.isConstant())
     return std::to_string(constant);
-  const std::string terms = sumOfTerms(expr - constant);
+  const std::string terms = sumOfTerms(gatherSizes(expr - constant));
   return constant == 0 ? terms
                        : text("{0} {1} {2}", terms, constant < 0 ? '-' : '+', std::abs(constant));
 }
@@ -149,14 +206,15 @@ std::string CodeWriter::condition(const Guard &guard) {
   return all.empty() ? "true" : all;
 }
 
-void CodeWriter::nest(const std::string &header, llvm::function_ref<void()> body) {
+void CodeWriter::nest(const std::string &header, llvm::function_ref<void()> body,
+                      const std::string &footer) {
   scopes.push_back({scopeCount++});
   body();
   const std::string lines = std::move(scopes.back().lines);
   scopes.pop_back();
   statement(header + " {");
   scopes.back().lines += lines;
-  statement("}");
+  statement("}" + footer);
 }
 
 void CodeWriter::onlyIf(const Guard &guard, llvm::function_ref<void()> body) {
@@ -166,18 +224,22 @@ void CodeWriter::onlyIf(const Guard &guard, llvm::function_ref<void()> body) {
     nest(text("if ({0})", condition(guard)), body);
 }
 
-void CodeWriter::loop(const Expr &first, int64_t end, int64_t step,
+void CodeWriter::loop(const Expr &first, const Expr &end, int64_t step,
                       llvm::function_ref<void(const Expr &)> body) {
-  if (first.range().low + step >= end) {
-    Guard runs;
-    runs.requireWithin(first, end);
-    return onlyIf(runs, [&] { body(first); });
-  }
-  const std::string counter = freshName("k");
-  symbolDepths[counter] = scopes.size();
-  nest(text("[[dont_unroll]] for (int {0} = {1}; {0} < {2}; {0} += {3})", counter, integer(first),
-            end, step),
-       [&] { body(Expr::symbol(counter, {first.range().low, end - 1})); });
+  Guard runs;
+  runs.requireWithin(first, end);
+  onlyIf(runs, [&] {
+    if (first.range().low + step >= end.range().high)
+      return body(first);
+    // The test stands last. After a test at the top, lavapipe runs the body once more with its
+    // lanes masked, which takes as long, and does not mask loads that all lanes share.
+    const std::string limit = integer(end), counter = declare("int", "k", integer(first));
+    depthsOfNames[counter] = scopes.size();
+    const Range range{first.range().low, std::min(end.range().high, kMaxExtent) - 1};
+    nest(
+        "[[dont_unroll]] do", [&] { body(Expr::variable(counter, range)); },
+        text(" while (({0} += {1}) < {2});", counter, step, limit));
+  });
 }
 
 } // namespace vkmlc::codegen

@@ -19,7 +19,7 @@ class Guard {
 public:
   /// Leaves out what the ranges already prove.
   void requireNonNegative(const Expr &expr);
-  void requireWithin(const Expr &position, int64_t extent);
+  void requireWithin(const Expr &position, const Expr &extent);
   Guard operator&(const Guard &other) const;
 
   bool isAlwaysTrue() const { return bounds.empty(); }
@@ -35,6 +35,10 @@ private:
 /// stands in the outermost scope that has its variables.
 class CodeWriter {
 public:
+  /// Sizes reach a kernel as push constants. If it `derivesSizes`, only their leaves do, which
+  /// takes fewer constants and more arithmetic.
+  explicit CodeWriter(bool derivesSizes) : derivesSizes(derivesSizes) {}
+
   void statement(const std::string &line) { append(scopes.size() - 1, line); }
   /// The name of a constant with this value.
   std::string define(llvm::StringRef type, const std::string &value);
@@ -44,17 +48,22 @@ public:
   /// The name of a new variable that may be assigned.
   std::string declare(llvm::StringRef type, llvm::StringRef stem, const std::string &value);
 
-  /// A symbol for an int with a known range.
+  /// A variable for an int with a known range.
   Expr variable(llvm::StringRef stem, const std::string &value, Range range);
-  /// A symbol that stands for `value`, to keep the expressions built on it linear.
-  Expr name(llvm::StringRef stem, const Expr &value);
+  /// A variable that stands for `value`, to keep the expressions built on it linear. The caller
+  /// vouches that it lies on an axis of `extent`.
+  Expr name(llvm::StringRef stem, const Expr &value, const Expr &extent);
+  /// `size` as one push constant, however many parts it has.
+  Expr pushed(const Expr &size);
+  /// What the push constants size0, size1, ... must hold.
+  const Shape &getSizes() const { return sizes; }
 
   std::string integer(const Expr &expr);
   std::string condition(const Guard &guard);
 
   void onlyIf(const Guard &guard, llvm::function_ref<void()> body);
   /// Runs `body` for `first`, `first + step`, ... below `end`.
-  void loop(const Expr &first, int64_t end, int64_t step,
+  void loop(const Expr &first, const Expr &end, int64_t step,
             llvm::function_ref<void(const Expr &)> body);
 
   /// Changes whenever names that were defined may have gone out of scope.
@@ -69,16 +78,23 @@ private:
   };
 
   void append(size_t depth, const std::string &line);
-  std::string defineAt(size_t depth, llvm::StringRef type, const std::string &value);
-  void nest(const std::string &header, llvm::function_ref<void()> body);
+  std::string defineAt(size_t depth, llvm::StringRef type, const std::string &value,
+                       llvm::StringRef stem = {});
+  Expr variableAt(size_t depth, llvm::StringRef stem, const std::string &value, Range range);
+  void nest(const std::string &header, llvm::function_ref<void()> body,
+            const std::string &footer = {});
   std::string freshName(llvm::StringRef stem);
   size_t depthOf(llvm::ArrayRef<Expr> exprs) const;
   std::string atom(const Atom &atom);
+  std::string divide(const Atom &atom);
+  Expr gatherSizes(const Expr &expr);
   std::string sumOfTerms(const Expr &expr);
 
+  bool derivesSizes;
+  Shape sizes;
   std::vector<Scope> scopes = std::vector<Scope>(1);
   int64_t scopeCount = 1;
-  llvm::StringMap<size_t> symbolDepths;
+  llvm::StringMap<size_t> depthsOfNames;
   llvm::StringMap<int> nameCounts;
 };
 

@@ -19,6 +19,8 @@ constexpr double kIterationCycles = 25;
 constexpr int64_t kMaxAccumulators = 16;
 /// Longer iterations gain a few percent, and cost as much again in pack size and load time.
 constexpr int64_t kMaxProductsPerIteration = 256, kMaxSteps = 32;
+/// A norm has its code once for each pass over its rows.
+constexpr int64_t kMaxRowElementsPerIteration = 64;
 
 /// The cycles for each element of the work if the lanes run along `axis`.
 double costOfLanesAlong(const Accesses &accesses, int64_t axis) {
@@ -28,7 +30,7 @@ double costOfLanesAlong(const Accesses &accesses, int64_t axis) {
   double inLoop = 1, once = isInner ? 10 : 0;
   for (const Accesses::Access &access : accesses.all) {
     const Stride stride = accesses.strideOf(access, axis, kLaneCount);
-    const bool isWholeRow = stride == Stride::One && extent % kLaneCount == 0;
+    const bool isWholeRow = stride == Stride::One && accesses.isMultiple(axis, kLaneCount);
     (access.isInLoop ? inLoop : once) += access.isStore
                                              ? (isWholeRow ? kRowStoreCycles : kScatterCycles)
                                              : (stride == Stride::Other ? kGatherCycles : 0.5);
@@ -53,8 +55,7 @@ std::optional<OuterProduct> findOuterProduct(const Formula &formula, const Acces
       continue;
     OuterProduct found{read, -1};
     for (auto [axis, extent] : llvm::enumerate(accesses.outer))
-      if (int64_t(axis) != vectorAxis && accesses.isInvariant(1 - read, axis, extent) &&
-          extent > 1 &&
+      if (int64_t(axis) != vectorAxis && accesses.isInvariant(1 - read, axis) && extent > 1 &&
           (found.rowAxis < 0 || extent >= std::min<int64_t>(accesses.outer[found.rowAxis], 4)))
         found.rowAxis = static_cast<int64_t>(axis);
     return found;
@@ -97,13 +98,16 @@ void tileOuterProduct(RegisterTiles &schedule, const Accesses &accesses, OuterPr
 }
 
 /// Gives a task enough vectors to pay for starting it.
-void tileEvenly(RegisterTiles &schedule, const Accesses &accesses) {
+void tileEvenly(RegisterTiles &schedule, const Accesses &accesses, int64_t elementsPerIteration) {
   Extents inner = accesses.inner;
   if (schedule.split > 1)
     inner.back() = llvm::divideCeilSigned(inner.back(), kLaneCount);
   schedule.unroll = chooseUnroll(inner, kMaxSteps);
   int64_t budget =
-      std::clamp<int64_t>(kMaxProductsPerIteration / product(schedule.unroll), 1, kMaxAccumulators);
+      std::clamp<int64_t>(elementsPerIteration / product(schedule.unroll), 1, kMaxAccumulators);
+  // A long row is enough for a task, and there may be only a few.
+  if (schedule.split > 1)
+    budget = std::clamp<int64_t>(kMaxProductsPerIteration / product(inner), 1, budget);
   // Neighbouring windows share most of their loads, so a window is tiled along its row first.
   Extents axes(llvm::reverse(schedule.order));
   if (!inner.empty() && axes.size() > 1 && schedule.vectorAxis >= 0)
@@ -122,8 +126,7 @@ void tileEvenly(RegisterTiles &schedule, const Accesses &accesses) {
 
 } // namespace
 
-Schedule scheduleForCpu(const Formula &formula) {
-  const Accesses accesses(formula);
+Schedule scheduleForCpu(const Formula &formula, const Accesses &accesses) {
   const int64_t rank = std::ssize(accesses.outer);
   RegisterTiles schedule{
       .vectorWidth = kLaneCount, .tile = Extents(rank, 1), .workgroupSize = kLaneCount};
@@ -147,7 +150,9 @@ Schedule scheduleForCpu(const Formula &formula) {
   if (const auto product = findOuterProduct(formula, accesses, schedule.vectorAxis))
     tileOuterProduct(schedule, accesses, *product);
   else
-    tileEvenly(schedule, accesses);
+    tileEvenly(schedule, accesses,
+               formula.form == Formula::Form::Rows ? kMaxRowElementsPerIteration
+                                                   : kMaxProductsPerIteration);
   return schedule;
 }
 

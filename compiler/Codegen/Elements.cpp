@@ -8,7 +8,8 @@ namespace vkmlc::codegen {
 
 using Kind = FormulaNode::Kind;
 
-std::string ElementWriter::operand(const Read &read, const Index &point, Site site) {
+std::string ElementWriter::operand(const Read &read, const Index &point, Site site, Totals given) {
+  totals = std::move(given);
   const std::string zero = literal(formula.nodes[read.node].type, {});
   return readOrElse(read, point, std::move(site), zero).name;
 }
@@ -50,13 +51,20 @@ Code ElementWriter::compute(const FormulaNode &node, const Index &index, const S
     std::string value = literal(node.type, node.value);
     return {value, value == literal(node.type, {})};
   }
+  case Kind::Iota: {
+    const std::string value = writer.define("int", writer.integer(node.position.at(index)));
+    if (node.type == ElementType::I32)
+      return {value};
+    return {writer.define(glslType(node.type),
+                          call(Function::Cast, ElementType::I32, node.type, value))};
+  }
   case Kind::Fill:
     return readOrElse(node.reads[0], index, site, follow(node.reads[1]).name);
   case Kind::Gather:
     return gather(node, index, site);
   case Kind::Reduce:
   case Kind::Softmax:
-    return {heavyValue};
+    return {totals.at(static_cast<int>(&node - formula.nodes.data()))};
   case Kind::Function:
     break;
   }
@@ -69,31 +77,78 @@ Code ElementWriter::compute(const FormulaNode &node, const Index &index, const S
       writer.define(glslType(node.type), call(node.function, operandType, node.type, operands))};
 }
 
-Code ElementWriter::gather(const FormulaNode &node, Index index, const Site &site) {
-  const Read &source = node.reads[0], &indices = node.reads[1];
+Expr ElementWriter::pick(const FormulaNode &node, const Index &index, const Site &site) {
+  const Read &indices = node.reads[1];
   const Index at = compose(indices.map, index);
-  const std::string picked = writer.define(
+  const std::string given = writer.define(
       "int", toIndex(formula.nodes[indices.node].type, element(indices.node, at, site).name));
-  const int64_t length = node.inner[0];
-  index.push_back(writer.variable(
-      "picked", text("clamp({0} + ({0} < 0 ? {1} : 0), 0, {2})", picked, length, length - 1),
-      {0, length - 1}));
-  memory.noteDerived(index.back(), at);
-  return element(source.node, compose(source.map, index), site);
+  const std::string length = writer.integer(node.inner[0]);
+  const Expr picked = writer.variable(
+      "picked", text("max(min({0} + ({0} < 0 ? {1} : 0), {1} - 1), 0)", given, length),
+      {0, node.inner[0].range().high - 1});
+  memory.noteDerived(picked, at);
+  return picked;
+}
+
+Code ElementWriter::gather(const FormulaNode &node, Index index, const Site &site) {
+  Expr picked = pick(node, index, site);
+  if (const auto cut = piece.picked.find(int(&node - formula.nodes.data()));
+      cut != piece.picked.end())
+    picked = writer.name("picked", clamp(picked, cut->second.start, cut->second.end() - 1),
+                         node.inner[0]);
+  index.push_back(picked);
+  return element(node.reads[0].node, compose(node.reads[0].map, index), site);
+}
+
+Guard ElementWriter::picksFromPiece(const Result &result) {
+  Guard guard;
+  for (const auto &[node, span] : piece.picked)
+    for (const Formula::Output &output : formula.outputs)
+      if (const std::optional<Index> index = formula.trace(output.node, result.index, node))
+        guard.requireWithin(pick(formula.nodes[node], *index, result.site) - span.start,
+                            span.length);
+  return guard;
+}
+
+void ElementWriter::handOn(const Result &result, Store &store) {
+  const FormulaNode &heavy = *formula.findHeavy();
+  Expr before, after;
+  for (auto [span, extent] : llvm::zip_equal(piece.inner, heavy.inner)) {
+    before += span.start;
+    after += extent - span.end();
+  }
+  Guard continues, isLast;
+  continues.requireNonNegative(before - 1);
+  isLast.requireNonNegative(after * -1);
+  const llvm::StringRef type = glslType(heavy.type);
+  std::string &total = totals.begin()->second;
+  const Code earlier = memory.load(*store.storage, store.offset, {continues & result.isOwner});
+  total = writer.define(
+      type, text("{0} ? {1} : {2}", writer.condition(continues),
+                 call(heavy.function, heavy.type, heavy.type, {earlier.name, total}), total));
+  const std::string finished = element(formula.outputs[0].node, result.index, result.site).name;
+  store.value =
+      writer.define(type, text("{0} ? {1} : {2}", writer.condition(isLast), finished, total));
 }
 
 void ElementWriter::store(llvm::ArrayRef<Result> results) {
-  std::vector<Store> stores;
-  for (const Formula::Output &output : formula.outputs) {
-    for (const Result &result : results) {
-      heavyValue = result.heavyValue;
-      stores.push_back({&output.storage,
-                        output.storage.layout.at(result.index),
-                        {result.site.guard & result.isOwner, result.site.liveLanes},
-                        element(output.node, result.index, result.site).name});
+  const bool handsOn = lengthsOf(piece.inner) != formula.innerExtents();
+  std::vector<std::vector<Store>> storesByOutput(formula.outputs.size());
+  for (const Result &result : results) {
+    totals = result.totals;
+    const Site site{result.site.guard & result.isOwner & picksFromPiece(result),
+                    result.site.liveLanes};
+    for (auto [number, output, stores] : llvm::enumerate(formula.outputs, storesByOutput)) {
+      Store &store =
+          stores.emplace_back(&output.storage, output.storage.layout.at(result.index), site);
+      if (handsOn && number == 0)
+        handOn(result, store);
+      else
+        store.value = element(output.node, result.index, result.site).name;
     }
   }
-  memory.store(stores);
+  for (const std::vector<Store> &stores : storesByOutput)
+    memory.store(stores);
 }
 
 } // namespace vkmlc::codegen

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/Codegen/Memory.h"
+#include "compiler/Codegen/Piece.h"
 
 #include <map>
 
@@ -10,18 +11,21 @@ namespace vkmlc::codegen {
 /// loops; this is their hook for loads, with any views and prologue, and for epilogues and stores.
 class ElementWriter {
 public:
-  ElementWriter(const Formula &formula, CodeWriter &writer, Memory &memory)
-      : formula(formula), writer(writer), memory(memory) {}
+  ElementWriter(const Formula &formula, const Piece &piece, CodeWriter &writer, Memory &memory)
+      : formula(formula), piece(piece), writer(writer), memory(memory) {}
 
-  /// What the heavy node reads at `point`. It is zero out of bounds and outside the site's guard.
-  std::string operand(const Read &read, const Index &point, Site site);
+  /// The names of the values of Reduce nodes, by node, for one point.
+  using Totals = std::map<int, std::string>;
+
+  /// What a Reduce or a Softmax reads at `point`. It is zero out of bounds and outside the site's
+  /// guard.
+  std::string operand(const Read &read, const Index &point, Site site, Totals given = {});
 
   /// An element of the domain.
   struct Result {
     Index index;
     Site site;
-    /// The heavy node's value there; empty if there is no such node.
-    std::string heavyValue;
+    Totals totals;
     /// Holds if no other invocation, and no other result, stores the element.
     Guard isOwner;
   };
@@ -33,11 +37,17 @@ private:
   Code compute(const FormulaNode &node, const Index &index, const Site &site);
   Code readOrElse(const Read &read, const Index &index, Site site, const std::string &otherwise);
   Code gather(const FormulaNode &node, Index index, const Site &site);
+  Expr pick(const FormulaNode &node, const Index &index, const Site &site);
+  Guard picksFromPiece(const Result &result);
+  /// For a piece of the inner axes: takes up the total of those before it, and leaves the new one
+  /// in `store` unless it is the last.
+  void handOn(const Result &result, Store &store);
 
   const Formula &formula;
+  const Piece &piece;
   CodeWriter &writer;
   Memory &memory;
-  std::string heavyValue;
+  Totals totals;
   /// By scope, node, index and site.
   std::map<std::tuple<int64_t, int, Index, Site>, Code> known;
 };

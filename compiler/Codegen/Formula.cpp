@@ -6,40 +6,58 @@ namespace vkmlc::codegen {
 
 using Kind = FormulaNode::Kind;
 
-static bool isSoftmax(const FormulaNode *node) { return node && node->kind == Kind::Softmax; }
+llvm::SmallVector<int> Formula::findAll(Kind kind) const {
+  llvm::SmallVector<int> numbers;
+  for (auto [number, node] : llvm::enumerate(nodes))
+    if (node.kind == kind)
+      numbers.push_back(static_cast<int>(number));
+  return numbers;
+}
 
 const FormulaNode *Formula::findHeavy() const {
-  const auto found = llvm::find_if(
-      nodes, [](auto &node) { return node.kind == Kind::Reduce || node.kind == Kind::Softmax; });
-  return found == nodes.end() ? nullptr : &*found;
+  return form == Form::Map ? nullptr : &nodes[findAll(Kind::Reduce).back()];
 }
 
-Extents Formula::outerExtents() const {
-  const FormulaNode *heavy = findHeavy();
-  return isSoftmax(heavy) ? select(domain(), otherAxes(std::ssize(domain()), heavy->inner))
-                          : domain();
+std::optional<Index> Formula::trace(int from, const Index &index, int target) const {
+  std::vector<std::optional<Index>> indices(from + 1);
+  indices[from] = index;
+  for (int number = from; number > target; --number) {
+    const FormulaNode &node = nodes[number];
+    const std::optional<Index> &own = indices[number];
+    if (!own || node.kind == Kind::Reduce)
+      continue;
+    for (const Read &read : llvm::drop_begin(node.reads, node.kind == Kind::Gather ? 1 : 0))
+      if (read.node >= target && !indices[read.node])
+        indices[read.node] = compose(read.map, *own);
+  }
+  return target <= from ? indices[target] : std::nullopt;
 }
 
-Extents Formula::innerExtents() const {
-  const FormulaNode *heavy = findHeavy();
-  if (!heavy)
-    return {};
-  return isSoftmax(heavy) ? select(domain(), heavy->inner) : heavy->inner;
+Shape Formula::outerExtents() const {
+  return select(domain(), otherAxes(std::ssize(domain()), rowAxes));
 }
+
+Shape Formula::innerExtents() const { return form == Form::Map ? Shape() : findHeavy()->inner; }
 
 Index Formula::domainIndex(const Index &outer, const Index &inner) const {
-  const FormulaNode *heavy = findHeavy();
-  if (!isSoftmax(heavy))
-    return outer;
-  Extents order = otherAxes(std::ssize(domain()), heavy->inner);
-  order.append(heavy->inner);
+  Extents order = otherAxes(std::ssize(domain()), rowAxes);
+  order.append(rowAxes);
   Index index = outer;
   index.append(inner);
   return select(index, invertPermutation(order));
 }
 
-int64_t Formula::countFlops() const {
-  int64_t flops = 0;
+llvm::SmallVector<Storage *> Formula::storages() {
+  llvm::SmallVector<Storage *> all;
+  for (const int load : findAll(Kind::Load))
+    all.push_back(&nodes[load].storage);
+  for (Output &output : outputs)
+    all.push_back(&output.storage);
+  return all;
+}
+
+Expr Formula::countFlops() const {
+  Expr flops;
   for (const FormulaNode &node : nodes) {
     if (node.kind == Kind::Reduce)
       flops += product(node.extents) * product(node.inner) * std::ssize(node.reads);

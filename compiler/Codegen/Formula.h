@@ -7,13 +7,17 @@
 
 namespace vkmlc::codegen {
 
+/// Tensors and windows start at multiples of this.
+inline constexpr int64_t kPageBytes = 256;
+
 /// A tensor in memory.
 struct Storage {
-  /// The kernel parameter that reaches it, and where it starts in that parameter's window.
+  /// The kernel parameter that reaches it, and where it starts: in the parameter's buffer until a
+  /// launch has chosen a window, and then in that.
   int parameter = 0;
-  int64_t byteOffset = 0;
+  Expr firstPage;
   /// What may be read from there on, which can be more than the elements take.
-  int64_t byteCount = 0;
+  Expr byteCount;
   bool hasSlack = false;
   ElementType type = ElementType::F32;
   int64_t bytesPerElement = 4;
@@ -33,22 +37,26 @@ struct FormulaNode {
   enum class Kind : uint8_t {
     Load,     ///< From `storage`.
     Literal,  ///< `value` everywhere.
+    Iota,     ///< `position`, of the coordinates.
     Function, ///< Of its reads. A view is a copy.
     Fill,     ///< Its first read; its second where the first is out of bounds.
     Gather,   ///< Its first read, whose last coordinate is picked by its second.
     Reduce,   ///< Combines by `function`, over `inner`, the product of its reads.
-    Softmax,  ///< Of its read, over the axes `inner`.
+    Softmax,  ///< Of its read, along the keys. Only attention has one.
   };
 
   Kind kind;
   ElementType type;
-  Extents extents;
+  Shape extents;
   llvm::SmallVector<Read, 2> reads;
   Function function = Function::Copy;
   Scalar value;
   Storage storage;
-  /// Reduce: the extents of the coordinates after the result's. Softmax: axes. Gather: the length.
-  Extents inner;
+  Expr position;
+  /// Reduce: the extents of the coordinates after the result's. Gather: the length picked from.
+  Shape inner;
+  /// Softmax: whether a row that would be NaN is zeros.
+  bool orZeros = false;
 };
 
 /// What one kernel computes, with no word of how.
@@ -58,6 +66,16 @@ struct Formula {
     Storage storage;
   };
 
+  enum class Form : uint8_t {
+    Map,       ///< It has no Reduce.
+    Reduction, ///< One Reduce, with a total for each element of the domain.
+    Rows,      ///< Each Reduce has a total for each row of the domain.
+    Attention, ///< A Reduce over keys, one of whose reads is a Softmax of another Reduce.
+  };
+
+  Form form = Form::Map;
+  /// Rows: the axes of the domain that make up a row, in the order of the inner coordinates.
+  Extents rowAxes;
   /// The kind of work, such as "conv".
   std::string name;
   /// Each reads only earlier ones.
@@ -67,17 +85,24 @@ struct Formula {
   /// For each parameter, whether it is written.
   llvm::SmallVector<bool> writesParameter;
 
-  const Extents &domain() const { return nodes[outputs[0].node].extents; }
-  /// The one Reduce or Softmax, if there is one.
+  const Shape &domain() const { return nodes[outputs[0].node].extents; }
+  /// The numbers of the nodes of a kind, in order.
+  llvm::SmallVector<int> findAll(FormulaNode::Kind kind) const;
+  /// The last Reduce, if there is one.
   const FormulaNode *findHeavy() const;
+  /// The index at which node `target` is read, when node `from` is at `index`. Reads of a Reduce,
+  /// and of a gather's source, are not followed.
+  std::optional<Index> trace(int from, const Index &index, int target) const;
 
   /// A kernel's tasks divide the outer extents among them, and each loops over the inner ones.
-  Extents outerExtents() const;
-  Extents innerExtents() const;
-  /// The point of the domain for an outer and an inner index. Only a softmax uses the inner one.
+  Shape outerExtents() const;
+  Shape innerExtents() const;
+  /// The point of the domain for an outer and an inner index. Only Rows uses the inner one.
   Index domainIndex(const Index &outer, const Index &inner) const;
 
-  int64_t countFlops() const;
+  /// Of the loads and the outputs.
+  llvm::SmallVector<Storage *> storages();
+  Expr countFlops() const;
 };
 
 } // namespace vkmlc::codegen

@@ -11,9 +11,6 @@
 namespace vkmlc::codegen {
 namespace {
 
-/// About what it takes to keep a mid-range GPU busy.
-constexpr int64_t kEnoughInvocations = 16384;
-
 /// The axis along which most traffic is contiguous, so that neighbouring invocations coalesce.
 int64_t findContiguousAxis(const Accesses &accesses) {
   int64_t best = -1;
@@ -51,9 +48,9 @@ std::optional<SharedTiles> trySharedTiles(const Accesses &accesses, int64_t colu
     if (!accesses.isInvariant(1 - tiles.columnRead, columnAxis, columns) ||
         tiles.workgroupSize() > target.maxInvocations)
       continue;
-    for (auto [axis, extent] : llvm::enumerate(accesses.outer))
-      if (int64_t(axis) != columnAxis && accesses.isInvariant(tiles.columnRead, axis, extent))
-        tiles.rowAxes.push_back(static_cast<int64_t>(axis));
+    for (int64_t axis = 0; axis < std::ssize(accesses.outer); ++axis)
+      if (axis != columnAxis && accesses.isInvariant(tiles.columnRead, axis))
+        tiles.rowAxes.push_back(axis);
     const int64_t rowCount = product(select(accesses.outer, tiles.rowAxes));
     if (rowCount < 16 || columnCount < 12)
       continue;
@@ -80,10 +77,20 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis,
                          .workgroupSize = std::min<int64_t>(target.maxInvocations, 128)};
   if (vectorAxis >= 0) {
     schedule.order.push_back(vectorAxis);
-    schedule.vectorWidth = accesses.outer[vectorAxis] % 4 == 0 ? 4 : 1;
+    schedule.vectorWidth = accesses.isMultiple(vectorAxis, 4) ? 4 : 1;
   }
   int64_t taskCount = product(accesses.outer) / schedule.vectorWidth;
 
+  // A product with a vector is bound by its weights, whose blocks of 8 channels each fill a sector
+  // of the cache. So a task takes a whole block.
+  auto readsBlocks = [&](const Accesses::Access &access) {
+    return access.heavyRead == 1 && accesses.strideOf(access, vectorAxis, 8) == Stride::One;
+  };
+  if (schedule.vectorWidth == 4 && accesses.isMultiple(vectorAxis, 8) && steps >= 32 &&
+      llvm::any_of(accesses.all, readsBlocks) && accesses.isInvariant(0, vectorAxis)) {
+    schedule.tile[vectorAxis] = 2;
+    taskCount /= 2;
+  }
   // With tasks to spare, each takes a few neighbours, which share their loads.
   if (steps > 1 && rank > 1) {
     const int64_t rowAxis = schedule.order[rank - 2];
@@ -101,8 +108,7 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis,
 
 } // namespace
 
-Schedule scheduleForGpu(const Formula &formula, const Target &target) {
-  const Accesses accesses(formula);
+Schedule scheduleForGpu(const Formula &formula, const Accesses &accesses, const Target &target) {
   const int64_t axis = findContiguousAxis(accesses);
   const FormulaNode *heavy = formula.findHeavy();
   if (heavy && heavy->reads.size() == 2 && isFloat(heavy->type) && axis >= 0 &&
@@ -110,6 +116,13 @@ Schedule scheduleForGpu(const Formula &formula, const Target &target) {
     if (const std::optional<SharedTiles> tiles = trySharedTiles(accesses, axis, target))
       return *tiles;
   return makeRegisterTiles(accesses, axis, target);
+}
+
+RegisterTiles scheduleForGpuByElement(const Accesses &accesses, const Target &target) {
+  RegisterTiles schedule = makeRegisterTiles(accesses, findContiguousAxis(accesses), target);
+  schedule.vectorWidth = 1;
+  schedule.tile.assign(schedule.tile.size(), 1);
+  return schedule;
 }
 
 } // namespace vkmlc::codegen

@@ -44,23 +44,26 @@ void LaneMemory::noteDerived(const Expr &symbol, const Index &index) {
 }
 
 bool LaneMemory::varies(const Expr &expr) const {
-  return expr.anyLeaf([&](const Atom &leaf) { return varyingSymbols.contains(leaf.name); });
+  return expr.anyLeaf(
+      [&](const Atom &leaf) { return !leaf.isSize() && varyingSymbols.contains(leaf.name); });
 }
 
 bool LaneMemory::varies(const Guard &guard) const {
   return llvm::any_of(guard.getBounds(), [&](const Expr &bound) { return varies(bound); });
 }
 
-std::string LaneMemory::declarations() const {
-  std::string addresses;
+std::vector<std::string> LaneMemory::addresses() const {
+  std::vector<std::string> names;
   for (auto [parameter, isWritten] : llvm::enumerate(formula.writesParameter))
     if (!isWritten)
-      addresses += text(" uint64_t in{0};", parameter);
+      names.push_back(text("in{0}", parameter));
   if (readsZeros)
-    addresses += " uint64_t zeros;";
-  if (!addresses.empty())
-    addresses = text("layout(push_constant) uniform Addresses {{{0} };\n", addresses);
-  std::string all = addresses + Memory::declarations() + kLaneFunctions;
+    names.emplace_back("zeros");
+  return names;
+}
+
+std::string LaneMemory::declarations() const {
+  std::string all = Memory::declarations() + kLaneFunctions;
   for (const llvm::StringRef type : wordTypes)
     all += text(kPointerTypes, type, type == "float" ? "vec4" : "ivec4");
   return all;
@@ -73,7 +76,7 @@ std::string LaneMemory::addressOf(const std::string &parameter) {
 
 std::pair<std::string, int64_t> LaneMemory::pointTo(const Storage &storage, const Expr &wordOffset,
                                                     const Guard &guard) {
-  const Expr offset = wordOffset + storage.byteOffset / 4;
+  const Expr offset = wordOffset + firstWord(storage);
   const int64_t constant = offset.constantPart();
   const int64_t immediate =
       guard.isAlwaysTrue() && constant >= 0 ? constant : llvm::mod(constant, kZeroPageWords);
@@ -113,9 +116,11 @@ Code LaneMemory::loadWord(const Storage &storage, const Expr &wordOffset, const 
 
   const Guard guard = site.all();
   const bool isSafe = guard.isAlwaysTrue() || isAlwaysInside(storage, wordOffset);
-  const Expr offset = isSafe ? wordOffset : clamp(wordOffset, 0, storage.byteCount / 4 - 1);
-  return {writer.define(type, text("Words_{0}(in{1}).at[{2}]", type, storage.parameter,
-                                   writer.integer(offset + storage.byteOffset / 4))),
+  const Expr offset =
+      isSafe ? wordOffset : maximum(minimum(wordOffset, floorDiv(storage.byteCount, 4) - 1), 0);
+  return {writer.define(type, text("Words_{0}({1}).at[{2}]", type,
+                                   addressOf(text("in{0}", storage.parameter)),
+                                   writer.integer(offset + firstWord(storage)))),
           site.guard.isAlwaysTrue()};
 }
 
@@ -130,7 +135,7 @@ size_t LaneMemory::storeWords(llvm::ArrayRef<Store> stores) {
   }
   // No branch picks an owner or a lane, since lavapipe checks bounds only inside branches. Those
   // that repeat a store write the same bits.
-  const Expr start = store.offset - lane + storage.byteOffset / 4;
+  const Expr start = store.offset - lane + firstWord(storage);
   const int64_t width = mod(start, kLaneCount) == 0 ? kLaneCount : mod(start, 2) == 0 ? 2 : 1;
   const llvm::StringRef type = width == 1 ? "uint" : width == 2 ? "uint64_t" : "u64vec4";
   const std::string name = array(binding, type, /*isWritten=*/true);

@@ -26,6 +26,7 @@ public:
   bool usesZeroPage() const { return readsZeros; }
 
   void noteDerived(const Expr &symbol, const Index &index) override;
+  std::vector<std::string> addresses() const override;
   std::string declarations() const override;
 
 private:

@@ -50,7 +50,7 @@ llvm::StringRef Memory::wordType(const Storage &storage, bool ofVectors) {
 }
 
 bool Memory::isAlwaysInside(const Storage &storage, const Expr &wordOffset) {
-  return wordOffset.range().within(0, storage.byteCount / 4 - 1);
+  return wordOffset.range().within(0, storage.byteCount.range().low / 4 - 1);
 }
 
 std::string Memory::array(int binding, llvm::StringRef type, bool isWritten) {
@@ -62,16 +62,16 @@ std::string Memory::array(int binding, llvm::StringRef type, bool isWritten) {
 
 void Memory::storeOneWord(const Store &store, int binding) {
   writer.onlyIf(store.site.all(), [&] {
-    const std::string offset = writer.integer(store.offset + store.storage->byteOffset / 4);
+    const std::string offset = writer.integer(store.offset + firstWord(*store.storage));
     writer.statement(text("{0}[{1}] = {2};", array(binding, wordType(*store.storage), true), offset,
                           store.value));
   });
 }
 
 Code BufferMemory::loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) {
-  const bool isVector =
-      wordOffset.termDivisor() % 4 == 0 && (storage.hasSlack || storage.byteCount % 16 == 0);
-  const Expr offset = wordOffset + storage.byteOffset / 4;
+  const bool isVector = wordOffset.termDivisor() % 4 == 0 &&
+                        (storage.hasSlack || storage.byteCount.divisor() % 16 == 0);
+  const Expr offset = wordOffset + firstWord(storage);
   const llvm::StringRef type = wordType(storage, isVector);
   std::string value = text("{0}[{1}]", array(storage.parameter, type, false),
                            writer.integer(isVector ? floorDiv(offset, 4) : offset));
@@ -96,7 +96,7 @@ size_t BufferMemory::storeWords(llvm::ArrayRef<Store> stores) {
     return 1;
   }
   writer.onlyIf(first.site.guard, [&] {
-    const std::string offset = writer.integer(floorDiv(first.offset + storage.byteOffset / 4, 4));
+    const std::string offset = writer.integer(floorDiv(first.offset + firstWord(storage), 4));
     writer.statement(text("{0}[{1}] = {2}({3}, {4}, {5}, {6});",
                           array(storage.parameter, wordType(storage, true), true), offset,
                           wordType(storage, true), first.value, stores[1].value, stores[2].value,

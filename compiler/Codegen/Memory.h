@@ -43,6 +43,8 @@ public:
 
   /// Tells that `symbol` is computed from data loaded at `index`.
   virtual void noteDerived(const Expr &symbol, const Index &index) {}
+  /// The names of the addresses that the kernel takes as push constants, given the accesses so far.
+  virtual std::vector<std::string> addresses() const { return {}; }
   /// What the shader must declare, given the accesses so far.
   virtual std::string declarations() const;
 
@@ -53,6 +55,10 @@ protected:
 
   /// The name of a storage buffer, seen as an array of `type`.
   std::string array(int binding, llvm::StringRef type, bool isWritten);
+  /// Where the tensor starts in its parameter's window.
+  Expr firstWord(const Storage &storage) {
+    return writer.pushed(storage.firstPage) * (kPageBytes / 4);
+  }
   static llvm::StringRef wordType(const Storage &storage, bool ofVectors = false);
   static bool isAlwaysInside(const Storage &storage, const Expr &wordOffset);
   void storeOneWord(const Store &store, int binding);

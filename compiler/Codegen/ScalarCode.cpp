@@ -1,6 +1,7 @@
 #include "compiler/Codegen/ScalarCode.h"
 
 #include "compiler/Codegen/CodeWriter.h"
+#include "compiler/Codegen/ScalarLibrary.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -11,82 +12,46 @@
 namespace vkmlc::codegen {
 namespace {
 
-struct LibraryFunction {
-  llvm::StringLiteral call, definition;
-};
-
-// Drivers build tanh and pow from exp and log, so they overflow, cancel, or leave the sign to
-// chance. Here exp only ever sees arguments below zero.
-constexpr LibraryFunction kLibrary[] = {
-    {"sigmoid(", R"(
-float sigmoid(float x) {
-  float e = exp(-abs(x));
-  return (x < 0.0 ? e : 1.0) / (1.0 + e);
-}
-)"},
-    {"safeTanh(", R"(
-float safeTanh(float x) {
-  float s = x * x;
-  float series = x + x * s * (-0.33333333 + s * (0.13333333 + s * (-0.053968254 + s * 0.021869489)));
-  float e = exp(-2.0 * abs(x));
-  return mix((x < 0.0 ? -1.0 : 1.0) * (1.0 - e) / (1.0 + e), series, s < 0.0625);
-}
-)"},
-    {"erf(", R"(
-// Taylor's series near zero; elsewhere Abramowitz and Stegun's formula 7.1.26.
-float erf(float x) {
-  float s = x * x;
-  float series = x * (1.1283792 + s * (-0.37612639 + s * (0.11283792 + s * (-0.026866171 +
-                 s * (0.0052239776 - s * 0.00085483270)))));
-  float t = 1.0 / (1.0 + 0.3275911 * abs(x));
-  float tail = t * (0.25482959 + t * (-0.28449674 + t * (1.4214137 + t * (-1.4531520 +
-               t * 1.0614054)))) * exp(-s);
-  return mix((x < 0.0 ? -1.0 : 1.0) * (1.0 - tail), series, s < 0.25);
-}
-)"},
-    {"safePow(", R"(
-float safePow(float x, float y) {
-  float size = exp2(y * log2(abs(x)));
-  size = mix(size, uintBitsToFloat(y < 0.0 ? 0x7f800000u : 0u), x == 0.0);
-  size = mix(size, 1.0, y == 0.0 || abs(x) == 1.0);
-  float ofNegative = mix(size, -size, fract(0.5 * y) != 0.0);
-  return mix(size, mix(ofNegative, uintBitsToFloat(0x7fc00000u), fract(y) != 0.0), x < 0.0);
-}
-)"},
-    {"safeDivide(", R"(
-int safeDivide(int a, int b) {
-  int size = int(uint(abs(a)) / max(uint(abs(b)), 1u));
-  return b == 0 ? 0 : (a < 0) == (b < 0) ? size : -size;
-}
-)"},
-    {"truncateToInt(", R"(
-int truncateToInt(float x) {
-  int inRange = int(clamp(x, -2147483648.0, 2147483520.0));
-  return isnan(x) ? 0 : x >= 2147483648.0 ? 0x7fffffff : inRange;
-}
-)"},
-    {"saturateToInt(", R"(
-// An int64 is an ivec2, with its low word first.
-int saturateToInt(ivec2 x) { return x.y == x.x >> 31 ? x.x : x.y < 0 ? -0x7fffffff : 0x7fffffff; }
-)"},
-    {"int64ToFloat(", R"(
-float int64ToFloat(ivec2 x) {
-  return x.y == x.x >> 31 ? float(x.x) : float(x.y) * 4294967296.0 + float(uint(x.x));
-}
-)"},
-};
-
 const char *castFormat(ElementType from, ElementType to) {
   using enum ElementType;
   if (from == I64)
     return to == F32 ? "int64ToFloat({0})" : to == I32 ? "{0}.x" : "{0} != ivec2(0)";
+  if (to == I64 && from == Bool)
+    return "ivec2({0}, 0)";
+  if (to == I64)
+    return from == F32 ? "truncateToInt64({0})" : "ivec2({0}, {0} >> 31)";
   if (to == I32)
     return from == F32 ? "truncateToInt({0})" : "int({0})";
   return to == F32 ? "float({0})" : "bool({0})";
 }
 
+/// Null where int64 is spelt as the other types are.
+const char *int64Format(Function function) {
+  using enum Function;
+  // clang-format off
+  switch (function) {
+  case Add: return "int64Add({0}, {1})";
+  case Sub: return "int64Subtract({0}, {1})";
+  case Mul: return "int64Multiply({0}, {1})";
+  case Div: return "int64Divide({0}, {1})";
+  case Mod: return "int64Modulo({0}, {1})";
+  case Remainder: return "int64Remainder({0}, {1})";
+  case Min: return "(int64Less({0}, {1}) ? {0} : {1})";
+  case Max: return "(int64Less({0}, {1}) ? {1} : {0})";
+  case Neg: return "int64NegateIf(true, {0})";
+  case Abs: return "int64NegateIf({0}.y < 0, {0})";
+  case Less: return "int64Less({0}, {1})";
+  case LessEqual: return "!int64Less({1}, {0})";
+  case Select: return "mix({2}, {1}, bvec2({0}))";
+  default: return nullptr;
+  }
+  // clang-format on
+}
+
 const char *formatOf(Function function, ElementType operandType, ElementType resultType) {
   using enum Function;
+  if (operandType == ElementType::I64 && int64Format(function))
+    return int64Format(function);
   // clang-format off
   switch (function) {
   case Copy: return "{0}";
@@ -95,6 +60,9 @@ const char *formatOf(Function function, ElementType operandType, ElementType res
   case Sub: return "{0} - {1}";
   case Mul: return "{0} * {1}";
   case Div: return isFloat(operandType) ? "{0} / {1}" : "safeDivide({0}, {1})";
+  case Mod: return isFloat(operandType) ? "floatModulo({0}, {1})" : "intModulo({0}, {1})";
+  case Remainder:
+    return isFloat(operandType) ? "floatRemainder({0}, {1})" : "intRemainder({0}, {1})";
   case Pow: return "safePow({0}, {1})";
   case Min: return "min({0}, {1})";
   case Max: return "max({0}, {1})";
@@ -104,11 +72,17 @@ const char *formatOf(Function function, ElementType operandType, ElementType res
   case Ceil: return "ceil({0})";
   case Round: return "roundEven({0})";
   case Sqrt: return "sqrt({0})";
+  case InverseSqrt: return "inversesqrt({0})";
   case Exp: return "exp({0})";
   case Log: return "log({0})";
+  case Log1p: return "logOnePlus({0})";
   case Tanh: return "safeTanh({0})";
   case Sigmoid: return "sigmoid({0})";
   case Erf: return "erf({0})";
+  case Sin: return "shiftedSine({0}, {0} < 0.0 ? 2u : 0u)";
+  case Cos: return "shiftedSine({0}, 1u)";
+  case IsNan: return "hasNanBits({0})";
+  case IsInf: return "hasInfBits({0})";
   case Equal: return "{0} == {1}";
   case Less: return "{0} < {1}";
   case LessEqual: return "{0} <= {1}";
@@ -124,12 +98,12 @@ const char *formatOf(Function function, ElementType operandType, ElementType res
 } // namespace
 
 bool isComputable(ElementType type) {
-  return llvm::is_contained({ElementType::F32, ElementType::I32, ElementType::Bool}, type);
+  using enum ElementType;
+  return llvm::is_contained({F32, I32, I64, Bool}, type);
 }
 
 bool isReadable(ElementType type) {
-  return isComputable(type) ||
-         llvm::is_contained({ElementType::U8, ElementType::I8, ElementType::I64}, type);
+  return isComputable(type) || type == ElementType::U8 || type == ElementType::I8;
 }
 
 llvm::StringRef glslType(ElementType type) {
@@ -169,9 +143,10 @@ std::string toIndex(ElementType type, const std::string &value) {
 
 std::string libraryFor(llvm::StringRef code) {
   std::string definitions;
-  for (const LibraryFunction &function : kLibrary)
-    if (code.contains(function.call))
-      definitions += function.definition;
+  for (const llvm::ArrayRef<LibraryFunction> library : {int64Library(), wordLibrary()})
+    for (const LibraryFunction &function : llvm::reverse(library))
+      if (code.contains(function.call) || llvm::StringRef(definitions).contains(function.call))
+        definitions.insert(0, function.definition);
   return definitions;
 }
 

@@ -7,8 +7,8 @@
 
 namespace vkmlc::codegen {
 
-/// Kernels compute in float32, int32 and bool. They can also read 8-bit integers and int64, to
-/// move them, convert them or index with them.
+/// Kernels compute in float32, int32, int64 and bool. They can also read 8-bit integers, to move
+/// them or convert them.
 bool isComputable(ElementType type);
 bool isReadable(ElementType type);
 

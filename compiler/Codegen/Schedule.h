@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/Codegen/Formula.h"
+#include "compiler/Codegen/Strides.h"
 #include "compiler/Target.h"
 
 #include <variant>
@@ -23,6 +23,9 @@ struct RegisterTiles {
   Extents unroll;
   /// The invocations that share a task's loop. Cpu: 1, or the lanes, along the last inner axis.
   int64_t split = 1;
+  /// Gpu: whether those invocations are neighbours, or neighbours have the same share of different
+  /// tasks.
+  bool sharersAreAdjacent = true;
   int64_t workgroupSize = 1;
 };
 
@@ -43,7 +46,15 @@ struct SharedTiles {
 /// How a formula is spread over a device: plain data, which changes no result but by rounding.
 using Schedule = std::variant<RegisterTiles, SharedTiles>;
 
-Schedule scheduleForCpu(const Formula &formula);
-Schedule scheduleForGpu(const Formula &formula, const Target &target);
+/// Each is tuned for the sizes that `accesses` was made with, and right for all.
+Schedule scheduleForCpu(const Formula &formula, const Accesses &accesses);
+Schedule scheduleForGpu(const Formula &formula, const Accesses &accesses, const Target &target);
+RegisterTiles scheduleAttention(const Formula &formula, const Accesses &accesses,
+                                const Target &target);
+/// An element for each invocation, so that the work can be cut anywhere.
+RegisterTiles scheduleForGpuByElement(const Accesses &accesses, const Target &target);
+
+/// About what it takes to keep a mid-range GPU busy.
+inline constexpr int64_t kEnoughInvocations = 16384;
 
 } // namespace vkmlc::codegen

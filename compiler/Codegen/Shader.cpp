@@ -2,6 +2,7 @@
 
 #include "compiler/Codegen/LaneMemory.h"
 #include "compiler/Codegen/ScalarCode.h"
+#include "compiler/Errors.h"
 
 namespace vkmlc::codegen {
 namespace {
@@ -21,47 +22,88 @@ void main() {{
 {3}}
 )";
 
-Shader write(const Formula &formula, const Schedule &schedule, const Target &target,
-             CodeWriter &writer, Memory &memory, const std::optional<Expr> &lane) {
-  ElementWriter elements(formula, writer, memory);
-  ShaderContext context{formula, target, writer, elements, lane};
-  std::visit([&](const auto &chosen) { writeSkeleton(context, chosen); }, schedule);
+/// Empty if the push constants do not fit.
+std::optional<Shader> write(const Formula &formula, const Piece &piece, const Schedule &schedule,
+                            const Target &target, CodeWriter &writer, Memory &memory,
+                            const std::optional<Expr> &lane) {
+  ElementWriter elements(formula, piece, writer, memory);
+  ShaderContext context{formula, piece, target, writer, elements, lane};
+  if (formula.form == Formula::Form::Attention)
+    writeAttention(context, std::get<RegisterTiles>(schedule));
+  else
+    std::visit([&](const auto &chosen) { writeSkeleton(context, chosen); }, schedule);
+
+  const std::vector<std::string> addresses = memory.addresses();
+  if (8 * std::ssize(addresses) + 4 * std::ssize(writer.getSizes()) > target.maxPushConstantBytes)
+    return std::nullopt;
+  std::string pushed;
+  for (const std::string &address : addresses)
+    pushed += text(" uint64_t {0};", address);
+  for (size_t number = 0; number < writer.getSizes().size(); ++number)
+    pushed += text(" int size{0};", number);
+  if (!pushed.empty())
+    pushed = text("layout(push_constant) uniform Pushed {{{0} };\n", pushed);
   const std::string body = writer.finish();
-  return {text(kSource, lane ? kLaneExtensions : "", context.workgroupSize,
-               memory.declarations() + context.sharedDeclarations + libraryFor(body), body),
-          context.grid};
+  return Shader{text(kSource, lane ? kLaneExtensions : "", context.workgroupSize,
+                     pushed + memory.declarations() + context.sharedDeclarations + libraryFor(body),
+                     body),
+                context.grid, writer.getSizes()};
 }
 
 } // namespace
 
-Expr ShaderContext::launch(int64_t count, int64_t size) {
+Expr ShaderContext::launch(const Expr &count, int64_t size) {
   // Only 65535 workgroups are promised on an axis, so more spill into y, which rounds the count up.
-  const int64_t height = llvm::divideCeilSigned(count, target.maxWorkgroupCount);
-  const int64_t width = llvm::divideCeilSigned(count, height);
-  grid = {static_cast<uint32_t>(width), static_cast<uint32_t>(height), 1};
+  const Expr height = maximum(ceilDiv(count, target.maxWorkgroupCount), 1);
+  grid = {ceilDiv(count, height), height, 1};
   workgroupSize = size;
   return writer.variable("group",
                          height == 1
                              ? "int(gl_WorkGroupID.x)"
-                             : text("int(gl_WorkGroupID.y * {0} + gl_WorkGroupID.x)", width),
-                         {0, width * height - 1});
+                             : "int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)",
+                         {0, (grid[0] * height).range().high - 1});
 }
 
 Expr ShaderContext::localId() {
   return writer.variable("local", "int(gl_LocalInvocationID.x)", {0, workgroupSize - 1});
 }
 
-Shader writeShader(const Formula &formula, const Schedule &schedule, const Target &target) {
-  CodeWriter writer;
-  if (target.family == ScheduleFamily::Gpu) {
-    BufferMemory memory(writer);
-    return write(formula, schedule, target, writer, memory, std::nullopt);
+Expr ShaderContext::clampBelow(const Expr &position, const Expr &count) {
+  const Expr clamped = minimum(position, count - 1);
+  return count.isConstant() ? clamped : writer.name("clamped", clamped, count);
+}
+
+Index ShaderContext::splitNumber(llvm::StringRef stem, Expr number, llvm::ArrayRef<Expr> counts) {
+  Index index(counts.size());
+  for (size_t axis = counts.size(); axis-- > 0;) {
+    const Expr before = product(counts.take_front(axis));
+    index[axis] = writer.name(stem, before == 1 ? number : mod(number, counts[axis]), counts[axis]);
+    number = before == 1 ? 0 : writer.name(stem, floorDiv(number, counts[axis]), before);
   }
-  LaneMemory memory(writer, formula);
-  Shader shader = write(formula, schedule, target, writer, memory, memory.getLane());
-  shader.readsByAddress = true;
-  shader.zeroPageBytes = memory.usesZeroPage() ? kZeroPageBytes : 0;
-  return shader;
+  return index;
+}
+
+Shader writeShader(const Formula &formula, const Piece &piece, const Schedule &schedule,
+                   const Target &target) {
+  for (const bool derivesSizes : {false, true}) {
+    CodeWriter writer(derivesSizes);
+    if (target.family == ScheduleFamily::Gpu) {
+      BufferMemory memory(writer);
+      if (std::optional<Shader> shader =
+              write(formula, piece, schedule, target, writer, memory, std::nullopt))
+        return *shader;
+      continue;
+    }
+    LaneMemory memory(writer, formula);
+    if (std::optional<Shader> shader =
+            write(formula, piece, schedule, target, writer, memory, memory.getLane())) {
+      shader->readsByAddress = true;
+      shader->zeroPageBytes = memory.usesZeroPage() ? kZeroPageBytes : 0;
+      return *shader;
+    }
+  }
+  throw Refusal("it depends on more symbolic sizes than a kernel can be given",
+                "fix some with --dim NAME=8");
 }
 
 } // namespace vkmlc::codegen

@@ -7,18 +7,23 @@ namespace vkmlc::codegen {
 
 struct Shader {
   std::string glsl;
-  std::array<uint32_t, 3> grid;
+  std::array<Expr, 3> grid;
+  /// The values of its push constants after the addresses.
+  Shape constants;
   /// Whether the parameters that are only read are reached by address.
   bool readsByAddress = false;
   /// If not zero, a last parameter after the formula's must reach this many bytes of zeros.
   int64_t zeroPageBytes = 0;
 };
 
-Shader writeShader(const Formula &formula, const Schedule &schedule, const Target &target);
+/// Throws a Refusal if the kernel depends on more sizes than the target can push.
+Shader writeShader(const Formula &formula, const Piece &piece, const Schedule &schedule,
+                   const Target &target);
 
 /// What a skeleton writes with.
 struct ShaderContext {
   const Formula &formula;
+  const Piece &piece;
   const Target &target;
   CodeWriter &writer;
   ElementWriter &elements;
@@ -27,15 +32,20 @@ struct ShaderContext {
 
   std::string sharedDeclarations;
   int64_t workgroupSize = 1;
-  std::array<uint32_t, 3> grid = {1, 1, 1};
+  std::array<Expr, 3> grid = {1, 1, 1};
 
   /// Sets the grid. Returns the workgroup's number, which may exceed `count`.
-  Expr launch(int64_t count, int64_t size);
+  Expr launch(const Expr &count, int64_t size);
   /// The invocation's number within its workgroup.
   Expr localId();
+  /// `position`, or the last one if that is past `count`, which is not zero.
+  Expr clampBelow(const Expr &position, const Expr &count);
+  /// The row-major index of `number`, which is below the product of `counts`, as variables.
+  Index splitNumber(llvm::StringRef stem, Expr number, llvm::ArrayRef<Expr> counts);
 };
 
 void writeSkeleton(ShaderContext &context, const RegisterTiles &schedule);
 void writeSkeleton(ShaderContext &context, const SharedTiles &schedule);
+void writeAttention(ShaderContext &context, const RegisterTiles &schedule);
 
 } // namespace vkmlc::codegen

@@ -13,8 +13,9 @@ class SharedTileWriter {
 public:
   SharedTileWriter(ShaderContext &context, const SharedTiles &tiles)
       : context(context), writer(context.writer), tiles(tiles), heavy(*context.formula.findHeavy()),
-        rowExtents(select(heavy.extents, tiles.rowAxes)), rowCount(product(rowExtents)),
-        columnCount(heavy.extents[tiles.columnAxis]), depthCount(product(heavy.inner)) {}
+        outer(lengthsOf(context.piece.outer)), inner(lengthsOf(context.piece.inner)),
+        rowExtents(select(outer, tiles.rowAxes)), rowCount(product(rowExtents)),
+        columnCount(outer[tiles.columnAxis]), depthCount(product(inner)) {}
 
   void write() {
     placeTile();
@@ -22,8 +23,8 @@ public:
     context.sharedDeclarations +=
         text("shared vec4 rowTile[{0}][{1}];\nshared vec4 columnTile[{2}][{3}];\n", tiles.rows,
              tiles.depth / 4 + 1, tiles.depth, tiles.columns / 4);
-    const Expr ownColumns = writer.name("columns", mod(local, tiles.columns / 4));
-    const Expr firstOwnRow = writer.name("row", floorDiv(local, tiles.columns / 4));
+    const Expr ownColumns = writer.name("columns", mod(local, tiles.columns / 4), tiles.columns);
+    const Expr firstOwnRow = writer.name("row", floorDiv(local, tiles.columns / 4), tiles.rows);
     Index ownRows;
     llvm::SmallVector<std::string> totals;
     for (int64_t i = 0; i < tiles.rowsPerInvocation; ++i) {
@@ -31,7 +32,7 @@ public:
       totals.push_back(writer.declare("vec4", "total", "vec4(0)"));
     }
 
-    writer.loop(0, llvm::divideCeilSigned(depthCount, tiles.depth), 1, [&](const Expr &stage) {
+    writer.loop(0, ceilDiv(depthCount, tiles.depth), 1, [&](const Expr &stage) {
       stageRows(stage * tiles.depth);
       stageColumns(stage * tiles.depth);
       writer.statement("barrier();");
@@ -39,15 +40,17 @@ public:
       writer.statement("barrier();");
     });
 
+    const int heavyNode = context.formula.findAll(FormulaNode::Kind::Reduce)[0];
     std::vector<ElementWriter::Result> results;
     for (auto [row, total] : llvm::zip_equal(ownRows, totals)) {
       for (int64_t i = 0; i < 4; ++i) {
         Guard isOwner = isRealGroup;
         isOwner.requireWithin(firstRow + row, rowCount);
-        isOwner.requireWithin(firstColumn + ownColumns * 4 + i, columnCount);
+        if (mod(columnCount, tiles.columns) != 0)
+          isOwner.requireWithin(firstColumn + ownColumns * 4 + i, columnCount);
         results.push_back({indexAt(row, columnAt(ownColumns, i)),
                            {},
-                           text("{0}.{1}", total, "xyzw"[i]),
+                           {{heavyNode, text("{0}.{1}", total, "xyzw"[i])}},
                            isOwner});
       }
     }
@@ -58,20 +61,18 @@ private:
   void placeTile() {
     Extents tiledAxes = tiles.rowAxes;
     tiledAxes.push_back(tiles.columnAxis);
-    const Extents batchAxes = otherAxes(std::ssize(heavy.extents), tiledAxes);
-    Extents counts = select(heavy.extents, batchAxes);
-    counts.append({llvm::divideCeilSigned(rowCount, tiles.rows),
-                   llvm::divideCeilSigned(columnCount, tiles.columns)});
+    const Extents batchAxes = otherAxes(std::ssize(outer), tiledAxes);
+    Shape counts = select(outer, batchAxes);
+    counts.append({ceilDiv(rowCount, tiles.rows), ceilDiv(columnCount, tiles.columns)});
     const Expr group = context.launch(product(counts), tiles.workgroupSize());
-    isRealGroup.requireWithin(group, product(counts));
+    const Expr groupCount = writer.pushed(product(counts));
+    isRealGroup.requireWithin(group, groupCount);
     local = context.localId();
 
-    Index position =
-        llvm::map_to_vector<4>(delinearize(minimum(group, product(counts) - 1), toShape(counts)),
-                               [&](const Expr &along) { return writer.name("tile", along); });
+    Index position = context.splitNumber("tile", context.clampBelow(group, groupCount), counts);
     firstColumn = position.pop_back_val() * tiles.columns;
     firstRow = position.pop_back_val() * tiles.rows;
-    batch.resize(heavy.extents.size());
+    batch.resize(outer.size());
     for (auto [axis, along] : llvm::zip_equal(batchAxes, position))
       batch[axis] = along;
   }
@@ -79,24 +80,27 @@ private:
   /// Past an edge, rows and columns repeat the last ones, so that loads need no test.
   Expr columnAt(const Expr &vector, int64_t component) const {
     const Expr start = floorDiv(firstColumn, 4) + vector;
-    if (columnCount % 4 == 0)
-      return minimum(start, columnCount / 4 - 1) * 4 + component;
-    return minimum(start * 4 + component, columnCount - 1);
+    if (mod(columnCount, tiles.columns) == 0)
+      return start * 4 + component;
+    if (mod(columnCount, 4) == 0)
+      return context.clampBelow(start, floorDiv(columnCount, 4)) * 4 + component;
+    return context.clampBelow(start * 4 + component, columnCount);
   }
 
   Index indexAt(const Expr &rowInTile, const Expr &column) const {
     Index index = batch;
-    const Index row = delinearize(minimum(firstRow + rowInTile, rowCount - 1), toShape(rowExtents));
+    const Index row = delinearize(context.clampBelow(firstRow + rowInTile, rowCount), rowExtents);
     for (auto [axis, along] : llvm::zip_equal(tiles.rowAxes, row))
       index[axis] = along;
     index[tiles.columnAxis] = column;
-    return index;
+    return offsetBy(context.piece.outer, index);
   }
 
   std::string operandAt(int read, Index index, const Expr &depth) {
     Site site;
-    site.guard.requireWithin(depth, depthCount);
-    index.append(delinearize(depth, toShape(heavy.inner)));
+    if (mod(depthCount, tiles.depth) != 0)
+      site.guard.requireWithin(depth, depthCount);
+    index.append(offsetBy(context.piece.inner, delinearize(depth, inner)));
     return context.elements.operand(heavy.reads[read], index, site);
   }
 
@@ -152,8 +156,8 @@ private:
   CodeWriter &writer;
   const SharedTiles &tiles;
   const FormulaNode &heavy;
-  Extents rowExtents;
-  int64_t rowCount, columnCount, depthCount;
+  Shape outer, inner, rowExtents;
+  Expr rowCount, columnCount, depthCount;
 
   Expr local, firstRow, firstColumn;
   /// An index of the domain with only the batch axes filled in.

@@ -13,19 +13,26 @@ using Kind = FormulaNode::Kind;
 /// How much `expr` has changed some steps into an aligned run along `symbol`, and those steps.
 std::pair<Expr, Expr> changeAlong(const Expr &expr, const Expr &symbol, int64_t width) {
   const int64_t extent = symbol.range().high + 1;
-  const Expr start = Expr::symbol("run", {0, (extent - 1) / width}) * width;
-  const Expr step = Expr::symbol("step", {0, std::min(width, extent) - 1});
+  const Expr start = Expr::variable("run", {0, (extent - 1) / width}) * width;
+  const Expr step = Expr::variable("step", {0, std::min(width, extent) - 1});
   return {expr.replace(symbol, start + step) - expr.replace(symbol, start), step};
 }
 
 } // namespace
 
-Accesses::Accesses(const Formula &formula)
-    : outer(formula.outerExtents()), inner(formula.innerExtents()) {
-  symbols = anyIndex(llvm::to_vector(llvm::concat<int64_t>(outer, inner)));
-  const Index point = formula.domainIndex(Index(llvm::ArrayRef(symbols).drop_back(inner.size())),
-                                          Index(llvm::ArrayRef(symbols).take_back(inner.size())));
-  const bool storesInLoop = point.size() > outer.size();
+Accesses::Accesses(const Formula &formula, const SampleSizes &sizes) : sizes(sizes) {
+  Index outerIndex, innerIndex;
+  for (const Expr &extent : formula.outerExtents()) {
+    outer.push_back(std::max<int64_t>(sizes(extent), 1));
+    outerIndex.push_back(addVariable(extent));
+  }
+  for (const Expr &extent : formula.innerExtents()) {
+    inner.push_back(std::max<int64_t>(sizes(extent), 1));
+    innerIndex.push_back(addVariable(extent));
+  }
+  const Index point = formula.domainIndex(outerIndex, innerIndex);
+  const bool storesInLoop = formula.form == Formula::Form::Rows;
+  const FormulaNode *heavy = formula.findHeavy();
 
   std::set<std::pair<int, Index>> visited;
   auto visit = [&](auto &self, int id, Index index, int heavyRead) -> void {
@@ -33,36 +40,61 @@ Accesses::Accesses(const Formula &formula)
       return;
     const FormulaNode &node = formula.nodes[id];
     if (node.kind == Kind::Load)
-      all.push_back({node.storage.layout.at(index), node.storage.byteCount, false,
+      all.push_back({node.storage.layout.at(index), &node.storage, false,
                      storesInLoop || heavyRead >= 0, heavyRead});
-    if (node.kind == Kind::Reduce)
-      index = symbols;
-    if (node.kind == Kind::Gather) // Data picks the position, which is taken to jump about.
-      index.push_back(linearize(compose(node.reads[1].map, index),
-                                toShape(formula.nodes[node.reads[1].node].extents)) *
-                      3);
-    const bool isHeavy = &node == formula.findHeavy();
+    if (node.kind == Kind::Reduce && (&node == heavy || storesInLoop))
+      index.append(innerIndex);
+    else if (node.kind == Kind::Reduce)
+      index.push_back(addVariable(node.inner[0]));
+    if (node.kind == Kind::Gather) {
+      // Data picks the position, which is taken to jump about.
+      const Read &indices = node.reads[1];
+      const Expr offset =
+          linearize(compose(indices.map, index), formula.nodes[indices.node].extents);
+      index.push_back(addVariable(node.inner[0], id, withProxies(offset) * 3));
+    }
     for (auto [number, read] : llvm::enumerate(node.reads)) {
-      if (isHeavy)
+      if (&node == heavy)
         heavyIndices.push_back(compose(read.map, index));
-      self(self, read.node, compose(read.map, index), isHeavy ? int(number) : heavyRead);
+      self(self, read.node, compose(read.map, index), &node == heavy ? int(number) : heavyRead);
     }
   };
   for (const Formula::Output &output : formula.outputs) {
-    all.push_back(
-        {output.storage.layout.at(point), output.storage.byteCount, true, storesInLoop, -1});
+    all.push_back({output.storage.layout.at(point), &output.storage, true, storesInLoop, -1});
     visit(visit, output.node, point, -1);
   }
 }
 
+Expr Accesses::addVariable(const Expr &extent, int gather, const Expr &proxy) {
+  const Expr symbol =
+      Expr::variable("axis" + std::to_string(variables.size()),
+                     {0, std::clamp<int64_t>(extent.range().high, 1, kMaxExtent) - 1});
+  variables.push_back({symbol, extent, gather, proxy});
+  return symbol;
+}
+
+Expr Accesses::withProxies(Expr offset) const {
+  for (const Variable &variable : variables)
+    if (variable.gather >= 0)
+      offset = offset.replace(variable.symbol, variable.proxy);
+  return offset;
+}
+
 Stride Accesses::strideOf(const Access &access, int64_t axis, int64_t width) const {
-  const auto [change, step] = changeAlong(access.offset, symbols[axis], width);
+  const auto [change, step] =
+      changeAlong(withProxies(access.offset), variables[axis].symbol, width);
   return change == 0 ? Stride::Zero : change == step ? Stride::One : Stride::Other;
 }
 
 bool Accesses::isInvariant(int heavyRead, int64_t axis, int64_t width) const {
   return llvm::all_of(heavyIndices[heavyRead], [&](const Expr &position) {
-    return changeAlong(position, symbols[axis], width).first == 0;
+    return changeAlong(position, variables[axis].symbol, width).first == 0;
+  });
+}
+
+bool Accesses::isInvariant(int heavyRead, int64_t axis) const {
+  return llvm::none_of(heavyIndices[heavyRead], [&](const Expr &position) {
+    return position.dependsOn(variables[axis].symbol);
   });
 }
 
@@ -70,8 +102,13 @@ int64_t Accesses::bytesBehind(int heavyRead) const {
   int64_t byteCount = 0;
   for (const Access &access : all)
     if (access.heavyRead == heavyRead)
-      byteCount += access.byteCount;
+      byteCount += sizes(access.storage->byteCount);
   return byteCount;
+}
+
+int findWeightsRead(const Formula &formula) {
+  const Read &first = formula.findHeavy()->reads[0];
+  return formula.trace(first.node, first.map, formula.findAll(Kind::Softmax)[0]) ? 0 : 1;
 }
 
 int64_t largestDivisor(int64_t extent, int64_t limit) {

@@ -1,6 +1,7 @@
 // Operators whose results depend on attributes and sizes, and not on data.
 
 #include "compiler/Import/Node.h"
+#include "compiler/Import/SizeChains.h"
 
 #include <cmath>
 
@@ -51,7 +52,32 @@ Results importShape(Node &node) {
 
 Results importSize(Node &node) { return node.sizes({product(nn::shapeOf(node.input(0)))}, {}); }
 
+/// Floats pass if they are whole, as in `arange(length, dtype=float32)`.
+Value symbolicRange(Node &node) {
+  auto operand = [&](const char *name, size_t position) {
+    const std::optional<Shape> sizes = traceSizes(node, node.input(position));
+    if (!sizes && !nn::HostTensor::of(node.input(position)))
+      Node::refuseUnknown(name, node.input(position));
+    if (!sizes || sizes->size() != 1 ||
+        !Expr(sizes->front().constantPart()).range().within(-kMaxExtent, kMaxExtent))
+      throw Refusal(llvm::formatv("its {0} must be one whole number of 32 bits, since its length "
+                                  "is symbolic",
+                                  name),
+                    "scale a range of whole numbers, or fix the inputs' sizes with --dim");
+    return sizes->front();
+  };
+  const Expr start = operand("start", 0), span = operand("limit", 1) - start;
+  const int64_t delta = Node::fixedSize(operand("delta", 2));
+  if (delta == 0)
+    refuse("its delta is 0");
+  const Expr count = maximum(ceilDiv(delta > 0 ? span : span * -1, std::abs(delta)), 0);
+  const Value values = node.iota(start + Expr::coordinate(0) * delta, {count}, ElementType::I32);
+  return node.cast(values, nn::elementTypeOf(node.input(0)));
+}
+
 Results importRange(Node &node) {
+  if (!llvm::all_of(node.allInputs(), nn::HostTensor::of))
+    return symbolicRange(node);
   auto operand = [&](const char *name, size_t position) {
     const SmallVector<double> values = node.knownReals(name, position);
     if (values.size() != 1 || !(std::abs(values[0]) < 0x1p53))

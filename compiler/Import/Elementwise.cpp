@@ -1,6 +1,8 @@
 // Arithmetic, logic and activations.
 
 #include "compiler/Import/Node.h"
+#include "compiler/Import/SizeChains.h"
+#include "dialects/NN/Fold.h"
 
 #include <numbers>
 
@@ -62,10 +64,50 @@ Results importPow(Node &node) {
   return node.apply(Pow, base, node.cast(exponent, nn::elementTypeOf(base)));
 }
 
-Results importCast(Node &node) { return node.cast(node.input(0), node.elementType("to")); }
+Results importMod(Node &node) {
+  return node.apply(node.flag("fmod") ? Remainder : Mod, node.input(0), node.input(1));
+}
+
+Results importXor(Node &node) { return node.apply(Not, importBinary<Equal>(node)[0]); }
+
+Results importIsInf(Node &node) {
+  const Value x = node.input(0);
+  const bool positive = node.flag("detect_positive"), negative = node.flag("detect_negative");
+  if (!positive && !negative)
+    return node.splat(ElementType::Bool, nn::shapeOf(x), {});
+  const Value isInfinite = node.apply(IsInf, x);
+  if (positive && negative)
+    return isInfinite;
+  const Value isBelow = node.apply(Less, x, 0);
+  return node.apply(And, isInfinite, negative ? isBelow : node.apply(Not, isBelow));
+}
+
+/// Zeros and NaN stay as they are.
+Results importSign(Node &node) {
+  const Value x = node.input(0), isAbove = node.apply(Less, node.scalar(x, 0), x);
+  const Value rest = node.elementwise(Select, {node.apply(Less, x, 0), node.scalar(x, -1), x});
+  return node.elementwise(Select, {isAbove, node.scalar(x, 1), rest});
+}
+
+/// A cast or a choice is where a size comes back from floats or booleans.
+Value recoverSizes(Node &node, Value value) {
+  const ElementType type = nn::elementTypeOf(value);
+  if ((type != ElementType::I64 && type != ElementType::I32) || nn::knownIntegers(value))
+    return value;
+  const std::optional<Shape> sizes = traceSizes(node, value);
+  return sizes ? node.sizes(*sizes, nn::shapeOf(value), type) : value;
+}
+
+Results importCast(Node &node) {
+  return recoverSizes(node, node.cast(node.input(0), node.elementType("to")));
+}
 
 Results importCastLike(Node &node) {
-  return node.cast(node.input(0), nn::elementTypeOf(node.input(1)));
+  return recoverSizes(node, node.cast(node.input(0), nn::elementTypeOf(node.input(1))));
+}
+
+Results importWhere(Node &node) {
+  return recoverSizes(node, node.elementwise(Select, node.allInputs()));
 }
 
 Results importIdentity(Node &node) { return node.input(0); }
@@ -101,7 +143,7 @@ Results importPRelu(Node &node) {
   const Value x = node.input(0), slope = node.input(1);
   const bool perChannel = node.opset() < 7 && nn::rankOf(slope) == 1 && nn::rankOf(x) > 1;
   const Value aligned = perChannel ? alignAt(node, slope, 1, nn::rankOf(x)) : slope;
-  return leaky(node, x, requireBroadcast("slope", aligned, nn::shapeOf(x)));
+  return leaky(node, x, node.requireBroadcast("slope", aligned, nn::shapeOf(x)));
 }
 
 Value hardSigmoid(Node &node, Value x, double alpha, double beta) {
@@ -115,6 +157,13 @@ Results importHardSigmoid(Node &node) {
 
 Results importHardSwish(Node &node) {
   return node.apply(Mul, node.input(0), hardSigmoid(node, node.input(0), 1.0 / 6, 0.5));
+}
+
+/// In this form exp cannot overflow, and small results keep their digits.
+Results importSoftplus(Node &node) {
+  const Value x = node.input(0), decay = node.apply(Exp, node.apply(Neg, node.apply(Abs, x)));
+  const Value excess = node.apply(Log1p, decay);
+  return node.apply(Add, node.apply(Max, x, 0), excess);
 }
 
 Results importGelu(Node &node) {
@@ -139,6 +188,7 @@ constexpr Importer kImporters[] = {
     {"CastLike", importCastLike},
     {"Ceil", importDirectly<Ceil>},
     {"Clip", importClip},
+    {"Cos", importDirectly<Cos>},
     {"Div", importBinary<Div>},
     {"Dropout", importDropout},
     {"Equal", importBinary<Equal>},
@@ -151,6 +201,8 @@ constexpr Importer kImporters[] = {
     {"HardSigmoid", importHardSigmoid},
     {"HardSwish", importHardSwish},
     {"Identity", importIdentity},
+    {"IsInf", importIsInf},
+    {"IsNaN", importDirectly<IsNan>},
     {"LeakyRelu", importLeakyRelu},
     {"Less", importBinary<Less>},
     {"LessOrEqual", importBinary<LessEqual>},
@@ -158,6 +210,7 @@ constexpr Importer kImporters[] = {
     {"Max", importVariadic<Max>},
     {"Mean", importMean},
     {"Min", importVariadic<Min>},
+    {"Mod", importMod},
     {"Mul", importBinary<Mul>},
     {"Neg", importDirectly<Neg>},
     {"Not", importDirectly<Not>},
@@ -168,11 +221,15 @@ constexpr Importer kImporters[] = {
     {"Relu", importRelu},
     {"Round", importDirectly<Round>},
     {"Sigmoid", importDirectly<Sigmoid>},
+    {"Sign", importSign},
+    {"Sin", importDirectly<Sin>},
+    {"Softplus", importSoftplus},
     {"Sqrt", importDirectly<Sqrt>},
     {"Sub", importBinary<Sub>},
     {"Sum", importVariadic<Add>},
     {"Tanh", importDirectly<Tanh>},
-    {"Where", importDirectly<Select>},
+    {"Where", importWhere},
+    {"Xor", importXor},
 };
 
 } // namespace

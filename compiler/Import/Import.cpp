@@ -2,6 +2,8 @@
 
 #include "compiler/Import/Node.h"
 #include "compiler/Import/Signature.h"
+#include "compiler/Import/SizeFacts.h"
+#include "compiler/Import/State.h"
 #include "dialects/NN/Fold.h"
 #include "dialects/NN/Locations.h"
 
@@ -21,7 +23,8 @@ const Importer *findImporter(const onnx::NodeProto &node) {
   if (!isStandardDomain(node.domain()))
     return nullptr;
   for (const ArrayRef<Importer> family :
-       {constantImporters(), elementwiseImporters(), movementImporters(), productImporters(),
+       {attentionImporters(), constantImporters(), einsumImporters(), elementwiseImporters(),
+        gatherImporters(), movementImporters(), normalizationImporters(), productImporters(),
         reductionImporters(), resizeImporters(), windowImporters()})
     for (const Importer &importer : family)
       if (importer.opType == node.op_type())
@@ -32,6 +35,11 @@ const Importer *findImporter(const onnx::NodeProto &node) {
 /// Models keep an operator after ONNX retires it, and mean its last definition.
 int definingOpset(const onnx::NodeProto &node, int opset) {
   const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(node.op_type(), opset);
+  const bool hasEarlier =
+      schema && onnx::OpSchemaRegistry::Schema(node.op_type(), schema->SinceVersion() - 1);
+  if (schema && schema->Deprecated() && !hasEarlier)
+    throw Refusal("ONNX has withdrawn this version of the operator",
+                  "export the model with a later opset");
   return schema && schema->Deprecated() ? schema->SinceVersion() - 1 : opset;
 }
 
@@ -68,17 +76,22 @@ public:
       weights[weight.name()] = &weight;
   }
 
-  OwningOpRef<ModuleOp> import(const InputBindings &bindings, bool allowsSymbols) {
+  /// Null if it has learnt more of the sizes, and should be done again.
+  OwningOpRef<ModuleOp> import(const InputBindings &bindings, SizeFacts &facts, bool mayLearn) {
     OwningOpRef<ModuleOp> module = ModuleOp::create(ops.getUnknownLoc());
     ops.setInsertionPointToStart(module->getBody());
     function = ops.create<func::FuncOp>(ops.getUnknownLoc(), "main", ops.getFunctionType({}, {}));
     ops.setInsertionPointToStart(function.addEntryBlock());
-    defineInputs(bindings, allowsSymbols);
+    defineInputs(bindings, facts);
     for (const onnx::NodeProto *node : findLiveNodes())
       importNode(*node);
+    if (mayLearn && facts.learn(rules, symbols))
+      return nullptr;
     if (!problems.empty())
       throw Refusal(std::move(problems));
     defineOutputs();
+    facts.describe(rules, function);
+    markState(function, bindings.states);
     return module;
   }
 
@@ -88,13 +101,15 @@ private:
   }
 
   /// Wrong inputs hide no unsupported operator, which would make mending them pointless.
-  void defineInputs(const InputBindings &bindings, bool allowsSymbols) {
+  void defineInputs(const InputBindings &bindings, const SizeFacts &facts) {
     try {
-      const std::vector<GraphInput> inputs = readInputs(graph, bindings);
-      if (!allowsSymbols)
-        requireFixedSizes(inputs);
-      for (const GraphInput &input : inputs)
+      Signature signature = readSignature(graph, bindings);
+      rules = std::move(signature.rules);
+      for (GraphInput &input : signature.inputs) {
+        for (Expr &size : input.shape)
+          symbols.push_back(size = facts.apply(size));
         defineInput(input);
+      }
     } catch (const Refusal &refusal) {
       problems = refusal.problems;
       for (const onnx::ValueInfoProto &input : graph.input())
@@ -170,6 +185,7 @@ private:
                                           isStandard ? "" : proto.domain() + ".", proto.op_type(),
                                           opsets.lookup(isStandard ? "" : proto.domain()))};
     const std::string prefix = describeNode(name.name, name.kind) + ": ";
+    const size_t earlierRuleCount = rules.size();
     Results results;
     try {
       results = expand(proto, nn::nodeLocation(ops.getContext(), name));
@@ -180,6 +196,8 @@ private:
     } catch (const onnx::checker::ValidationError &error) {
       problems.push_back({prefix + "it breaks ONNX's rules: " + quote(error.what())});
     }
+    for (nn::SizeRule &rule : llvm::drop_begin(rules, earlierRuleCount))
+      rule.text = prefix + rule.text;
     results.resize(proto.output_size());
     for (auto [id, value] : llvm::zip_equal(proto.output(), results)) {
       if (isDefined(id))
@@ -209,8 +227,8 @@ private:
         return {};
     }
     checkElementTypes(*schema, inputs);
-    Node node(nn::Builder(ops, location, /*foldLimit=*/nn::kMaxListLength), file, proto, *schema,
-              opset, std::move(inputs));
+    Node node(nn::Builder(ops, location, /*foldLimit=*/nn::kMaxListLength, &rules), file, proto,
+              *schema, opset, std::move(inputs));
     Results results = importer->expand(node);
     for (int position = static_cast<int>(results.size()); position < proto.output_size();
          ++position)
@@ -229,15 +247,23 @@ private:
   llvm::StringMap<Value> values;
   llvm::StringSet<> needed;
   std::vector<Problem> problems;
+  std::vector<nn::SizeRule> rules;
+  /// The sizes of the inputs.
+  Shape symbols;
 };
 
 } // namespace
 
 OwningOpRef<ModuleOp> importModel(MLIRContext &context, const std::filesystem::path &path,
-                                  const InputBindings &bindings, bool allowsSymbols) {
+                                  const InputBindings &bindings) {
   context.loadDialect<func::FuncDialect, nn::NNDialect>();
   const ModelFile file(path);
-  return GraphImporter(context, file).import(bindings, allowsSymbols);
+  // What is not learnt by then stays a guard.
+  constexpr int kMaxRounds = 6;
+  SizeFacts facts;
+  for (int round = 1;; ++round)
+    if (auto module = GraphImporter(context, file).import(bindings, facts, round < kMaxRounds))
+      return module;
 }
 
 } // namespace vkmlc

@@ -9,9 +9,9 @@
 namespace vkmlc {
 
 /// Reads an ONNX file into a module with one function of nn primitives. Throws a Refusal that lists
-/// every node that cannot be imported. Unless `allowsSymbols`, inputs must end up with fixed sizes.
+/// every node that cannot be imported.
 mlir::OwningOpRef<mlir::ModuleOp> importModel(mlir::MLIRContext &context,
                                               const std::filesystem::path &path,
-                                              const InputBindings &bindings, bool allowsSymbols);
+                                              const InputBindings &bindings);
 
 } // namespace vkmlc

@@ -18,8 +18,15 @@ Results importReshape(Node &node) {
   const Shape &source = shapeOf(node.input(0));
   Shape shape = node.knownSizes("shape", 1);
   for (auto [axis, size] : llvm::enumerate(shape)) {
-    if (size != 0 || node.flag("allowzero"))
+    if (!mayBeEqual(size, 0) || node.flag("allowzero"))
       continue;
+    if (size != 0) {
+      // A size that turns out to be 0 copies the source's, which only agrees if that is 0 too.
+      if (const Expr copied = axis < source.size() ? source[axis] : 1; copied != size)
+        node.requireNonNegative(copied.range().low > 0 ? size - 1 : maximum(size - 1, copied * -1),
+                                "its size " + size.plain() + " must not be 0");
+      continue;
+    }
     if (axis >= source.size())
       refuse("it copies axis {0}, which shape {1} lacks", axis, toString(source));
     size = source[axis];
@@ -37,6 +44,8 @@ Results importReshape(Node &node) {
       else
         divisor *= size;
     }
+    node.requireNonNegative(divisor - 1,
+                            "its -1 cannot be worked out where " + divisor.plain() + " is 0");
     *inferred = floorDiv(product(dividend), divisor);
   }
   return node.reshape(node.input(0), shape);
@@ -56,9 +65,12 @@ Results importSqueeze(Node &node) {
   const Extents axes = Node::resolveAxes(node.knownIntegers("axes", 1), std::ssize(source));
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(source)) {
-    if (axes.empty() ? Node::fixedSize(size) != 1 : !llvm::is_contained(axes, int64_t(axis)))
+    if (axes.empty() && size != 1 && mayBeEqual(size, 1))
+      throw Refusal("it has no axes, so its rank depends on whether " + size.plain() + " is 1",
+                    "give the node its axes, or use --dim to fix that size or to rule out 1");
+    if (axes.empty() ? size != 1 : !llvm::is_contained(axes, int64_t(axis)))
       shape.push_back(size);
-    else if (size != 1)
+    else if (!mayBeEqual(size, 1))
       refuse("axis {0} of shape {1} is not of length 1", axis, toString(source));
   }
   return node.reshape(node.input(0), shape);
@@ -82,8 +94,12 @@ Results importTranspose(Node &node) {
 }
 
 Results importExpand(Node &node) {
-  return node.broadcast(node.input(0),
-                        broadcastShapes(node.knownSizes("shape", 1), shapeOf(node.input(0))));
+  const Shape wanted = node.knownSizes("shape", 1);
+  const Shape shape = broadcastShapes(wanted, shapeOf(node.input(0)));
+  const Value result = node.broadcast(node.input(0), shape);
+  // The sizes asked for may stretch too, under the same rules.
+  node.broadcast(node.splat(ElementType::Bool, wanted, {}), shape);
+  return result;
 }
 
 Results importTile(Node &node) {
@@ -95,8 +111,9 @@ Results importTile(Node &node) {
     refuse("it needs a repeat count of 0 or more for each axis");
   Index map = coordinates(std::ssize(shape));
   for (auto [position, size, count] : llvm::zip_equal(map, shape, repeats)) {
-    if (count != 1 && size != 0)
-      position = mod(position, size);
+    node.requireNonNegative(count, "its repeat count " + count.plain() + " must not be negative");
+    if (count != 1)
+      position = mod(position, maximum(size, 1));
     size *= count;
   }
   return node.view(node.input(0), shape, map);
@@ -108,11 +125,15 @@ Extents listedAxes(Node &node, size_t position, int64_t count) {
   return Node::resolveAxes(axes.empty() ? otherAxes(count, {}) : axes, rankOf(node.input(0)));
 }
 
-Expr countFromEndIfNegative(const Expr &position, const Expr &length) {
-  if (position.range().low >= 0)
-    return position;
-  if (position.range().high > 0)
-    Node::fixedSize(position);
+/// A start or an end, counted from the front. It may still lie outside the axis.
+Expr resolvePosition(Node &node, const Expr &position, const Expr &length) {
+  if (position.isConstant() && std::abs(position.constantPart()) >= kMaxExtent)
+    return position.constantPart() > 0 ? length : -1;
+  if (position.range().low >= 0 || position.range().high > 0)
+    return position + length * clamp(position * -1, 0, 1);
+  // In x[-n:], an n of 0 would take everything. Ruling that out keeps the length equal to n.
+  node.requireNonNegative(position * -1 - 1,
+                          (position * -1).plain() + " counts from the end, and must not be 0");
   return position + length;
 }
 
@@ -129,10 +150,16 @@ Results importSlice(Node &node) {
   Shape shape = shapeOf(node.input(0));
   Index map = coordinates(std::ssize(shape));
   for (auto [axis, first, last, step] : llvm::zip_equal(axes, starts, ends, steps)) {
-    const Expr length = shape[axis], top = step > 0 ? length : length - 1;
-    const Expr start = clamp(countFromEndIfNegative(first, length), 0, top);
-    const Expr end = clamp(countFromEndIfNegative(last, length), step > 0 ? 0 : -1, top);
-    shape[axis] = maximum(ceilDiv(step > 0 ? end - start : start - end, std::abs(step)), 0);
+    const Expr length = shape[axis];
+    const Expr from = resolvePosition(node, first, length),
+               to = resolvePosition(node, last, length);
+    // Clamping at the far end changes only slices that are empty anyway. Each difference stands
+    // inside its minimum, where equal symbols cancel.
+    const Expr start = step > 0 ? maximum(from, 0) : clamp(from, 0, length - 1);
+    auto distanceTo = [&](const Expr &end) { return minimum(end - from, end); };
+    const Expr span =
+        step > 0 ? minimum(distanceTo(to), distanceTo(length)) : minimum(start - to, start + 1);
+    shape[axis] = maximum(ceilDiv(span, std::abs(step)), 0);
     map[axis] = shape[axis] == 1 ? start : map[axis] * step + start;
   }
   return node.view(node.input(0), shape, map);
@@ -146,13 +173,18 @@ Results importSplit(Node &node) {
   if (node.integer("num_outputs", count) != count)
     refuse("its num_outputs is not the number of its outputs, {0}", count);
   Shape lengths = node.knownSizes("split", 1);
-  if (lengths.empty()) {
+  // The last part may be shorter from opset 18. Before, equal parts make equal symbolic sizes.
+  if (lengths.empty() && node.opset() < 18 && !length.isConstant()) {
+    lengths.resize(count, floorDiv(length, count));
+  } else if (lengths.empty()) {
     lengths.resize(count, ceilDiv(length, count));
     lengths.back() = length - lengths.front() * (count - 1);
   }
+  const Expr total = std::accumulate(lengths.begin(), lengths.end(), Expr());
   if (llvm::any_of(lengths, isNegative) || std::ssize(lengths) != count ||
-      std::accumulate(lengths.begin(), lengths.end(), Expr()) != length)
-    refuse("lengths {0} do not split {1} into {2} parts", toString(lengths), length.str(), count);
+      !mayBeEqual(total, length))
+    refuse("lengths {0} do not split {1} into {2} parts", toString(lengths), length.plain(), count);
+  node.requireEqual(total, length);
   Results parts;
   Expr start = 0;
   for (const Expr &partLength : lengths) {
@@ -167,27 +199,14 @@ Results importConcat(Node &node) {
                      Node::resolveAxis(node.integer("axis", 1), rankOf(node.input(0))));
 }
 
-Results importGather(Node &node) {
-  const int64_t axis = Node::resolveAxis(node.integer("axis"), rankOf(node.input(0)));
-  const Expr &length = shapeOf(node.input(0))[axis];
-  if (const auto indices = nn::HostTensor::of(node.input(1)); indices && length.isConstant())
-    for (int64_t offset = 0; offset < (indices->isSplat() ? 1 : indices->getElementCount());
-         ++offset)
-      if (const int64_t index = indices->get(offset).integer;
-          index < -length.constantPart() || index >= length.constantPart())
-        refuse("index {0} is out of range for length {1}", index, length.str());
-  return node.gather(node.input(0), node.input(1), axis);
-}
-
 /// Brings a position outside an axis back into it.
-Expr foldPosition(StringRef mode, const Expr &position, const Expr &length) {
-  if (length.range().high <= 0)
-    refuse("it cannot pad an empty axis from its contents");
+Expr foldPosition(Node &node, StringRef mode, const Expr &position, const Expr &length) {
+  node.requireNonNegative(length - 1, "it cannot pad an empty axis from its contents");
   if (mode == "edge" || length == 1)
     return clamp(position, 0, length - 1);
   if (mode == "wrap")
     return mod(position, length);
-  const Expr period = length * 2 - 2, phase = mod(position, period);
+  const Expr period = maximum(length * 2 - 2, 1), phase = mod(position, period);
   return minimum(phase, period - phase);
 }
 
@@ -209,7 +228,7 @@ Results importPad(Node &node) {
     const Expr cropped = maximum(before * -1, 0), kept = shape[axis] - cropped + minimum(after, 0);
     shape[axis] += before + after;
     if (mode != "constant" && shape[axis] != kept)
-      map[axis] = cropped + foldPosition(mode, map[axis] - before - cropped, kept);
+      map[axis] = cropped + foldPosition(node, mode, map[axis] - before - cropped, kept);
     else
       map[axis] = map[axis] - before;
   }
@@ -219,6 +238,18 @@ Results importPad(Node &node) {
   if (!fill || nn::typeOf(fill).isEmpty())
     fill = node.scalar(source, node.has("value") ? node.real("value") : 0);
   return node.view(source, shape, map, node.reshape(fill, {}));
+}
+
+Results importTrilu(Node &node) {
+  const Value x = node.input(0);
+  if (rankOf(x) < 2)
+    refuse("its input needs rows and columns");
+  const Value diagonals = node.iota(Expr::coordinate(1) - Expr::coordinate(0),
+                                    Shape(ArrayRef(shapeOf(x)).take_back(2)));
+  const Value edge = node.optionalInput(1) ? node.reshape(node.input(1), {}) : node.sizes({0}, {});
+  const Value isKept = node.flag("upper") ? node.apply(Function::LessEqual, edge, diagonals)
+                                          : node.apply(Function::LessEqual, diagonals, edge);
+  return node.elementwise(Function::Select, {isKept, x, node.scalar(x, 0)});
 }
 
 std::pair<const Shape &, int64_t> imageAndBlockSize(Node &node) {
@@ -249,20 +280,13 @@ Results importSpaceToDepth(Node &node) {
 }
 
 constexpr Importer kImporters[] = {
-    {"Concat", importConcat},
-    {"DepthToSpace", importDepthToSpace},
-    {"Expand", importExpand},
-    {"Flatten", importFlatten},
-    {"Gather", importGather},
-    {"Pad", importPad},
-    {"Reshape", importReshape},
-    {"Slice", importSlice},
-    {"SpaceToDepth", importSpaceToDepth},
-    {"Split", importSplit},
-    {"Squeeze", importSqueeze},
-    {"Tile", importTile},
-    {"Transpose", importTranspose},
-    {"Unsqueeze", importUnsqueeze},
+    {"Concat", importConcat}, {"DepthToSpace", importDepthToSpace},
+    {"Expand", importExpand}, {"Flatten", importFlatten},
+    {"Pad", importPad},       {"Reshape", importReshape},
+    {"Slice", importSlice},   {"SpaceToDepth", importSpaceToDepth},
+    {"Split", importSplit},   {"Squeeze", importSqueeze},
+    {"Tile", importTile},     {"Transpose", importTranspose},
+    {"Trilu", importTrilu},   {"Unsqueeze", importUnsqueeze},
 };
 
 } // namespace

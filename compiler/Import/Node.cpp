@@ -14,8 +14,9 @@ namespace {
 
 constexpr const char *kFixSizes = "fix the inputs' sizes with --dim or --shape";
 
-/// Names the graph input or the symbolic size that keeps `value` from being known.
-[[noreturn]] void refuseUnknown(StringRef name, Value value) {
+} // namespace
+
+void Node::refuseUnknown(StringRef name, Value value) {
   const std::string cause = "its " + name.str() + " must be known at compile time";
   llvm::SetVector<Value> sources;
   sources.insert(value);
@@ -33,8 +34,6 @@ constexpr const char *kFixSizes = "fix the inputs' sizes with --dim or --shape";
   }
   throw Refusal(cause + ", as a short list");
 }
-
-} // namespace
 
 int64_t Node::outputCount() const { return proto.output_size(); }
 
@@ -73,6 +72,8 @@ int64_t Node::integer(StringRef attribute, std::optional<int64_t> otherwise) con
 }
 
 double Node::real(StringRef attribute) const { return get(attribute).f(); }
+
+StringRef Node::text(StringRef attribute) const { return get(attribute).s(); }
 
 StringRef Node::choice(StringRef attribute, ArrayRef<StringRef> choices) const {
   if (!has(attribute) || get(attribute).s().empty())
@@ -148,7 +149,7 @@ Extents Node::resolveAxes(Extents axes, int64_t rank) {
 
 int64_t Node::fixedSize(const Expr &size) {
   if (!size.isConstant())
-    throw Refusal("it needs a fixed size where it has " + size.str(), kFixSizes);
+    throw Refusal("it needs a fixed size where it has " + size.plain(), kFixSizes);
   return size.constantPart();
 }
 
@@ -164,28 +165,28 @@ ElementType elementTypeFromOnnx(int64_t dataType, const std::string &owner) {
                 "export the model in float32");
 }
 
-Value requireShape(StringRef name, Value value, const Shape &shape) {
-  if (nn::shapeOf(value) != shape)
+Value Node::requireShape(StringRef name, Value value, const Shape &shape) {
+  if (!llvm::all_of_zip(nn::shapeOf(value), shape, mayBeEqual))
     refuse("its {0} must have shape {1}, not {2}", name, toString(shape),
            toString(nn::shapeOf(value)));
-  return value;
+  return conform(value, shape);
 }
 
-Value requireBroadcast(StringRef name, Value value, const Shape &shape) {
-  if (broadcastShapes(shape, nn::shapeOf(value)) != shape)
+Value Node::requireBroadcast(StringRef name, Value value, const Shape &shape) {
+  Shape own = nn::shapeOf(value);
+  bool fits = own.size() <= shape.size();
+  for (auto [size, wanted] : llvm::zip(llvm::reverse(own), llvm::reverse(shape))) {
+    fits &= mayBeEqual(size, wanted) || mayBeEqual(size, 1);
+    size = size == 1 ? size : wanted;
+  }
+  if (!fits)
     refuse("its {0} of shape {1} does not broadcast to {2}", name, toString(nn::shapeOf(value)),
            toString(shape));
-  return value;
+  return broadcast(value, own);
 }
 
-Shape broadcastShapes(ArrayRef<Expr> a, ArrayRef<Expr> b) {
-  if (a.size() < b.size())
-    std::swap(a, b);
-  Shape shape(a);
-  for (auto [size, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(b)))
-    if (size == 1)
-      size = other;
-  return shape;
+Value Node::sizeAsScalar(const Expr &size, ElementType type) {
+  return cast(size.isConstant() ? sizes({size}, {}) : iota(size, {}, ElementType::I32), type);
 }
 
 Value alignAt(Node &node, Value values, int64_t axis, int64_t rank) {

@@ -15,6 +15,8 @@ namespace vkmlc {
 
 class ModelFile;
 
+using nn::broadcastShapes;
+
 /// An ONNX node as its importer sees it. Attributes that it lacks take the schema's defaults.
 /// Whatever cannot be given throws a Refusal, to which the node's name is added later.
 class Node : public nn::Builder {
@@ -39,6 +41,7 @@ public:
   int64_t integer(llvm::StringRef attribute, std::optional<int64_t> otherwise = {}) const;
   bool flag(llvm::StringRef attribute) const { return integer(attribute, 0) != 0; }
   double real(llvm::StringRef attribute) const;
+  llvm::StringRef text(llvm::StringRef attribute) const;
   /// The one of `choices` that the attribute spells. The first stands in where the opset has no
   /// such attribute.
   llvm::StringRef choice(llvm::StringRef attribute, llvm::ArrayRef<llvm::StringRef> choices) const;
@@ -55,6 +58,15 @@ public:
   Extents knownIntegers(llvm::StringRef name, size_t position) const;
   llvm::SmallVector<double> knownReals(llvm::StringRef name, size_t position) const;
 
+  /// Primitives broadcast both ways, so these guard the operands that may not. They return `value`
+  /// with the sizes of `shape`, but for a broadcast's axes of length 1.
+  mlir::Value requireShape(llvm::StringRef name, mlir::Value value, const Shape &shape);
+  mlir::Value requireBroadcast(llvm::StringRef name, mlir::Value value, const Shape &shape);
+  /// A tensor of rank 0, for computing with a size.
+  mlir::Value sizeAsScalar(const Expr &size, ElementType type);
+
+  /// Names the graph input or the symbolic size that keeps `value` from being known.
+  [[noreturn]] static void refuseUnknown(llvm::StringRef name, mlir::Value value);
   /// Counts negative axes from the end, and refuses those out of range or repeated.
   static int64_t resolveAxis(int64_t axis, int64_t rank);
   static Extents resolveAxes(Extents axes, int64_t rank);
@@ -89,9 +101,13 @@ struct Importer {
   Results (*expand)(Node &);
 };
 
+llvm::ArrayRef<Importer> attentionImporters();
 llvm::ArrayRef<Importer> constantImporters();
+llvm::ArrayRef<Importer> einsumImporters();
 llvm::ArrayRef<Importer> elementwiseImporters();
+llvm::ArrayRef<Importer> gatherImporters();
 llvm::ArrayRef<Importer> movementImporters();
+llvm::ArrayRef<Importer> normalizationImporters();
 llvm::ArrayRef<Importer> productImporters();
 llvm::ArrayRef<Importer> reductionImporters();
 llvm::ArrayRef<Importer> resizeImporters();
@@ -100,12 +116,6 @@ llvm::ArrayRef<Importer> windowImporters();
 /// Refuses the ONNX types that the compiler has no ElementType for. `owner` is what has that type.
 ElementType elementTypeFromOnnx(int64_t dataType, const std::string &owner);
 
-/// Primitives broadcast both ways, so these guard the operands that may not. They return `value`.
-mlir::Value requireShape(llvm::StringRef name, mlir::Value value, const Shape &shape);
-mlir::Value requireBroadcast(llvm::StringRef name, mlir::Value value, const Shape &shape);
-
-/// The shape that NumPy would stretch both to. Whether they fit is left to the shape rules.
-Shape broadcastShapes(llvm::ArrayRef<Expr> a, llvm::ArrayRef<Expr> b);
 /// Gives `values` trailing axes of length 1, so that it starts at `axis` of a tensor of `rank`.
 mlir::Value alignAt(Node &node, mlir::Value values, int64_t axis, int64_t rank);
 

@@ -46,7 +46,7 @@ Results importGemm(Node &node) {
   const Value result = scaled(node.contract(labels, node.input(0), node.input(1)), "alpha");
   if (!node.optionalInput(2) || node.real("beta") == 0)
     return result;
-  const Value addend = requireBroadcast("addend", node.input(2), nn::shapeOf(result));
+  const Value addend = node.requireBroadcast("addend", node.input(2), nn::shapeOf(result));
   return node.apply(Function::Add, result, scaled(addend, "beta"));
 }
 

@@ -1,6 +1,6 @@
 // Resize works one axis at a time, from tables of positions and weights that depend only on sizes.
 
-#include "compiler/Import/Node.h"
+#include "compiler/Import/Resize.h"
 
 #include <cmath>
 
@@ -18,13 +18,6 @@ struct Axis {
   /// The region of interest, as fractions of the length.
   double start = 0, end = 1;
 };
-
-/// Before opset 11 there is one transform, and no attribute for it.
-StringRef transformOf(Node &node) {
-  return node.choice("coordinate_transformation_mode",
-                     {"asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                      "tf_half_pixel_for_nn", "align_corners", "tf_crop_and_resize"});
-}
 
 /// Where element `index` of the result lies in the source. `Real` is float for the nearest element,
 /// so that a position that is almost a tie falls as it does in ONNX Runtime and PyTorch.
@@ -90,11 +83,7 @@ Value alongAxis(Node &node, Value x, const Axis &axis, ElementType type,
 
 Value resizeNearest(Node &node, Value x, const Axis &axis) {
   const StringRef transform = transformOf(node);
-  StringRef rounding =
-      node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
-  // Before opset 11 the specification is silent, and this is what ONNX Runtime does.
-  if (node.opset() < 11)
-    rounding = axis.scale < 1 ? "ceil" : "floor";
+  const StringRef rounding = roundingOf(node, axis.scale < 1);
   auto round = [&](double position) {
     if (rounding == "floor" || rounding == "ceil")
       return rounding == "floor" ? std::floor(position) : std::ceil(position);
@@ -114,8 +103,6 @@ double cubicWeight(double a, double distance) {
 
 /// A weighted sum of neighbours. Antialiasing widens the filter when the axis shrinks.
 Value interpolate(Node &node, Value x, const Axis &axis, bool isCubic) {
-  if (!isFloat(nn::elementTypeOf(x)))
-    refuse("it can interpolate only floating-point tensors");
   const StringRef transform = transformOf(node);
   const double sharpness = node.flag("antialias") ? std::min(axis.scale, 1.0) : 1;
   const auto radius = static_cast<int64_t>(std::ceil((isCubic ? 2 : 1) / sharpness));
@@ -178,7 +165,7 @@ void applyAspectPolicy(StringRef policy, MutableArrayRef<Axis> axes) {
 }
 
 /// The axes that change.
-SmallVector<Axis> readAxes(Node &node) {
+std::pair<SmallVector<Axis>, SmallVector<SymbolicResize>> readAxes(Node &node) {
   const Shape &shape = nn::shapeOf(node.input(0));
   Extents listed = Node::resolveAxes(node.integers("axes"), std::ssize(shape));
   if (listed.empty())
@@ -197,11 +184,18 @@ SmallVector<Axis> readAxes(Node &node) {
                                                        {"stretch", "not_larger", "not_smaller"});
 
   SmallVector<Axis> axes;
+  SmallVector<SymbolicResize> symbolic;
   for (auto [i, position] : llvm::enumerate(listed)) {
     const bool isCropped = crops && (roi[i] != 0 || roi[i + listed.size()] != 1);
     const bool keepsSize = sizes.empty() ? scales[i] == 1 : sizes[i] == shape[position];
     if (keepsSize && !isCropped && policy == "stretch")
       continue;
+    const bool isFixed = shape[position].isConstant() && (sizes.empty() || sizes[i].isConstant());
+    if (!isFixed && !crops && policy == "stretch") {
+      symbolic.push_back(sizes.empty() ? SymbolicResize{position, scales[i]}
+                                       : SymbolicResize{position, std::nullopt, sizes[i]});
+      continue;
+    }
     const int64_t length = Node::fixedSize(shape[position]);
     // The operator's text also multiplies by the roi, which ONNX's shape inference does not.
     const double newLength =
@@ -212,14 +206,16 @@ SmallVector<Axis> readAxes(Node &node) {
                     crops ? roi[i] : 0, crops ? roi[i + listed.size()] : 1});
   }
   applyAspectPolicy(policy, axes);
-  return axes;
+  return {axes, symbolic};
 }
 
 Results importResize(Node &node) {
   const StringRef mode = node.choice("mode", {"nearest", "linear", "bilinear", "cubic"});
   const StringRef transform = transformOf(node);
   Value x = node.input(0);
-  const SmallVector<Axis> axes = readAxes(node);
+  const auto [axes, symbolic] = readAxes(node);
+  if (mode != "nearest" && !isFloat(nn::elementTypeOf(x)) && axes.size() + symbolic.size() > 0)
+    refuse("it can interpolate only floating-point tensors");
   Shape shape = nn::shapeOf(x);
   for (const Axis &axis : axes)
     shape[axis.axis] = axis.newLength;
@@ -228,6 +224,8 @@ Results importResize(Node &node) {
   for (const Axis &axis : axes)
     x = mode == "nearest" ? resizeNearest(node, x, axis)
                           : interpolate(node, x, axis, mode == "cubic");
+  for (const SymbolicResize &resize : symbolic)
+    x = resizeByFormulas(node, x, resize, mode);
   if (transform != "tf_crop_and_resize")
     return x;
   for (const Axis &axis : axes) {
@@ -244,6 +242,20 @@ Results importResize(Node &node) {
 constexpr Importer kImporters[] = {{"Resize", importResize}, {"Upsample", importResize}};
 
 } // namespace
+
+// Before opset 11 there is one transform, and no attribute for it.
+StringRef transformOf(Node &node) {
+  return node.choice("coordinate_transformation_mode",
+                     {"asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                      "tf_half_pixel_for_nn", "align_corners", "tf_crop_and_resize"});
+}
+
+StringRef roundingOf(Node &node, bool shrinks) {
+  // Before opset 11 the specification is silent, and this is what ONNX Runtime does.
+  if (node.opset() < 11)
+    return shrinks ? "ceil" : "floor";
+  return node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+}
 
 ArrayRef<Importer> resizeImporters() { return kImporters; }
 

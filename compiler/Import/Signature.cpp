@@ -1,6 +1,7 @@
 #include "compiler/Import/Signature.h"
 
 #include "compiler/Import/Node.h"
+#include "compiler/Import/SizeFacts.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -23,7 +24,7 @@ GraphInput readDeclaration(const onnx::ValueInfoProto &input, bool hasBoundShape
                       elementTypeFromOnnx(type.elem_type(), "input " + quote(input.name()))};
   for (const auto &dimension : type.shape().dim()) {
     std::string name = dimension.dim_param();
-    if (name.empty() || name == "?")
+    if (llvm::is_contained({"", "?", "-1", "None"}, name))
       name = llvm::formatv("{0}[{1}]", input.name(), declared.shape.size());
     declared.shape.push_back(isFixed(dimension) ? dimension.dim_value() : Expr::symbol(name));
   }
@@ -63,9 +64,58 @@ void checkNamesExist(const auto &bound, const llvm::StringSet<> &names, const ch
   }
 }
 
+/// Reads a name such as "past + 2*length" in terms of the other names. One with a number added is
+/// not read: exporters write "past + 1" for a length that is past + 1 only after the first run.
+std::optional<Expr> parseSum(llvm::StringRef name, const std::map<std::string, Expr> &plainNames) {
+  Expr sum;
+  for (const llvm::StringRef term : llvm::split(name, '+')) {
+    Expr product = 1;
+    bool hasName = false;
+    for (const llvm::StringRef factor : llvm::split(term, '*')) {
+      uint16_t number = 0;
+      const auto named = plainNames.find(factor.trim().str());
+      if (named == plainNames.end() &&
+          (factor.trim().getAsInteger(10, number) || product.divisor() > UINT16_MAX))
+        return std::nullopt;
+      hasName |= named != plainNames.end();
+      product *= named != plainNames.end() ? named->second : number;
+    }
+    if (!hasName)
+      return std::nullopt;
+    sum += product;
+  }
+  return sum;
+}
+
+/// Gives each named dimension its range or its value.
+std::vector<nn::SizeRule> resolveDimensions(std::vector<GraphInput> &inputs,
+                                            std::map<std::string, Range> ranges,
+                                            const llvm::StringSet<> &names) {
+  std::map<std::string, Expr> plainNames;
+  for (const llvm::StringRef name : names.keys())
+    if (name.find_first_of("+*") == llvm::StringRef::npos)
+      plainNames[name.str()] = Expr::symbol(name.str(), ranges[name.str()]);
+  std::vector<nn::SizeRule> rules;
+  for (GraphInput &input : inputs) {
+    for (Expr &size : input.shape) {
+      if (size.isConstant())
+        continue;
+      const std::string name = size.asAtom()->name;
+      const std::optional<Expr> sum =
+          plainNames.contains(name) ? std::nullopt : parseSum(name, plainNames);
+      size = sum.value_or(Expr::symbol(name, ranges[name]));
+      if (sum)
+        llvm::append_range(rules, rulesForRange(*sum, name, ranges[name]));
+    }
+    if (!nn::hasValidSizes(input.shape))
+      refuse("input {0} of shape {1} is too large", quote(input.name), toString(input.shape));
+  }
+  return rules;
+}
+
 } // namespace
 
-std::vector<GraphInput> readInputs(const onnx::GraphProto &graph, const InputBindings &bindings) {
+Signature readSignature(const onnx::GraphProto &graph, const InputBindings &bindings) {
   llvm::StringSet<> weightNames, inputNames, dimensionNames;
   for (const onnx::TensorProto &weight : graph.initializer())
     weightNames.insert(weight.name());
@@ -105,25 +155,8 @@ std::vector<GraphInput> readInputs(const onnx::GraphProto &graph, const InputBin
   checkNamesExist(bindings.dimensions, dimensionNames, "symbolic dimension");
 
   dimensions.insert(bindings.dimensions.begin(), bindings.dimensions.end());
-  for (GraphInput &input : inputs) {
-    for (Expr &size : input.shape)
-      if (const Atom *symbol = size.asAtom(); symbol && dimensions.contains(symbol->name))
-        size = Expr::symbol(symbol->name, dimensions[symbol->name]);
-    if (!nn::hasValidSizes(input.shape))
-      refuse("input {0} of shape {1} is too large", quote(input.name), toString(input.shape));
-  }
-  return inputs;
-}
-
-void requireFixedSizes(llvm::ArrayRef<GraphInput> inputs) {
-  std::vector<Problem> problems;
-  for (const GraphInput &input : inputs)
-    if (!isStatic(input.shape))
-      problems.push_back({"input " + quote(input.name) + " has the symbolic shape " +
-                              toString(input.shape) + ", and a pack needs fixed sizes",
-                          "fix them with --dim NAME=8, or --shape INPUT=1x3x224x224"});
-  if (!problems.empty())
-    throw Refusal(std::move(problems));
+  std::vector<nn::SizeRule> rules = resolveDimensions(inputs, dimensions, dimensionNames);
+  return {std::move(inputs), std::move(rules)};
 }
 
 } // namespace vkmlc

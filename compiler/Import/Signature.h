@@ -2,6 +2,7 @@
 
 #include "compiler/Import/ModelFile.h"
 #include "compiler/Options.h"
+#include "dialects/NN/Builder.h"
 
 namespace vkmlc {
 
@@ -13,10 +14,13 @@ struct GraphInput {
   std::optional<nn::HostTensor> constant;
 };
 
-/// The graph's inputs under the user's bindings, without the weights that old models list there.
-std::vector<GraphInput> readInputs(const onnx::GraphProto &graph, const InputBindings &bindings);
+struct Signature {
+  /// Without the weights that old models list among them.
+  std::vector<GraphInput> inputs;
+  /// The ranges that the user gave to dimensions that are sums of others.
+  std::vector<nn::SizeRule> rules;
+};
 
-/// Refuses the inputs that still have a symbolic size.
-void requireFixedSizes(llvm::ArrayRef<GraphInput> inputs);
+Signature readSignature(const onnx::GraphProto &graph, const InputBindings &bindings);
 
 } // namespace vkmlc

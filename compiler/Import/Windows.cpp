@@ -14,6 +14,8 @@ struct Slide {
   Expr padBefore, padAfter;
   /// The number of positions.
   Expr count;
+  /// At least `overhang`, in a form whose range is tight for a symbolic length.
+  Expr mostOverhang;
 
   Expr span() const { return (size - 1) * dilation + 1; }
   /// How far the last window reaches past the input.
@@ -49,12 +51,15 @@ SmallVector<Slide> readSlides(Node &node, ArrayRef<Expr> window) {
     Slide slide{input[axis + 2], window[axis], strides[axis], dilations[axis]};
     if (autoPad == "SAME_UPPER" || autoPad == "SAME_LOWER") {
       slide.count = ceilDiv(slide.length, slide.stride);
-      const Expr total = maximum(slide.overhang(), 0);
+      const Expr total = maximum(slide.span() - 1 - mod(slide.length - 1, slide.stride), 0);
+      const Expr unpaddedOverhang = slide.overhang();
       slide.padBefore = autoPad == "SAME_UPPER" ? floorDiv(total, 2) : ceilDiv(total, 2);
-      slide.padAfter = total - slide.padBefore;
+      slide.mostOverhang = ceilDiv(total, 2);
+      // Where it is negative it crops what no window reads. In this form the count comes out plain.
+      slide.padAfter = (slide.length.isConstant() ? total : unpaddedOverhang) - slide.padBefore;
     } else if (autoPad == "NOTSET") {
       slide.padBefore = pads[axis];
-      slide.padAfter = pads[axis + rank];
+      slide.padAfter = slide.mostOverhang = pads[axis + rank];
     }
     const Expr padded = slide.length + slide.padBefore + slide.padAfter;
     if (padded.range().low > kMaxExtent)
@@ -63,18 +68,33 @@ SmallVector<Slide> readSlides(Node &node, ArrayRef<Expr> window) {
     slide.count = floorDiv(slack, slide.stride) + 1;
     // Rounding up adds no window that would start in the trailing padding. It applies to VALID
     // too, as in ONNX's shape inference and ONNX Runtime, though not in the operator's text.
-    if (node.flag("ceil_mode"))
+    if (node.flag("ceil_mode") && !autoPad.starts_with("SAME")) {
       slide.count = minimum(ceilDiv(slack, slide.stride) + 1,
                             ceilDiv(slide.length + slide.padBefore, slide.stride));
+      slide.mostOverhang += slide.stride - 1;
+    }
     if (slide.count.range().high <= 0)
       refuse("window {0} is larger than the padded input {1}", toString(window), toString(input));
+    if (slide.length.isConstant()) {
+      slide.mostOverhang = slide.overhang();
+    } else {
+      const std::string rule = "its window of " + slide.span().plain() + " must fit length " +
+                               slide.length.plain() + " and its padding";
+      node.requireNonNegative(slide.length - 1, rule);
+      node.requireNonNegative(slide.count - 1, rule);
+    }
     slides.push_back(slide);
   }
   return slides;
 }
 
 Results importConv(Node &node) {
-  const Shape &filter = nn::shapeOf(node.input(1));
+  Value weights = node.input(1);
+  if (Shape stated = toShape(node.integers("kernel_shape")); nn::rankOf(weights) >= 2) {
+    stated.insert(stated.begin(), nn::shapeOf(weights).begin(), nn::shapeOf(weights).begin() + 2);
+    weights = node.conform(weights, stated);
+  }
+  const Shape &filter = nn::shapeOf(weights);
   const Shape window(ArrayRef(filter).drop_front(std::min<size_t>(filter.size(), 2)));
   if (node.has("kernel_shape") && toShape(node.integers("kernel_shape")) != window)
     refuse("its kernel_shape is not that of its filter {0}", toString(filter));
@@ -90,10 +110,10 @@ Results importConv(Node &node) {
     trailingPads.push_back(slide.padAfter);
   }
   pads.append(trailingPads);
-  const Value result = node.conv(node.input(0), node.input(1), strides, dilations, pads, groups);
+  const Value result = node.conv(node.input(0), weights, strides, dilations, pads, groups);
   if (!node.optionalInput(2))
     return result;
-  const Value bias = requireShape("bias", node.input(2), {filter[0]});
+  const Value bias = node.requireShape("bias", node.input(2), {filter[0]});
   return node.apply(Function::Add, result, alignAt(node, bias, 1, std::ssize(filter)));
 }
 
@@ -108,7 +128,7 @@ Value pool(Node &node, Function combiner, Value x, ArrayRef<Slide> slides) {
     shape[axis] = slide.count;
     map[axis] = slide.position(map[axis], Expr::coordinate(std::ssize(shape)));
     shape.push_back(slide.size);
-    const Expr outside = maximum(slide.padBefore, slide.overhang());
+    const Expr outside = maximum(slide.padBefore, slide.mostOverhang);
     if (outside.range().high <= 0)
       continue;
     // Taking an edge element twice does not change a maximum, and needs no test.
@@ -142,9 +162,10 @@ Results importAveragePool(Node &node) {
     if (node.flag("count_include_pad")) {
       slide.length += slide.padBefore + slide.padAfter;
       slide.padBefore = 0;
+      slide.mostOverhang = node.flag("ceil_mode") ? slide.overhang() : 0;
     }
     Value taps = node.scalar(x, static_cast<double>(slide.size.constantPart()));
-    if (maximum(slide.padBefore, slide.overhang()).range().high > 0) {
+    if (maximum(slide.padBefore, slide.mostOverhang).range().high > 0) {
       const Value ones = node.broadcast(node.scalar(x, 1), {slide.length});
       taps = alignAt(node, pool(node, Function::Add, ones, slide), axis, std::ssize(slides));
     }

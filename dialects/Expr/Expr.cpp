@@ -40,13 +40,17 @@ std::strong_ordering compareFactors(const Term &a, const Term &b) {
 }
 
 int64_t evaluateAtom(const Atom &atom, llvm::ArrayRef<int64_t> index) {
-  assert(atom.kind != Atom::Kind::Symbol && "a symbol has no value");
   if (atom.kind == Atom::Kind::Coordinate)
     return index[atom.position];
+  assert(!atom.isLeaf() && "a symbol has no value");
   const int64_t a = atom.lhs.evaluate(index), b = atom.rhs.evaluate(index);
   if (atom.kind == Atom::Kind::FloorDiv || atom.kind == Atom::Kind::Mod)
     return atom.kind == Atom::Kind::Mod ? llvm::mod(a, b) : llvm::divideFloorSigned(a, b);
   return atom.kind == Atom::Kind::Min ? std::min(a, b) : std::max(a, b);
+}
+
+Expr leafOrConstant(const Atom &leaf) {
+  return leaf.range.low == leaf.range.high ? leaf.range.low : leaf.toExpr();
 }
 
 } // namespace
@@ -61,9 +65,19 @@ Expr::Expr(Term term) {
 }
 
 Expr Expr::symbol(std::string name, Range range) {
-  if (range.low == range.high)
-    return range.low;
-  return Atom{.kind = Atom::Kind::Symbol, .range = range, .name = std::move(name)}.toExpr();
+  return leafOrConstant({.kind = Atom::Kind::Symbol, .range = range, .name = std::move(name)});
+}
+
+Expr Expr::variable(std::string name, Range range) {
+  return leafOrConstant({.kind = Atom::Kind::Variable, .range = range, .name = std::move(name)});
+}
+
+Expr Expr::pieceStart(int64_t position, Range range) {
+  return leafOrConstant({.kind = Atom::Kind::PieceStart, .range = range, .position = position});
+}
+
+Expr Expr::pieceLength(int64_t position, Range range) {
+  return leafOrConstant({.kind = Atom::Kind::PieceLength, .range = range, .position = position});
 }
 
 Expr Expr::coordinate(int64_t position) {
@@ -92,6 +106,10 @@ int64_t Expr::termDivisor() const {
   for (const Term &term : terms)
     divisor = std::gcd(divisor, term.coefficient);
   return divisor;
+}
+
+bool Expr::isSize() const {
+  return !anyLeaf([](const Atom &leaf) { return !leaf.isSize(); });
 }
 
 bool Expr::anyLeaf(llvm::function_ref<bool(const Atom &)> predicate) const {

@@ -4,10 +4,12 @@
 #include "llvm/ADT/Hashing.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/SmallVector.h"
+#include "llvm/ADT/StringRef.h"
 
 #include <compare>
 #include <cstdint>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <string>
 
@@ -41,8 +43,13 @@ public:
   Expr(int64_t constant = 0) : constant(constant) {}
   explicit Expr(Term term);
 
-  /// A named unknown: a model's dimension, or a kernel's variable.
+  /// A dimension of a model's inputs.
   static Expr symbol(std::string name, Range range = {});
+  /// What differs between the invocations of a kernel, or between the steps of a loop.
+  static Expr variable(std::string name, Range range);
+  /// Where the piece of a dispatch that one launch computes lies on cut axis `position`.
+  static Expr pieceStart(int64_t position, Range range);
+  static Expr pieceLength(int64_t position, Range range);
   /// Coordinate `position` of the element that an index map is applied to. Prints as d0, d1, ...
   static Expr coordinate(int64_t position);
 
@@ -56,11 +63,15 @@ public:
   Range range() const;
   /// The greatest number known to divide every term; zero for a constant.
   int64_t termDivisor() const;
-  /// Whether `predicate` holds for any symbol or coordinate inside.
+  /// The greatest number known to divide the value; zero for zero.
+  int64_t divisor() const { return std::gcd(termDivisor(), constant); }
+  /// Whether it has no coordinate and no variable, and so is known before a launch.
+  bool isSize() const;
+  /// Whether `predicate` holds for any leaf inside.
   bool anyLeaf(llvm::function_ref<bool(const Atom &)> predicate) const;
   bool dependsOn(const Expr &leaf) const;
 
-  /// Replaces each symbol or coordinate for which `replacement` has a value.
+  /// Replaces each leaf for which `replacement` has a value.
   Expr substitute(llvm::function_ref<std::optional<Expr>(const Atom &)> replacement) const;
   Expr replace(const Expr &leaf, const Expr &value) const;
   /// Replaces d0, d1, ... with the elements of `index`.
@@ -68,7 +79,9 @@ public:
   /// The value at `index`. The expression must have no symbols.
   int64_t evaluate(llvm::ArrayRef<int64_t> index) const;
 
-  std::string str() const;
+  /// In the IR's syntax or, for a message, with bare names and no ranges.
+  std::string str(bool isPlain = false) const;
+  std::string plain() const { return str(/*isPlain=*/true); }
 
   friend Expr operator+(const Expr &a, const Expr &b);
   friend Expr operator*(const Expr &a, const Expr &b);
@@ -87,7 +100,17 @@ private:
 
 /// A part of an expression that is not a sum or a product.
 struct Atom {
-  enum class Kind : uint8_t { Symbol, Coordinate, FloorDiv, Mod, Min, Max };
+  enum class Kind : uint8_t {
+    Symbol,
+    PieceStart,
+    PieceLength,
+    Coordinate,
+    Variable,
+    FloorDiv,
+    Mod,
+    Min,
+    Max
+  };
 
   Kind kind;
   Range range;
@@ -95,7 +118,8 @@ struct Atom {
   int64_t position = 0;
   Expr lhs, rhs;
 
-  bool isLeaf() const { return kind == Kind::Symbol || kind == Kind::Coordinate; }
+  bool isLeaf() const { return kind < Kind::FloorDiv; }
+  bool isSize() const { return isLeaf() ? kind < Kind::Coordinate : lhs.isSize() && rhs.isSize(); }
   Expr toExpr() const { return Expr(Term{1, {std::make_shared<const Atom>(*this)}}); }
   auto operator<=>(const Atom &) const = default;
 };
@@ -109,12 +133,22 @@ Expr maximum(const Expr &a, const Expr &b);
 inline Expr clamp(const Expr &a, const Expr &low, const Expr &high) {
   return minimum(maximum(a, low), high);
 }
+inline Expr magnitude(const Expr &a) { return maximum(a, a * -1); }
+/// The least multiple of `step` that is at least `a`.
+inline Expr roundUp(const Expr &a, int64_t step) { return ceilDiv(a, step) * step; }
+/// Whether `a` is provably 0 or more. It sees further into minima and maxima than a range does.
+bool isNonNegative(const Expr &a);
+/// False if the ranges show that the two differ.
+inline bool mayBeEqual(const Expr &a, const Expr &b) {
+  const Range difference = (a - b).range();
+  return difference.low <= 0 && difference.high >= 0;
+}
 /// Applies the operation of an atom that is not a leaf.
 Expr combine(Atom::Kind kind, const Expr &a, const Expr &b);
 /// Undoes the splitting of values into digits: `c*floordiv(x, c) + mod(x, c)` becomes `x`.
 Expr joinDigits(Expr sum);
 
-/// The function's name in printed expressions; empty for a leaf.
+/// The kind's word in printed expressions; empty for a leaf that has a name.
 llvm::StringRef spelling(Atom::Kind kind);
 
 llvm::hash_code hash_value(const Expr &expr);

@@ -16,13 +16,18 @@ bool needsNoQuotes(llvm::StringRef name) {
          !llvm::is_contained({"floordiv", "mod", "min", "max"}, name);
 }
 
-void print(llvm::raw_ostream &os, const Atom &atom) {
-  if (atom.kind == Atom::Kind::Coordinate) {
-    os << 'd' << atom.position;
+void print(llvm::raw_ostream &os, const Atom &atom, bool isPlain) {
+  if (atom.isLeaf() && !spelling(atom.kind).empty()) {
+    os << spelling(atom.kind) << atom.position;
     return;
   }
   if (!atom.isLeaf()) {
-    os << spelling(atom.kind) << '(' << atom.lhs.str() << ", " << atom.rhs.str() << ')';
+    os << spelling(atom.kind) << '(' << atom.lhs.str(isPlain) << ", " << atom.rhs.str(isPlain)
+       << ')';
+    return;
+  }
+  if (isPlain) {
+    os << atom.name;
     return;
   }
   if (needsNoQuotes(atom.name)) {
@@ -39,11 +44,12 @@ void print(llvm::raw_ostream &os, const Atom &atom) {
 } // namespace
 
 llvm::StringRef spelling(Atom::Kind kind) {
-  constexpr const char *kNames[] = {"", "", "floordiv", "mod", "min", "max"};
+  constexpr const char *kNames[] = {"",         "start", "length", "d",  "",
+                                    "floordiv", "mod",   "min",    "max"};
   return kNames[static_cast<int>(kind)];
 }
 
-std::string Expr::str() const {
+std::string Expr::str(bool isPlain) const {
   if (isConstant())
     return std::to_string(constant);
   std::string text;
@@ -55,7 +61,7 @@ std::string Expr::str() const {
       os << '-';
     if (std::abs(term.coefficient) != 1)
       os << std::abs(term.coefficient) << '*';
-    llvm::interleave(term.factors, os, [&](const auto &atom) { print(os, *atom); }, "*");
+    llvm::interleave(term.factors, os, [&](const auto &atom) { print(os, *atom, isPlain); }, "*");
   }
   if (constant != 0)
     os << (constant < 0 ? " - " : " + ") << std::abs(constant);

@@ -25,8 +25,9 @@ int64_t product(llvm::ArrayRef<int64_t> extents) {
   return std::accumulate(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
 }
 
-std::string toString(llvm::ArrayRef<Expr> shape) {
-  const auto sizes = llvm::map_to_vector(shape, [](const Expr &size) { return size.str(); });
+std::string toString(llvm::ArrayRef<Expr> shape, bool isPlain) {
+  const auto sizes =
+      llvm::map_to_vector(shape, [&](const Expr &size) { return size.str(isPlain); });
   return "[" + llvm::join(sizes, ", ") + "]";
 }
 
@@ -37,10 +38,11 @@ Index coordinates(int64_t count, int64_t first) {
   return index;
 }
 
-Index anyIndex(llvm::ArrayRef<int64_t> extents) {
+Index anyIndex(llvm::ArrayRef<Expr> shape, llvm::StringRef stem) {
   Index index;
-  for (const int64_t extent : extents)
-    index.push_back(Expr::symbol("axis" + std::to_string(index.size()), {0, extent - 1}));
+  for (const Expr &size : shape)
+    index.push_back(Expr::variable(stem.str() + std::to_string(index.size()),
+                                   {0, std::min(size.range().high, kMaxExtent) - 1}));
   return index;
 }
 

@@ -22,14 +22,14 @@ inline Shape toShape(llvm::ArrayRef<int64_t> extents) { return {extents.begin(),
 Expr product(llvm::ArrayRef<Expr> shape);
 int64_t product(llvm::ArrayRef<int64_t> extents);
 /// As "[1, 3, H]".
-std::string toString(llvm::ArrayRef<Expr> shape);
+std::string toString(llvm::ArrayRef<Expr> shape, bool isPlain = true);
 
 inline llvm::hash_code hash_value(const Shape &shape) { return llvm::hash_combine_range(shape); }
 
 /// The coordinates `first`, `first + 1`, ...
 Index coordinates(int64_t count, int64_t first = 0);
-/// Symbols that range over a tensor, for reasoning about all of its elements.
-Index anyIndex(llvm::ArrayRef<int64_t> extents);
+/// Variables that range over a tensor, for reasoning about all of its elements.
+Index anyIndex(llvm::ArrayRef<Expr> shape, llvm::StringRef stem = "axis");
 /// Applies an index map to `index`.
 Index compose(llvm::ArrayRef<Expr> map, llvm::ArrayRef<Expr> index);
 /// The row-major offset of `index`, and its inverse.

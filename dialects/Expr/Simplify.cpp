@@ -45,6 +45,27 @@ std::optional<Term> divideExactly(Term term, const Term &divisor) {
   return term;
 }
 
+/// Takes out of `value` each multiple of the sum `divisor` that stands there with all its terms.
+Split splitMultiplesOfSum(const Expr &value, const Expr &divisor) {
+  auto countParts = [](const Expr &sum) {
+    return sum.getTerms().size() + (sum.constantPart() != 0);
+  };
+  const Term &leading = *llvm::max_element(
+      divisor.getTerms(), [](auto &a, auto &b) { return a.factors.size() < b.factors.size(); });
+  for (const Term &term : value.getTerms()) {
+    const std::optional<Term> quotient = divideExactly(term, leading);
+    const Expr rest = quotient ? value - Expr(*quotient) * divisor : value;
+    if (countParts(rest) >= countParts(value))
+      continue;
+    Split split = splitMultiplesOfSum(rest, divisor);
+    if (split.rest != 0 && countParts(rest) + countParts(divisor) > countParts(value))
+      break;
+    split.quotient += Expr(*quotient);
+    return split;
+  }
+  return {0, value};
+}
+
 /// Takes out of `value` the terms that are multiples of `divisor`.
 Split splitMultiples(const Expr &value, const Expr &divisor) {
   if (value == divisor)
@@ -57,7 +78,7 @@ Split splitMultiples(const Expr &value, const Expr &divisor) {
   else if (divisor.constantPart() == 0 && divisor.getTerms().size() == 1)
     monomial = divisor.getTerms()[0];
   else
-    return {0, value};
+    return splitMultiplesOfSum(value, divisor);
   for (const Term &term : value.getTerms()) {
     if (std::optional<Term> quotient = divideExactly(term, monomial))
       split.quotient += Expr(*quotient);
@@ -98,7 +119,8 @@ Expr divideRest(const Expr &value, int64_t divisor) {
     return floorDiv(digit->second.quotient, divisor / digit->first);
   if (value.getTerms().size() == 1 && value.getTerms()[0].coefficient == 1) {
     const Term &term = value.getTerms()[0];
-    if (const Atom *inner = byConstant(term, Kind::FloorDiv))
+    if (const Atom *inner = term.factors[0].get();
+        term.factors.size() == 1 && inner->kind == Kind::FloorDiv)
       return floorDiv(inner->lhs + inner->rhs * value.constantPart(), inner->rhs * divisor);
     const Atom *inner = byConstant(term, Kind::Mod);
     if (inner && value.constantPart() == 0 && inner->rhs.constantPart() % divisor == 0)
@@ -122,6 +144,49 @@ Expr remainderOfRest(const Expr &value, int64_t divisor) {
   return makeAtom(Kind::Mod, {0, divisor - 1}, value, divisor);
 }
 
+/// `value` holds no multiple of `divisor`, which is not a constant.
+Expr divideRestBySize(const Expr &value, const Expr &divisor) {
+  const Range range = value.range();
+  if (range.within(0, std::max<int64_t>(divisor.range().low, 1) - 1))
+    return 0;
+  if (auto digit = splitLowDigit(value, divisor.divisor()))
+    return floorDiv(digit->second.quotient, floorDiv(divisor, digit->first));
+  if (const Atom *inner = value.asAtom(); inner && inner->kind == Kind::FloorDiv)
+    return floorDiv(inner->lhs, inner->rhs * divisor);
+  return makeAtom(Kind::FloorDiv,
+                  {std::min<int64_t>(range.low, 0), std::max<int64_t>(range.high, 0)}, value,
+                  divisor);
+}
+
+Expr remainderOfRestBySize(const Expr &value, const Expr &divisor) {
+  if (value.range().within(0, std::max<int64_t>(divisor.range().low, 1) - 1))
+    return value;
+  if (auto digit = splitLowDigit(value, divisor.divisor()))
+    return mod(digit->second.quotient, floorDiv(divisor, digit->first)) * digit->first +
+           digit->second.rest;
+  return makeAtom(Kind::Mod, {0, divisor.range().high - 1}, value, divisor);
+}
+
+/// Tries each side of a minimum or maximum in its place, to a depth of `budget`.
+bool proveNonNegative(const Expr &sum, int budget) {
+  const Range range = sum.range();
+  if (range.low >= 0 || range.high < 0 || budget == 0)
+    return range.low >= 0;
+  for (const Term &term : sum.getTerms()) {
+    const Atom &atom = *term.factors[0];
+    if (term.factors.size() > 1 || (atom.kind != Kind::Min && atom.kind != Kind::Max))
+      continue;
+    auto holdsWith = [&](const Expr &side) {
+      return proveNonNegative(sum - Expr(term) + side * term.coefficient, budget - 1);
+    };
+    const bool isTheGreater = (atom.kind == Kind::Max) == (term.coefficient > 0);
+    if (isTheGreater ? holdsWith(atom.lhs) || holdsWith(atom.rhs)
+                     : holdsWith(atom.lhs) && holdsWith(atom.rhs))
+      return true;
+  }
+  return false;
+}
+
 Expr extremum(Kind kind, const Expr &a, const Expr &b) {
   auto pick = [&](int64_t x, int64_t y) { return (kind == Kind::Min) == (x < y) ? x : y; };
   if (a.isConstant() && b.isConstant())
@@ -129,12 +194,23 @@ Expr extremum(Kind kind, const Expr &a, const Expr &b) {
   const Range difference = (a - b).range();
   if (difference.high <= 0 || difference.low >= 0)
     return (kind == Kind::Min) == (difference.high <= 0) ? a : b;
+  if (a.isSize() && b.isSize())
+    for (const bool isFirstLess : {true, false})
+      if (isNonNegative(isFirstLess ? b - a : a - b))
+        return (kind == Kind::Min) == isFirstLess ? a : b;
   const Range range{pick(a.range().low, b.range().low), pick(a.range().high, b.range().high)};
   return makeAtom(kind, range, std::max(a, b), std::min(a, b));
 }
 
-int64_t countCompoundTerms(const Expr &expr) {
-  return llvm::count_if(expr.getTerms(), [](auto &term) { return !term.factors.back()->isLeaf(); });
+/// The distinct factors that are not leaves.
+llvm::SmallVector<const Atom *> compoundFactors(const Expr &sum) {
+  llvm::SmallVector<const Atom *> found;
+  for (const Term &term : sum.getTerms())
+    for (const auto &factor : term.factors)
+      if (!factor->isLeaf() &&
+          llvm::none_of(found, [&](const Atom *seen) { return *seen == *factor; }))
+        found.push_back(factor.get());
+  return found;
 }
 
 } // namespace
@@ -145,12 +221,7 @@ Expr floorDiv(const Expr &a, const Expr &b) {
   const auto [quotient, rest] = splitMultiples(a, b);
   if (b.isConstant())
     return quotient + divideRest(rest, b.constantPart());
-  if (rest == 0)
-    return quotient;
-  const Range range = rest.range();
-  return quotient + makeAtom(Kind::FloorDiv,
-                             {std::min<int64_t>(range.low, 0), std::max<int64_t>(range.high, 0)},
-                             rest, b);
+  return quotient + divideRestBySize(rest, b);
 }
 
 Expr ceilDiv(const Expr &a, const Expr &b) { return floorDiv(a + b - 1, b); }
@@ -161,11 +232,13 @@ Expr mod(const Expr &a, const Expr &b) {
   const Expr rest = splitMultiples(a, b).rest;
   if (b.isConstant())
     return remainderOfRest(rest, b.constantPart());
-  return rest == 0 ? rest : makeAtom(Kind::Mod, {0, b.range().high - 1}, rest, b);
+  return remainderOfRestBySize(rest, b);
 }
 
 Expr minimum(const Expr &a, const Expr &b) { return extremum(Kind::Min, a, b); }
 Expr maximum(const Expr &a, const Expr &b) { return extremum(Kind::Max, a, b); }
+
+bool isNonNegative(const Expr &a) { return proveNonNegative(a, /*budget=*/3); }
 
 Expr combine(Kind kind, const Expr &a, const Expr &b) {
   if (kind == Kind::FloorDiv)
@@ -174,16 +247,17 @@ Expr combine(Kind kind, const Expr &a, const Expr &b) {
 }
 
 Expr joinDigits(Expr sum) {
-  const int64_t count = countCompoundTerms(sum);
-  if (count < 2)
+  const auto factors = compoundFactors(sum);
+  if (factors.size() < 2)
     return sum;
-  for (const Term &term : sum.getTerms()) {
-    const Atom *digit = byConstant(term, Kind::Mod);
-    if (!digit)
+  for (const Atom *digit : factors) {
+    if (digit->kind != Kind::Mod)
       continue;
+    const Expr remainder = digit->toExpr();
     const Expr spelledOut = digit->lhs - floorDiv(digit->lhs, digit->rhs) * digit->rhs;
-    Expr joined = sum - Expr(term) + spelledOut * term.coefficient;
-    if (countCompoundTerms(joined) < count)
+    const auto [weight, rest] = splitMultiples(sum, remainder);
+    Expr joined = rest + weight * spelledOut;
+    if (compoundFactors(joined).size() < factors.size())
       return joinDigits(std::move(joined));
   }
   return sum;

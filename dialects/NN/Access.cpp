@@ -1,5 +1,7 @@
 #include "dialects/NN/Access.h"
 
+#include "dialects/Expr/Bounds.h"
+
 using namespace mlir;
 
 namespace vkmlc::nn {
@@ -15,7 +17,8 @@ Index reshapeMap(ArrayRef<Expr> from, ArrayRef<Expr> to) {
     const ArrayRef<Expr> rest = to.drop_front(map.size());
     for (size_t length = fromEnd == from.size() ? rest.size() : 1; length <= rest.size();
          ++length) {
-      if (product(rest.take_front(length)) != product(run))
+      // A guard vouches for the last run.
+      if (fromEnd != from.size() && product(rest.take_front(length)) != product(run))
         continue;
       const Expr offset = linearize(ArrayRef(index).slice(fromStart, run.size()), run);
       map.append(delinearize(offset, rest.take_front(length)));
@@ -90,6 +93,22 @@ Value rearrangedBase(Value value) {
   return value;
 }
 
+Viewed traceViews(Value value) {
+  const Shape &shape = shapeOf(value);
+  Viewed viewed{value, coordinates(std::ssize(shape))};
+  for (int depth = 0; depth < kMaxViewDepth && isPlainView(viewed.source.getDefiningOp());
+       ++depth) {
+    OpOperand &source = viewed.source.getDefiningOp()->getOpOperand(0);
+    viewed = {source.get(), composeOver(operandMap(source), viewed.map, shape)};
+  }
+  return viewed;
+}
+
+Index composeOver(const Index &map, const Index &inner, const Shape &shape) {
+  return llvm::map_to_vector<4>(
+      map, [&](const Expr &expr) { return simplifyOver(expr.at(inner), shape); });
+}
+
 Index operandMap(OpOperand &operand) {
   Operation *op = operand.getOwner();
   const Shape &source = shapeOf(operand.get()), &result = shapeOf(op->getResult(0));
@@ -123,6 +142,31 @@ std::optional<Reduction> reductionOf(Operation *op) {
     return describe(contract);
   if (auto conv = dyn_cast<ConvOp>(op))
     return describe(conv);
+  return std::nullopt;
+}
+
+Extents rowAxesOf(Operation *op) {
+  auto reduce = dyn_cast<ReduceOp>(op);
+  Extents axes(reduce ? reduce.getAxes() : cast<SoftmaxOp>(op).getAxes());
+  llvm::sort(axes);
+  return axes;
+}
+
+std::optional<KernelForm> kernelFormOf(ArrayRef<Operation *> heavyOps, const Shape &stored) {
+  if (heavyOps.empty())
+    return KernelForm::Map;
+  if (llvm::all_of(heavyOps, [&](Operation *op) {
+        return isa<ReduceOp, SoftmaxOp>(op) && shapeOf(op->getOperand(0)) == stored &&
+               rowAxesOf(op) == rowAxesOf(heavyOps[0]);
+      }))
+    return KernelForm::Rows;
+  if (shapeOf(heavyOps.back()->getResult(0)) != stored)
+    return std::nullopt;
+  if (heavyOps.size() == 1)
+    return KernelForm::Reduction;
+  if (heavyOps.size() == 3 && isa<ContractOp>(heavyOps[0]) && isa<SoftmaxOp>(heavyOps[1]) &&
+      isa<ContractOp>(heavyOps[2]))
+    return KernelForm::Attention;
   return std::nullopt;
 }
 

@@ -14,6 +14,8 @@ inline bool isRearrangement(mlir::Operation *op) {
 inline bool isView(mlir::Operation *op) {
   return isRearrangement(op) || mlir::isa_and_present<BroadcastOp, ViewOp, GatherOp>(op);
 }
+/// A view that is an index map and no more: it has no fill and no table of indices.
+inline bool isPlainView(mlir::Operation *op) { return isView(op) && op->getNumOperands() == 1; }
 /// An op that combines many elements into each of its own.
 inline bool isHeavy(mlir::Operation *op) {
   return mlir::isa_and_present<ReduceOp, SoftmaxOp, ContractOp, ConvOp>(op);
@@ -24,6 +26,17 @@ inline constexpr int kMaxViewDepth = 8;
 
 /// The value that a chain of rearrangements starts from; `value` if there is none.
 mlir::Value rearrangedBase(mlir::Value value);
+
+/// A value as an index map on another.
+struct Viewed {
+  mlir::Value source;
+  Index map;
+};
+
+/// Looks back from `value` through up to kMaxViewDepth plain views.
+Viewed traceViews(mlir::Value value);
+/// `map` after `inner`, where `inner` is applied to the elements of a tensor of `shape`.
+Index composeOver(const Index &map, const Index &inner, const Shape &shape);
 
 /// For a view, an elementwise op or a softmax: the index into the operand, from the coordinates of
 /// the result. A gather's source has the coordinate after the last for the position picked.
@@ -41,5 +54,20 @@ struct Reduction {
 };
 
 std::optional<Reduction> reductionOf(mlir::Operation *op);
+
+/// The axes of its source that a reduce or a softmax combines, in ascending order.
+Extents rowAxesOf(mlir::Operation *op);
+
+/// The ways in which heavy ops can share a kernel.
+enum class KernelForm : uint8_t {
+  Map,       ///< There is none.
+  Reduction, ///< One reduce, contract or conv, with a total for each element stored.
+  Rows,      ///< Reduces and softmaxes over the same axes of the shape that is stored.
+  Attention, ///< A contract, a softmax of what follows from it, and a contract that sums that.
+};
+
+/// `heavyOps` are in order, and `stored` is the shape of the kernel's results.
+std::optional<KernelForm> kernelFormOf(llvm::ArrayRef<mlir::Operation *> heavyOps,
+                                       const Shape &stored);
 
 } // namespace vkmlc::nn

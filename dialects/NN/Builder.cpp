@@ -1,5 +1,6 @@
 #include "dialects/NN/Builder.h"
 
+#include "dialects/Expr/Bounds.h"
 #include "dialects/NN/Fold.h"
 
 using namespace mlir;
@@ -38,13 +39,23 @@ Value Builder::create(TensorType hint, Args &&...args) {
   }
   op.getResult().setType(*type);
   checkSizes(type->getShape());
-  if (type->isStatic() && type->getElementCount() < foldLimit) {
-    Builder plain(ops, location);
-    if (const Value folded = foldToKnownValue(plain, op)) {
-      op.erase();
-      return folded;
-    }
+  Builder plain(ops, location, 0, rules);
+  Value folded;
+  if (type->isStatic() && type->getElementCount() < foldLimit)
+    folded = foldToKnownValue(plain, op);
+  if (!folded && rules)
+    folded = foldIotas(plain, op);
+  if (folded) {
+    op.erase();
+    return folded;
   }
+  // An op that repeats its operand's sizes has nothing new to require.
+  for (const Expr &size : type->getShape())
+    if (rules && size.range().low < 0 &&
+        llvm::none_of(
+            op->getOperands(),
+            [&](Value operand) { return llvm::is_contained(shapeOf(operand), size); }))
+      requireNonNegative(size, "its size " + size.plain() + " must not be negative");
   return op;
 }
 
@@ -73,7 +84,32 @@ Value Builder::sizes(const Shape &values, const Shape &shape, ElementType type) 
   return constant(tensor);
 }
 
+Value Builder::iota(const Expr &value, const Shape &shape, ElementType type) {
+  // On an axis of length 1 the coordinate is 0.
+  Index index = coordinates(std::ssize(shape));
+  for (auto [position, size] : llvm::zip_equal(index, shape))
+    if (size == 1)
+      position = 0;
+  const auto [low, high] = boundsOver(value, shape);
+  requireNonNegative(minimum(kMaxExtent - high, low + kMaxExtent),
+                     "the positions or sizes that it computes, up to " + high.plain() +
+                         ", must fit 32 bits");
+  return create<IotaOp>(TensorType::get(ops.getContext(), shape, type), value.at(index));
+}
+
 Value Builder::reshape(Value source, const Shape &shape) {
+  checkSizes(shape);
+  if (const Expr from = product(shapeOf(source)), to = product(shape);
+      rules && from != to && mayBeEqual(from, to)) {
+    // Equal sizes cancel, which leaves a rule that may name one symbol's value.
+    Shape before = shapeOf(source), after;
+    for (const Expr &size : shape) {
+      Expr *same = llvm::find(before, size);
+      same != before.end() ? (void)before.erase(same) : after.push_back(size);
+    }
+    const int64_t common = std::gcd(product(before).divisor(), product(after).divisor());
+    requireEqual(floorDiv(product(before), common), floorDiv(product(after), common));
+  }
   if (auto inner = source.getDefiningOp<ReshapeOp>())
     source = inner.getSource();
   if (shapeOf(source) == shape)
@@ -98,7 +134,7 @@ Value Builder::withRank(Value source, int64_t rank) {
 }
 
 Value Builder::broadcast(Value source, const Shape &shape) {
-  source = withRank(source, std::ssize(shape));
+  source = conformOrStretch(withRank(source, std::ssize(shape)), shape);
   if (shapeOf(source) == shape)
     return source;
   return create<BroadcastOp>(typeOf(source).withShape(shape), source);
@@ -120,16 +156,35 @@ Value Builder::slice(Value source, int64_t axis, const Expr &start, const Expr &
 }
 
 Value Builder::gather(Value source, Value indices, int64_t axis) {
+  if (axis < rankOf(source) && shapeOf(source)[axis] != 0)
+    requireWithin(0, shapeOf(source)[axis], product(shapeOf(indices)));
   return create<GatherOp>(typeOf(source), source, indices, axis);
 }
 
 Value Builder::concat(ValueRange parts, int64_t axis) {
-  return parts.size() == 1 ? parts[0] : create<ConcatOp>(typeOf(parts[0]), parts, axis);
+  if (parts.size() == 1)
+    return parts[0];
+  Shape common = shapeOf(parts[0]);
+  for (const Value part : parts)
+    for (auto [size, own] : llvm::zip(common, shapeOf(part)))
+      if (!size.isConstant() && own.isConstant())
+        size = own;
+  const auto conformed = llvm::map_to_vector(parts, [&](Value part) {
+    if (axis >= std::min<int64_t>(rankOf(part), std::ssize(common)))
+      return part;
+    common[axis] = shapeOf(part)[axis];
+    return conform(part, common);
+  });
+  return create<ConcatOp>(typeOf(parts[0]), conformed, axis);
 }
 
 Value Builder::elementwise(Function function, ArrayRef<Value> inputs) {
-  const int64_t rank = *llvm::max_element(llvm::map_to_vector(inputs, rankOf));
-  const auto aligned = llvm::map_to_vector(inputs, [&](Value v) { return withRank(v, rank); });
+  Shape shape;
+  for (const Value input : inputs)
+    shape = broadcastShapes(shape, shapeOf(input));
+  const auto aligned = llvm::map_to_vector(inputs, [&](Value input) {
+    return conformOrStretch(withRank(input, std::ssize(shape)), shape);
+  });
   return create<ElementwiseOp>(typeOf(inputs[0]), function, aligned);
 }
 
@@ -143,16 +198,29 @@ Value Builder::reduce(Function combiner, Value source, ArrayRef<int64_t> axes) {
   return axes.empty() ? source : create<ReduceOp>(typeOf(source), combiner, source, axes);
 }
 
-Value Builder::softmax(Value source, ArrayRef<int64_t> axes) {
-  return create<SoftmaxOp>(typeOf(source), source, axes);
+Value Builder::softmax(Value source, ArrayRef<int64_t> axes, bool orZeros) {
+  return create<SoftmaxOp>(typeOf(source), source, axes, orZeros);
 }
 
 Value Builder::contract(const ContractOp::Labels &labels, Value lhs, Value rhs) {
+  Shape left = shapeOf(lhs), right = shapeOf(rhs);
+  for (auto [label, size] : llvm::zip(labels[0], left))
+    if (const size_t axis = labels[1].find(label); axis < right.size())
+      size = right[axis] = right[axis].isConstant() ? right[axis] : size;
+  lhs = conform(lhs, left);
+  rhs = conform(rhs, right);
   return create<ContractOp>(typeOf(lhs), ContractOp::formatEquation(labels), lhs, rhs);
 }
 
 Value Builder::conv(Value input, Value filter, ArrayRef<int64_t> strides,
                     ArrayRef<int64_t> dilations, const Shape &pads, int64_t groups) {
+  if (Shape shape = shapeOf(input); shape.size() > 1 && rankOf(filter) > 1) {
+    shape[1] = shapeOf(filter)[1] * groups;
+    input = conform(input, shape);
+    shape = shapeOf(filter);
+    shape[0] = floorDiv(shape[0], groups) * groups;
+    filter = conform(filter, shape);
+  }
   return create<ConvOp>(typeOf(input), input, filter, strides, dilations, pads, groups);
 }
 

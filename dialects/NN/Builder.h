@@ -14,16 +14,37 @@ struct ShapeError : std::runtime_error {
 /// Whether no size is negative, and none so large that arithmetic on it could overflow.
 bool hasValidSizes(const Shape &shape);
 
+/// What must hold of the sizes at run time: `holds` is 0 or more, or exactly 0 for an equality.
+struct SizeRule {
+  Expr holds;
+  bool isEquality;
+  std::string text;
+};
+
+/// The shape that NumPy would stretch both to. Whether they fit is left to the builder.
+Shape broadcastShapes(llvm::ArrayRef<Expr> a, llvm::ArrayRef<Expr> b);
+
 /// Creates primitives with their result types inferred, and leaves out those that do nothing.
+/// Operands whose sizes might agree are made to, under a rule.
 class Builder {
 public:
-  /// An op whose result is known and has fewer than `foldLimit` elements is folded at once.
-  Builder(mlir::OpBuilder &ops, mlir::Location location, int64_t foldLimit = 0)
-      : ops(ops), location(location), foldLimit(foldLimit) {}
+  /// An op whose result is known and has fewer than `foldLimit` elements is folded at once. Passes
+  /// give no `rules`, since what they build follows from those that the importer noted.
+  Builder(mlir::OpBuilder &ops, mlir::Location location, int64_t foldLimit = 0,
+          std::vector<SizeRule> *rules = nullptr)
+      : ops(ops), location(location), foldLimit(foldLimit), rules(rules) {}
 
   /// A builder that folds whatever it can.
-  Builder folding() const { return {ops, location, INT64_MAX}; }
-  Builder at(mlir::Location other) const { return {ops, other, foldLimit}; }
+  Builder folding() const { return {ops, location, INT64_MAX, rules}; }
+  Builder at(mlir::Location other) const { return {ops, other, foldLimit, rules}; }
+
+  /// These note a rule unless it is proved, and throw a ShapeError if it is disproved.
+  void requireNonNegative(const Expr &size, const std::string &text);
+  void requireEqual(const Expr &a, const Expr &b);
+  /// The index `last` lies on an axis of `length`, unless there are no indices.
+  void requireWithin(const Expr &last, const Expr &length, const Expr &indexCount);
+  /// `source` with the sizes of `shape` wherever its own might be equal to them.
+  mlir::Value conform(mlir::Value source, const Shape &shape);
 
   mlir::Value constant(const HostTensor &tensor);
   /// A tensor with `value` everywhere.
@@ -32,6 +53,8 @@ public:
   mlir::Value scalar(mlir::Value like, double value);
   /// An integer tensor: a constant unless a value is symbolic.
   mlir::Value sizes(const Shape &values, const Shape &shape, ElementType type = ElementType::I64);
+  /// `value` is the element at d0, d1, ...
+  mlir::Value iota(const Expr &value, const Shape &shape, ElementType type = ElementType::I64);
 
   mlir::Value reshape(mlir::Value source, const Shape &shape);
   mlir::Value transpose(mlir::Value source, llvm::ArrayRef<int64_t> permutation);
@@ -46,7 +69,7 @@ public:
   mlir::Value elementwise(Function function, llvm::ArrayRef<mlir::Value> inputs);
   mlir::Value cast(mlir::Value source, ElementType type);
   mlir::Value reduce(Function combiner, mlir::Value source, llvm::ArrayRef<int64_t> axes);
-  mlir::Value softmax(mlir::Value source, llvm::ArrayRef<int64_t> axes);
+  mlir::Value softmax(mlir::Value source, llvm::ArrayRef<int64_t> axes, bool orZeros = false);
   mlir::Value contract(const ContractOp::Labels &labels, mlir::Value lhs, mlir::Value rhs);
   mlir::Value conv(mlir::Value input, mlir::Value filter, llvm::ArrayRef<int64_t> strides,
                    llvm::ArrayRef<int64_t> dilations, const Shape &pads, int64_t groups);
@@ -65,10 +88,13 @@ private:
   template <typename Op, typename... Args>
   mlir::Value create(TensorType hint, Args &&...args);
   mlir::Value withRank(mlir::Value source, int64_t rank);
+  /// As `conform`, but a symbol that may be 1 at run time then stretches, and a 1 stays.
+  mlir::Value conformOrStretch(mlir::Value source, const Shape &shape);
 
   mlir::OpBuilder &ops;
   mlir::Location location;
   int64_t foldLimit;
+  std::vector<SizeRule> *rules;
 };
 
 } // namespace vkmlc::nn

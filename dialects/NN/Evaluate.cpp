@@ -138,7 +138,16 @@ void evaluateSoftmax(SoftmaxOp op, const HostTensor &source, HostTensor &result)
   forEachElement([&](int64_t, double x, int64_t row) { peaks[row] = std::max(peaks[row], x); });
   forEachElement([&](int64_t, double x, int64_t row) { sums[row] += std::exp(x - peaks[row]); });
   forEachElement([&](int64_t offset, double x, int64_t row) {
-    result.set(offset, {.real = std::exp(x - peaks[row]) / sums[row]});
+    const bool isZero = op.getOrZeros() && std::isnan(sums[row]);
+    result.set(offset, {.real = isZero ? 0 : std::exp(x - peaks[row]) / sums[row]});
+  });
+}
+
+void evaluateIota(IotaOp op, HostTensor &result) {
+  const IndexFunction value(op.getValue(), result.getExtents());
+  int64_t offset = 0;
+  forEachIndex(result.getExtents(), [&](ArrayRef<int64_t> index) {
+    result.set(offset++, Scalar::of(result.getType(), double(value(index))));
   });
 }
 
@@ -149,7 +158,9 @@ HostTensor evaluate(Operation *op, ArrayRef<HostTensor> operands) {
   HostTensor result(type.getElementType(), type.getExtents());
   if (type.isEmpty())
     return result;
-  if (auto gather = dyn_cast<GatherOp>(op))
+  if (auto iota = dyn_cast<IotaOp>(op))
+    evaluateIota(iota, result);
+  else if (auto gather = dyn_cast<GatherOp>(op))
     evaluateGather(gather, operands, result);
   else if (isView(op))
     evaluateView(op, operands, result);

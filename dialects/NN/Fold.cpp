@@ -23,9 +23,12 @@ Value foldEmpty(Builder &builder, Operation *op) {
     return type.isStatic() ? builder.splat(element, type.getShape(), {}) : Value();
   if (isa<ConcatOp>(op) || llvm::none_of(op->getOperands(), isEmpty))
     return {};
-  if (auto view = dyn_cast<ViewOp>(op))
+  if (auto view = dyn_cast<ViewOp>(op); view && view.getFill())
     return builder.folding().broadcast(view.getFill(), type.getShape());
-  return builder.splat(element, type.getShape(), identityOf(reductionOf(op)->combiner, element));
+  const std::optional<Reduction> reduction = reductionOf(op);
+  return reduction
+             ? builder.splat(element, type.getShape(), identityOf(reduction->combiner, element))
+             : Value();
 }
 
 Value foldConstants(Builder &builder, Operation *op) {
@@ -64,38 +67,27 @@ Value foldConstants(Builder &builder, Operation *op) {
   return builder.constant(evaluate(op, operands));
 }
 
-/// One element of an elementwise op on sizes, where expressions or their ranges can give it.
-std::optional<Expr> applyToSizes(Function function, ArrayRef<Expr> operands) {
-  if (function == Function::Select)
-    return operands[0] == 0 ? operands[2] : operands[1];
-  const Expr &a = operands.front(), &b = operands.back();
-  for (const Expr &operand : operands)
-    if (operand.isConstant() && !operand.range().within(-kMaxExtent, kMaxExtent))
-      return std::nullopt;
-  const Range difference = (a - b).range();
-  auto decide = [](bool surelyTrue, bool surelyFalse) {
-    return surelyTrue || surelyFalse ? std::optional<Expr>(surelyTrue) : std::nullopt;
-  };
-  // clang-format off
-  switch (function) {
-  case Function::Copy: case Function::Cast: return a;
-  case Function::Add: return a + b;
-  case Function::Sub: return a - b;
-  case Function::Mul: return a * b;
-  case Function::Neg: return a * -1;
-  case Function::Min: return minimum(a, b);
-  case Function::Max: return maximum(a, b);
-  case Function::Equal: return decide(a == b, difference.low > 0 || difference.high < 0);
-  case Function::Less: return decide(difference.high < 0, difference.low >= 0);
-  case Function::LessEqual: return decide(difference.high <= 0, difference.low > 0);
-  case Function::Div:
-    // Rounding down is rounding toward zero only where nothing is negative.
-    if (a.range().low >= 0 && b.range().low >= 0 && b != 0)
-      return floorDiv(a, b);
-    return std::nullopt;
-  default: return std::nullopt;
-  }
-  // clang-format on
+/// As in the product of a shape.
+Value foldReducedSizes(Builder &builder, ReduceOp op) {
+  const std::optional<Shape> terms = knownIntegers(op.getSource());
+  if (!terms)
+    return {};
+  const Shape &shape = shapeOf(op.getSource());
+  const Extents kept = otherAxes(std::ssize(shape), op.getAxes());
+  const Expr target = linearize(select(coordinates(std::ssize(shape)), kept), select(shape, kept));
+  std::vector<std::optional<Expr>> totals(op.getType().getElementCount());
+  const Expr *term = terms->begin();
+  bool known = true;
+  forEachIndex(toExtents(shape), [&](ArrayRef<int64_t> index) {
+    std::optional<Expr> &total = totals[target.evaluate(index)];
+    total = total ? applyToSizes(op.getCombiner(), {*total, *term}) : *term;
+    known &= total.has_value();
+    ++term;
+  });
+  if (!known)
+    return {};
+  return builder.sizes(llvm::map_to_vector<4>(totals, [](auto &total) { return *total; }),
+                       op.getType().getShape(), op.getType().getElementType());
 }
 
 /// Ops on lists of sizes. The evaluator moves positions in a table of expressions about.
@@ -106,10 +98,12 @@ Value foldSizes(Builder &builder, Operation *op) {
       llvm::is_contained({ElementType::I64, ElementType::I32}, type.getElementType()) ||
       (elementwise && info(elementwise.getFunction()).isComparison);
   auto isSizes = [](Value operand) { return bool(operand.getDefiningOp<SizesOp>()); };
-  if (!holdsSizes || isHeavy(op) || llvm::none_of(op->getOperands(), isSizes) ||
+  if (!holdsSizes || llvm::none_of(op->getOperands(), isSizes) ||
       type.getElementCount() > kMaxListLength)
     return {};
-  if (isa<GatherOp>(op) && isSizes(op->getOperand(1)))
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return foldReducedSizes(builder, reduce);
+  if (isHeavy(op) || (isa<GatherOp>(op) && isSizes(op->getOperand(1))))
     return {};
 
   SmallVector<Shape> elements;
@@ -155,6 +149,51 @@ Value foldSizes(Builder &builder, Operation *op) {
 
 } // namespace
 
+std::optional<Expr> applyToSizes(Function function, ArrayRef<Expr> operands) {
+  if (function == Function::Select)
+    return operands[0].isConstant() ? std::optional(operands[operands[0] == 0 ? 2 : 1])
+                                    : std::nullopt;
+  const Expr &a = operands.front(), &b = operands.back();
+  // Exporters write the ends of int64 for "to the end", which no arithmetic here could hold.
+  for (const auto &[own, other] : {std::pair(a, b), std::pair(b, a)}) {
+    if (!own.isConstant() || own.range().within(-kMaxExtent, kMaxExtent))
+      continue;
+    const bool losesAlways = other.isSize() && !other.isConstant() &&
+                             ((function == Function::Min && own == INT64_MAX) ||
+                              (function == Function::Max && own == INT64_MIN));
+    return losesAlways ? std::optional(other) : std::nullopt;
+  }
+  // A size that is 0 leaves the division without a value; an element that is 0 must give 0.
+  const bool divides = b.range().low >= (b.isSize() ? 0 : 1) && b != 0;
+  // Rounding toward zero is rounding down on each side of it.
+  const Expr above = maximum(a, 0), below = maximum(a * -1, 0);
+  const Range difference = (a - b).range();
+  auto decide = [](bool surelyTrue, bool surelyFalse) {
+    return surelyTrue || surelyFalse ? std::optional<Expr>(surelyTrue) : std::nullopt;
+  };
+  // clang-format off
+  switch (function) {
+  case Function::Copy: case Function::Cast: return a;
+  case Function::Add: return a + b;
+  case Function::Sub: return a - b;
+  case Function::Mul: return a * b;
+  case Function::Neg: return a * -1;
+  case Function::Abs: return magnitude(a);
+  case Function::Min: return minimum(a, b);
+  case Function::Max: return maximum(a, b);
+  case Function::Equal: return decide(a == b, difference.low > 0 || difference.high < 0);
+  case Function::Less: return decide(difference.high < 0, difference.low >= 0);
+  case Function::LessEqual: return decide(difference.high <= 0, difference.low > 0);
+  case Function::Div:
+    return divides ? std::optional(floorDiv(above, b) - floorDiv(below, b)) : std::nullopt;
+  case Function::Mod: return divides ? std::optional(mod(a, b)) : std::nullopt;
+  case Function::Remainder:
+    return divides ? std::optional(mod(above, b) - mod(below, b)) : std::nullopt;
+  default: return std::nullopt;
+  }
+  // clang-format on
+}
+
 std::optional<Shape> knownIntegers(Value value) {
   if (auto sizes = value.getDefiningOp<SizesOp>())
     return sizes.getValues();
@@ -180,6 +219,12 @@ Value foldToKnownValue(Builder &builder, Operation *op) {
   auto isSymbol = [](const Atom &leaf) { return leaf.kind == Atom::Kind::Symbol; };
   auto hasSymbol = [&](const Expr &expr) { return expr.anyLeaf(isSymbol); };
   if (auto view = dyn_cast<ViewOp>(op); view && llvm::any_of(view.getMap(), hasSymbol))
+    return {};
+  // Passes make iotas of floats in order to spare a constant.
+  if (auto iota = dyn_cast<IotaOp>(op);
+      iota && (hasSymbol(iota.getValue()) || isFloat(type.getElementType())))
+    return {};
+  if (auto conv = dyn_cast<ConvOp>(op); conv && !isStatic(conv.getPads()))
     return {};
   if (!type.isStatic())
     return {};

@@ -10,6 +10,16 @@ inline constexpr int64_t kMaxListLength = 1024;
 /// The elements of a short integer tensor that is a constant or a list of sizes.
 std::optional<Shape> knownIntegers(mlir::Value value);
 
+/// The element at d0, d1, ... of an integer tensor that is an iota, a list of sizes, or a constant
+/// that is short or evenly spaced along each axis.
+std::optional<Expr> knownFormula(mlir::Value value);
+
+/// An elementwise function of expressions, where they or their ranges can give it.
+std::optional<Expr> applyToSizes(Function function, llvm::ArrayRef<Expr> operands);
+
+/// Builds the iota that `op` amounts to, or the view that a gather at an iota is. Null if neither.
+mlir::Value foldIotas(Builder &builder, mlir::Operation *op);
+
 /// Builds the constant or the list of sizes that `op` amounts to. Null if there is none, or if it
 /// would take far more room than its operands, or long to compute.
 mlir::Value foldToKnownValue(Builder &builder, mlir::Operation *op);

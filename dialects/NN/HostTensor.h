@@ -49,5 +49,9 @@ private:
 
 /// Whether `value` is a constant whose elements are all equal, which a kernel holds as a literal.
 bool isSplatConstant(mlir::Value value);
+/// Whether a kernel can have `value` without loading it: a splat or an iota.
+inline bool needsNoMemory(mlir::Value value) {
+  return value.getDefiningOp<IotaOp>() || isSplatConstant(value);
+}
 
 } // namespace vkmlc::nn

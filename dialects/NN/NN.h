@@ -24,6 +24,7 @@
 
 namespace vkmlc::nn {
 
+mlir::FailureOr<Expr> parseExpr(mlir::AsmParser &parser);
 mlir::FailureOr<Shape> parseExprList(mlir::AsmParser &parser);
 mlir::FailureOr<Function> parseFunction(mlir::AsmParser &parser);
 
@@ -43,6 +44,15 @@ mlir::LogicalResult verifyKernelBody(mlir::Operation *op);
 
 /// The model's names for a function's arguments and results.
 inline constexpr llvm::StringLiteral kNameAttr = "nn.name";
+/// On a function: the guards that its sizes must pass, and what set the ends of its symbols'
+/// ranges.
+inline constexpr llvm::StringLiteral kGuardsAttr = "nn.guards", kRangeRulesAttr = "nn.range_rules";
+/// On a result that is state: the number of the argument that it becomes in the next run.
+inline constexpr llvm::StringLiteral kFeedsAttr = "nn.feeds";
+/// On a concat that appends to its first part where that lies: the number of the result that it is.
+inline constexpr llvm::StringLiteral kGrowsAttr = "nn.grows";
+/// On a fused op that has enough bindings only if one reaches all that it reads in the arena.
+inline constexpr llvm::StringLiteral kSharesArenaAttr = "nn.shares_arena_binding";
 /// On an op whose result is stored: the offset in memory of the element at d0, d1, ...
 inline constexpr llvm::StringLiteral kLayoutAttr = "nn.layout";
 

@@ -15,7 +15,7 @@ def NN_Dialect : Dialect {
 def NN_ExprListParameter : AttrOrTypeParameter<"::vkmlc::Shape", "a list of expressions"> {
   let cppAccessorType = "const ::vkmlc::Shape &";
   let parser = "::vkmlc::nn::parseExprList($_parser)";
-  let printer = "$_printer << ::vkmlc::toString($_self)";
+  let printer = "$_printer << ::vkmlc::toString($_self, /*isPlain=*/false)";
 }
 
 def NN_Tensor : TypeDef<NN_Dialect, "Tensor"> {
@@ -48,6 +48,29 @@ def NN_ExprsAttr : AttrDef<NN_Dialect, "Exprs"> {
   let returnType = "const ::vkmlc::Shape &";
   let convertFromStorage = "$_self.getValue()";
   let constBuilderCall = "::vkmlc::nn::ExprsAttr::get($_builder.getContext(), $0)";
+}
+
+def NN_ExprParameter : AttrParameter<"::vkmlc::Expr", "an expression"> {
+  let cppAccessorType = "const ::vkmlc::Expr &";
+  let parser = "::vkmlc::nn::parseExpr($_parser)";
+  let printer = "$_printer << $_self.str()";
+}
+
+def NN_ExprAttr : AttrDef<NN_Dialect, "Expr"> {
+  let mnemonic = "expr";
+  let summary = "an expression";
+  let parameters = (ins NN_ExprParameter:$value);
+  let assemblyFormat = "$value";
+  let returnType = "const ::vkmlc::Expr &";
+  let convertFromStorage = "$_self.getValue()";
+  let constBuilderCall = "::vkmlc::nn::ExprAttr::get($_builder.getContext(), $0)";
+}
+
+def NN_GuardAttr : AttrDef<NN_Dialect, "Guard"> {
+  let mnemonic = "guard";
+  let summary = "a size that must be 0 or more when the model runs, and the rule in words";
+  let parameters = (ins NN_ExprParameter:$holds, "::mlir::StringAttr":$rule);
+  let assemblyFormat = "`<` $holds `,` $rule `>`";
 }
 
 def NN_FunctionParameter : AttrParameter<"::vkmlc::Function", "a function"> {

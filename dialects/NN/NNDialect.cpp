@@ -22,7 +22,7 @@ namespace vkmlc::nn {
 
 void NNDialect::initialize() {
   addTypes<TensorType>();
-  addAttributes<ExprsAttr, FunctionAttr>();
+  addAttributes<ExprAttr, ExprsAttr, FunctionAttr, GuardAttr>();
   addOperations<
 #define GET_OP_LIST
 #include "dialects/NN/NNOps.cpp.inc"
@@ -72,10 +72,11 @@ LogicalResult verifyKernelBody(Operation *op) {
     return op->emitOpError("must yield a value");
   if (!llvm::all_equal(llvm::map_range(yield.getValues(), shapeOf)))
     return op->emitOpError("must yield values of one shape");
-  if (llvm::count_if(llvm::make_pointer_range(body), isHeavy) > 1)
-    return op->emitOpError("may hold only one reduce, softmax, contract or conv");
+  const auto heavyOps = llvm::filter_to_vector(llvm::make_pointer_range(body), isHeavy);
+  if (!kernelFormOf(heavyOps, shapeOf(yield.getValues()[0])))
+    return op->emitOpError("may hold only one reduction, reductions of one row, or attention");
   for (Operation &inner : body.without_terminator())
-    if (!isa<ConstantOp, ElementwiseOp>(inner) && !isView(&inner) && !isHeavy(&inner))
+    if (!isa<ConstantOp, IotaOp, ElementwiseOp>(inner) && !isView(&inner) && !isHeavy(&inner))
       return inner.emitOpError("cannot be part of a kernel");
   return success();
 }

@@ -26,10 +26,18 @@ def NN_SizesOp : NN_PrimitiveOp<"sizes", ""> {
   let assemblyFormat = "$values attr-dict `:` qualified(type($result))";
 }
 
+def NN_IotaOp : NN_PrimitiveOp<"iota", ""> {
+  let summary = "A tensor of whole numbers that follow from their coordinates, and take no memory";
+  let description = "`%positions = nn.iota past + d0 : !nn.tensor<[length], i64>`";
+  let arguments = (ins NN_ExprAttr:$value);
+  let assemblyFormat = "`` $value attr-dict `:` qualified(type($result))";
+}
+
 //===- Views: they compute nothing, and fold into their readers' loads ----===//
 
 def NN_ReshapeOp : NN_PrimitiveOp<"reshape", "$source"> {
   let summary = "The same elements in the same row-major order";
+  let description = "Where the sizes do not show that the numbers of elements agree, a guard does.";
   let arguments = (ins NN_Tensor:$source);
 }
 
@@ -82,9 +90,10 @@ def NN_ReduceOp : NN_PrimitiveOp<"reduce", "`` $combiner $source $axes"> {
   let arguments = (ins NN_FunctionAttr:$combiner, NN_Tensor:$source, DenseI64ArrayAttr:$axes);
 }
 
-def NN_SoftmaxOp : NN_PrimitiveOp<"softmax", "$source $axes"> {
+def NN_SoftmaxOp : NN_PrimitiveOp<"softmax", "$source $axes (`or_zeros` $orZeros^)?"> {
   let summary = "Softmax over `axes` taken together";
-  let arguments = (ins NN_Tensor:$source, DenseI64ArrayAttr:$axes);
+  let description = "With `or_zeros`, a row that would be NaN, as one of all -inf is, is zeros.";
+  let arguments = (ins NN_Tensor:$source, DenseI64ArrayAttr:$axes, UnitAttr:$orZeros);
 }
 
 def NN_ContractOp : NN_PrimitiveOp<"contract", "$equation $lhs `,` $rhs"> {
@@ -122,8 +131,8 @@ def NN_ConvOp : NN_PrimitiveOp<"conv",
 def NN_FusedOp : NN_Op<"fused", [IsolatedFromAbove, SingleBlock]> {
   let summary = "The ops of one kernel";
   let description = [{
-    Only the operands and results lie in memory. All results have one shape, and the body has at
-    most one reduce, softmax, contract or conv.
+    Only the operands and results lie in memory. All results have one shape, and the body's
+    reductions have one of the forms that `KernelForm` lists.
   }];
   let arguments = (ins Variadic<NN_Tensor>:$inputs);
   let results = (outs Variadic<NN_Tensor>:$results);

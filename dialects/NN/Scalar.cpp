@@ -40,6 +40,8 @@ constexpr FunctionInfo kFunctions[] = {
     {Sub, "sub", 2, Domain::Number},
     {Mul, "mul", 2, Domain::Number},
     {Div, "div", 2, Domain::Number},
+    {Mod, "mod", 2, Domain::Number},
+    {Remainder, "remainder", 2, Domain::Number},
     {Pow, "pow", 2, Domain::Float},
     {Min, "min", 2, Domain::Number},
     {Max, "max", 2, Domain::Number},
@@ -49,11 +51,17 @@ constexpr FunctionInfo kFunctions[] = {
     {Ceil, "ceil", 1, Domain::Float},
     {Round, "round", 1, Domain::Float},
     {Sqrt, "sqrt", 1, Domain::Float},
+    {InverseSqrt, "inverse_sqrt", 1, Domain::Float},
     {Exp, "exp", 1, Domain::Float},
     {Log, "log", 1, Domain::Float},
+    {Log1p, "log1p", 1, Domain::Float},
     {Tanh, "tanh", 1, Domain::Float},
     {Sigmoid, "sigmoid", 1, Domain::Float},
     {Erf, "erf", 1, Domain::Float},
+    {Sin, "sin", 1, Domain::Float},
+    {Cos, "cos", 1, Domain::Float},
+    {IsNan, "is_nan", 1, Domain::Float, true},
+    {IsInf, "is_inf", 1, Domain::Float, true},
     {Equal, "equal", 2, Domain::Any, true},
     {Less, "less", 2, Domain::Number, true},
     {LessEqual, "less_equal", 2, Domain::Number, true},
@@ -79,6 +87,12 @@ const llvm::fltSemantics &halfSemantics(ElementType type) {
   return type == ElementType::F16 ? llvm::APFloat::IEEEhalf() : llvm::APFloat::BFloat();
 }
 
+/// Turns the remainder of a division by `divisor` into the one that has the divisor's sign.
+template <typename Number>
+Number withSignOf(Number divisor, Number remainder) {
+  return remainder != 0 && (remainder > 0) != (divisor > 0) ? remainder + divisor : remainder;
+}
+
 double applyToReals(Function function, double a, double b) {
   // clang-format off
   switch (function) {
@@ -86,6 +100,8 @@ double applyToReals(Function function, double a, double b) {
   case Sub: return a - b;
   case Mul: return a * b;
   case Div: return a / b;
+  case Mod: return withSignOf(b, std::fmod(a, b));
+  case Remainder: return std::fmod(a, b);
   case Pow: return std::pow(a, b);
   case Min: return std::isnan(a) || a < b ? a : b;
   case Max: return std::isnan(a) || a > b ? a : b;
@@ -95,11 +111,17 @@ double applyToReals(Function function, double a, double b) {
   case Ceil: return std::ceil(a);
   case Round: return std::nearbyint(a);
   case Sqrt: return std::sqrt(a);
+  case InverseSqrt: return 1 / std::sqrt(a);
   case Exp: return std::exp(a);
   case Log: return std::log(a);
+  case Log1p: return std::log1p(a);
   case Tanh: return std::tanh(a);
   case Sigmoid: return 1 / (1 + std::exp(-a));
   case Erf: return std::erf(a);
+  case Sin: return std::sin(a);
+  case Cos: return std::cos(a);
+  case IsNan: return std::isnan(a);
+  case IsInf: return std::isinf(a);
   case Equal: return a == b;
   case Less: return a < b;
   case LessEqual: return a <= b;
@@ -112,12 +134,15 @@ double applyToReals(Function function, double a, double b) {
 template <typename Integer>
 uint64_t applyToIntegers(Function function, Integer a, Integer b) {
   const uint64_t x = a, y = b;
+  const Integer remainder = b == 0 || std::cmp_equal(b, -1) ? 0 : a % b;
   // clang-format off
   switch (function) {
   case Add: return x + y;
   case Sub: return x - y;
   case Mul: return x * y;
   case Div: return b == 0 ? 0 : std::cmp_equal(b, -1) ? -x : a / b;
+  case Mod: return withSignOf(b, remainder);
+  case Remainder: return remainder;
   case Min: return std::min(a, b);
   case Max: return std::max(a, b);
   case Neg: return -x;

@@ -59,6 +59,8 @@ enum class Function : uint8_t {
   Sub,
   Mul,
   Div,
+  Mod,       ///< With the divisor's sign.
+  Remainder, ///< With the dividend's sign.
   Pow,
   Min,
   Max,
@@ -68,11 +70,17 @@ enum class Function : uint8_t {
   Ceil,
   Round,
   Sqrt,
+  InverseSqrt,
   Exp,
   Log,
+  Log1p,
   Tanh,
   Sigmoid,
   Erf,
+  Sin,
+  Cos,
+  IsNan,
+  IsInf,
   Equal,
   Less,
   LessEqual,
@@ -89,6 +97,7 @@ struct FunctionInfo {
   llvm::StringLiteral name;
   size_t arity;
   Domain domain;
+  /// Whether the result is bool whatever the operands are.
   bool isComparison = false;
 
   bool accepts(ElementType type) const;

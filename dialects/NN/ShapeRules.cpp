@@ -41,6 +41,12 @@ llvm::Error checkDomain(Function function, Value operand) {
   return llvm::Error::success();
 }
 
+bool usesCoordinatesPast(const Expr &expr, int64_t rank) {
+  return expr.anyLeaf([&](const Atom &leaf) {
+    return leaf.kind == Atom::Kind::Coordinate && leaf.position >= rank;
+  });
+}
+
 } // namespace
 
 Expected<TensorType> SizesOp::inferType() {
@@ -52,8 +58,17 @@ Expected<TensorType> SizesOp::inferType() {
   return getType();
 }
 
+Expected<TensorType> IotaOp::inferType() {
+  if (!llvm::is_contained({ElementType::I32, ElementType::I64, ElementType::F32},
+                          getType().getElementType()))
+    return misfit("its elements must be int32, int64 or float32");
+  if (usesCoordinatesPast(getValue(), getType().getRank()))
+    return misfit("its value may use only {0} coordinates", getType().getRank());
+  return getType();
+}
+
 Expected<TensorType> ReshapeOp::inferType() {
-  if (product(shapeOf(getSource())) != product(getType().getShape()))
+  if (!mayBeEqual(product(shapeOf(getSource())), product(getType().getShape())))
     return misfit("shape {0} cannot become {1}: the numbers of elements differ",
                   shapeText(getSource()), shapeText(getResult()));
   return typeOf(getSource()).withShape(getType().getShape());
@@ -78,18 +93,16 @@ Expected<TensorType> BroadcastOp::inferType() {
 
 Expected<TensorType> ViewOp::inferType() {
   const TensorType source = typeOf(getSource()), result = source.withShape(getType().getShape());
-  auto isUnknownCoordinate = [&](const Atom &leaf) {
-    return leaf.kind == Atom::Kind::Coordinate && leaf.position >= result.getRank();
-  };
-  if (std::ssize(getMap()) != source.getRank() ||
-      llvm::any_of(getMap(), [&](const Expr &expr) { return expr.anyLeaf(isUnknownCoordinate); }))
+  if (std::ssize(getMap()) != source.getRank() || llvm::any_of(getMap(), [&](const Expr &expr) {
+        return usesCoordinatesPast(expr, result.getRank());
+      }))
     return misfit("its map must lead from {0} coordinates to {1}", result.getRank(),
                   source.getRank());
   if (getFill())
     return getFill().getType() == source.withShape({})
                ? Expected<TensorType>(result)
                : misfit("its fill must be one element of the source's type");
-  if (result.isEmpty())
+  if (product(result.getShape()).range().low <= 0)
     return result;
 
   // A range is exact only for a linear map. In others, most mistakes show at a corner.
@@ -103,8 +116,7 @@ Expected<TensorType> ViewOp::inferType() {
       return term.factors.size() == 1 && term.factors[0]->kind == Atom::Kind::Coordinate;
     };
     if (result.isStatic() && llvm::all_of(position.getTerms(), isLinear))
-      leaves |=
-          !position.at(anyIndex(result.getExtents())).range().within(0, size.range().high - 1);
+      leaves |= !position.at(anyIndex(result.getShape())).range().within(0, size.range().high - 1);
     if (leaves)
       return misfit("it reads outside its source of shape {0}", shapeText(getSource()));
   }
@@ -212,7 +224,7 @@ Expected<TensorType> ContractOp::inferType() {
     for (auto [label, size] : llvm::zip_equal(list, shapeOf(operand)))
       if (const Expr &known = sizes.try_emplace(label, size).first->second; known != size)
         return misfit("shapes {0} and {1} cannot be multiplied: {2} is not {3}",
-                      shapeText(getLhs()), shapeText(getRhs()), known.str(), size.str());
+                      shapeText(getLhs()), shapeText(getRhs()), known.plain(), size.plain());
   }
   return typeOf(getLhs()).withShape(
       llvm::map_to_vector<4>(labels[2], [&](char label) { return sizes[label]; }));

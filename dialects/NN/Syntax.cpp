@@ -72,6 +72,13 @@ ParseResult parseSum(AsmParser &parser, Expr &sum) {
 
 } // namespace
 
+FailureOr<Expr> parseExpr(AsmParser &parser) {
+  Expr expr;
+  if (parseSum(parser, expr))
+    return failure();
+  return expr;
+}
+
 FailureOr<Shape> parseExprList(AsmParser &parser) {
   Shape list;
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
@@ -107,8 +114,8 @@ Type TensorType::parse(AsmParser &parser) {
 }
 
 void TensorType::print(AsmPrinter &printer) const {
-  printer << '<' << toString(getShape()) << ", " << toBuiltin(getContext(), getElementType())
-          << '>';
+  printer << '<' << toString(getShape(), /*isPlain=*/false) << ", "
+          << toBuiltin(getContext(), getElementType()) << '>';
 }
 
 ContractOp::Labels ContractOp::getLabels() {

@@ -37,21 +37,32 @@ LogicalResult DispatchOp::verifyRegions() {
   return success();
 }
 
+Expr layoutOf(OutputOp output) {
+  const Shape &shape = cast<nn::TensorType>(output.getTensorType()).getShape();
+  if (!output.getGrowthAxis())
+    return rowMajor(shape);
+  const auto axis = static_cast<int64_t>(*output.getGrowthAxis());
+  Extents order = otherAxes(std::ssize(shape), axis);
+  order.insert(order.begin(), axis);
+  return linearize(select(coordinates(std::ssize(shape)), order), select(shape, order));
+}
+
 Window windowOf(Value buffer) {
   auto ofPort = [](Space space, auto port) {
-    const auto type = cast<nn::TensorType>(port.getTensorType());
-    const int64_t byteCount = type.getElementCount() * info(type.getElementType()).byteCount;
-    return Window{space, static_cast<int64_t>(port.getIndex()), 0, (byteCount + 3) / 4 * 4};
-  };
-  auto ofPlaced = [](Space space, auto op) {
-    const auto begin = static_cast<int64_t>(*op.getByteOffset());
-    return Window{space, 0, begin, begin + static_cast<int64_t>(op.getByteCount())};
+    return Window{space, static_cast<int64_t>(port.getIndex()), 0,
+                  roundUp(denseBytes(cast<nn::TensorType>(port.getTensorType())), 4)};
   };
   return llvm::TypeSwitch<Operation *, Window>(buffer.getDefiningOp())
       .Case([&](InputOp op) { return ofPort(Space::Input, op); })
       .Case([&](OutputOp op) { return ofPort(Space::Output, op); })
-      .Case([&](AllocOp op) { return ofPlaced(Space::Arena, op); })
-      .Case([&](WeightOp op) { return ofPlaced(Space::Weights, op); });
+      .Case([&](AllocOp op) {
+        return Window{Space::Arena, int64_t(op.getSlot()), int64_t(*op.getByteOffset()),
+                      op.getByteCount()};
+      })
+      .Case([&](WeightOp op) {
+        return Window{Space::Weights, int64_t(op.getBlock()), int64_t(*op.getByteOffset()),
+                      int64_t(op.getByteCount())};
+      });
 }
 
 std::vector<Lifetime> lifetimesIn(Block &block) {

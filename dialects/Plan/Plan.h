@@ -15,6 +15,9 @@ namespace vkmlc::plan {
 /// Every Vulkan device allows these. They hold for all targets, so that one plan serves them all.
 inline constexpr int64_t kBufferAlignment = 256;
 inline constexpr int64_t kMaxWindowBytes = int64_t{128} << 20;
+inline constexpr int64_t kMaxBlockBytes = int64_t{1} << 30;
+/// A kernel's weights share one binding, except for each that is larger than this.
+inline constexpr int64_t kMaxSharedWeightBytes = int64_t{60} << 20;
 /// Ends every alloc and weight, so that a vector load may start at the last element.
 inline constexpr int64_t kSlackBytes = 32;
 
@@ -25,14 +28,34 @@ inline int64_t bytesPerElement(Space space, ElementType type) {
   return std::max<int64_t>(info(type).byteCount, space == Space::Arena ? 4 : 1);
 }
 
+/// Of a tensor outside the arena.
+inline Expr denseBytes(nn::TensorType type) {
+  return product(type.getShape()) * info(type.getElementType()).byteCount;
+}
+
+inline bool needsOwnBinding(nn::TensorType weight) {
+  return denseBytes(weight).range().low > kMaxSharedWeightBytes;
+}
+inline bool needsOwnBinding(WeightOp weight) {
+  return needsOwnBinding(
+      mlir::cast<nn::TensorType>(nn::typeOfConstant(weight.getValue().getType())));
+}
+
+/// The offset of the element at d0, d1, ...
+Expr layoutOf(OutputOp output);
+
 /// The bytes of a buffer.
 struct Window {
   Space space;
-  int64_t index; ///< Of the input or output.
-  int64_t begin, end;
+  int64_t index; ///< Of the input, the output, the arena's slot or the weights' block.
+  int64_t begin;
+  Expr byteCount;
 
+  /// Where it ends at the most.
+  int64_t end() const { return begin + byteCount.range().high; }
   bool overlaps(const Window &other) const {
-    return space == other.space && index == other.index && begin < other.end && other.begin < end;
+    return space == other.space && index == other.index && begin < other.end() &&
+           other.begin < end();
   }
 };
 

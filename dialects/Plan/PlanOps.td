@@ -21,29 +21,50 @@ class Plan_BufferOp<string mnemonic> : Plan_Op<mnemonic> {
 }
 
 class Plan_PortOp<string mnemonic> : Plan_BufferOp<mnemonic> {
-  let arguments = (ins I64Attr:$index, StrAttr:$tensorName, TypeAttrOf<NN_Tensor>:$tensorType);
-  let assemblyFormat = "$index $tensorName $tensorType attr-dict";
+  dag portArguments = (ins I64Attr:$index, StrAttr:$tensorName, TypeAttrOf<NN_Tensor>:$tensorType);
 }
 
 def Plan_InputOp : Plan_PortOp<"input"> {
   let summary = "The caller's row-major buffer for an input of the model";
+  let arguments = portArguments;
+  let assemblyFormat = "$index $tensorName $tensorType attr-dict";
 }
 
 def Plan_OutputOp : Plan_PortOp<"output"> {
   let summary = "The caller's row-major buffer for an output of the model";
+  let description = [{
+    An output that `feeds` an input is state. If it also `grows`, it starts each run with that
+    input's elements in place, and that axis is its slowest.
+  }];
+  let arguments = !con(portArguments,
+                       (ins OptionalAttr<I64Attr>:$feeds, OptionalAttr<I64Attr>:$growthAxis));
+  let assemblyFormat = [{
+    $index $tensorName $tensorType (`feeds` $feeds^)? (`grows` $growthAxis^)? attr-dict
+  }];
 }
 
 def Plan_AllocOp : Plan_BufferOp<"alloc"> {
   let summary = "Bytes of the arena, in use from the first dispatch that touches them to the last";
-  let arguments = (ins I64Attr:$byteCount, OptionalAttr<I64Attr>:$byteOffset);
-  let assemblyFormat = "$byteCount (`at` $byteOffset^)? attr-dict";
+  let description = [{
+    The arena is a list of slots, which never overlap, and `byteOffset` is within one. So offsets
+    are numbers even where sizes are not. Allocs that are `bound_together` are kept close, for
+    kernels that reach several through one binding.
+  }];
+  let arguments = (ins NN_ExprAttr:$byteCount, OptionalAttr<I64Attr>:$byteOffset,
+                       DefaultValuedOptionalAttr<I64Attr, "0">:$slot, UnitAttr:$boundTogether);
+  let assemblyFormat = [{
+    $byteCount (`at` $byteOffset^)? (`slot` $slot^)? (`bound_together` $boundTogether^)? attr-dict
+  }];
 }
 
 def Plan_WeightOp : Plan_BufferOp<"weight"> {
   let summary = "A constant in the pack, each element at the offset that `layout` gives it";
   let arguments = (ins ElementsAttr:$value, NN_ExprsAttr:$layout, I64Attr:$byteCount,
-                       OptionalAttr<I64Attr>:$byteOffset);
-  let assemblyFormat = "$byteCount (`at` $byteOffset^)? `layout` $layout attr-dict $value";
+                       OptionalAttr<I64Attr>:$byteOffset,
+                       DefaultValuedOptionalAttr<I64Attr, "0">:$block);
+  let assemblyFormat = [{
+    $byteCount (`at` $byteOffset^)? (`block` $block^)? `layout` $layout attr-dict $value
+  }];
 }
 
 def Plan_DispatchOp : Plan_Op<"dispatch",
@@ -52,6 +73,7 @@ def Plan_DispatchOp : Plan_Op<"dispatch",
   let description = [{
     The body has an argument for each buffer read and yields a tensor for each buffer written.
     `layouts` gives, for each of those in turn, the offset in elements of the element at d0, d1, ...
+    With `shares_arena_binding`, one binding reaches all the allocs that it reads.
 
     ```mlir
     plan.dispatch reads(%x) writes(%y) layouts [d0, d0 + 4] {
@@ -62,10 +84,11 @@ def Plan_DispatchOp : Plan_Op<"dispatch",
     ```
   }];
   let arguments = (ins Variadic<Plan_Buffer>:$reads, Variadic<Plan_Buffer>:$writes,
-                       NN_ExprsAttr:$layouts);
+                       NN_ExprsAttr:$layouts, UnitAttr:$sharesArenaBinding);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    `reads` `(` $reads `)` `writes` `(` $writes `)` `layouts` $layouts attr-dict-with-keyword $region
+    `reads` `(` $reads `)` `writes` `(` $writes `)` `layouts` $layouts
+    (`shares_arena_binding` $sharesArenaBinding^)? attr-dict-with-keyword $region
   }];
   let hasRegionVerifier = 1;
 }

@@ -8,7 +8,7 @@ namespace vkpack::format {
 
 /// The line ending shows a transfer that rewrote the file as text.
 inline constexpr std::array<char, 8> kMagic = {'V', 'K', 'P', 'A', 'C', 'K', '\r', '\n'};
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 /// The largest minStorageBufferOffsetAlignment that Vulkan allows.
 inline constexpr uint64_t kBindingAlignment = 256;

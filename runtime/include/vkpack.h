@@ -76,13 +76,35 @@ VKPACK_API const char *vkpack_type_name(vkpack_type type);
 /* The bytes in one element, or 0 for an unknown type. */
 VKPACK_API size_t vkpack_type_size(vkpack_type type);
 
+enum {
+  VKPACK_SYMBOLIC = -1,  /* A size that depends on the inputs' shapes. */
+  VKPACK_UNBOUNDED = -1, /* The maximum of something that has none. */
+  VKPACK_NONE = -1       /* In place of an index or an axis. */
+};
+
+/* A pack gives the shape that the model declares, and a session gives the actual one. */
 typedef struct vkpack_tensor_desc {
   const char *name;
   vkpack_type type;
   size_t rank;
-  const int64_t *shape;
-  size_t byte_count;
+  const int64_t *shape;          /* In a pack, a size may be VKPACK_SYMBOLIC. */
+  size_t byte_count;             /* 0 if a size is VKPACK_SYMBOLIC. */
+  const char *const *shape_text; /* Each declared size, as "3" or "past + length". */
+  const int64_t *shape_symbols;  /* For each axis, the symbol that is its size, or VKPACK_NONE. */
+  int64_t max_bytes;             /* Within the symbols' ranges, or VKPACK_UNBOUNDED. */
+  int64_t state;                 /* The state that it belongs to, or VKPACK_NONE. */
 } vkpack_tensor_desc;
+
+/* The value of an input or of a state. */
+typedef struct vkpack_tensor_info {
+  size_t struct_size;
+  size_t index; /* Among the pack's inputs, or among its states. */
+  vkpack_type type;
+  uint32_t rank;
+  const int64_t *shape; /* May be NULL if the rank is 0. */
+  const void *data;     /* May be NULL if byte_count is 0. */
+  size_t byte_count;
+} vkpack_tensor_info;
 
 /* ---- Packs: a checked .vkpack file. They need neither a device nor Vulkan. ---- */
 
@@ -91,15 +113,28 @@ typedef struct vkpack_pack vkpack_pack;
 /* Give either a path or bytes. */
 typedef struct vkpack_pack_info {
   size_t struct_size;
-  const char *path;  /* UTF-8. The file is not used after vkpack_pack_open() returns. */
+  const char *path;  /* UTF-8. The file stays open, and must not change, while the pack lives. */
   const void *bytes; /* A whole file at any alignment. Borrowed until the pack is destroyed. */
   size_t byte_count;
 } vkpack_pack_info;
 
+/* A size that the inputs' shapes give, such as a batch or a length. */
+typedef struct vkpack_symbol_desc {
+  const char *name;
+  int64_t min;
+  int64_t max; /* Or VKPACK_UNBOUNDED, which allows up to 2^31 - 1. */
+} vkpack_symbol_desc;
+
+/* An output that is an input of the next run, and stays on the device. */
+typedef struct vkpack_state_desc {
+  size_t input;
+  size_t output;
+  int64_t growth_axis; /* Along which each run appends to it in place, or VKPACK_NONE. */
+} vkpack_state_desc;
+
 typedef struct vkpack_dispatch_desc {
-  const char *kernel;
-  uint32_t grid[3]; /* Workgroups. */
-  uint64_t flops;
+  size_t kernel_count;
+  const char *const *kernels; /* The sizes and the device's limits choose one of these. */
   size_t node_count;
   const char *const *nodes; /* The ONNX nodes that it computes. */
 } vkpack_dispatch_desc;
@@ -111,7 +146,10 @@ typedef struct vkpack_variant_desc {
   uint32_t subgroup_size; /* The size that its kernels require, or 0. */
   size_t feature_count;
   const char *const *features;
-  uint64_t arena_bytes; /* Device memory for each session, beside its inputs and outputs. */
+  /* The most device memory that a session holds within the symbols' ranges, or VKPACK_UNBOUNDED:
+   * for its arena, and for that with its inputs, outputs and states. */
+  int64_t max_arena_bytes;
+  int64_t max_session_bytes;
   size_t kernel_count;
   size_t dispatch_count;
   const vkpack_dispatch_desc *const *dispatches;
@@ -119,20 +157,33 @@ typedef struct vkpack_variant_desc {
 
 typedef struct vkpack_pack_desc {
   const char *producer;
+  size_t symbol_count;
+  const vkpack_symbol_desc *const *symbols;
   size_t input_count;
   const vkpack_tensor_desc *const *inputs;
   size_t output_count;
   const vkpack_tensor_desc *const *outputs;
+  size_t state_count;
+  const vkpack_state_desc *const *states;
   size_t variant_count;
   const vkpack_variant_desc *const *variants; /* The most specialised first. */
   uint64_t weight_bytes;
 } vkpack_pack_desc;
 
-/* Reads a pack, and checks its checksums and every index, offset and size. The kernels' code is not
- * checked: trust a pack as you would a shader.
+/* Checks a pack's checksums and every index in it, and keeps all but its weights in memory. The
+ * kernels' code is not checked: trust a pack as you would a shader.
  * Errors: VKPACK_IO_ERROR, VKPACK_BAD_PACK. */
 VKPACK_API vkpack_status vkpack_pack_open(const vkpack_pack_info *info, vkpack_pack **out_pack);
 VKPACK_API const vkpack_pack_desc *vkpack_pack_describe(const vkpack_pack *pack);
+
+/* Gives the `rank` sizes that one of the pack's own inputs or outputs has if the symbols have these
+ * values, in the pack's order. Refuses values that the model does not allow.
+ * Errors: VKPACK_BAD_PACK. */
+VKPACK_API vkpack_status vkpack_pack_get_shape(const vkpack_pack *pack,
+                                               const vkpack_tensor_desc *tensor,
+                                               size_t symbol_count, const int64_t *symbol_values,
+                                               int64_t *out_shape);
+
 VKPACK_API void vkpack_pack_destroy(vkpack_pack *pack);
 
 /* ---- Devices ---- */
@@ -207,14 +258,17 @@ typedef struct vkpack_model_desc {
 
 /* Uploads the weights and creates the pipelines, on several threads.
  * Ownership: the pack may be destroyed on return.
- * Errors: VKPACK_UNSUPPORTED_DEVICE. */
+ * Errors: VKPACK_UNSUPPORTED_DEVICE, VKPACK_IO_ERROR, VKPACK_BAD_PACK. */
 VKPACK_API vkpack_status vkpack_model_load(vkpack_device *device, const vkpack_pack *pack,
                                            const vkpack_model_info *info, vkpack_model **out_model);
 VKPACK_API const vkpack_model_desc *vkpack_model_describe(const vkpack_model *model);
 VKPACK_API void vkpack_model_destroy(vkpack_model *model);
 
 /* ---- Sessions: the memory and recorded commands for one run at a time ----
- * Setting inputs, running and getting outputs allocate nothing, on the heap or in Vulkan. */
+ * A session keeps the commands for the last 8 sets of shapes, until its memory has to grow. At
+ * those shapes, setting inputs, running and getting outputs allocate nothing, on the heap or in
+ * Vulkan. Each function that takes a shape or prepares may return VKPACK_UNSUPPORTED_DEVICE, for
+ * sizes beyond the device's limits, and VKPACK_BAD_PACK. The session stays usable. */
 
 typedef struct vkpack_session vkpack_session;
 
@@ -228,40 +282,86 @@ typedef struct vkpack_session_info {
   uint64_t flags;
 } vkpack_session_info;
 
-typedef struct vkpack_input_info {
-  size_t struct_size;
-  size_t index; /* Among the pack's inputs. */
-  vkpack_type type;
-  uint32_t rank;
-  const int64_t *shape; /* May be NULL if the rank is 0. */
-  const void *data;     /* May be NULL if byte_count is 0. */
-  size_t byte_count;
-} vkpack_input_info;
+typedef struct vkpack_statistics_desc {
+  uint64_t recording_count; /* How often the session has recorded its commands. */
+  /* What was copied for the latest run. By the host: the inputs set since the run before. By the
+   * device: staged inputs and outputs, copied states, and states moved to a larger buffer. */
+  uint64_t host_copied_bytes;
+  uint64_t device_copied_bytes;
+  /* The memory held now. */
+  uint64_t arena_bytes;
+  uint64_t session_bytes; /* The arena, inputs, outputs and states, on the device. */
+  uint64_t staging_bytes; /* Beside that, for the host to reach inputs and outputs. */
+} vkpack_statistics_desc;
 
-/* Allocates the arena, the inputs and the outputs, and records the commands.
- * Errors: VKPACK_UNSUPPORTED_DEVICE. */
+/* What a dispatch did in a run. */
+typedef struct vkpack_profile_desc {
+  const char *kernel; /* NULL if it had nothing to do. */
+  size_t piece_count; /* More than 1 if it was cut to fit the device's limits. */
+  uint32_t grid[3];   /* The workgroups of the first piece. */
+  uint64_t flops;
+  double nanoseconds;
+} vkpack_profile_desc;
+
+/* Also prepares the session if the model has no symbols. */
 VKPACK_API vkpack_status vkpack_session_create(const vkpack_model *model,
                                                const vkpack_session_info *info,
                                                vkpack_session **out_session);
 
-/* Checks an input against the model and copies it. It keeps that value until it is set again. */
+/* Copies an input that is not a state. It keeps that value until it is set again. Its type, rank
+ * and fixed sizes are checked here, and its symbolic sizes when the session is prepared. */
 VKPACK_API vkpack_status vkpack_session_set_input(vkpack_session *session,
-                                                  const vkpack_input_info *info);
+                                                  const vkpack_tensor_info *info);
 
-/* Runs the model and waits for it. Every input must have been set. */
+/* Gives an input a shape ahead of its value, which it loses if the shape is another than before. */
+VKPACK_API vkpack_status vkpack_session_set_input_shape(vkpack_session *session, size_t index,
+                                                        size_t rank, const int64_t *shape);
+
+/* Says whether runs make an output readable, as they do at first. The model computes it either way,
+ * but one that is not wanted is never copied to the host. */
+VKPACK_API vkpack_status vkpack_session_set_output_wanted(vkpack_session *session, size_t index,
+                                                          int wanted);
+
+/* Does all that a run does before the device starts: checks the shapes of the inputs and states
+ * against each other and the model's rules, grows the memory, and records the commands. Call it to
+ * learn the outputs' shapes, or to pay those costs early. The inputs need shapes but no values. */
+VKPACK_API vkpack_status vkpack_session_prepare(vkpack_session *session);
+
+/* Prepares, runs the model and waits for it. Every input that is not a state must have been set.
+ * A run that is refused leaves the states as they were. */
 VKPACK_API vkpack_status vkpack_session_run(vkpack_session *session);
 
-/* Gives an output of the latest run, which must have succeeded. Either `out_` may be NULL.
- * Ownership: both are the session's, and valid until it runs again or is destroyed. The data is
+/* Gives an output. Either `out_` may be NULL. `out_desc` needs a successful prepare or run.
+ * `out_data` needs a successful run, and an output that was wanted in it and is not a state.
+ * Ownership: both are the session's, and valid until it is next prepared or run. The data is
  *   aligned for its type; it may be NULL if the output is empty. */
 VKPACK_API vkpack_status vkpack_session_get_output(const vkpack_session *session, size_t index,
                                                    const vkpack_tensor_desc **out_desc,
                                                    const void **out_data);
 
-/* Gives the time that each dispatch took in the latest run of a profiling session.
- * `count` is the variant's dispatch_count. */
-VKPACK_API vkpack_status vkpack_session_get_profile(vkpack_session *session, size_t count,
-                                                    double *out_nanoseconds);
+/* Makes each state what it is in a new session: zeros, and empty along its growth axis. Its other
+ * symbolic sizes follow the next run's inputs; one that no input gives is the least allowed. */
+VKPACK_API vkpack_status vkpack_session_reset_states(vkpack_session *session);
+
+/* Copies a state to the device. */
+VKPACK_API vkpack_status vkpack_session_set_state(vkpack_session *session,
+                                                  const vkpack_tensor_info *info);
+
+/* Copies a state from the device, if `out_data` is not NULL. Either `out_` may be NULL. Fails for a
+ * state that is reset and waits for the inputs to give its shape.
+ * Ownership: both are the session's, and valid until the next call for the same state. */
+VKPACK_API vkpack_status vkpack_session_get_state(vkpack_session *session, size_t index,
+                                                  const vkpack_tensor_desc **out_desc,
+                                                  const void **out_data);
+
+/* Ownership: the figures are the session's, and stay as they are until the next such call. */
+VKPACK_API vkpack_status vkpack_session_get_statistics(vkpack_session *session,
+                                                       const vkpack_statistics_desc **out_desc);
+
+/* Describes one of the variant's dispatches in the latest run of a profiling session.
+ * Ownership: the description is the session's, and valid until it is next prepared or run. */
+VKPACK_API vkpack_status vkpack_session_get_profile(const vkpack_session *session, size_t index,
+                                                    const vkpack_profile_desc **out_desc);
 
 VKPACK_API void vkpack_session_destroy(vkpack_session *session);
 

@@ -1,4 +1,4 @@
-#include "dialects/Expr/Shape.h"
+#include "dialects/Expr/Bounds.h"
 
 #include <gtest/gtest.h>
 
@@ -68,7 +68,7 @@ Twin randomTwin(std::mt19937 &random, const Index &symbols, int depth) {
 
 TEST(Expr, SimplifyingKeepsEveryValueWithinItsRange) {
   const Extents extents = {2, 4, 13};
-  const Index symbols = anyIndex(extents);
+  const Index symbols = anyIndex(toShape(extents));
   std::mt19937 random(1);
   for (int trial = 0; trial < 3000; ++trial) {
     const Twin twin = randomTwin(random, symbols, 1 + trial % 4);
@@ -83,6 +83,160 @@ TEST(Expr, SimplifyingKeepsEveryValueWithinItsRange) {
     });
     ASSERT_FALSE(HasFailure());
   }
+}
+
+TEST(Expr, SizesDivideTheirMultiples) {
+  const Expr n = Expr::symbol("N"), total = n + Expr::symbol("past");
+  const Index d = coordinates(2);
+  EXPECT_EQ(floorDiv(total * n * 3, total), n * 3);
+  EXPECT_EQ(mod(total * d[0] + d[1], total), mod(d[1], total));
+  EXPECT_EQ(simplifyOver(floorDiv(total * d[0] + d[1], total), {n, total}), d[0]);
+  EXPECT_NE(simplifyOver(floorDiv(total * d[0] + d[1], total), {n, total + 1}), d[0]);
+}
+
+TEST(Expr, SignIsProvedThroughMinimaAndMaxima) {
+  const Expr m = Expr::symbol("M"), n = Expr::symbol("N");
+  EXPECT_TRUE(isNonNegative(n - minimum(n, m)));
+  EXPECT_TRUE(isNonNegative(maximum(n, m) - minimum(n, 512)));
+  EXPECT_FALSE(isNonNegative(n - maximum(n, m)));
+}
+
+TEST(Expr, ValueSaturatesAndSurvivesDivisionByZero) {
+  const Expr m = Expr::symbol("M"), n = Expr::symbol("N");
+  auto longest = [](const Atom &) { return kMaxExtent; };
+  EXPECT_EQ(valueOf(n * n * n * m, longest), int64_t{1} << 61);
+  EXPECT_EQ(valueOf(n * n * n * m * -1, longest), -(int64_t{1} << 61));
+  EXPECT_EQ(valueOf(floorDiv(m, n), [](const Atom &) { return 0; }), 0);
+}
+
+/// Random indices into tensors of symbolic shape. A twin's values are those of M, N, d0 and d1.
+class SymbolicExpr : public testing::Test {
+protected:
+  static constexpr int kTrials = 1500;
+  using Values = llvm::ArrayRef<int64_t>;
+
+  int64_t below(int64_t count) { return static_cast<int64_t>(random() % count); }
+
+  Twin leaf(int64_t which) const {
+    return {leaves[which], [=](Values v) { return v[which]; }};
+  }
+
+  /// Never less than 1, so it can be a divisor or a length.
+  Twin randomSize() {
+    const int64_t a = below(3), b = below(2), ab = below(4) == 0;
+    const int64_t c = a + ab == 0 ? 1 + below(4) : below(3) == 0;
+    return {leaves[0] * a + leaves[1] * b + leaves[0] * (leaves[1] + 1) * ab + c,
+            [=](Values v) { return v[0] * a + v[1] * b + v[0] * (v[1] + 1) * ab + c; }};
+  }
+
+  /// Sizes come from a few, so that divisions meet multiples of their divisors.
+  Twin randomIndex(llvm::ArrayRef<Twin> sizes, int depth) {
+    if (depth == 0)
+      return below(4) == 0 ? sizes[below(std::ssize(sizes))] : leaf(below(4));
+    const Twin a = randomIndex(sizes, depth - 1), b = randomIndex(sizes, int(below(depth)));
+    const Twin c = sizes[below(std::ssize(sizes))];
+    switch (below(8)) {
+    case 0:
+      return {a.expr - b.expr, [=](Values v) { return a.plain(v) - b.plain(v); }};
+    case 1:
+      return {minimum(a.expr, b.expr), [=](Values v) { return std::min(a.plain(v), b.plain(v)); }};
+    case 2:
+      return {maximum(a.expr, b.expr), [=](Values v) { return std::max(a.plain(v), b.plain(v)); }};
+    case 3:
+      return {floorDiv(a.expr, c.expr),
+              [=](Values v) { return llvm::divideFloorSigned(a.plain(v), c.plain(v)); }};
+    case 4:
+      return {mod(a.expr, c.expr), [=](Values v) { return llvm::mod(a.plain(v), c.plain(v)); }};
+    case 5:
+      return {a.expr * b.expr, [=](Values v) { return a.plain(v) * b.plain(v); }};
+    default:
+      return {joinDigits(a.expr * c.expr + b.expr),
+              [=](Values v) { return a.plain(v) * c.plain(v) + b.plain(v); }};
+    }
+  }
+
+  struct Case {
+    Twin index, rows, columns;
+
+    Shape shape() const { return {rows.expr, columns.expr}; }
+  };
+
+  Case randomCase(int trial) {
+    const Twin rows = randomSize(), columns = randomSize();
+    return {randomIndex({rows, columns, randomSize()}, 1 + trial % 3), rows, columns};
+  }
+
+  /// Visits every element, at every size.
+  static void forEachValue(const Case &one, llvm::function_ref<void(Values)> visit) {
+    for (const int64_t m : {1, 2, 3})
+      for (const int64_t n : {0, 1, 2})
+        forEachIndex({one.rows.plain({m, n}), one.columns.plain({m, n})},
+                     [&](Values index) { visit({m, n, index[0], index[1]}); });
+  }
+
+  static int64_t at(const Expr &expr, Values values) {
+    return valueOf(expr, [&](const Atom &leaf) {
+      return values[leaf.kind == Atom::Kind::Symbol ? leaf.name == "N" : 2 + leaf.position];
+    });
+  }
+
+  const Index leaves = {Expr::symbol("M", {1, 3}), Expr::symbol("N", {0, 2}), Expr::coordinate(0),
+                        Expr::coordinate(1)};
+  std::mt19937 random{1};
+};
+
+TEST_F(SymbolicExpr, DivisionBySizesKeepsEveryValueWithinItsRange) {
+  for (int trial = 0; trial < kTrials && !HasFailure(); ++trial) {
+    const Case one = randomCase(trial);
+    const Range range = one.index.expr.range();
+    forEachValue(one, [&](Values values) {
+      const int64_t expected = one.index.plain(values);
+      ASSERT_EQ(at(one.index.expr, values), expected) << one.index.expr.str();
+      ASSERT_TRUE(range.low <= expected && expected <= range.high) << one.index.expr.str();
+    });
+  }
+}
+
+TEST_F(SymbolicExpr, WhatIsProvedNonNegativeIs) {
+  int beyondRangeCount = 0;
+  for (int trial = 0; trial < 4 * kTrials && !HasFailure(); ++trial) {
+    const Case one = randomCase(trial);
+    const Twin other = below(2) == 0 ? one.rows : leaf(below(4));
+    const Expr difference = one.index.expr - other.expr;
+    if (!isNonNegative(difference))
+      continue;
+    beyondRangeCount += difference.range().low < 0;
+    forEachValue(one, [&](Values values) {
+      ASSERT_GE(one.index.plain(values), other.plain(values)) << difference.str();
+    });
+  }
+  EXPECT_GT(beyondRangeCount, 50);
+}
+
+TEST_F(SymbolicExpr, BoundsAreSizesThatHoldEveryElement) {
+  for (int trial = 0; trial < kTrials && !HasFailure(); ++trial) {
+    const Case one = randomCase(trial);
+    const Bounds bounds = boundsOver(one.index.expr, one.shape());
+    ASSERT_TRUE(bounds.low.isSize() && bounds.high.isSize());
+    forEachValue(one, [&](Values values) {
+      ASSERT_LE(at(bounds.low, values), one.index.plain(values)) << one.index.expr.str();
+      ASSERT_GE(at(bounds.high, values), one.index.plain(values)) << one.index.expr.str();
+    });
+  }
+}
+
+TEST_F(SymbolicExpr, SimplifyingOverAShapeKeepsEveryElement) {
+  int changedCount = 0;
+  for (int trial = 0; trial < kTrials && !HasFailure(); ++trial) {
+    const Case one = randomCase(trial);
+    const Expr simplified = simplifyOver(one.index.expr, one.shape());
+    changedCount += simplified != one.index.expr;
+    forEachValue(one, [&](Values values) {
+      ASSERT_EQ(at(simplified, values), one.index.plain(values))
+          << one.index.expr.str() << " over " << toString(one.shape());
+    });
+  }
+  EXPECT_GT(changedCount, 50);
 }
 
 TEST(IndexFunction, AgreesWithEvaluation) {

@@ -48,9 +48,9 @@ func.func @float_sizes() {
 
 // -----
 
-func.func @reshape_loses_elements(%x: !nn.tensor<[N, 3], f32>) {
+func.func @reshape_loses_elements(%x: !nn.tensor<[N{1 to 8}, 3], f32>) {
   // expected-error @+1 {{shape [N, 3] cannot become [2*N]: the numbers of elements differ}}
-  %y = nn.reshape %x : !nn.tensor<[N, 3], f32> -> !nn.tensor<[2*N], f32>
+  %y = nn.reshape %x : !nn.tensor<[N{1 to 8}, 3], f32> -> !nn.tensor<[2*N{1 to 8}], f32>
   return
 }
 
@@ -121,9 +121,10 @@ func.func @view_starts_too_early(%x: !nn.tensor<[4], f32>) {
 
 // -----
 
-func.func @view_ends_too_late(%x: !nn.tensor<[N], f32>) {
+!filled = !nn.tensor<[N{1 to 8}], f32>
+func.func @view_ends_too_late(%x: !filled) {
   // expected-error @+1 {{it reads outside its source of shape [N]}}
-  %y = nn.view %x [d0 + 1] : !nn.tensor<[N], f32> -> !nn.tensor<[N], f32>
+  %y = nn.view %x [d0 + 1] : !filled -> !filled
   return
 }
 
@@ -458,14 +459,42 @@ func.func @kernel_yields_two_shapes(%x: !vector) {
 
 // -----
 
-!vector = !nn.tensor<[4], f32>
-func.func @kernel_has_two_heavy_ops(%x: !vector) {
-  // expected-error @+1 {{may hold only one reduce, softmax, contract or conv}}
-  %y = nn.fused %x : (!vector) -> !vector {
-  ^bb0(%a: !vector):
-    %b = nn.softmax %a [0] : !vector -> !vector
-    %c = nn.softmax %b [0] : !vector -> !vector
-    nn.yield %c : !vector
+!square = !nn.tensor<[4, 4], f32>
+func.func @kernel_reduces_rows_and_columns(%x: !square) {
+  // expected-error @+1 {{may hold only one reduction, reductions of one row, or attention}}
+  %y = nn.fused %x : (!square) -> !square {
+  ^bb0(%a: !square):
+    %b = nn.softmax %a [0] : !square -> !square
+    %c = nn.softmax %b [1] : !square -> !square
+    nn.yield %c : !square
+  }
+  return
+}
+
+// -----
+
+!square = !nn.tensor<[4, 4], f32>
+func.func @kernel_has_half_of_attention(%x: !square) {
+  // expected-error @+1 {{may hold only one reduction, reductions of one row, or attention}}
+  %y = nn.fused %x : (!square) -> !square {
+  ^bb0(%a: !square):
+    %b = nn.contract "qd,kd->qk" %a, %a : !square, !square -> !square
+    %c = nn.softmax %b [1] : !square -> !square
+    nn.yield %c : !square
+  }
+  return
+}
+
+// -----
+
+!square = !nn.tensor<[4, 4], f32>
+func.func @kernel_repeats_the_totals_of_a_product(%x: !square) {
+  // expected-error @+1 {{may hold only one reduction, reductions of one row, or attention}}
+  %y = nn.fused %x : (!square) -> !square {
+  ^bb0(%a: !square):
+    %b = nn.contract "mk,mk->m" %a, %a : !square, !square -> !nn.tensor<[4], f32>
+    %c = nn.view %b [d0] : !nn.tensor<[4], f32> -> !square
+    nn.yield %c : !square
   }
   return
 }
@@ -515,3 +544,24 @@ func.func @view_outside_its_source_between_corners(%x: !nn.tensor<[4], f32>) {
   %y = nn.view %x [3*d0 - 3*d1] : !nn.tensor<[4], f32> -> !nn.tensor<[2, 2], f32>
   return
 }
+
+// -----
+
+func.func @iota_of_bytes() {
+  // expected-error @+1 {{its elements must be int32, int64 or float32}}
+  %y = nn.iota d0 : !nn.tensor<[4], i8>
+  return
+}
+
+// -----
+
+func.func @iota_uses_a_missing_coordinate() {
+  // expected-error @+1 {{its value may use only 1 coordinates}}
+  %y = nn.iota d0 + d1 : !nn.tensor<[4], i64>
+  return
+}
+
+// -----
+
+// expected-error @+1 {{expected ','}}
+func.func private @guard_has_no_rule() attributes {nn.guards = [#nn.guard<N - 2>]}

@@ -90,5 +90,55 @@ func.func @fused_round_trips(%x: !matrix) {
   return
 }
 
+// CHECK-LABEL: func @iota_round_trips
+// CHECK-NEXT:    nn.iota past + d0 : !nn.tensor<[N], i64>
+// CHECK-NEXT:    nn.iota -d0 + 3*d1 : !nn.tensor<[2, 3], f32>
+// CHECK-NEXT:    nn.iota 7 : !nn.tensor<[], i32>
+func.func @iota_round_trips() {
+  %0 = nn.iota d0 + past : !nn.tensor<[N], i64>
+  %1 = nn.iota 3*d1 - d0 : !matrix
+  %2 = nn.iota 7 : !nn.tensor<[], i32>
+  return
+}
+
+// CHECK-LABEL: func @guards_and_state_round_trip
+// CHECK-SAME:    {nn.feeds = 0 : i64}
+// CHECK-SAME:    nn.guards = [#nn.guard<-mod(N, 2), "N must be even">]
+// CHECK-NEXT:    nn.reshape %arg0 : !nn.tensor<[N], f32> -> !nn.tensor<[floordiv(N, 2), 2], f32>
+func.func @guards_and_state_round_trip(%x: !nn.tensor<[N], f32>)
+    -> (!nn.tensor<[N], f32> {nn.feeds = 0})
+    attributes {nn.guards = [#nn.guard<-mod(N, 2), "N must be even">]} {
+  %pairs = nn.reshape %x : !nn.tensor<[N], f32> -> !nn.tensor<[floordiv(N, 2), 2], f32>
+  return %x : !nn.tensor<[N], f32>
+}
+
+// CHECK-LABEL: func @kernel_of_rows_round_trips
+// CHECK:         nn.softmax %{{.+}} [1] :
+// CHECK-NEXT:    nn.reduce max
+func.func @kernel_of_rows_round_trips(%x: !matrix) {
+  %y = nn.fused %x : (!matrix) -> !matrix {
+  ^bb0(%a: !matrix):
+    %p = nn.softmax %a [1] : !matrix -> !matrix
+    %peak = nn.reduce max %p [1] : !matrix -> !nn.tensor<[2], f32>
+    %spread = nn.view %peak [d0] : !nn.tensor<[2], f32> -> !matrix
+    nn.yield %spread : !matrix
+  }
+  return
+}
+
+// CHECK-LABEL: func @kernel_of_attention_round_trips
+// CHECK-NEXT:    nn.fused %arg0 {nn.shares_arena_binding} :
+// CHECK:         nn.softmax %{{.+}} [1] or_zeros :
+func.func @kernel_of_attention_round_trips(%x: !matrix) {
+  %y = nn.fused %x {nn.shares_arena_binding} : (!matrix) -> !matrix {
+  ^bb0(%a: !matrix):
+    %s = nn.contract "qd,kd->qk" %a, %a : !matrix, !matrix -> !nn.tensor<[2, 2], f32>
+    %p = nn.softmax %s [1] or_zeros : !nn.tensor<[2, 2], f32> -> !nn.tensor<[2, 2], f32>
+    %mix = nn.contract "qk,kd->qd" %p, %a : !nn.tensor<[2, 2], f32>, !matrix -> !matrix
+    nn.yield %mix : !matrix
+  }
+  return
+}
+
 // CHECK: blob: "0x010000000709"
 {-# dialect_resources: {builtin: {blob: "0x010000000709"}} #-}

@@ -48,3 +48,22 @@ func.func @dispatches_and_barriers_round_trip() {
   }
   return
 }
+
+// CHECK-LABEL: func @slots_blocks_and_state_round_trip
+// CHECK-NEXT:    plan.output 0 "h" !nn.tensor<[4], i32> feeds 0{{$}}
+// CHECK-NEXT:    plan.output 1 "keys" !nn.tensor<[P + 1], f32> feeds 2 grows 0
+// CHECK-NEXT:    plan.alloc 4*N + 32{{$}}
+// CHECK-NEXT:    plan.alloc N at 0 slot 2 bound_together
+// CHECK-NEXT:    plan.weight 40 at 256 block 1 layout [d0]
+// CHECK-NEXT:    layouts [d0, d0] shares_arena_binding {
+func.func @slots_blocks_and_state_round_trip() {
+  %h = plan.output 0 "h" !vector feeds 0
+  %keys = plan.output 1 "keys" !nn.tensor<[P + 1], f32> feeds 2 grows 0
+  %a = plan.alloc 32 + 4*N
+  %b = plan.alloc N at 0 slot 2 bound_together
+  %w = plan.weight 40 at 256 block 1 layout [d0] dense<[3, 4]> : tensor<2xi32>
+  plan.dispatch reads(%b) writes(%h) layouts [d0, d0] shares_arena_binding {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  return
+}

@@ -24,3 +24,27 @@ def check(tmp_path, variants):
         return pack
 
     return run
+
+
+@pytest.fixture
+def check_sizes(tmp_path, variants):
+    """Compiles the graph for the first sizes, and compares with ONNX Runtime at each of them.
+
+    `build(*sizes)` returns a graph and its outputs; only the graph's inputs may differ by size.
+    """
+
+    def run(build, *sizes, flags=(), env=None, **tolerances):
+        graph, outputs = build(*sizes[0])
+        model = graph.model(*outputs)
+        pack = harness.compile_model(model, tmp_path, *flags)
+        for size in sizes:
+            feeds = build(*size)[0].feeds
+            inputs, expected = feeds.values(), harness.oracle(model, feeds)
+            for variant in variants:
+                got = harness.run_pack(pack, inputs, len(outputs), "--variant", variant, env=env)
+                for name, value, want in zip(outputs, got, expected, strict=True):
+                    what = f"{name} on {variant} at {size}"
+                    harness.assert_close(value, want, what, **tolerances)
+        return pack
+
+    return run

@@ -129,7 +129,7 @@ def inspect(pack):
     return json.loads(command("vkpack", "inspect", pack, "--json").stdout)
 
 
-def run_pack(pack, inputs, output_count, *flags, validate=True):
+def run_pack(pack, inputs, output_count, *flags, validate=True, env=None):
     arguments = []
     for i, value in enumerate(inputs):
         np.save(pack.with_name(f"in{i}.npy"), value)
@@ -138,7 +138,8 @@ def run_pack(pack, inputs, output_count, *flags, validate=True):
     for output in outputs:
         output.unlink(missing_ok=True)
         arguments += ["--output", output]
-    done = command("vkpack", "run", pack, *arguments, *flags, env=VALIDATION if validate else None)
+    env = {**(VALIDATION if validate else {}), **(env or {})}
+    done = command("vkpack", "run", pack, *arguments, *flags, env=env)
     log = done.stdout + done.stderr
     assert done.returncode == 0, log[-2000:]
     # The loader skips a layer that it cannot open, and the run then looks clean.

@@ -47,6 +47,15 @@ class RandomGraph:
         names = list(self.shapes)
         return [name for name in names[1:-1] if self.rng.random() < 0.2] + names[-1:]
 
+    def make_symbolic(self):
+        """Gives names to some of the inputs' sizes. Equal sizes mostly share one."""
+        hidden = {n for n in range(200) if self.rng.random() < (0.3 if n == 1 else 0.8)}
+        for name, shape in self.g.declared.items():
+            self.g.declared[name] = [
+                n if n not in hidden else f"n{n}" if self.rng.random() < 0.9 else None
+                for n in shape
+            ]
+
     def add_unary(self, x, shape):
         kind = self.pick(
             ["Relu", "Sigmoid", "Tanh", "Neg", "LeakyRelu", "HardSwish", "Erf", "SiLU"]
@@ -132,6 +141,32 @@ class RandomGraph:
 
     def add_softmax(self, x, shape):
         return self.g.Softmax(x, axis=self.between(0, len(shape) - 1)), shape
+
+    def add_norm(self, x, shape):
+        def mean(value):
+            axes = self.pick([[-1], [-1], [-1], [self.between(0, len(shape) - 1)], [0, -1]])
+            return self.g.ReduceMean(value, self.g.ints(*{axis % len(shape) for axis in axes}))
+
+        if self.rng.random() < 0.6:
+            x = self.g.Sub(x, mean(x))
+        spread = self.g.Sqrt(self.g.Add(mean(self.g.Mul(x, x)), self.g.scalar(0.5)))
+        return self.g.Div(x, spread), shape
+
+    def add_attention(self, x, shape):
+        if len(shape) < 2:
+            return None
+        key_count, width = self.pick([*SIZES, 70]), self.pick([*SIZES, 80])
+        batch = [self.pick([1, n, n]) for n in shape[:-2]]
+        scores = self.g.MatMul(x, self.operand([*batch, shape[-1], key_count]))
+        scores = self.g.Mul(scores, self.g.scalar(0.5 / shape[-1]))
+        if self.rng.random() < 0.6:
+            rows, columns = self.g.random(shape[-2], 1), self.g.random(key_count)
+            scores = self.g.Where(self.g.Less(rows, columns), scores, self.g.scalar(-1e9))
+        weights = self.g.Softmax(scores, axis=self.pick([-1, -1, -1, -2]))
+        return self.g.MatMul(weights, self.operand([*batch, key_count, width])), [
+            *shape[:-1],
+            width,
+        ]
 
     def add_transpose(self, x, shape):
         order = self.rng.permutation(len(shape)).tolist()

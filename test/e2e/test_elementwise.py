@@ -166,6 +166,41 @@ def test_uint8_pixels_move_before_their_cast(check):
     check(g, g.Conv(g.Div(planes, g.scalar(255)), g.weight(4, 3, 3, 3)))
 
 
+def test_sine_and_cosine_hold_however_many_turns(check):
+    g = Graph()
+    near_zeros = np.arange(1, 200) * np.pi / 2
+    x = g.input(np.concatenate([WHOLE_RANGE, near_zeros, [3.4e38, np.inf, np.nan]]), np.float32)
+    with np.errstate(invalid="ignore"):
+        expected = [f(g.feeds[x].astype(np.float64)).astype("f") for f in (np.sin, np.cos)]
+    check(g, g.Sin(x), g.Cos(x), expected=expected, rtol=3e-7, atol=1e-11)
+
+
+def test_softplus_neither_overflows_nor_loses_small_results(check):
+    g = Graph()
+    want = np.logaddexp(0, WHOLE_RANGE.astype(np.float64)).astype("f")
+    check(g, g.Softplus(g.input(WHOLE_RANGE)), expected=[want], rtol=1e-5, atol=1e-37)
+
+
+def test_special_values_are_told_apart(check):
+    g = Graph(opset=20)
+    x = g.input([0, -2, 3e38, np.inf, -np.inf, np.nan], np.float32)
+    signs = [{"detect_positive": up, "detect_negative": down} for up in (0, 1) for down in (0, 1)]
+    tests = [g.IsNaN(x), *(g.IsInf(x, **sign) for sign in signs)]
+    tests.append(g.Xor(tests[-1], g.Less(x, g.scalar(0))))
+    check(g, *(g.Cast(test, to=INT32) for test in tests), g.Sign(x))
+
+
+def test_mod_has_the_sign_of_the_divisor_and_fmod_is_exact(check):
+    g = Graph()
+    a, b = np.int32([[7], [-7], [0], [-(2**31)]]), np.int32([3, -3, 7, -1, 0, 2**31 - 1])
+    x, y = np.float32([*WHOLE_RANGE, np.inf])[:, None], np.float32([0.1, -3, 1e-20, 0, np.inf])
+    whole, real = (g.input(a), g.input(b)), (g.input(x), g.input(y))
+    with np.errstate(all="ignore"):
+        expected = [np.mod(a, b), np.fmod(a, b), np.fmod(x, y)]
+    outputs = g.Mod(*whole), g.Mod(*whole, fmod=1), g.Mod(*real, fmod=1)
+    check(g, *outputs, expected=expected, rtol=0, atol=0)
+
+
 def test_int64_outputs_keep_both_words(check):
     g = Graph()
     ids = g.input([[2**40 + 7, -1, 0], [-(2**62), 2**31, 5]], np.int64)
@@ -188,7 +223,7 @@ def test_constants_fold_in_types_that_the_device_lacks(check):
     check(g, *(g.Mul(x, g.Cast(weight, to=FLOAT)) for weight in weights))
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float64", "int64", "uint8", "int16", "uint32"])
+@pytest.mark.parametrize("dtype", ["float16", "float64", "uint64", "uint8", "int16", "uint32"])
 def test_arithmetic_in_other_types_is_refused(tmp_path, dtype):
     g = Graph()
     x = g.input([1, 2], dtype)

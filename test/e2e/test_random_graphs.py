@@ -1,15 +1,47 @@
+import numpy as np
 import pytest
-from harness import oracle
+from harness import assert_close, command, compile_model, oracle
 from random_graphs import RandomGraph
 
-QUICK, FULL = 40, 400
+QUICK, FULL = 30, 250
 SEEDS = [*range(QUICK), *(pytest.param(n, marks=pytest.mark.full) for n in range(QUICK, FULL))]
 
 
+@pytest.mark.parametrize("sizes", ["fixed", "symbolic"])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_graph_matches_onnx_runtime(check, seed):
-    graph = RandomGraph(seed)
-    outputs = graph.build(node_count=14)
+def test_random_graph_matches_onnx_runtime(check, seed, sizes):
+    graph = RandomGraph(seed if sizes == "fixed" else FULL + seed)
+    outputs = graph.build(node_count=14 if sizes == "fixed" else 8)
+    if sizes == "symbolic":
+        graph.make_symbolic()
     expected = oracle(graph.g.model(*outputs), graph.g.feeds)
     largest = max(abs(value).max() for value in expected)
     check(graph.g, *outputs, expected=expected, rtol=1e-3, atol=2e-5 * max(largest, 1))
+
+
+@pytest.mark.full
+def test_random_graphs_in_pieces_are_right_or_refused(tmp_path, variants):
+    cut_count = 0
+    for seed in range(2 * FULL, 2 * FULL + 80):
+        graph = RandomGraph(seed)
+        output = graph.build(node_count=4)[-1]
+        graph.make_symbolic()
+        model, feeds = graph.g.model(output), graph.g.feeds
+        (want,) = oracle(model, feeds)
+        if want.nbytes < 4096:
+            continue
+        pack = compile_model(model, tmp_path)
+        for name, value in feeds.items():
+            np.save(tmp_path / f"{name}.npy", value)
+        files = [*(f"--input={name}.npy" for name in feeds), "--output=y.npy"]
+        limit = {"VKPACK_MAX_BINDING_BYTES": str(want.nbytes // 2)}
+        for variant in variants:
+            done = command(
+                "vkpack", "run", pack, *files, "--variant", variant, env=limit, cwd=tmp_path
+            )
+            assert done.returncode == 0 or "maxStorageBufferRange" in done.stderr, done.stderr
+            if done.returncode == 0:
+                got, atol = np.load(tmp_path / "y.npy"), 2e-5 * max(abs(want).max(), 1)
+                assert_close(got, want, f"seed {seed} on {variant}", rtol=1e-3, atol=atol)
+                cut_count += 1
+    assert cut_count >= 10

@@ -11,7 +11,7 @@ def statistics(g, *shape):
     return *(g.weight(*shape) for _ in range(3)), g.const(g.rng.uniform(0.1, 2, shape), "f")
 
 
-@pytest.mark.parametrize("kind", REDUCTIONS)
+@pytest.mark.parametrize("kind", [*REDUCTIONS, "ReduceL1", "ReduceL2", "ReduceSumSquare"])
 def test_reduction_takes_any_axes(check, kind):
     g = Graph()
     reduce, x = getattr(g, kind), g.random(2, 3, 4, 5)

@@ -162,6 +162,54 @@ def test_wrong_resizes_are_refused(tmp_path):
     assert_each_refused(g, tmp_path, cases)
 
 
+def test_wrong_gathers_and_einsums_are_refused(tmp_path):
+    g = Graph()
+    x, ids = g.random(2, 3), g.input([[0, 1]] * 3, np.int64)
+    cases = {
+        g.GatherElements(x, g.ints(0)): "must have one rank",
+        g.GatherElements(x, ids, axis=1): "index 2 is out of range for length 2",
+        g.GatherElements(x, g.const([[-3]], np.int64)): "index -3 is out of range",
+        g.GatherND(x, g.ints(0, 0, 0)): "tuples of 3 indices",
+        g.GatherND(x, g.ints(0, HUGE)): "out of range",
+        g.GatherND(x, ids, batch_dims=2): "batch_dims",
+        g.GatherND(x, g.input([[0]] * 3, np.int64), batch_dims=1): "3 must equal 2",
+        g.Trilu(g.random(3)): "rows and columns",
+        g.Einsum(x, equation="ij,jk"): "2 terms for 1 inputs",
+        g.Einsum(x, equation="ijk"): "does not fit shape [2, 3]",
+        g.Einsum(x, equation="i"): "does not fit shape [2, 3]",
+        g.Einsum(x, equation="...i..."): "at most one ellipsis",
+        g.Einsum(x, equation="ij->k"): "no input has",
+        g.Einsum(x, equation="ij->ii"): "repeats a label",
+        g.Einsum(x, x, equation="ij,jk"): "does not broadcast",
+    }
+    assert_each_refused(g, tmp_path, cases)
+
+
+def test_wrong_attention_and_norms_are_refused(tmp_path):
+    g = Graph(opset=24)
+    q, flat, row, angles = g.random(1, 3, 2, 4), g.random(1, 2, 8), g.weight(3), g.weight(1, 2, 2)
+    cases = {
+        g.Attention(q, q, flat): "all have rank 3",
+        g.Attention(flat, flat, flat): "q_num_heads is missing",
+        g.Attention(flat, flat, flat, q_num_heads=3, kv_num_heads=1): "do not make 3 heads",
+        g.Attention(q, g.random(1, 2, 2, 4), q): "do not share 2 heads",
+        g.Attention(q, q, q, "", q): "both past keys and past values",
+        g.Attention(q, q, q, g.random(2, 3)): "must not be longer than its 2 keys",
+        g.Attention(q, q, q, g.random(5, 2)): "mask of shape [5, 2] does not broadcast",
+        g.Attention(q, q, q, qk_matmul_output_mode=4): "from 0 to 3",
+        g.RotaryEmbedding(q, angles, angles, rotary_embedding_dim=3): "cannot rotate 3 of 4",
+        g.RotaryEmbedding(q, angles, angles, rotary_embedding_dim=2): "does not fit 1 pairs",
+        g.RotaryEmbedding(row, angles, angles): "rank 3 or 4",
+        g.LayerNormalization(q, row): "scale of shape [3] does not broadcast",
+        g.RMSNormalization(q, g.weight(4), axis=4): "out of range",
+        g.GroupNormalization(q, row, row, num_groups=2): "do not make 2 groups",
+        g.InstanceNormalization(flat, row, row): "scale must have shape [2]",
+        g.InstanceNormalization(row, row, row): "channel axis",
+        g.LpNormalization(q, p=3): "1 or 2",
+    }
+    assert_each_refused(g, tmp_path, cases)
+
+
 def test_a_huge_splat_is_refused_without_being_walked(tmp_path):
     g = Graph()
     zero = helper.make_tensor("", TensorProto.INT64, [1], [0])
@@ -212,20 +260,20 @@ def test_an_opset_that_lacks_the_operator_is_refused(tmp_path, opset, cause):
     assert cause in refusal(g.model(g.HardSwish(g.random(2))), tmp_path)
 
 
-@pytest.mark.parametrize("declared", [[2, 2], ["N", 2]])
-def test_all_unsupported_nodes_are_listed_at_once(tmp_path, declared):
-    """Neither an earlier refusal nor an input that needs --dim hides one."""
+@pytest.mark.parametrize("flags", [(), ("--dim", "M=1")])
+def test_all_unsupported_nodes_are_listed_at_once(tmp_path, flags):
+    """Neither an earlier refusal nor a wrong option for the inputs hides one."""
     g = Graph()
-    x = g.input(g.normal(2, 2), declared=declared)
+    x = g.input(g.normal(2, 2), declared=["N", 2])
     y = g.Relu(g.StringNormalizer(g.Relu(g.Det(x))))
-    message = refusal(g.model(g.Relu(y, domain="com.example")), tmp_path)
+    message = refusal(g.model(g.Relu(y, domain="com.example")), tmp_path, *flags)
     assert re.findall(r'error: node "\w+" \((.+?),', message) == [
         "Det",
         "StringNormalizer",
         "com.example.Relu",
     ]
     assert message.count("note: docs/operators.md lists") == 1
-    assert ("--dim" in message) == ("N" in declared)
+    assert ("no symbolic dimension" in message) == bool(flags)
 
 
 def test_an_unsupported_node_that_no_output_needs_is_ignored(tmp_path):

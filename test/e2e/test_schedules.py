@@ -50,7 +50,7 @@ def test_invocations_share_long_loops(check):
     x = g.random(3, 1003)
     outputs = [g.Softmax(x), g.ReduceMax(x, g.ints(1)), g.MatMul(x, g.weight(1003, 5, scale=0.03))]
     pack = check(g, *outputs, g.ReduceMean(g.random(7, 9, 11, 13), keepdims=0))
-    assert glsl_of(pack, "portable").count("shared float shares0") == 4
+    assert glsl_of(pack, "portable").count("shared float shares") == 4
     assert "subgroupShuffleXor" in glsl_of(pack, "cpu")
 
 

@@ -1,5 +1,6 @@
 """Stock exports of real architectures."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,12 @@ from harness import command, compile_model, inspect, run_pack
 
 pytestmark = pytest.mark.full
 
-MODELS = ["resnet18", "resnet50", "mobilenet_v2", "efficientnet_b0", "yolov8n", "srvgg"]
-MAX_DISPATCHES = {"resnet18": 25, "mobilenet_v2": 57, "yolov8n": 85}
+MODELS = [
+    *("resnet18", "resnet50", "mobilenet_v2", "efficientnet_b0", "yolov8n", "srvgg"),
+    *("vit_tiny", "minilm", "whisper_tiny_encoder"),
+    *("minilm_dynamic", "unet_dynamic", "llama_tiny_kv"),
+]
+MAX_DISPATCHES = {"resnet18": 25, "mobilenet_v2": 57, "yolov8n": 85, "minilm": 52, "vit_tiny": 96}
 MAX_ARENA_BYTES = {"resnet18": 5.5e6, "mobilenet_v2": 7.5e6}
 
 
@@ -21,21 +26,29 @@ def zoo():
     return Path(done.stdout.splitlines()[-1])
 
 
-def read(case, name):
-    return onnx.numpy_helper.to_array(onnx.load_tensor(case / "test_data_set_0" / name))
+def read(data_set, kind):
+    count = len(list(data_set.glob(f"{kind}_*.pb")))
+    tensors = (onnx.load_tensor(data_set / f"{kind}_{i}.pb") for i in range(count))
+    return [onnx.numpy_helper.to_array(tensor) for tensor in tensors]
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_model_is_right_on_each_variant_and_within_its_budgets(zoo, tmp_path, variants, name):
     model = zoo / name / "model.onnx"
-    pack, want = compile_model(model, tmp_path), read(zoo / name, "output_0.pb")
-    for variant in variants:
-        (got,) = run_pack(pack, [read(zoo / name, "input_0.pb")], 1, "--variant", variant)
-        assert np.linalg.norm(got - want) <= 1e-4 * np.linalg.norm(want), variant
+    pack = compile_model(model, tmp_path)
+    data_sets = sorted((zoo / name).glob("test_data_set_*"))
+    assert data_sets
+    for data_set, variant in itertools.product(data_sets, variants):
+        expected = read(data_set, "output")
+        outputs = run_pack(pack, read(data_set, "input"), len(expected), "--variant", variant)
+        for got, want in zip(outputs, expected, strict=True):
+            assert got.shape == want.shape
+            assert np.linalg.norm(got - want) <= 1e-4 * np.linalg.norm(want), (data_set, variant)
 
     (portable,) = (v for v in inspect(pack)["variants"] if v["target"] == "portable")
     assert portable["features"] == []
     assert portable["dispatches"] <= MAX_DISPATCHES.get(name, np.inf)
-    assert portable["arena_bytes"] <= MAX_ARENA_BYTES.get(name, np.inf)
+    assert name not in MAX_ARENA_BYTES or portable["arena_bytes"] <= MAX_ARENA_BYTES[name]
+    model_bytes = sum(file.stat().st_size for file in model.parent.glob("model.onnx*"))
     code_allowance = 0 if name == "resnet50" else 3e6
-    assert pack.stat().st_size <= 1.1 * model.stat().st_size + code_allowance
+    assert pack.stat().st_size <= 1.1 * model_bytes + code_allowance

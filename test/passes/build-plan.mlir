@@ -118,10 +118,52 @@ func.func @empty_output_needs_no_dispatch(%x: !nn.tensor<[0], f32>) -> !nn.tenso
 
 // -----
 
-!batch = !nn.tensor<[N], f32>
-// expected-error @+1 {{a plan needs static shapes}}
-func.func @symbolic_size_is_refused(%x: !batch) -> !batch {
+!batch = !nn.tensor<[N, 4], f32>
+!past = !nn.tensor<[4, P], f32>
+!new = !nn.tensor<[4, 1], f32>
+!present = !nn.tensor<[4, P + 1], f32>
+!scores = !nn.tensor<[N, N], f32>
+
+// CHECK-LABEL: func @size_of_an_alloc_is_a_formula
+// CHECK:         %[[T:.+]] = plan.alloc 16*N + 32{{$}}
+// CHECK-NEXT:    plan.dispatch reads(%{{.+}}) writes(%[[T]]) layouts [4*d0 + d1, 4*d0 + d1]
+func.func @size_of_an_alloc_is_a_formula(%x: !batch) -> !batch {
+  %p = nn.softmax %x [0] : !batch -> !batch
+  %y = nn.softmax %p [1] : !batch -> !batch
+  return %y : !batch
+}
+
+// CHECK-LABEL: func @state_that_is_replaced_has_two_buffers
+// CHECK-NEXT:    %[[X:.+]] = plan.input 0
+// CHECK-NEXT:    %[[Y:.+]] = plan.output 0 {{.+}} feeds 0{{$}}
+// CHECK-NEXT:    plan.dispatch reads(%[[X]]) writes(%[[Y]])
+func.func @state_that_is_replaced_has_two_buffers(%x: !batch) -> (!batch {nn.feeds = 0}) {
   %y = nn.elementwise exp %x : !batch -> !batch
+  return %y : !batch
+}
+
+// CHECK-LABEL: func @past_lies_in_the_output_that_grows
+// CHECK:         %[[Y:.+]] = plan.output 0 {{.+}} feeds 1 grows 1
+// CHECK:         plan.dispatch reads(%{{.+}}) writes(%[[Y]]) layouts [d0, 4*P + d0 + 4*d1]
+// CHECK:         plan.dispatch reads(%[[Y]]) writes(%{{.+}}) layouts [d0 + 4*d1, P*d0 + d1]
+func.func @past_lies_in_the_output_that_grows(%x: !new, %past: !past)
+    -> (!present {nn.feeds = 1}, !past) {
+  %new = nn.elementwise exp %x : !new -> !new
+  %y = nn.concat %past, %new axis 1 {nn.grows = 0} : !past, !new -> !present
+  %z = nn.elementwise neg %past : !past -> !past
+  return %y, %z : !present, !past
+}
+
+// CHECK-LABEL: func @allocs_behind_one_binding_are_bound_together
+// CHECK-COUNT-2: plan.alloc 16*N + 32 bound_together
+// CHECK:         plan.dispatch {{.+}} shares_arena_binding
+func.func @allocs_behind_one_binding_are_bound_together(%x: !batch, %mask: !scores) -> !batch {
+  %k = nn.elementwise exp %x : !batch -> !batch
+  %v = nn.elementwise neg %k : !batch -> !batch
+  %s = nn.contract "qd,kd->qk" %x, %k : !batch, !batch -> !scores
+  %t = nn.elementwise add %s, %mask : !scores, !scores -> !scores
+  %p = nn.softmax %t [1] : !scores -> !scores
+  %y = nn.contract "qk,kd->qd" %p, %v : !scores, !batch -> !batch
   return %y : !batch
 }
 

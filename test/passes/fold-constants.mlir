@@ -373,9 +373,9 @@ func.func @only_comparisons_that_ranges_decide_fold() -> (!b2, !b2) {
   return %decided, %open : !b2, !b2
 }
 
-// CHECK-LABEL: func @division_of_a_size_that_may_be_negative_stays
-// CHECK:         nn.elementwise div
-func.func @division_of_a_size_that_may_be_negative_stays() -> !i2 {
+// CHECK-LABEL: func @division_of_a_size_that_may_be_negative_rounds_toward_zero
+// CHECK-NEXT:    nn.sizes [-floordiv(max(-H + 3, 0), 2) + floordiv(max(H - 3, 0), 2), floordiv(W, 2)]
+func.func @division_of_a_size_that_may_be_negative_rounds_toward_zero() -> !i2 {
   %shape = nn.sizes [H - 3, W] : !i2
   %two = nn.constant dense<2> : tensor<2xi64>
   %y = nn.elementwise div %shape, %two : !i2, !i2 -> !i2

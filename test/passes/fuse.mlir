@@ -177,8 +177,67 @@ func.func @producer_of_two_kernels_is_stored(%x: !square) -> (!line, !line) {
 func.func @producer_with_two_results_is_stored(%x: !square) -> (!square, !line) {
   %e = nn.elementwise exp %x : !square -> !square
   %n = nn.elementwise neg %e : !square -> !square
-  %y = nn.reduce add %n [0] : !square -> !line
+  %a = nn.elementwise abs %n : !square -> !square
+  %y = nn.reduce add %a [0] : !square -> !line
   return %e, %y : !square, !line
+}
+
+// CHECK-LABEL: func @square_of_a_stored_value_goes_with_its_sum
+// CHECK-NEXT:    %[[C:.+]] = nn.fused %arg0 :
+// CHECK:           nn.contract
+// CHECK-NEXT:      nn.yield
+// CHECK:         nn.fused %[[C]] :
+// CHECK:           nn.elementwise mul
+// CHECK-NEXT:      nn.reduce
+func.func @square_of_a_stored_value_goes_with_its_sum(%x: !square) -> (!square, !line) {
+  %c = nn.contract "mk,kn->mn" %x, %x : !square, !square -> !square
+  %squares = nn.elementwise mul %c, %c : !square, !square -> !square
+  %y = nn.reduce add %squares [1] : !square -> !line
+  return %c, %y : !square, !line
+}
+
+// CHECK-LABEL: func @iota_moves_inside
+// CHECK-NEXT:    nn.fused %arg0 :
+// CHECK:           nn.iota
+func.func @iota_moves_inside(%x: !line) -> !line {
+  %i = nn.iota N + d0 : !line
+  %y = nn.elementwise add %x, %i : !line, !line -> !line
+  return %y : !line
+}
+
+!ids = !nn.tensor<[4], i32>
+!small = !nn.tensor<[1000, 4], f32>
+!large = !nn.tensor<[4000000, 4], f32>
+
+// CHECK-LABEL: func @small_table_is_read_by_the_reduce
+// CHECK-NEXT:    nn.fused
+// CHECK:           nn.gather
+// CHECK:           nn.reduce
+func.func @small_table_is_read_by_the_reduce(%table: !small, %ids: !ids) -> !line {
+  %g = nn.gather %table, %ids axis 0 : !small, !ids -> !square
+  %c = nn.elementwise copy %g : !square -> !square
+  %y = nn.reduce add %c [1] : !square -> !line
+  return %y : !line
+}
+
+// CHECK-LABEL: func @picks_from_a_large_table_are_stored
+// CHECK-COUNT-2: nn.fused
+func.func @picks_from_a_large_table_are_stored(%table: !large, %ids: !ids) -> !line {
+  %g = nn.gather %table, %ids axis 0 : !large, !ids -> !square
+  %c = nn.elementwise copy %g : !square -> !square
+  %y = nn.reduce add %c [1] : !square -> !line
+  return %y : !line
+}
+
+// CHECK-LABEL: func @large_weight_takes_a_buffer_of_its_own
+// CHECK-COUNT-2: nn.fused
+func.func @large_weight_takes_a_buffer_of_its_own(%a: !large, %b: !large) -> !large {
+  %big = nn.constant dense_resource<__elided__> : tensor<4000000x4xf32>
+  %shift = nn.constant dense<[[1.0, 2.0, 3.0, 4.0]]> : tensor<1x4xf32>
+  %sum = nn.elementwise add %a, %b : !large, !large -> !large
+  %scaled = nn.elementwise mul %sum, %big : !large, !large -> !large
+  %y = nn.elementwise add %scaled, %shift : !large, !row -> !large
+  return %y : !large
 }
 
 // CHECK-LABEL: func @kernel_ends_where_buffers_run_out

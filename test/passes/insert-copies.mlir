@@ -124,17 +124,123 @@ func.func @view_with_a_constant_fill_needs_no_copy(%x: !square) -> !tall {
 // CHECK-NEXT:    nn.elementwise copy
 // CHECK-NEXT:    nn.view
 // CHECK-NEXT:    nn.elementwise neg
-!reversible = !nn.tensor<[4], f32>
-func.func @eighth_view_in_a_row_is_copied(%v0: !reversible) -> !reversible {
-  %v1 = nn.view %v0 [3 - d0] : !reversible -> !reversible
-  %v2 = nn.view %v1 [3 - d0] : !reversible -> !reversible
-  %v3 = nn.view %v2 [3 - d0] : !reversible -> !reversible
-  %v4 = nn.view %v3 [3 - d0] : !reversible -> !reversible
-  %v5 = nn.view %v4 [3 - d0] : !reversible -> !reversible
-  %v6 = nn.view %v5 [3 - d0] : !reversible -> !reversible
-  %v7 = nn.view %v6 [3 - d0] : !reversible -> !reversible
-  %v8 = nn.view %v7 [3 - d0] : !reversible -> !reversible
-  %v9 = nn.view %v8 [3 - d0] : !reversible -> !reversible
-  %y = nn.elementwise neg %v9 : !reversible -> !reversible
-  return %y : !reversible
+func.func @eighth_view_in_a_row_is_copied(%v0: !flat) -> !flat {
+  %v1 = nn.view %v0 [mod(3*d0 + floordiv(d0, 3), 16)] : !flat -> !flat
+  %v2 = nn.view %v1 [mod(3*d0 + floordiv(d0, 3), 16)] : !flat -> !flat
+  %v3 = nn.view %v2 [mod(3*d0 + floordiv(d0, 3), 16)] : !flat -> !flat
+  %v4 = nn.view %v3 [mod(3*d0 + floordiv(d0, 3), 16)] : !flat -> !flat
+  %v5 = nn.view %v4 [mod(3*d0 + floordiv(d0, 3), 16)] : !flat -> !flat
+  %v6 = nn.view %v5 [mod(3*d0 + floordiv(d0, 3), 16)] : !flat -> !flat
+  %v7 = nn.view %v6 [mod(3*d0 + floordiv(d0, 3), 16)] : !flat -> !flat
+  %v8 = nn.view %v7 [mod(3*d0 + floordiv(d0, 3), 16)] : !flat -> !flat
+  %v9 = nn.view %v8 [mod(3*d0 + floordiv(d0, 3), 16)] : !flat -> !flat
+  %y = nn.elementwise neg %v9 : !flat -> !flat
+  return %y : !flat
+}
+
+// CHECK-LABEL: func @long_chain_with_a_short_map_is_one_view
+// CHECK-NEXT:    %[[V:.+]] = nn.view %arg0 [floordiv(d0, 2)]
+// CHECK-NEXT:    nn.elementwise neg %[[V]]
+func.func @long_chain_with_a_short_map_is_one_view(%v0: !flat) -> !flat {
+  %v1 = nn.view %v0 [floordiv(15 - d0, 2)] : !flat -> !flat
+  %v2 = nn.view %v1 [15 - d0] : !flat -> !flat
+  %v3 = nn.view %v2 [15 - d0] : !flat -> !flat
+  %v4 = nn.view %v3 [15 - d0] : !flat -> !flat
+  %v5 = nn.view %v4 [15 - d0] : !flat -> !flat
+  %v6 = nn.view %v5 [15 - d0] : !flat -> !flat
+  %v7 = nn.view %v6 [15 - d0] : !flat -> !flat
+  %v8 = nn.view %v7 [15 - d0] : !flat -> !flat
+  %y = nn.elementwise neg %v8 : !flat -> !flat
+  return %y : !flat
+}
+
+// CHECK-LABEL: func @sizes_are_an_iota
+// CHECK-NEXT:    %[[I:.+]] = nn.iota {{.*}}N{{.*}} : !nn.tensor<[4], i64>
+// CHECK-NEXT:    nn.elementwise copy %[[I]]
+func.func @sizes_are_an_iota() -> !indices {
+  %y = nn.sizes [N, 3, N, 1] : !indices
+  return %y : !indices
+}
+
+!pair = !nn.tensor<[2], i64>
+
+// CHECK-LABEL: func @size_beyond_32_bits_stays_a_constant
+// CHECK-NEXT:    %[[I:.+]] = nn.iota N :
+// CHECK-NEXT:    %[[C:.+]] = nn.constant dense<8589934592>
+// CHECK-NEXT:    %[[A:.+]] = nn.elementwise copy %[[I]]
+// CHECK-NEXT:    %[[B:.+]] = nn.elementwise copy %[[C]]
+// CHECK-NEXT:    nn.concat %[[A]], %[[B]]
+func.func @size_beyond_32_bits_stays_a_constant() -> !pair {
+  %y = nn.sizes [N, 8589934592] : !pair
+  return %y : !pair
+}
+
+// CHECK-LABEL: func @cast_of_an_iota_to_float_is_an_iota
+// CHECK-NEXT:    %[[I:.+]] = nn.iota N + d1 : !nn.tensor<[4, 4], f32>
+// CHECK-NEXT:    nn.elementwise exp %[[I]]
+func.func @cast_of_an_iota_to_float_is_an_iota() -> !square {
+  %i = nn.iota N + d0 : !indices
+  %v = nn.view %i [d1] : !indices -> !nn.tensor<[4, 4], i64>
+  %f = nn.elementwise cast %v : !nn.tensor<[4, 4], i64> -> !square
+  %y = nn.elementwise exp %f : !square -> !square
+  return %y : !square
+}
+
+// CHECK-LABEL: func @cast_of_an_iota_to_bool_stays
+// CHECK:         nn.elementwise cast
+func.func @cast_of_an_iota_to_bool_stays() -> !nn.tensor<[4], i1> {
+  %i = nn.iota d0 : !indices
+  %y = nn.elementwise cast %i : !indices -> !nn.tensor<[4], i1>
+  return %y : !nn.tensor<[4], i1>
+}
+
+!past = !nn.tensor<[P], f32>
+!present = !nn.tensor<[P + 16], f32>
+
+// CHECK-LABEL: func @state_grows_in_place
+// CHECK:         nn.concat %arg1, %{{.+}} axis 0 {nn.grows = 0 : i64}
+func.func @state_grows_in_place(%x: !flat, %past: !past) -> (!present {nn.feeds = 1}) {
+  %new = nn.elementwise exp %x : !flat -> !flat
+  %y = nn.concat %past, %new axis 0 : !past, !flat -> !present
+  return %y : !present
+}
+
+// CHECK-LABEL: func @past_that_is_no_state_is_copied
+// CHECK:         %[[C:.+]] = nn.elementwise copy %arg1
+// CHECK-NEXT:    nn.concat %[[C]], %{{.+}} axis 0 :
+func.func @past_that_is_no_state_is_copied(%x: !flat, %past: !past) -> !present {
+  %new = nn.elementwise exp %x : !flat -> !flat
+  %y = nn.concat %past, %new axis 0 : !past, !flat -> !present
+  return %y : !present
+}
+
+// CHECK-LABEL: func @past_of_another_state_is_copied
+// CHECK:         %[[C:.+]] = nn.elementwise copy %arg1
+// CHECK-NEXT:    nn.concat %[[C]], %{{.+}} axis 0 :
+func.func @past_of_another_state_is_copied(%x: !flat, %past: !past, %other: !past)
+    -> (!present {nn.feeds = 2}) {
+  %new = nn.elementwise exp %x : !flat -> !flat
+  %y = nn.concat %past, %new axis 0 : !past, !flat -> !present
+  return %y : !present
+}
+
+// CHECK-LABEL: func @past_behind_the_new_part_is_copied
+// CHECK:         %[[C:.+]] = nn.elementwise copy %arg1
+// CHECK-NEXT:    nn.concat %{{.+}}, %[[C]] axis 0 :
+func.func @past_behind_the_new_part_is_copied(%x: !flat, %past: !past)
+    -> (!present {nn.feeds = 1}) {
+  %new = nn.elementwise exp %x : !flat -> !flat
+  %y = nn.concat %new, %past axis 0 : !flat, !past -> !present
+  return %y : !present
+}
+
+// CHECK-LABEL: func @growing_state_is_copied_for_an_earlier_output
+// CHECK:         %[[Y:.+]] = nn.concat %arg1, %{{.+}} axis 0 {nn.grows = 1 : i64}
+// CHECK-NEXT:    %[[C:.+]] = nn.elementwise copy %[[Y]]
+// CHECK-NEXT:    return %[[C]], %[[Y]]
+func.func @growing_state_is_copied_for_an_earlier_output(%x: !flat, %past: !past)
+    -> (!present, !present {nn.feeds = 1}) {
+  %new = nn.elementwise exp %x : !flat -> !flat
+  %y = nn.concat %past, %new axis 0 : !past, !flat -> !present
+  return %y, %y : !present, !present
 }

@@ -91,3 +91,46 @@ func.func @one_barrier_serves_all_earlier_writes() {
   plan.dispatch reads(%b) writes(%z) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
   return
 }
+
+// CHECK-LABEL: func @one_offset_in_two_slots_needs_no_barrier
+// CHECK-COUNT-2: plan.dispatch
+func.func @one_offset_in_two_slots_needs_no_barrier() {
+  %x = plan.input 0 "x" !vector
+  %a = plan.alloc 16 at 0
+  %b = plan.alloc 16 at 0 slot 1
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%x) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+!some = !nn.tensor<[N], i32>
+!past = !nn.tensor<[P], i32>
+
+// CHECK-LABEL: func @turns_in_a_slot_are_kept_apart
+// CHECK:         plan.dispatch
+// CHECK:         plan.barrier
+// CHECK-NEXT:    plan.dispatch
+func.func @turns_in_a_slot_are_kept_apart() {
+  %x = plan.input 0 "x" !some
+  %a = plan.alloc 4*N at 0 slot 1
+  %b = plan.alloc 8*N at 0 slot 1
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !some): nn.yield %v : !some }
+  plan.dispatch reads(%x) writes(%b) layouts [d0, d0] { ^bb0(%v: !some): nn.yield %v : !some }
+  return
+}
+
+// CHECK-LABEL: func @read_of_state_waits_for_its_growth
+// CHECK:         plan.dispatch
+// CHECK:         plan.barrier
+// CHECK-NEXT:    plan.dispatch
+func.func @read_of_state_waits_for_its_growth() {
+  %x = plan.input 0 "x" !vector
+  %past = plan.input 1 "past" !past
+  %y = plan.output 0 "y" !nn.tensor<[P + 4], i32> feeds 1 grows 0
+  %a = plan.alloc 4*P at 0
+  plan.dispatch reads(%x) writes(%y) layouts [d0, P + d0] {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  plan.dispatch reads(%y) writes(%a) layouts [d0, d0] { ^bb0(%v: !past): nn.yield %v : !past }
+  return
+}

@@ -1,5 +1,6 @@
 // RUN: vkmlc-opt %s --place-weights=max-window-bytes=1024 \
 // RUN:   | FileCheck %s --implicit-check-not=plan.weight
+// RUN: vkmlc-opt %s --place-weights=max-block-bytes=1024 | FileCheck %s --check-prefix=BLOCKS
 
 !vector = !nn.tensor<[4], i32>
 
@@ -74,5 +75,62 @@ func.func @second_copy_serves_later_readers() {
   plan.dispatch reads(%big) writes(%y) layouts [d0, d0] { ^bb0(%v: !four): nn.yield %v : !four }
   plan.dispatch reads(%w) writes(%y) layouts [d0, d0] { ^bb0(%v: !four): nn.yield %v : !four }
   plan.dispatch reads(%w) writes(%y) layouts [d0, d0] { ^bb0(%v: !four): nn.yield %v : !four }
+  return
+}
+
+// CHECK-LABEL: func @weights_of_a_dispatch_lie_in_one_block
+// CHECK-COUNT-3: plan.weight {{[0-9]+ at [0-9]+}} layout
+// BLOCKS-LABEL: func @weights_of_a_dispatch_lie_in_one_block
+// BLOCKS:         plan.weight 512 at 0 layout
+// BLOCKS-NEXT:    plan.weight 256 at 0 block 1
+// BLOCKS-NEXT:    plan.weight 512 at 256 block 1
+func.func @weights_of_a_dispatch_lie_in_one_block() {
+  %y = plan.output 0 "y" !vector
+  %a = plan.weight 512 layout [d0] dense<1> : tensor<4xi32>
+  %b = plan.weight 256 layout [d0] dense<2> : tensor<4xi32>
+  %c = plan.weight 512 layout [d0] dense<3> : tensor<4xi32>
+  plan.dispatch reads(%a) writes(%y) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%b, %c) writes(%y) layouts [d0, d0, d0] {
+    ^bb0(%v0: !vector, %v1: !vector): nn.yield %v0 : !vector
+  }
+  return
+}
+
+// CHECK-LABEL: func @shared_weight_in_another_block_is_stored_again
+// CHECK-COUNT-3: plan.weight
+// BLOCKS-LABEL: func @shared_weight_in_another_block_is_stored_again
+// BLOCKS:         %[[COPY:.+]] = plan.weight 256 at 0 block 1 layout [d0] dense<2>
+// BLOCKS-NEXT:    plan.dispatch reads(%[[COPY]], 
+func.func @shared_weight_in_another_block_is_stored_again() {
+  %y = plan.output 0 "y" !vector
+  %a = plan.weight 512 layout [d0] dense<1> : tensor<4xi32>
+  %b = plan.weight 256 layout [d0] dense<2> : tensor<4xi32>
+  %c = plan.weight 512 layout [d0] dense<3> : tensor<4xi32>
+  plan.dispatch reads(%a, %b) writes(%y) layouts [d0, d0, d0] {
+    ^bb0(%v0: !vector, %v1: !vector): nn.yield %v0 : !vector
+  }
+  plan.dispatch reads(%b, %c) writes(%y) layouts [d0, d0, d0] {
+    ^bb0(%v0: !vector, %v1: !vector): nn.yield %v0 : !vector
+  }
+  return
+}
+
+// CHECK-LABEL: func @large_weight_is_stored_once_and_apart
+// CHECK:         plan.weight 64000000 at 0 layout
+// CHECK-NEXT:    plan.weight 16 at 64000000 layout
+// BLOCKS-LABEL: func @large_weight_is_stored_once_and_apart
+// BLOCKS:         plan.weight 64000000 at 0 layout
+// BLOCKS-NEXT:    plan.weight 16 at 0 block 1
+// BLOCKS-NOT:     plan.weight
+func.func @large_weight_is_stored_once_and_apart() {
+  %y = plan.output 0 "y" !vector
+  %large = plan.weight 64000000 layout [d0] dense<1> : tensor<16000000xi32>
+  %small = plan.weight 16 layout [d0] dense<2> : tensor<4xi32>
+  plan.dispatch reads(%small, %large) writes(%y) layouts [d0, d0, d0] {
+    ^bb0(%v0: !vector, %v1: !vector): nn.yield %v0 : !vector
+  }
+  plan.dispatch reads(%large) writes(%y) layouts [d0, d0] {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
   return
 }

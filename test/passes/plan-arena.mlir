@@ -1,4 +1,5 @@
 // RUN: vkmlc-opt %s --plan-arena | FileCheck %s
+// RUN: vkmlc-opt %s --plan-arena=max-slot-bytes=1024 | FileCheck %s --check-prefix=SMALL
 
 !vector = !nn.tensor<[4], i32>
 
@@ -122,5 +123,107 @@ func.func @small_gap_is_passed_over() {
   plan.dispatch reads(%b) writes(%c, %d) layouts [d0, d0, d0] {
     ^bb0(%v: !vector): nn.yield %v, %v : !vector, !vector
   }
+  return
+}
+
+// CHECK-LABEL: func @symbolic_allocs_take_turns_in_slots
+// CHECK:         plan.alloc 8*N at 0{{$}}
+// CHECK-NEXT:    plan.alloc 4*N at 0 slot 1{{$}}
+// CHECK-NEXT:    plan.alloc 4*M at 0{{$}}
+func.func @symbolic_allocs_take_turns_in_slots() {
+  %a = plan.alloc 8*N
+  %b = plan.alloc 4*N
+  %c = plan.alloc 4*M
+  plan.dispatch reads(%a) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%b) writes(%c) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// CHECK-LABEL: func @symbolic_alloc_does_not_share_with_fixed_ones
+// CHECK:         plan.alloc 256 at 0{{$}}
+// CHECK-NEXT:    plan.alloc 256 at 256{{$}}
+// CHECK-NEXT:    plan.alloc N at 0 slot 1{{$}}
+func.func @symbolic_alloc_does_not_share_with_fixed_ones() {
+  %a = plan.alloc 256
+  %b = plan.alloc 256
+  %c = plan.alloc N
+  plan.dispatch reads(%a) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%b) writes(%c) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// CHECK-LABEL: func @slot_that_is_surely_large_enough_is_preferred
+// CHECK:         plan.alloc 16*M at 0{{$}}
+// CHECK-NEXT:    plan.alloc 8*N at 0 slot 1{{$}}
+// CHECK-NEXT:    plan.alloc 4*N at 0 slot 1{{$}}
+// CHECK-NEXT:    plan.alloc M at 0{{$}}
+func.func @slot_that_is_surely_large_enough_is_preferred() {
+  %a = plan.alloc 16*M
+  %b = plan.alloc 8*N
+  %c = plan.alloc 4*N
+  %d = plan.alloc M
+  plan.dispatch reads(%a) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%c) writes(%d) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// CHECK-LABEL: func @full_slot_is_followed_by_another
+// CHECK:         plan.alloc 2048 at 0{{$}}
+// CHECK-NEXT:    plan.alloc 512 at 2048{{$}}
+// CHECK-NEXT:    plan.alloc 512 at 0{{$}}
+// SMALL-LABEL: func @full_slot_is_followed_by_another
+// SMALL:         plan.alloc 2048 at 0{{$}}
+// SMALL-NEXT:    plan.alloc 512 at 0 slot 1{{$}}
+// SMALL-NEXT:    plan.alloc 512 at 0{{$}}
+func.func @full_slot_is_followed_by_another() {
+  %a = plan.alloc 2048
+  %b = plan.alloc 512
+  %c = plan.alloc 512
+  plan.dispatch reads(%a) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%b) writes(%c) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// CHECK-LABEL: func @allocs_bound_together_mix_with_others_only_in_one_slot
+// CHECK:         plan.alloc 1024 at 0{{$}}
+// CHECK-NEXT:    plan.alloc 768 at 1024 bound_together{{$}}
+// CHECK-NEXT:    plan.alloc 512 at 0 bound_together{{$}}
+// SMALL-LABEL: func @allocs_bound_together_mix_with_others_only_in_one_slot
+// SMALL:         plan.alloc 1024 at 0 slot 1{{$}}
+// SMALL-NEXT:    plan.alloc 768 at 0 bound_together{{$}}
+// SMALL-NEXT:    plan.alloc 512 at 768 bound_together{{$}}
+func.func @allocs_bound_together_mix_with_others_only_in_one_slot() {
+  %a = plan.alloc 1024
+  %b = plan.alloc 768 bound_together
+  %c = plan.alloc 512 bound_together
+  plan.dispatch reads(%a) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%b) writes(%c) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// CHECK-LABEL: func @symbolic_allocs_bound_together_have_the_first_slots
+// CHECK:         plan.alloc 8*N at 0 slot 2{{$}}
+// CHECK-NEXT:    plan.alloc 4*N at 0 bound_together{{$}}
+// CHECK-NEXT:    plan.alloc N at 0 slot 1 bound_together{{$}}
+func.func @symbolic_allocs_bound_together_have_the_first_slots() {
+  %a = plan.alloc 8*N
+  %b = plan.alloc 4*N bound_together
+  %c = plan.alloc N bound_together
+  plan.dispatch reads(%a) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%b) writes(%c) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// CHECK-LABEL: func @large_alloc_does_not_part_those_bound_together
+// CHECK:         plan.alloc 200000000 at 0 slot 2{{$}}
+// CHECK-NEXT:    plan.alloc 256 at 0 bound_together
+// CHECK-NEXT:    plan.alloc N at 0 slot 1 bound_together
+func.func @large_alloc_does_not_part_those_bound_together() {
+  %x = plan.input 0 "x" !vector
+  %a = plan.alloc 200000000
+  %b = plan.alloc 256 bound_together
+  %c = plan.alloc N bound_together
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%b) writes(%c) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
   return
 }

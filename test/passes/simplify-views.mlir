@@ -203,3 +203,84 @@ func.func @later_concat_is_not_extended(%a: !square, %b: !square, %c: !square) -
   %two = nn.concat %a, %b axis 1 : !square, !square -> !wide
   return %two, %three : !wide, !wider
 }
+
+// CHECK-LABEL: func @swapped_halves_are_a_view
+// CHECK-NEXT:    %[[V:.+]] = nn.view %arg0 [d0, d1 - 6*floordiv(d1, 3) + 3]
+// CHECK-NEXT:    nn.elementwise exp %[[V]]
+func.func @swapped_halves_are_a_view(%x: !square) -> !square {
+  %low = nn.view %x [d0, d1] : !square -> !half
+  %high = nn.view %x [d0, d1 + 3] : !square -> !half
+  %c = nn.concat %high, %low axis 1 : !half, !half -> !square
+  %y = nn.elementwise exp %c : !square -> !square
+  return %y : !square
+}
+
+// CHECK-LABEL: func @negated_half_becomes_a_sign
+// CHECK-NEXT:    %[[V:.+]] = nn.view %arg0 [d0, d1 - 6*floordiv(d1, 3) + 3]
+// CHECK-NEXT:    %[[SIGNS:.+]] = nn.iota 2*floordiv(d1, 3) - 1 : !nn.tensor<[1, 6], f32>
+// CHECK-NEXT:    nn.elementwise mul %[[V]], %[[SIGNS]]
+func.func @negated_half_becomes_a_sign(%x: !square) -> !square {
+  %low = nn.view %x [d0, d1] : !square -> !half
+  %high = nn.view %x [d0, d1 + 3] : !square -> !half
+  %n = nn.elementwise neg %high : !half -> !half
+  %c = nn.concat %n, %low axis 1 : !half, !half -> !square
+  %y = nn.elementwise exp %c : !square -> !square
+  return %y : !square
+}
+
+// CHECK-LABEL: func @halves_of_two_tensors_stay
+// CHECK:         nn.concat
+func.func @halves_of_two_tensors_stay(%x: !square, %z: !square) -> !square {
+  %low = nn.view %z [d0, d1] : !square -> !half
+  %high = nn.view %x [d0, d1 + 3] : !square -> !half
+  %n = nn.elementwise neg %high : !half -> !half
+  %c = nn.concat %n, %low axis 1 : !half, !half -> !square
+  %y = nn.elementwise exp %c : !square -> !square
+  return %y : !square
+}
+
+// CHECK-LABEL: func @halves_at_a_varying_distance_stay
+// CHECK:         nn.concat
+func.func @halves_at_a_varying_distance_stay(%x: !square) -> !square {
+  %low = nn.view %x [d0, d1] : !square -> !half
+  %high = nn.view %x [d0, 5 - d1] : !square -> !half
+  %n = nn.elementwise neg %high : !half -> !half
+  %c = nn.concat %n, %low axis 1 : !half, !half -> !square
+  %y = nn.elementwise exp %c : !square -> !square
+  return %y : !square
+}
+
+// CHECK-LABEL: func @halves_with_a_heavy_reader_stay
+// CHECK:         nn.concat
+func.func @halves_with_a_heavy_reader_stay(%x: !square) -> !square {
+  %low = nn.view %x [d0, d1] : !square -> !half
+  %high = nn.view %x [d0, d1 + 3] : !square -> !half
+  %n = nn.elementwise neg %high : !half -> !half
+  %c = nn.concat %n, %low axis 1 : !half, !half -> !square
+  %y = nn.softmax %c [1] : !square -> !square
+  return %y : !square
+}
+
+!short = !nn.tensor<[6, 6], f16>
+!shortHalf = !nn.tensor<[6, 3], f16>
+
+// CHECK-LABEL: func @halves_of_float16_stay
+// CHECK:         nn.concat
+func.func @halves_of_float16_stay(%x: !short) -> !short {
+  %low = nn.view %x [d0, d1] : !short -> !shortHalf
+  %high = nn.view %x [d0, d1 + 3] : !short -> !shortHalf
+  %n = nn.elementwise neg %high : !shortHalf -> !shortHalf
+  %c = nn.concat %n, %low axis 1 : !shortHalf, !shortHalf -> !short
+  %y = nn.elementwise abs %c : !short -> !short
+  return %y : !short
+}
+
+// CHECK-LABEL: func @unequal_parts_stay
+// CHECK:         nn.concat
+func.func @unequal_parts_stay(%x: !square) -> !square {
+  %low = nn.view %x [d0, d1] : !square -> !nn.tensor<[6, 4], f32>
+  %high = nn.view %x [d0, d1 + 4] : !square -> !nn.tensor<[6, 2], f32>
+  %c = nn.concat %high, %low axis 1 : !nn.tensor<[6, 2], f32>, !nn.tensor<[6, 4], f32> -> !square
+  %y = nn.elementwise exp %c : !square -> !square
+  return %y : !square
+}

@@ -141,3 +141,43 @@ func.func @long_chain_stays(%x: !sides) -> !sides {
   %y = nn.elementwise abs %t5 : !sides -> !sides
   return %y : !sides
 }
+
+!totals = !nn.tensor<[4], f32>
+
+// CHECK-LABEL: func @reshape_stays_above_a_layer_norm
+// CHECK:         %[[R:.+]] = nn.reshape
+// CHECK:         nn.elementwise sub %[[R]],
+func.func @reshape_stays_above_a_layer_norm(%x: !cube) -> !flat {
+  %e = nn.elementwise exp %x : !cube -> !cube
+  %r = nn.reshape %e : !cube -> !flat
+  %sum = nn.reduce add %r [1] : !flat -> !totals
+  %sums = nn.view %sum [d0] : !totals -> !flat
+  %y = nn.elementwise sub %r, %sums : !flat, !flat -> !flat
+  return %y : !flat
+}
+
+// CHECK-LABEL: func @reshape_stays_above_an_rms_norm
+// CHECK:         %[[R:.+]] = nn.reshape
+// CHECK-NEXT:    nn.elementwise mul %[[R]], %[[R]]
+// CHECK:         nn.elementwise div %[[R]],
+func.func @reshape_stays_above_an_rms_norm(%x: !cube) -> !flat {
+  %e = nn.elementwise exp %x : !cube -> !cube
+  %r = nn.reshape %e : !cube -> !flat
+  %squares = nn.elementwise mul %r, %r : !flat, !flat -> !flat
+  %sum = nn.reduce add %squares [1] : !flat -> !totals
+  %sums = nn.view %sum [d0] : !totals -> !flat
+  %y = nn.elementwise div %r, %sums : !flat, !flat -> !flat
+  return %y : !flat
+}
+
+// CHECK-LABEL: func @reshape_sinks_below_a_residual_before_a_norm
+// CHECK:         %[[SUM:.+]] = nn.elementwise add
+// CHECK-NEXT:    %[[R:.+]] = nn.reshape %[[SUM]]
+// CHECK-NEXT:    nn.reduce add %[[R]]
+func.func @reshape_sinks_below_a_residual_before_a_norm(%x: !cube, %skip: !flat) -> !totals {
+  %e = nn.elementwise exp %x : !cube -> !cube
+  %r = nn.reshape %e : !cube -> !flat
+  %sum = nn.elementwise add %r, %skip : !flat, !flat -> !flat
+  %y = nn.reduce add %sum [1] : !flat -> !totals
+  return %y : !totals
+}

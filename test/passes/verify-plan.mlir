@@ -303,3 +303,117 @@ func.func @race_within_a_dispatch_is_caught() {
   plan.dispatch reads(%a) writes(%a) layouts [d0, 3 - d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
   return
 }
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+!some = !nn.tensor<[N], i32>
+!past = !nn.tensor<[P], i32>
+
+func.func @symbolic_allocs_in_two_slots_are_accepted() {
+  %x = plan.input 0 "x" !some
+  %y = plan.output 0 "y" !some
+  %a = plan.alloc 4*N at 0
+  %b = plan.alloc 4*N at 0 slot 1
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !some): nn.yield %v : !some }
+  plan.dispatch reads(%x) writes(%b) layouts [d0, d0] { ^bb0(%v: !some): nn.yield %v : !some }
+  plan.barrier
+  plan.dispatch reads(%a) writes(%y) layouts [d0, d0] { ^bb0(%v: !some): nn.yield %v : !some }
+  return
+}
+
+func.func @one_offset_in_two_blocks_is_accepted() {
+  %a = plan.weight 16 at 0 layout [d0] dense<1> : tensor<4xi32>
+  %b = plan.weight 16 at 0 block 1 layout [d0] dense<2> : tensor<4xi32>
+  return
+}
+
+func.func @state_that_grows_starts_with_its_past() {
+  %x = plan.input 0 "x" !vector
+  %past = plan.input 1 "past" !past
+  %y = plan.output 0 "y" !nn.tensor<[P + 4], i32> feeds 1 grows 0
+  plan.dispatch reads(%x) writes(%y) layouts [d0, P + d0] {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  return
+}
+
+func.func @sizes_that_a_guard_refuses_are_not_tried()
+    attributes {nn.guards = [#nn.guard<-mod(N, 8), "N must be a multiple of 8">]} {
+  %x = plan.input 0 "x" !some
+  %a = plan.alloc 32*floordiv(N, 8) at 0
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !some): nn.yield %v : !some }
+  return
+}
+
+// -----
+
+!some = !nn.tensor<[N], i32>
+func.func @symbolic_alloc_that_is_too_small_is_caught() {
+  %x = plan.input 0 "x" !some
+  %a = plan.alloc 4*N - 4 at 0
+  // expected-error @+1 {{reaches outside a buffer}}
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !some): nn.yield %v : !some }
+  return
+}
+
+// -----
+
+!some = !nn.tensor<[N], i32>
+func.func @slot_taken_too_early_is_caught() {
+  %x = plan.input 0 "x" !some
+  %y = plan.output 0 "y" !some
+  %a = plan.alloc 4*N at 0 slot 1
+  %b = plan.alloc 4*N at 0 slot 1
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !some): nn.yield %v : !some }
+  plan.barrier
+  plan.dispatch reads(%x) writes(%b) layouts [d0, d0] { ^bb0(%v: !some): nn.yield %v : !some }
+  plan.barrier
+  // expected-error @+1 {{uses a buffer whose bytes another has taken}}
+  plan.dispatch reads(%a) writes(%y) layouts [d0, d0] { ^bb0(%v: !some): nn.yield %v : !some }
+  return
+}
+
+// -----
+
+!some = !nn.tensor<[N], i32>
+func.func @overlap_at_large_sizes_alone_is_caught() {
+  %x = plan.input 0 "x" !some
+  %a = plan.alloc 4*N at 0
+  %b = plan.alloc 4*N at 4096
+  // expected-note @+1 {{with this dispatch}}
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !some): nn.yield %v : !some }
+  // expected-error @+1 {{has a write-after-write hazard}}
+  plan.dispatch reads(%x) writes(%b) layouts [d0, d0] { ^bb0(%v: !some): nn.yield %v : !some }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+!past = !nn.tensor<[P], i32>
+func.func @write_over_the_past_is_caught() {
+  %x = plan.input 0 "x" !vector
+  %past = plan.input 1 "past" !past
+  %y = plan.output 0 "y" !nn.tensor<[P + 4], i32> feeds 1 grows 0
+  // expected-error @+1 {{writes elements a second time}}
+  plan.dispatch reads(%x) writes(%y) layouts [d0, P + d0 - 1] {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+!past = !nn.tensor<[P], i32>
+func.func @state_that_does_not_grow_starts_unwritten() {
+  %x = plan.input 0 "x" !vector
+  %past = plan.input 1 "past" !past
+  // expected-error @+1 {{has elements that nothing writes}}
+  %y = plan.output 0 "y" !nn.tensor<[P + 4], i32> feeds 1
+  plan.dispatch reads(%x) writes(%y) layouts [d0, P + d0] {
+    ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  return
+}

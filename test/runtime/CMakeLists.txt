@@ -2,20 +2,24 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 find_package(nlohmann_json CONFIG REQUIRED)
 find_program(GLSLC glslc REQUIRED)
 
-add_library(vkpack-test-pack STATIC TestPack.cpp)
+add_library(vkpack-test-pack STATIC PackBuilder.cpp TestPack.cpp)
 target_include_directories(vkpack-test-pack SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(vkpack-test-pack PUBLIC vkpack-internal GTest::gmock GTest::gmock_main)
 
-function(add_test_kernel name vulkan)
-  set(source "${CMAKE_CURRENT_SOURCE_DIR}/kernels/${name}.comp")
+function(add_test_kernel name file vulkan)
+  set(source "${CMAKE_CURRENT_SOURCE_DIR}/kernels/${file}.comp")
   add_custom_command(OUTPUT ${name}.inc DEPENDS "${source}"
-    COMMAND "${GLSLC}" --target-env=vulkan${vulkan} -mfmt=c "${source}" -o ${name}.inc)
+    COMMAND "${GLSLC}" --target-env=vulkan${vulkan} ${ARGN} -mfmt=c "${source}" -o ${name}.inc)
   target_sources(vkpack-test-pack PRIVATE ${name}.inc)
 endfunction()
-add_test_kernel(add 1.1)
-add_test_kernel(add_by_address 1.3)
+add_test_kernel(add add 1.1)
+add_test_kernel(add_by_address add_by_address 1.3)
+add_test_kernel(scale scale 1.1)
+add_test_kernel(scale_by_address scale 1.3 -DBY_ADDRESS)
 
-add_executable(vkpack-library-test ChoiceTest.cpp Driver.cpp PackTest.cpp SessionTest.cpp)
+add_executable(vkpack-library-test
+  ChoiceTest.cpp Driver.cpp ExpressionsTest.cpp LaunchTest.cpp PackTest.cpp SessionTest.cpp
+  ShapesTest.cpp StateTest.cpp)
 target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-static)
 set_target_properties(vkpack-library-test PROPERTIES BUILD_RPATH "${VKPACK_LOADER_DIR}")
 

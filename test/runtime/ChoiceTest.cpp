@@ -58,7 +58,7 @@ protected:
     const std::string bytes = pack.bytes();
     const PackFile file(std::as_bytes(std::span(bytes)));
     return outcomeOf([&] {
-      return pack.root.variants[chooseVariant(file.metadata()->root(), device, target)]->target;
+      return pack.root.variants[chooseVariant(*file.metadata(), device, target)]->target;
     });
   }
 
@@ -109,12 +109,24 @@ TEST_F(VariantChoice, AddressesAndSubgroupSizesImplyTheirFeatures) {
 }
 
 TEST_F(VariantChoice, RespectsEachLimit) {
-  device.limits = {.maxStorageBufferRange = 80, .maxComputeWorkGroupCount = {2, 1, 1}};
-  device.maxBufferBytes = 512;
-  for (const char *limit : {"maxStorageBufferRange of 84 (it has 80)", "maxPushConstantsSize of 16",
-                            "maxPerStageDescriptorStorageBuffers of 3",
-                            "maxComputeWorkGroupCount of 3", "maxMemoryAllocationSize of 596"})
+  device.limits = {};
+  device.maxBufferBytes = 256;
+  pack.cpu().kernels[0]->constant_count = 1;
+  for (const auto &dispatch : pack.cpu().dispatches)
+    dispatch->launches[0]->constants = {0};
+  for (const char *limit : {"maxPushConstantsSize of 20", "maxMemoryAllocationSize of 512",
+                            "maxPerStageDescriptorStorageBuffers of 3 (it has 0)"})
     EXPECT_THAT(chosen(), HasSubstr(limit));
+}
+
+TEST_F(VariantChoice, AStaticVariantMustFitAtItsSizes) {
+  pack.cpu().arena_blocks[0] = pack.numberOf(int64_t{1} << 31);
+  EXPECT_EQ(chosen(), "portable");
+  EXPECT_THAT(chosen("cpu"), HasSubstr("arena needs a maxMemoryAllocationSize of 2147483648"));
+  device.limits.maxComputeWorkGroupCount[0] = 2;
+  EXPECT_THAT(chosen(), HasSubstr("maxComputeWorkGroupCount of 3"));
+  device.limits.maxStorageBufferRange = 80;
+  EXPECT_THAT(chosen(), HasSubstr("maxStorageBufferRange of 84 (the limit is 80)"));
 }
 
 TEST(MemoryChoice, SuitsADiscreteGpuWithASmallMappableHeap) {

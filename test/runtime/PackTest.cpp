@@ -1,9 +1,13 @@
+#include "runtime/Error.h"
+#include "runtime/Plan.h"
 #include "runtime/format/FileHeader.h"
 #include "test/runtime/TestPack.h"
 
 #include <xxhash.h>
 
+#include <array>
 #include <cstring>
+#include <span>
 
 namespace vkpack::test {
 namespace {
@@ -48,8 +52,40 @@ TEST(Pack, IsDescribedWithoutADeviceAtAnyAlignment) {
   ASSERT_EQ(desc.variant_count, 2);
   EXPECT_STREQ(desc.variants[0]->features[1], "shaderInt64");
   ASSERT_EQ(desc.variants[1]->dispatch_count, 3);
-  EXPECT_STREQ(desc.variants[1]->dispatches[2]->kernel, "add");
+  EXPECT_STREQ(desc.variants[1]->dispatches[2]->kernels[0], "add");
   EXPECT_STREQ(desc.variants[1]->dispatches[2]->nodes[0], "/third/Add");
+  vkpack_pack_destroy(pack);
+}
+
+TEST(Pack, DescribesSymbolsAndStatesAndGivesShapesForSymbols) {
+  CachePack source;
+  source.root.symbols[1]->greatest = 100;
+  const std::string bytes = source.bytes();
+  const vkpack_pack_info info{
+      .struct_size = sizeof info, .bytes = bytes.data(), .byte_count = bytes.size()};
+  vkpack_pack *pack = nullptr;
+  ASSERT_OK(vkpack_pack_open(&info, &pack));
+  const vkpack_pack_desc &desc = *vkpack_pack_describe(pack);
+  ASSERT_EQ(desc.symbol_count, 3);
+  EXPECT_EQ(desc.symbols[0]->max, VKPACK_UNBOUNDED);
+  EXPECT_EQ(desc.symbols[1]->max, 100);
+  const vkpack_tensor_desc *present = desc.outputs[desc.states[0]->output];
+  EXPECT_EQ(present->state, 0);
+  EXPECT_EQ(present->shape[1], VKPACK_SYMBOLIC);
+  EXPECT_STREQ(present->shape_text[1], "past + length");
+  EXPECT_THAT(std::span(present->shape_symbols, 2), testing::ElementsAre(0, VKPACK_NONE));
+  EXPECT_EQ(desc.variants[0]->max_session_bytes, VKPACK_UNBOUNDED);
+
+  std::array<int64_t, 2> shape{};
+  const auto getShape = [&](const vkpack_tensor_desc *tensor, std::vector<int64_t> symbols) {
+    return vkpack_pack_get_shape(pack, tensor, symbols.size(), symbols.data(), shape.data());
+  };
+  ASSERT_OK(getShape(present, {2, 10, 3}));
+  EXPECT_THAT(shape, testing::ElementsAre(2, 13));
+  EXPECT_THAT(getShape(present, {2, 101, 3}), isInvalid("past = 101, but must be at most 100"));
+  EXPECT_THAT(getShape(present, {2}), isInvalid("1 values are given for 3 symbols"));
+  const vkpack_tensor_desc copy = *present;
+  EXPECT_THAT(getShape(&copy, {2, 10, 3}), isInvalid("not one of this pack's"));
   vkpack_pack_destroy(pack);
 }
 
@@ -80,9 +116,40 @@ TEST(Pack, MetadataIsCheckedEvenIfItsChecksumFits) {
   EXPECT_THAT(openWithHeader(mend, bytes), isBad("malformed"));
 }
 
+TEST(Pack, NoChangeToTheMetadataCrashesOpeningOrPlanning) {
+  CachePack source;
+  source.guard(source.length, "always");
+  const std::string sound = source.bytes();
+  format::FileHeader header;
+  std::memcpy(&header, sound.data(), sizeof header);
+  const PhysicalDevice device{
+      .limits = {.maxStorageBufferRange = 512, .maxComputeWorkGroupCount = {9, 9, 9}},
+      .maxBufferBytes = 1 << 30};
+  const std::array<int64_t, 3> symbols = {2, 10, 40};
+  size_t plans = 0;
+  size_t refusals = 0;
+  for (size_t i = 0; i < header.metadataBytes; ++i)
+    for (const char flipped : {'\x01', '\x80'}) {
+      std::string bytes = sound.substr(sizeof header, header.metadataBytes);
+      bytes[i] = static_cast<char>(bytes[i] ^ flipped);
+      try {
+        const Metadata metadata(std::as_bytes(std::span(bytes)), 0);
+        Sizes sizes(metadata);
+        sizes.bindSymbols(symbols);
+        makePlan(*metadata.root().variants()->Get(0), sizes, device);
+        ++plans;
+      } catch (const Error &) {
+        ++refusals;
+      }
+    }
+  EXPECT_GT(plans, 1000);
+  EXPECT_GT(refusals, 1000);
+}
+
 TEST(Pack, OtherFilesAndVersionsAreNamed) {
   EXPECT_THAT(open("<!DOCTYPE html>"), isBad("not a pack"));
   EXPECT_THAT(openWithHeader([](auto &header) { ++header.version; }), isBad("newer format"));
+  EXPECT_THAT(openWithHeader([](auto &header) { --header.version; }), isBad("older format"));
   EXPECT_THAT(openWithHeader([](auto &header) { header.flags = 4; }), isBad("flags"));
   EXPECT_THAT(openWithHeader([](auto &header) { header.metadataBytes = UINT64_MAX; }),
               isBad("inconsistent"));
@@ -90,33 +157,86 @@ TEST(Pack, OtherFilesAndVersionsAreNamed) {
               failsWith(VKPACK_IO_ERROR, "absent: cannot read it: No such file"));
 }
 
+template <typename Source = TestPack>
+void expectBad(const char *text, std::type_identity_t<void (*)(Source &)> change) {
+  Source pack;
+  change(pack);
+  EXPECT_THAT(open(pack.bytes()), isBad(text));
+}
+
 TEST(Pack, EachUnsoundFieldIsNamed) {
   using namespace format;
-  const auto expectBad = [](const char *text, void (*change)(TestPack &)) {
-    TestPack pack;
-    change(pack);
-    EXPECT_THAT(open(pack.bytes()), isBad(text));
-  };
   expectBad("no variant", [](TestPack &p) { p.root.variants.clear(); });
   expectBad("unknown element type", [](TestPack &p) { p.root.inputs[0]->type = ElementType{8}; });
-  expectBad("too large", [](TestPack &p) { p.root.inputs[0]->shape = {1ULL << 32, 1ULL << 32}; });
-  expectBad("too large", [](TestPack &p) { p.root.inputs[0]->shape = {0, UINT64_MAX}; });
-  expectBad("too large an arena", [](TestPack &p) { p.cpu().arena_bytes = UINT64_MAX; });
+  expectBad("too large", [](TestPack &p) { p.input("a", {1LL << 32, 1LL << 32}); });
+  expectBad("negative size", [](TestPack &p) { p.input("a", {0, -1}); });
+  expectBad("0 texts for 2 sizes", [](TestPack &p) { p.root.inputs[0]->shape_text.clear(); });
+  expectBad("multiple of 256", [](TestPack &p) { p.root.weight_blocks[0]->byte_offset = 16; });
+  expectBad("outside", [](TestPack &p) { ++p.root.weight_blocks[1]->byte_count; });
+  expectBad("outside", [](TestPack &p) { p.root.weight_blocks[1]->byte_count = UINT64_MAX; });
   expectBad("power of two", [](TestPack &p) { p.cpu().subgroup_size = 6; });
   expectBad("not SPIR-V", [](TestPack &p) { p.cpu().kernels[0]->spirv.clear(); });
   expectBad("unknown kind",
             [](TestPack &p) { p.cpu().kernels[0]->parameters[0]->reach = Reach{2}; });
-  expectBad("dispatch 1: it runs kernel 1", [](TestPack &p) { p.cpu().dispatches[1]->kernel = 1; });
-  expectBad("2 bindings for 3", [](TestPack &p) { p.cpu().dispatches[0]->bindings.pop_back(); });
-  expectBad("binds input 1", [](TestPack &p) { p.binding(0).index = 1; });
-  expectBad("binds output 2", [](TestPack &p) { p.binding(2).index = 2; });
+  expectBad("variant 1: dispatch 0: launch 0: it names kernel 1",
+            [](TestPack &p) { p.firstLaunch().kernel = 1; });
+  expectBad("2 bindings for 3", [](TestPack &p) { p.firstLaunch().bindings.pop_back(); });
+  expectBad("1 constants", [](TestPack &p) { p.firstLaunch().constants = {0}; });
+  expectBad("granule is 0", [](TestPack &p) { p.firstLaunch().axes = {{0, 0}}; });
+  expectBad("names input 1", [](TestPack &p) { p.binding(0).index = 1; });
+  expectBad("names weight block 2", [](TestPack &p) { p.binding(1).index = 2; });
+  expectBad("names output 2", [](TestPack &p) { p.binding(2).index = 2; });
+  expectBad("names arena block 0", [](TestPack &p) { p.cpu().arena_blocks.clear(); });
   expectBad("unknown space", [](TestPack &p) { p.binding(0).space = Space{4}; });
-  expectBad("is empty", [](TestPack &p) { p.binding(0).byte_count = 0; });
-  expectBad("multiple of 256", [](TestPack &p) { p.binding(1).byte_offset = 16; });
-  expectBad("of its Input", [](TestPack &p) { ++p.binding(0).byte_count; });
-  expectBad("of its Weights", [](TestPack &p) { p.binding(1).byte_count = UINT64_MAX; });
-  expectBad("of its Arena", [](TestPack &p) { --p.cpu().arena_bytes; });
   expectBad("read-only Weights", [](TestPack &p) { p.binding(2).space = Space::Weights; });
+}
+
+TEST(Pack, EachUnsoundExpressionIsNamed) {
+  using format::Operation;
+  expectBad("unknown operation",
+            [](TestPack &p) { p.root.expressions[0] = {Operation{10}, 0, 0}; });
+  expectBad("come before", [](TestPack &p) { p.root.expressions[9] = {Operation::Add, 0, 9}; });
+  expectBad("uses symbol 0",
+            [](TestPack &p) { p.root.expressions[0] = {Operation::Symbol, 0, 0}; });
+  expectBad("piece's axis 0",
+            [](TestPack &p) { p.root.expressions[0] = {Operation::PieceStart, 0, 0}; });
+  expectBad("piece's axis 0",
+            [](TestPack &p) { p.firstLaunch().expressions = {{Operation::PieceLength, 0, 0}}; });
+  expectBad("come before",
+            [](TestPack &p) { p.firstLaunch().expressions = {{Operation::Add, 256, 0}}; });
+  expectBad("not the size of any input's axis", [](TestPack &p) { p.symbol("stray"); });
+  expectBad("range 2..1", [](TestPack &p) { p.input("a", {p.symbol("n", 2, 1)}); });
+}
+
+TEST(Pack, OnlyALaunchsGridConstantsAndBindingsMayNameItsExpressions) {
+  CachePack pack;
+  format::VariantT &variant = *pack.root.variants[0];
+  format::DispatchT &dispatch = *variant.dispatches[0];
+  format::LaunchT &launch = *dispatch.launches[0];
+  pack.guard(0, "always");
+  pack.arenaBlock(256);
+  const auto expectLimit = [&](uint32_t &field, size_t count) {
+    const uint32_t sound = std::exchange(field, static_cast<uint32_t>(count));
+    EXPECT_THAT(open(pack.bytes()), isBad("names expression"));
+    field = sound;
+  };
+  for (uint32_t *field : {&pack.root.guards[0]->holds, &pack.root.outputs[0]->shape[0],
+                          &pack.root.states[0]->capacity_bytes, &variant.arena_blocks[0],
+                          &dispatch.flops, &dispatch.stored_bytes, &launch.condition})
+    expectLimit(*field, PackBuilder::kRootExpressions);
+  for (uint32_t *field :
+       {&launch.constants[0], &launch.bindings[0]->byte_offset, &launch.bindings[0]->byte_count})
+    expectLimit(*field, PackBuilder::kRootExpressions + launch.expressions.size());
+  EXPECT_EQ(open(pack.bytes()), VKPACK_OK);
+}
+
+TEST(Pack, EachUnsoundStateIsNamed) {
+  expectBad<CachePack>("names input 2", [](CachePack &p) { p.root.states[0]->input = 2; });
+  expectBad<CachePack>("names output 2", [](CachePack &p) { p.root.states[0]->output = 2; });
+  expectBad<CachePack>("type or rank", [](CachePack &p) { p.root.states[0]->output = 0; });
+  expectBad<CachePack>("names axis 2", [](CachePack &p) { p.root.states[0]->growth_axis = 2; });
+  expectBad<CachePack>("another state", [](CachePack &p) { p.state({}, {.index = 1}); });
+  expectBad<CachePack>("growing state as input", [](CachePack &p) { p.root.states[0]->input = 0; });
 }
 
 TEST(Info, MayBeOfAnOlderOrANewerHeader) {

@@ -1,7 +1,9 @@
-#include "test/runtime/Driver.h"
-#include "test/runtime/TestPack.h"
+#include "test/runtime/SessionFixture.h"
 
-#include <array>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
 #include <thread>
 
 namespace vkpack::test {
@@ -10,68 +12,27 @@ namespace {
 using testing::ElementsAre;
 using testing::Pair;
 
-constexpr std::array<int64_t, 2> kShape = {3, 7};
-
-vkpack_input_info inputOf(const std::vector<float> &x, size_t index = 0) {
-  return {.struct_size = sizeof(vkpack_input_info),
-          .index = index,
-          .type = VKPACK_FLOAT32,
-          .rank = kShape.size(),
-          .shape = kShape.data(),
-          .data = x.data(),
-          .byte_count = x.size() * sizeof(float)};
+vkpack_tensor_info inputOf(const std::vector<float> &x, size_t index = 0) {
+  static const Shape shape = {3, 7};
+  return infoOf(index, shape, x);
 }
 
-std::vector<float> outputOf(const vkpack_session *session, size_t index) {
-  const vkpack_tensor_desc *desc = nullptr;
-  const void *data = nullptr;
-  if (vkpack_session_get_output(session, index, &desc, &data) != VKPACK_OK)
-    throw std::runtime_error(vkpack_last_error());
-  const auto *values = static_cast<const float *>(data);
-  return {values, values + (desc->byte_count / sizeof(float))};
+std::vector<float> outputOf(vkpack_session *session, size_t index) {
+  return fetch(vkpack_session_get_output, session, index).values;
 }
 
 void expectRightAnswer(vkpack_session *session, float start = 1, size_t inputIndex = 0) {
   const std::vector<float> x = ramp(start);
-  const vkpack_input_info input = inputOf(x, inputIndex);
+  const vkpack_tensor_info input = inputOf(x, inputIndex);
   ASSERT_OK(vkpack_session_set_input(session, &input));
   ASSERT_OK(vkpack_session_run(session));
   EXPECT_EQ(outputOf(session, 0), expectedSum(x));
   EXPECT_EQ(outputOf(session, 1), expectedTotal(x));
 }
 
-class Session : public testing::Test {
+class Session : public SessionFixture {
 protected:
-  ~Session() override {
-    vkpack_session_destroy(session);
-    vkpack_model_destroy(model);
-    vkpack_device_destroy(device);
-  }
-
-  /// Makes the device, the model and the session as the fields say, and lets the pack go.
-  vkpack_status start() {
-    const std::string bytes = pack.bytes();
-    const vkpack_pack_info source{
-        .struct_size = sizeof source, .bytes = bytes.data(), .byte_count = bytes.size()};
-    vkpack_pack *opened = nullptr;
-    vkpack_status status = vkpack_pack_open(&source, &opened);
-    if (status == VKPACK_OK)
-      status = vkpack_device_create(&deviceInfo, &device);
-    if (status == VKPACK_OK)
-      status = vkpack_model_load(device, opened, &modelInfo, &model);
-    vkpack_pack_destroy(opened);
-    return status == VKPACK_OK ? vkpack_session_create(model, &sessionInfo, &session) : status;
-  }
-
-  Driver driver;
   TestPack pack;
-  vkpack_device_info deviceInfo{.struct_size = sizeof deviceInfo,
-                                .get_instance_proc_addr = Driver::entryPoint()};
-  vkpack_model_info modelInfo{.struct_size = sizeof modelInfo};
-  vkpack_session_info sessionInfo{.struct_size = sizeof sessionInfo};
-  vkpack_device *device = nullptr;
-  vkpack_model *model = nullptr;
-  vkpack_session *session = nullptr;
 };
 
 /// Each variant, with and without staging.
@@ -81,7 +42,7 @@ protected:
     modelInfo.variant = std::get<0>(GetParam()).c_str();
     if (std::get<1>(GetParam()))
       deviceInfo.flags = VKPACK_DEVICE_FORCE_STAGING;
-    const vkpack_status status = start();
+    const vkpack_status status = start(pack);
     if (status == VKPACK_UNSUPPORTED_DEVICE && std::get<0>(GetParam()) == "cpu")
       GTEST_SKIP() << vkpack_last_error();
     ASSERT_OK(status);
@@ -98,7 +59,7 @@ TEST_P(EachPath, ReplaysWithNewInputs) {
 
 TEST_P(EachPath, ARunAllocatesNothing) {
   const std::vector<float> x = ramp(0);
-  const vkpack_input_info input = inputOf(x);
+  const vkpack_tensor_info input = inputOf(x);
   driver.takeCalls();
   const size_t before = Driver::heapAllocations();
   ASSERT_GT(before, 0);
@@ -129,46 +90,60 @@ TEST_P(EachPath, SessionsOnSeveralThreadsShareAModel) {
 
 TEST_F(Session, ForcedStagingCopiesBothWays) {
   deviceInfo.flags = VKPACK_DEVICE_FORCE_STAGING;
-  ASSERT_OK(start());
-  EXPECT_EQ(driver.takeCalls()["vkCmdCopyBuffer"], 3); // The weights, the inputs, the outputs.
+  ASSERT_OK(start(pack));
+  EXPECT_EQ(driver.takeCalls()["vkCmdCopyBuffer"], 4); // The weights, x, sum and total.
 }
 
 TEST_F(Session, DiscreteMemoryIsStagedFlushedAndInvalidated) {
   driver.discreteMemory = true;
-  ASSERT_OK(start());
+  ASSERT_OK(start(pack));
   expectRightAnswer(session);
   std::map<std::string, int> calls = driver.takeCalls();
-  EXPECT_EQ(calls["vkCmdCopyBuffer"], 3);
+  EXPECT_EQ(calls["vkCmdCopyBuffer"], 4);
   EXPECT_EQ(calls["vkFlushMappedMemoryRanges"], 2);
-  EXPECT_EQ(calls["vkInvalidateMappedMemoryRanges"], 1);
+  EXPECT_EQ(calls["vkInvalidateMappedMemoryRanges"], 2);
 }
 
 TEST_F(Session, AVulkan11DeviceRunsPortable) {
   driver.apiVersion = VK_API_VERSION_1_1;
-  ASSERT_OK(start());
+  ASSERT_OK(start(pack));
   EXPECT_STREQ(vkpack_model_describe(model)->variant->target, "portable");
   expectRightAnswer(session);
 }
 
 TEST_F(Session, WeightsLargerThanTheStagingBufferArriveWhole) {
-  pack = TestPack(/*weightOffset=*/20 << 20);
-  ASSERT_OK(start());
+  ASSERT_OK(start(TestPack(/*weightOffset=*/20 << 20)));
   expectRightAnswer(session);
+}
+
+TEST_F(Session, AFileThatShrinksAfterItIsOpenedIsAnError) {
+  ASSERT_OK(start(pack));
+  const std::string path = testing::TempDir() + "vkpack-shrinks-" + std::to_string(getpid());
+  std::ofstream(path, std::ios::binary) << pack.bytes();
+  const vkpack_pack_info file{.struct_size = sizeof file, .path = path.c_str()};
+  vkpack_pack *opened = nullptr;
+  ASSERT_OK(vkpack_pack_open(&file, &opened));
+  std::filesystem::resize_file(path, 100);
+  vkpack_model *second = nullptr;
+  EXPECT_THAT(vkpack_model_load(device, opened, nullptr, &second),
+              failsWith(VKPACK_IO_ERROR, "cannot read it"));
+  vkpack_pack_destroy(opened);
+  std::filesystem::remove(path);
 }
 
 TEST_F(Session, ManyInputsEachHaveTheirOwnPlace) {
   constexpr uint32_t kUsed = 77;
   while (pack.root.inputs.size() < 130)
-    pack.root.inputs.push_back(tensor("unused", {3, 7}));
+    pack.input("unused", {3, 7});
   for (const auto &variant : pack.root.variants)
     for (const auto &dispatch : variant->dispatches)
-      for (const auto &binding : dispatch->bindings)
+      for (const auto &binding : dispatch->launches[0]->bindings)
         if (binding->space == format::Space::Input)
           binding->index = kUsed;
-  ASSERT_OK(start());
+  ASSERT_OK(start(pack));
   const std::vector<float> other = ramp(-1000);
   for (size_t i = 0; i < pack.root.inputs.size(); ++i) {
-    const vkpack_input_info input = inputOf(other, i);
+    const vkpack_tensor_info input = inputOf(other, i);
     ASSERT_OK(vkpack_session_set_input(session, &input));
   }
   ASSERT_OK(vkpack_session_run(session));
@@ -176,31 +151,24 @@ TEST_F(Session, ManyInputsEachHaveTheirOwnPlace) {
 }
 
 TEST_F(Session, APackWithNothingInItRuns) {
-  pack.weights.clear();
-  pack.root.inputs.clear();
-  pack.root.outputs[0] = tensor("empty", {4, 0});
-  pack.root.outputs.resize(1);
-  for (const auto &variant : pack.root.variants) {
-    variant->kernels.clear();
-    variant->dispatches.clear();
-    variant->arena_bytes = 0;
-  }
+  PackBuilder empty;
+  empty.output("empty", {4, 0});
+  empty.variant("portable");
   sessionInfo.flags = VKPACK_SESSION_PROFILE;
-  ASSERT_OK(start());
+  ASSERT_OK(start(empty));
   ASSERT_OK(vkpack_session_run(session));
   EXPECT_TRUE(outputOf(session, 0).empty());
-  ASSERT_OK(vkpack_session_get_profile(session, 0, nullptr));
 }
 
 TEST_F(Session, ScalarAndEmptyInputsNeedNoPointers) {
-  pack.root.inputs.push_back(tensor("flag", {}, format::ElementType::Bool));
-  pack.root.inputs.push_back(tensor("nothing", {0}));
-  ASSERT_OK(start());
+  pack.input("flag", {}, format::ElementType::Bool);
+  pack.input("nothing", {0});
+  ASSERT_OK(start(pack));
   const bool yes = true;
-  const vkpack_input_info scalar{
+  const vkpack_tensor_info scalar{
       .struct_size = sizeof scalar, .index = 1, .type = VKPACK_BOOL, .data = &yes, .byte_count = 1};
   const int64_t zero = 0;
-  const vkpack_input_info empty{
+  const vkpack_tensor_info empty{
       .struct_size = sizeof empty, .index = 2, .type = VKPACK_FLOAT32, .rank = 1, .shape = &zero};
   ASSERT_OK(vkpack_session_set_input(session, &scalar));
   ASSERT_OK(vkpack_session_set_input(session, &empty));
@@ -208,45 +176,45 @@ TEST_F(Session, ScalarAndEmptyInputsNeedNoPointers) {
 }
 
 TEST_F(Session, WrongInputsAreNamedAndLeaveItUsable) {
-  ASSERT_OK(start());
-  const auto invalid = [](const char *text) { return failsWith(VKPACK_INVALID_ARGUMENT, text); };
+  ASSERT_OK(start(pack));
   const std::vector<float> x = ramp(0);
   const auto set = [&](auto change) {
-    vkpack_input_info input = inputOf(x);
+    vkpack_tensor_info input = inputOf(x);
     change(input);
     return vkpack_session_set_input(session, &input);
   };
   EXPECT_THAT(set([](auto &input) { input.type = VKPACK_INT32; }),
-              invalid("\"x\" has the wrong type: it is int32[3, 7], but float32[3, 7] is"));
-  EXPECT_THAT(set([](auto &input) { input.rank = 1; }), invalid("wrong shape: it is float32[3],"));
-  EXPECT_THAT(set([](auto &input) { input.byte_count = 4; }), invalid("has 4 bytes"));
-  EXPECT_THAT(set([](auto &input) { input.data = nullptr; }), invalid("no data"));
-  EXPECT_THAT(set([](auto &input) { input.index = 1; }), invalid("no input 1"));
-  EXPECT_THAT(vkpack_session_run(session), invalid("\"x\" has not been set"));
-  EXPECT_THAT(vkpack_session_get_output(session, 0, nullptr, nullptr), invalid("has not run"));
-  EXPECT_THAT(vkpack_session_get_output(session, 2, nullptr, nullptr), invalid("no output 2"));
-  EXPECT_THAT(vkpack_session_get_profile(session, 0, nullptr), invalid("VKPACK_SESSION_PROFILE"));
-  EXPECT_THAT(vkpack_session_run(nullptr), invalid("session is NULL"));
+              isInvalid("\"x\" has the wrong type: it is int32[3, 7], but float32[3, 7] is"));
+  EXPECT_THAT(set([](auto &input) { input.rank = 1; }),
+              isInvalid("wrong shape: it is float32[3],"));
+  EXPECT_THAT(set([](auto &input) { input.byte_count = 4; }), isInvalid("has 4 bytes"));
+  EXPECT_THAT(set([](auto &input) { input.data = nullptr; }), isInvalid("no data"));
+  EXPECT_THAT(set([](auto &input) { input.index = 1; }), isInvalid("no input 1"));
+  EXPECT_THAT(vkpack_session_run(session), isInvalid("\"x\" has not been set"));
+  EXPECT_THAT(vkpack_session_get_output(session, 0, nullptr, nullptr), isInvalid("has not run"));
+  EXPECT_THAT(vkpack_session_get_output(session, 2, nullptr, nullptr), isInvalid("no output 2"));
+  const vkpack_profile_desc *times = nullptr;
+  EXPECT_THAT(vkpack_session_get_profile(session, 0, &times), isInvalid("VKPACK_SESSION_PROFILE"));
+  EXPECT_THAT(vkpack_session_run(nullptr), isInvalid("session is NULL"));
   expectRightAnswer(session);
 }
 
 TEST_F(Session, ProfilingTimesEachDispatch) {
   sessionInfo.flags = VKPACK_SESSION_PROFILE;
-  ASSERT_OK(start());
-  std::array<double, 3> nanoseconds{};
+  ASSERT_OK(start(pack));
   for (const float start : {1.F, 2.F}) {
     expectRightAnswer(session, start);
-    ASSERT_OK(vkpack_session_get_profile(session, nanoseconds.size(), nanoseconds.data()));
-    EXPECT_THAT(nanoseconds, testing::Each(testing::AllOf(testing::Gt(0), testing::Lt(60e9))));
+    for (const size_t dispatch : {0, 1, 2})
+      EXPECT_THAT(profile(dispatch).nanoseconds, testing::AllOf(testing::Gt(0), testing::Lt(60e9)));
   }
-  EXPECT_THAT(vkpack_session_get_profile(session, 2, nanoseconds.data()),
-              failsWith(VKPACK_INVALID_ARGUMENT, "3 dispatches"));
+  const vkpack_profile_desc *beyond = nullptr;
+  EXPECT_THAT(vkpack_session_get_profile(session, 3, &beyond), isInvalid("no dispatch 3"));
 }
 
 TEST_F(Session, AnOutputBeyondTheDeviceIsRefusedByItsLimit) {
-  pack.root.outputs.push_back(tensor("huge", {uint64_t{1} << 38}));
-  EXPECT_NE(start(), VKPACK_OK);
-  EXPECT_THAT(vkpack_last_error(), testing::HasSubstr("bytes for the outputs"));
+  pack.output("huge", {int64_t{1} << 38});
+  EXPECT_NE(start(pack), VKPACK_OK);
+  EXPECT_THAT(vkpack_last_error(), testing::HasSubstr("bytes for output \"huge\""));
   EXPECT_EQ(session, nullptr);
 }
 

@@ -1,8 +1,6 @@
 #include "test/runtime/TestPack.h"
 
-#include "runtime/format/FileHeader.h"
-
-#include <xxhash.h>
+#include "runtime/Tensor.h"
 
 #include <numeric>
 
@@ -12,129 +10,167 @@ namespace {
 using namespace format;
 
 constexpr uint64_t kTensorBytes = kLength * sizeof(float);
+constexpr uint32_t kScaleConstants = 8;
 
-float weight(size_t index) { return 100 * static_cast<float>(index); }
-
-template <typename T>
-T &append(std::vector<std::unique_ptr<T>> &list) {
-  return *list.emplace_back(std::make_unique<T>());
+std::vector<uint32_t> addCode() {
+  return
+#include "add.inc"
+      ;
 }
 
-void addKernel(VariantT &variant, Reach reads, std::vector<uint32_t> spirv) {
-  KernelT &kernel = append(variant.kernels);
-  kernel.name = "add";
-  kernel.spirv = std::move(spirv);
-  append(kernel.parameters).reach = reads;
-  append(kernel.parameters).reach = reads;
-  append(kernel.parameters).access = Access::Write;
-}
-
-void addPlan(VariantT &variant, uint64_t weightOffset) {
-  struct Place {
-    Space space;
-    uint32_t index = 0;
-    uint64_t byteOffset = 0;
-  };
-  const auto add = [&](const char *node, std::initializer_list<Place> places) {
-    DispatchT &dispatch = append(variant.dispatches);
-    dispatch.grid = std::make_unique<Grid>((kLength + 7) / 8, 1, 1);
-    dispatch.barrier_before = variant.dispatches.size() > 1;
-    dispatch.flops = kLength;
-    dispatch.nodes = {node};
-    for (const Place &place : places) {
-      BindingT &binding = append(dispatch.bindings);
-      binding.space = place.space;
-      binding.index = place.index;
-      binding.byte_offset = place.byteOffset;
-      binding.byte_count = kTensorBytes;
-    }
-  };
-  const Place x{.space = Space::Input};
-  const Place w{.space = Space::Weights, .byteOffset = weightOffset};
-  const Place sum{.space = Space::Output};
-  const Place partial{.space = Space::Arena, .byteOffset = 512};
-  const Place total{.space = Space::Output, .index = 1};
-  add("/first/Add", {x, w, sum});
-  add("/second/Add", {sum, x, partial});
-  add("/third/Add", {partial, w, total});
-  variant.arena_bytes = partial.byteOffset + kTensorBytes;
-}
+std::vector<float> weightValues() { return times(100, ramp(0)); }
 
 } // namespace
 
-std::unique_ptr<TensorT> tensor(std::string name, std::vector<uint64_t> shape, ElementType type) {
-  auto made = std::make_unique<TensorT>();
-  made->name = std::move(name);
-  made->type = type;
-  made->shape = std::move(shape);
+TestPack::TestPack(uint64_t weightOffset) {
+  struct Place {
+    BufferId buffer;
+    uint64_t byteOffset = 0;
+  };
+  weightBlock("unused");
+  std::string block(weightOffset, '\x7f');
+  block.append(reinterpret_cast<const char *>(weightValues().data()), kTensorBytes);
+  const Place w{.buffer = weightBlock(block), .byteOffset = weightOffset};
+  const Place x{.buffer = input("x", {3, 7})};
+  const Place sum{.buffer = output("sum", {3, 7})};
+  const Place total{.buffer = output("total", {kLength})};
+
+  const auto add = [&](const char *node, std::initializer_list<Place> places) {
+    dispatch(node, kLength);
+    launch(0);
+    grid((kLength + 7) / 8);
+    for (const Place &place : places)
+      bind(place.buffer, place.byteOffset, kTensorBytes);
+  };
+  const auto addPlan = [&] {
+    const Place partial{.buffer = arenaBlock(768), .byteOffset = 512};
+    root.variants.back()->max_arena_bytes = 768;
+    add("/first/Add", {x, w, sum});
+    add("/second/Add", {sum, x, partial});
+    add("/third/Add", {partial, w, total});
+  };
+
+  VariantT &byAddress = variant("cpu", 3);
+  byAddress.tuned_for = DeviceKind::Cpu;
+  byAddress.features = {"bufferDeviceAddress", "shaderInt64", "subgroupShuffle"};
+  byAddress.subgroup_size = 8;
+  kernel("add",
+#include "add_by_address.inc"
+         , 2, Reach::Address);
+  addPlan();
+
+  variant("portable");
+  kernel("add", addCode(), 2, Reach::Descriptor);
+  addPlan();
+}
+
+MatrixPack::MatrixPack() {
+  variant("portable");
+  kernel("scale",
+#include "scale.inc"
+         , 1, Reach::Descriptor, kScaleConstants);
+  kernel("add", addCode(), 2, Reach::Descriptor);
+}
+
+void MatrixPack::allowAddresses() {
+  root.variants.back()->api_version = (1 << 22) | (3 << 12);
+  kernel("scale_by_address",
+#include "scale_by_address.inc"
+         , 1, Reach::Address, kScaleConstants);
+}
+
+LaunchT &MatrixPack::launchScale(const Matrix &from, const Matrix &to, Size rows, Size columns,
+                                 Size factor, Size condition, Kernel kernel) {
+  LaunchT &made = launch(kernel, condition);
+  made.axes = {{numberOf(rows), 1}, {numberOf(columns), 8}};
+  const Size firstRow = expression(Operation::PieceStart, 0);
+  const Size firstColumn = expression(Operation::PieceStart, 1);
+  const Size rowCount = expression(Operation::PieceLength, 0);
+  const Size columnCount = expression(Operation::PieceLength, 1);
+  grid((columnCount + 7) / 8, rowCount);
+  made.constants = {numberOf(columnCount), numberOf(factor)};
+  for (const auto &[buffer, rowStride, columnStride, start] : {from, to}) {
+    const Size first = start + (firstRow * rowStride) + (firstColumn * columnStride);
+    const Size skipped = first % 64;
+    const Size last = skipped + ((rowCount + -1) * rowStride) + ((columnCount + -1) * columnStride);
+    bind(buffer, first / 64 * 256, (last + 1) * sizeof(float));
+    for (const Size constant : {skipped, rowStride, columnStride})
+      made.constants.push_back(numberOf(constant));
+  }
   return made;
 }
 
-TestPack::TestPack(uint64_t weightOffset) : weights(weightOffset, '\x7f') {
-  for (size_t i = 0; i < kLength; ++i) {
-    const float value = weight(i);
-    weights.append(reinterpret_cast<const char *>(&value), sizeof value);
-  }
-  root.producer = "test";
-  root.inputs.push_back(tensor("x", {3, 7}));
-  root.outputs.push_back(tensor("sum", {3, 7}));
-  root.outputs.push_back(tensor("total", {kLength}));
-
-  VariantT &byAddress = append(root.variants);
-  byAddress.target = "cpu";
-  byAddress.tuned_for = DeviceKind::Cpu;
-  byAddress.api_version = (1 << 22) | (3 << 12);
-  byAddress.features = {"bufferDeviceAddress", "shaderInt64", "subgroupShuffle"};
-  byAddress.subgroup_size = 8;
-  addKernel(byAddress, Reach::Address,
-#include "add_by_address.inc"
-  );
-  addPlan(byAddress, weightOffset);
-
-  VariantT &byDescriptor = append(root.variants);
-  byDescriptor.target = "portable";
-  byDescriptor.api_version = (1 << 22) | (1 << 12);
-  addKernel(byDescriptor, Reach::Descriptor,
-#include "add.inc"
-  );
-  addPlan(byDescriptor, weightOffset);
+LaunchT &MatrixPack::scale(const Matrix &from, const Matrix &to, Size rows, Size columns,
+                           Size factor) {
+  dispatch("/Mul", Size(this, numberOf(rows)) * columns);
+  return launchScale(from, to, rows, columns, factor);
 }
 
-std::string TestPack::bytes() const {
-  flatbuffers::FlatBufferBuilder builder;
-  FinishRootBuffer(builder, CreateRoot(builder, &root));
-  FileHeader header;
-  header.metadataBytes = builder.GetSize();
-  header.metadataChecksum = XXH3_64bits(builder.GetBufferPointer(), builder.GetSize());
-  header.weightsOffset =
-      (((sizeof header + builder.GetSize()) / kWeightsAlignment) + 1) * kWeightsAlignment;
-  header.weightsBytes = weights.size();
-  header.weightsChecksum = XXH3_64bits(weights.data(), weights.size());
-
-  std::string file(reinterpret_cast<const char *>(&header), sizeof header);
-  file.append(reinterpret_cast<const char *>(builder.GetBufferPointer()), builder.GetSize());
-  file.resize(header.weightsOffset);
-  return file + weights;
+SymbolicPack::SymbolicPack() {
+  const Size blockBytes = ((rows * columns) + 63) / 64 * 256;
+  const Matrix x{.buffer = input("x", {rows, columns}), .rowStride = columns};
+  const Matrix first{.buffer = arenaBlock(blockBytes), .rowStride = columns};
+  const Matrix second{.buffer = arenaBlock(blockBytes), .rowStride = columns};
+  const Matrix y{.buffer = output("y", {rows, columns}), .rowStride = columns};
+  scale(x, first, rows, columns, -2);
+  scale(first, second, rows, columns, 3);
+  scale(second, y, rows, columns, -1);
 }
 
-std::vector<float> ramp(float start) {
-  std::vector<float> x(kLength);
+void SymbolicPack::bound(int64_t maxRows, int64_t maxColumns) {
+  root.symbols[0]->greatest = maxRows;
+  root.symbols[1]->greatest = maxColumns;
+  const int64_t byteCount = maxRows * maxColumns * 4;
+  root.inputs[0]->max_bytes = root.outputs[0]->max_bytes = byteCount;
+  root.variants[0]->max_arena_bytes = static_cast<int64_t>(2 * bufferBytes(byteCount));
+}
+
+RecurrentPack::RecurrentPack() {
+  const Size length = symbol("length");
+  const BufferId before = input("sum", {length});
+  const BufferId x = input("x", {length});
+  const BufferId after = output("next_sum", {length});
+  const BufferId y = output("y", {length});
+  state(before, after);
+  dispatch("/Add", length);
+  launch(Add);
+  grid((length + 7) / 8);
+  for (const BufferId buffer : {before, x, after})
+    bind(buffer, 0, length * sizeof(float));
+  scale({.buffer = after, .rowStride = 0}, {.buffer = y, .rowStride = 0}, 1, length, 2);
+}
+
+CachePack::CachePack() {
+  const BufferId x = input("x", {batch, length});
+  const BufferId first = output("first", {batch});
+  const BufferId present = output("present", {batch, past + length});
+  root.outputs.back()->shape_text[1] = "past + length";
+  state(input("cache", {batch, past}), present, /*growthAxis=*/1);
+  scale({.buffer = x, .rowStride = length},
+        {.buffer = present, .rowStride = 1, .columnStride = batch, .start = past * batch}, batch,
+        length, 1);
+  scale({.buffer = present, .rowStride = 1}, {.buffer = first, .rowStride = 1}, batch, 1, 1);
+}
+
+std::vector<float> ramp(float start, size_t count) {
+  std::vector<float> x(count);
   std::iota(x.begin(), x.end(), start);
   return x;
 }
 
+std::vector<float> times(float factor, std::vector<float> values) {
+  for (float &each : values)
+    each *= factor;
+  return values;
+}
+
 std::vector<float> expectedSum(const std::vector<float> &x) {
-  std::vector<float> sum = x;
+  std::vector<float> sum = weightValues();
   for (size_t i = 0; i < sum.size(); ++i)
-    sum[i] += weight(i);
+    sum[i] += x[i];
   return sum;
 }
 
-std::vector<float> expectedTotal(const std::vector<float> &x) {
-  std::vector<float> total = expectedSum(x);
-  for (float &each : total)
-    each *= 2;
-  return total;
-}
+std::vector<float> expectedTotal(const std::vector<float> &x) { return times(2, expectedSum(x)); }
 
 } // namespace vkpack::test

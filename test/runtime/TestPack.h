@@ -1,43 +1,81 @@
 #pragma once
 
-#include "runtime/format/pack_generated.h"
+#include "test/runtime/PackBuilder.h"
 
 #include <vkpack.h>
 
 #include <gmock/gmock.h>
-
-#include <memory>
-#include <string>
-#include <vector>
 
 namespace vkpack::test {
 
 /// The elements in each of the test pack's tensors. They do not fill a whole number of workgroups.
 inline constexpr int64_t kLength = 21;
 
-/// A pack that a test can alter before it is turned into a file's bytes.
-struct TestPack {
-  /// Computes `sum = x + w` and `total = (sum + x) + w`, where w[i] is 100 i, through the arena and
-  /// by reading an output. Its variants are "cpu", which reads by address, and "portable".
-  /// `w` starts at `weightOffset` in the weights.
+/// Computes `sum = x + w` and `total = (sum + x) + w`, where w[i] is 100 i, through the arena and
+/// by reading an output. Its variants are "cpu", which reads by address, and "portable".
+struct TestPack : PackBuilder {
+  /// `w` starts at `weightOffset` in the second block of weights. Nothing binds the first.
   explicit TestPack(uint64_t weightOffset = 256);
 
   format::VariantT &cpu() { return *root.variants.front(); }
   format::VariantT &portable() { return *root.variants.back(); }
-  /// The first dispatch of "portable" binds the input, the weights and an output, in this order.
-  format::BindingT &binding(size_t index) { return *portable().dispatches[0]->bindings[index]; }
-
-  [[nodiscard]] std::string bytes() const;
-
-  format::RootT root;
-  std::string weights;
+  /// The first of "portable" binds the input, the weights and an output, in this order.
+  format::LaunchT &firstLaunch() { return *portable().dispatches[0]->launches[0]; }
+  format::BindingT &binding(size_t index) { return *firstLaunch().bindings[index]; }
 };
 
-std::unique_ptr<format::TensorT> tensor(std::string name, std::vector<uint64_t> shape,
-                                        format::ElementType type = format::ElementType::Float32);
+/// A pack whose one variant has the kernels that the functions below use.
+struct MatrixPack : PackBuilder {
+  enum Kernel : uint8_t { Scale, Add, ScaleByAddress };
 
-/// `x` for the test pack: start, start + 1, and so on.
-std::vector<float> ramp(float start);
+  /// Counted in elements.
+  struct Matrix {
+    BufferId buffer;
+    Size rowStride;
+    Size columnStride = 1;
+    Size start = 0;
+  };
+
+  MatrixPack();
+
+  /// Adds the kernel that needs Vulkan 1.3.
+  void allowAddresses();
+  /// Adds a launch for `to = factor * from`, which may be cut on both axes.
+  format::LaunchT &launchScale(const Matrix &from, const Matrix &to, Size rows, Size columns,
+                               Size factor, Size condition = 0, Kernel kernel = Scale);
+  /// Adds a dispatch that has only that launch.
+  format::LaunchT &scale(const Matrix &from, const Matrix &to, Size rows, Size columns,
+                         Size factor);
+};
+
+/// `y = 6 x` for x[rows, columns], through two blocks of the arena.
+struct SymbolicPack : MatrixPack {
+  SymbolicPack();
+
+  /// Gives the symbols an upper bound, and the tensors and the arena theirs.
+  void bound(int64_t maxRows, int64_t maxColumns);
+
+  Size rows = symbol("rows");
+  Size columns = symbol("columns");
+};
+
+/// The state `sum` is copied. Each run adds `x[length]` to it and gives `y = 2 * sum`.
+struct RecurrentPack : MatrixPack {
+  RecurrentPack();
+};
+
+/// The state `cache[batch, past]` grows by `x[batch, length]`; `first[batch]` is its first column.
+struct CachePack : MatrixPack {
+  CachePack();
+
+  Size batch = symbol("batch", 1);
+  Size past = symbol("past");
+  Size length = symbol("length", 1);
+};
+
+/// start, start + 1, and so on.
+std::vector<float> ramp(float start, size_t count = kLength);
+std::vector<float> times(float factor, std::vector<float> values);
 std::vector<float> expectedSum(const std::vector<float> &x);
 std::vector<float> expectedTotal(const std::vector<float> &x);
 
@@ -46,6 +84,8 @@ MATCHER_P2(failsWith, status, text, "") {
   *result_listener << "and the last error is: " << vkpack_last_error();
   return arg == status && std::string_view(vkpack_last_error()).find(text) != std::string::npos;
 }
+
+inline auto isInvalid(const char *text) { return failsWith(VKPACK_INVALID_ARGUMENT, text); }
 
 } // namespace vkpack::test
 

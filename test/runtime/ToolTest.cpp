@@ -141,6 +141,7 @@ TEST_F(Tool, BenchReportsTheWholeCallAndEachDispatch) {
   const nlohmann::json report = jsonOf("bench p --runs 3 --profile --variant portable");
   EXPECT_EQ(report["variant"], "portable");
   EXPECT_GT(report["load_ms"], 0);
+  EXPECT_GT(report["bind_ms"], 0);
   EXPECT_GT(report["min_ms"], 0);
   EXPECT_GE(report["median_ms"], report["min_ms"]);
   ASSERT_EQ(report["profile"].size(), 3);
@@ -156,8 +157,78 @@ TEST_F(Tool, InspectNeedsNoDriver) {
   EXPECT_EQ(report["weight_bytes"], pack.weights.size());
   EXPECT_EQ(report["variants"][0]["features"][0], "bufferDeviceAddress");
   EXPECT_EQ(report["variants"][1].dump(),
-            R"({"arena_bytes":596,"dispatches":3,"features":[],"kernels":1,"subgroup_size":0,)"
-            R"("target":"portable","vulkan":"1.1"})");
+            R"({"arena_bytes":768,"dispatches":3,"features":[],"kernels":1,)"
+            R"("max_session_bytes":1536,"subgroup_size":0,"target":"portable","vulkan":"1.1"})");
+}
+
+TEST_F(Tool, InspectShowsSymbolsStatesAndTheWorstCase) {
+  write("cache", CachePack().bytes());
+  const nlohmann::json report = jsonOf("inspect cache");
+  EXPECT_EQ(report["symbols"][0].dump(), R"({"max":null,"min":1,"name":"batch"})");
+  EXPECT_EQ(report["outputs"][1]["shape"].dump(), R"(["batch","past + length"])");
+  EXPECT_EQ(report["states"].dump(), R"([{"growth_axis":1,"input":"cache","output":"present"}])");
+  EXPECT_EQ(report["variants"][0]["max_session_bytes"], nullptr);
+  ASSERT_EQ(vkpack("inspect cache"), 0);
+  EXPECT_THAT(read("stdout"), AllOf(HasSubstr("float32[batch, past + length]"),
+                                    HasSubstr("present feeds cache, growing in place on axis 1")));
+
+  SymbolicPack symbolic;
+  write("free", symbolic.bytes());
+  EXPECT_EQ(jsonOf("inspect free")["variants"][0]["arena_bytes"], nullptr);
+  symbolic.bound(4, 64);
+  write("bounded", symbolic.bytes());
+  ASSERT_EQ(vkpack("inspect bounded"), 0);
+  EXPECT_THAT(read("stdout"), AllOf(HasSubstr("rows: 0..4"), HasSubstr("session 4.0 KiB")));
+}
+
+TEST_F(Tool, RunTakesSizesFromTheFiles) {
+  write("symbolic", SymbolicPack().bytes());
+  write("empty.npy", npyOf({}, {0, 7}));
+  ASSERT_EQ(vkpack("run symbolic -i x.npy -o y"), 0) << read("stderr");
+  EXPECT_EQ(read("y"), npyOf(times(6, ramp(1))));
+  ASSERT_EQ(vkpack("run symbolic -i empty.npy -o y"), 0) << read("stderr");
+  EXPECT_EQ(read("y"), read("empty.npy"));
+  EXPECT_THAT(errorOf("run symbolic"), HasSubstr("float32[rows, columns], is missing"));
+}
+
+TEST_F(Tool, RunStepsThroughAState) {
+  write("rnn", RecurrentPack().bytes());
+  write("x", npyOf({1, 2}, {2}));
+  write("start", npyOf({10, 20}, {2}));
+  ASSERT_EQ(vkpack("run rnn -i x -o y --steps 3 --staging"), 0) << read("stderr");
+  EXPECT_EQ(read("y"), npyOf({6, 12}, {2}));
+  ASSERT_EQ(vkpack("run rnn -i start -i x -o next_sum=s --steps 2"), 0) << read("stderr");
+  EXPECT_EQ(read("s"), npyOf({12, 24}, {2}));
+  EXPECT_THAT(errorOf("run p -i x.npy --steps 2"), HasSubstr("no state"));
+
+  write("cache", CachePack().bytes());
+  write("column", npyOf({1, 2}, {2, 1}));
+  ASSERT_EQ(vkpack("run cache -i column -o first -o all --steps 3"), 0) << read("stderr");
+  EXPECT_EQ(read("all"), npyOf({1, 1, 1, 2, 2, 2}, {2, 3}));
+}
+
+TEST_F(Tool, BenchMakesUpInputsOfTheGivenSizes) {
+  write("symbolic", SymbolicPack().bytes());
+  const nlohmann::json report = jsonOf("bench symbolic --dim rows=16 --dim columns=64 --profile",
+                                       "VKPACK_MAX_BINDING_BYTES=1024");
+  EXPECT_EQ(report["arena_bytes"], 2 * 4096);
+  EXPECT_EQ(report["session_bytes"], 4 * 4096);
+  EXPECT_GT(report["bind_ms"], 0);
+  EXPECT_EQ(report["profile"][0]["pieces"], 4);
+  EXPECT_EQ(report["profile"][0]["flops"], 1024);
+  EXPECT_EQ(jsonOf("bench symbolic -i x.npy")["dims"].dump(), R"({"columns":7,"rows":3})");
+  EXPECT_EQ(jsonOf("bench symbolic --dim rows=0 --profile")["profile"][0]["kernel"], "(skipped)");
+  EXPECT_THAT(errorOf("bench symbolic --dim row=2"), HasSubstr("it has rows, columns"));
+  EXPECT_THAT(errorOf("bench symbolic --dim rows=two"), HasSubstr("NAME=N"));
+  EXPECT_THAT(errorOf("bench symbolic --dim rows=2 -i x.npy"), HasSubstr("makes it 3"));
+}
+
+TEST_F(Tool, BenchStartsEachCallFromTheSamePast) {
+  CachePack cache;
+  cache.root.symbols[1]->greatest = 500;
+  write("cache", cache.bytes());
+  EXPECT_EQ(jsonOf("bench cache --dim past=500 --profile")["host_copied_bytes"], 4);
+  EXPECT_THAT(errorOf("bench cache --dim past=501"), HasSubstr("past = 501, but must be at most"));
 }
 
 TEST_F(Tool, DevicesListsTheDefaultFirst) {

@@ -5,6 +5,7 @@ from math import inf
 import numpy as np
 import pytest
 
+from tools.bench import sizes, sizes_report
 from tools.bench.case import check_answer
 from tools.bench.engine import EngineError, Timing, call
 from tools.bench.ncnn_settings import Settings, search
@@ -108,3 +109,43 @@ def test_estimate_says_so_and_holds_only_where_it_was_recorded():
     assert "not run" in estimate.settings
     assert isinstance(estimate_ncnn("srvgg", outcomes), str)
     assert isinstance(estimate_ncnn("resnet18", {**outcomes, OURS: timing(1, device="GPU")}), str)
+
+
+def sizes_targets(symbolic_ms=11, step_bind_ms=1, power=1):
+    """The verdict on each target, in the table's order."""
+
+    def figures(ms, bind_ms=1):
+        return sizes_report.Figures(ms, bind_ms, 0, 0)
+
+    report = sizes_report.SizesReport(
+        facts={},
+        encoders={
+            sizes_report.SYMBOLIC: figures(symbolic_ms),
+            sizes_report.FIXED: figures(10, bind_ms=99),  # creating a session, which binds nothing
+            sizes_report.STATIC: figures(11),
+        },
+        steps={16: figures(1), 2048: figures(2, step_bind_ms)},
+        yardstick_step_ms={16: 1, 2048: 2},
+        arena_bytes={n: 4096 * n + n**power for n in sizes.PROMPT_LENGTHS},
+    )
+    lines = sizes_report.markdown(report).splitlines()
+    return [line.endswith("| met |") for line in lines if "| met |" in line or "missed" in line]
+
+
+def test_each_target_for_symbolic_sizes_is_judged_by_itself():
+    assert sizes_targets() == [True, True, True, True]
+    assert sizes_targets(symbolic_ms=12) == [False, True, True, True]
+    assert sizes_targets(step_bind_ms=6) == [True, True, False, True]
+    assert sizes_targets(power=2) == [True, True, True, False]
+
+
+def test_sizes_take_turns_and_keep_the_best_call_and_the_median_binding():
+    clock = iter([9, 1, 5, 2, 7, 30])
+
+    def turn():
+        ms = next(clock)
+        return {"min_ms": ms, "bind_ms": ms, "host_copied_bytes": 8, "device_copied_bytes": 0}
+
+    results = sizes.take_turns({"a": turn, "b": turn}, rounds=3)
+    assert sizes.summarise(results["a"]) == sizes_report.Figures(5, 7, 8, 0)
+    assert sizes.summarise(results["b"]) == sizes_report.Figures(1, 2, 8, 0)

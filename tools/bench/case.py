@@ -1,13 +1,14 @@
 """A model of the zoo, with its inputs and the answer that every engine must give."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 from numpy.typing import NDArray
 
 from tools.bench.engine import EngineError
@@ -44,8 +45,11 @@ def check_answer(got: Sequence[Array], expected: Sequence[Array], bound: float) 
             raise EngineError(f"wrong answer: relative L2 error {error:.1e} is over {bound:.0e}")
 
 
-def load_case(folder: Path, work: Path) -> Case:
-    """Read the first data set of a case in ONNX's backend-test layout."""
+def load_case(folder: Path, work: Path, feed: Mapping[str, Array] | None = None) -> Case:
+    """Read a case in ONNX's backend-test layout, with its first data set.
+
+    A `feed` replaces that data set, and ONNX Runtime then gives the answer.
+    """
 
     def tensors(prefix: str) -> list[Array]:
         data = folder / "test_data_set_0"
@@ -56,13 +60,18 @@ def load_case(folder: Path, work: Path) -> Case:
     graph = onnx.load(model, load_external_data=False).graph
     weights = {tensor.name for tensor in graph.initializer}
     fed = [info for info in graph.input if info.name not in weights]
+    if feed is None:
+        values, expected = tensors("input"), tensors("output")
+    else:
+        values = [feed[info.name] for info in fed]
+        runtime = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+        expected = runtime.run(None, feed)
     inputs, symbolic_shapes = {}, {}
-    for i, (info, value) in enumerate(zip(fed, tensors("input"), strict=True)):
+    for i, (info, value) in enumerate(zip(fed, values, strict=True)):
         inputs[info.name] = work / f"input_{i}.npy"
         np.save(inputs[info.name], value)
         if not all(dim.HasField("dim_value") for dim in info.type.tensor_type.shape.dim):
             symbolic_shapes[info.name] = value.shape
-    expected = tensors("output")
     outputs = [work / f"output_{i}.npy" for i in range(len(expected))]
     bound = json.loads((folder / "data.json").read_text())["l2"]
     return Case(model, work, inputs, outputs, expected, symbolic_shapes, bound)

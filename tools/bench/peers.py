@@ -1,4 +1,4 @@
-"""Install the peers' packages on demand, apart from the pinned environment."""
+"""Install pip packages on demand, apart from the pinned environment."""
 
 import hashlib
 import os
@@ -11,15 +11,16 @@ from tools.bench.engine import call
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 
 
-def install() -> Path:
-    """The folder that holds the packages."""
-    digest = hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:12]
+def install(requirements: Path = REQUIREMENTS, *, dependencies: bool = False) -> Path:
+    """The folder that holds the packages: by default, the benchmark's peers."""
+    digest = hashlib.sha256(requirements.read_bytes()).hexdigest()[:12]
     folder = Path(os.environ["VKMLC_CACHE_DIR"], f"peers-{digest}")
     if not folder.exists():
-        print(f"installing the peers in {folder}", file=sys.stderr)
+        print(f"installing {requirements} in {folder}", file=sys.stderr)
         with tempfile.TemporaryDirectory(dir=folder.parent) as work:
             draft = Path(work, "peers")
-            pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--only-binary=:all:"]
-            call(*pip, "--target", draft, "--requirement", REQUIREMENTS)
+            pip = [sys.executable, "-m", "pip", "install", "--only-binary=:all:"]
+            pip += [] if dependencies else ["--no-deps"]
+            call(*pip, "--target", draft, "--requirement", requirements)
             draft.rename(folder)
     return folder

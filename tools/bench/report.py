@@ -1,6 +1,6 @@
 """The results as Markdown."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import geometric_mean
 
@@ -40,6 +40,10 @@ def time_ratio(above: Outcome, below: Outcome) -> float | None:
     return None
 
 
+def table(rows: Iterable[Sequence[str]]) -> list[str]:
+    return [f"| {' | '.join(row)} |" for row in rows]
+
+
 def markdown(report: Report) -> str:
     engines = (OURS, NCNN, YARDSTICK)
     pairs = ((NCNN, OURS), (OURS, YARDSTICK))
@@ -62,4 +66,4 @@ def markdown(report: Report) -> str:
         rows.append([*row, peer.settings if isinstance(peer, Timing) else ""])
     means = [f"**{geometric_mean(column):.2f}**" if column else "" for column in ratios.values()]
     rows.append(["Geometric mean", *[""] * len(engines), *means, ""])
-    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), "", *notes])
+    return "\n".join([*table(rows), "", *notes])

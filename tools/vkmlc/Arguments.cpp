@@ -96,10 +96,14 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
       ->check(CLI::IsMember({"fp32"}));
   addNamedOption(app, "--shape", "NAME=1x3x224x224", "Fix an input's shape", options.inputs.shapes,
                  parseShape);
-  addNamedOption(app, "--dim", "NAME=8", "Fix a symbolic dimension", options.inputs.dimensions,
-                 parseDimension);
+  addNamedOption(app, "--dim", "NAME=8|NAME=1..512", "Fix a symbolic dimension, or bound it",
+                 options.inputs.dimensions, parseDimension);
   addNamedOption(app, "--const", "NAME=FILE.npy", "Make an input a constant",
                  options.inputs.constants, readConstant);
+  addNamedOption(
+      app, "--state", "INPUT=OUTPUT",
+      "Feed an output to an input of the next run, on the device; * matches any text",
+      options.inputs.states, +[](StringRef name) { return name.str(); });
   app.add_option("--emit", stage, "Print the IR after a stage, or the kernels, and write no pack")
       ->check(CLI::IsMember(stages));
   app.add_flag("-q,--quiet", arguments.quiet, "Print no progress and no summary");

@@ -47,10 +47,11 @@ void run(const Arguments &arguments) {
   writeAllOrNothing({{arguments.output, std::move(result.head), result.weights}});
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   if (arguments.options.stage == Stage::Pack && !arguments.quiet)
-    printLine("{}: {}, {}, {} for {}, {} arena, in {:.1f} s", arguments.output,
-              bytesText(byteCount), counted(result.dispatchCount, "dispatch", "dispatches"),
+    printLine("{}: {}, {}, {} for {}, {}, in {:.1f} s", arguments.output, bytesText(byteCount),
+              counted(result.dispatchCount, "dispatch", "dispatches"),
               counted(result.kernelCount, "kernel", "kernels"), llvm::join(result.targets, " and "),
-              bytesText(result.arenaBytes), elapsed.count());
+              result.arenaBytes ? bytesText(*result.arenaBytes) + " arena" : "symbolic sizes",
+              elapsed.count());
 }
 
 /// A way out that several problems share is given once, after the last of them.

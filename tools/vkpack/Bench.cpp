@@ -1,12 +1,12 @@
 #include "tools/support/Text.h"
 #include "tools/vkpack/Commands.h"
 #include "tools/vkpack/Json.h"
-#include "tools/vkpack/TensorArguments.h"
+#include "tools/vkpack/MadeUpInputs.h"
 
 #include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <random>
+#include <optional>
 
 namespace vkpack::tool {
 namespace {
@@ -33,10 +33,14 @@ Spread spreadOf(std::vector<double> times) {
 
 struct DispatchTime {
   const vkpack_dispatch_desc *dispatch;
+  vkpack_profile_desc work;
   Spread time;
 
+  [[nodiscard]] const char *kernel() const {
+    return work.kernel != nullptr ? work.kernel : "(skipped)";
+  }
   [[nodiscard]] double gflops() const {
-    return time.median > 0 ? static_cast<double>(dispatch->flops) / (time.median * 1e6) : 0;
+    return time.median > 0 ? static_cast<double>(work.flops) / (time.median * 1e6) : 0;
   }
   [[nodiscard]] std::span<const char *const> nodes() const {
     return {dispatch->nodes, dispatch->node_count};
@@ -46,35 +50,27 @@ struct DispatchTime {
 struct Report {
   const char *device;
   const char *variant;
-  double loadMilliseconds;
+  std::vector<std::pair<const char *, int64_t>> dims;
+  double loadMilliseconds = 0;
+  double bindMilliseconds = 0;
   double firstRunMilliseconds = 0;
   Spread run;
+  vkpack_statistics_desc statistics{};
   std::vector<DispatchTime> profile;
 };
 
-/// The same values every time. Only float32 is random: integers may be indices, and zero is valid.
-Array inventInput(const vkpack_tensor_desc &tensor) {
-  Array array{.type = tensor.type,
-              .shape = {tensor.shape, tensor.shape + tensor.rank},
-              .data = std::vector<char>(tensor.byte_count)};
-  if (tensor.type == VKPACK_FLOAT32) {
-    std::minstd_rand random(tensor.byte_count);
-    std::uniform_real_distribution<float> uniform;
-    for (size_t offset = 0; offset < array.data.size(); offset += sizeof(float)) {
-      const float value = uniform(random);
-      std::memcpy(&array.data[offset], &value, sizeof value);
-    }
-  }
-  return array;
-}
-
 /// Times one whole call as an app makes it: inputs copied in, and outputs copied out.
-double timeCall(vkpack_session &session, const std::vector<Input> &inputs,
-                std::vector<std::vector<char>> &outputs) {
+double timeCall(vkpack_session &session, const vkpack_pack_desc &pack,
+                const std::vector<Input> &inputs, std::vector<std::vector<char>> &outputs) {
+  // Each call starts from the same state, so that all are at the same sizes.
+  setStates(session, inputs, inputsOf(pack));
+  check(vkpack_session_prepare(&session));
   const Clock::time_point start = Clock::now();
-  setInputs(session, inputs);
+  setInputs(session, inputs, inputsOf(pack));
   check(vkpack_session_run(&session));
   for (size_t i = 0; i < outputs.size(); ++i) {
+    if (isState(*pack.outputs[i]))
+      continue;
     const vkpack_tensor_desc *desc = nullptr;
     const void *data = nullptr;
     check(vkpack_session_get_output(&session, i, &desc, &data));
@@ -84,47 +80,77 @@ double timeCall(vkpack_session &session, const std::vector<Input> &inputs,
   return millisecondsSince(start);
 }
 
+/// The median time to prepare for sizes near `dims` that the session has not seen, if any can run.
+std::optional<double> timeBinding(vkpack_session &session, const vkpack_pack &pack,
+                                  const Dims &dims) {
+  const TensorDescs tensors = inputsOf(*vkpack_pack_describe(&pack));
+  std::vector<double> times;
+  for (const Dims &other : dimsNear(pack, dims)) {
+    std::vector<Input> inputs(tensors.size());
+    makeUpInputs(inputs, pack, other);
+    setInputs(session, inputs, tensors);
+    setStates(session, inputs, tensors);
+    const Clock::time_point start = Clock::now();
+    if (vkpack_session_prepare(&session) == VKPACK_OK)
+      times.push_back(millisecondsSince(start));
+  }
+  if (times.empty())
+    return std::nullopt;
+  return spreadOf(times).median;
+}
+
 /// Uses a session of its own, so that its barriers do not slow the calls that are timed whole.
 std::vector<DispatchTime> profile(const vkpack_model &model, const std::vector<Input> &inputs,
                                   const Options &options) {
-  const vkpack_variant_desc &variant = *vkpack_model_describe(&model)->variant;
+  const auto &[pack, variant] = *vkpack_model_describe(&model);
   const Owned<vkpack_session> session = createSession(model, VKPACK_SESSION_PROFILE);
-  setInputs(*session, inputs);
-  for (unsigned run = 0; run < options.warmUpRuns; ++run)
-    check(vkpack_session_run(session.get()));
+  setInputs(*session, inputs, inputsOf(*pack));
 
-  std::vector<double> nanoseconds(variant.dispatch_count);
-  std::vector<std::vector<double>> times(variant.dispatch_count);
-  for (unsigned run = 0; run < options.runs; ++run) {
+  std::vector<DispatchTime> rows(variant->dispatch_count);
+  std::vector<std::vector<double>> times(rows.size());
+  for (unsigned run = 0; run < options.warmUpRuns + options.runs; ++run) {
+    setStates(*session, inputs, inputsOf(*pack));
     check(vkpack_session_run(session.get()));
-    check(vkpack_session_get_profile(session.get(), nanoseconds.size(), nanoseconds.data()));
-    for (size_t i = 0; i < times.size(); ++i)
-      times[i].push_back(nanoseconds[i] / 1e6);
+    for (size_t i = 0; run >= options.warmUpRuns && i < rows.size(); ++i) {
+      const vkpack_profile_desc *work = nullptr;
+      check(vkpack_session_get_profile(session.get(), i, &work));
+      rows[i] = {.dispatch = variant->dispatches[i], .work = *work};
+      times[i].push_back(work->nanoseconds / 1e6);
+    }
   }
-  std::vector<DispatchTime> rows(times.size());
-  for (size_t i = 0; i < times.size(); ++i)
-    rows[i] = {.dispatch = variant.dispatches[i], .time = spreadOf(times[i])};
+  for (size_t i = 0; i < rows.size(); ++i)
+    rows[i].time = spreadOf(times[i]);
   return rows;
 }
 
 void printAsJson(const Report &report, const Options &options) {
+  Json dims = Json::object();
+  for (const auto &[name, size] : report.dims)
+    dims[name] = size;
   Json json = {{"device", report.device},
                {"variant", report.variant},
+               {"dims", dims},
                {"load_ms", report.loadMilliseconds},
+               {"bind_ms", report.bindMilliseconds},
                {"first_run_ms", report.firstRunMilliseconds},
                {"runs", options.runs},
                {"min_ms", report.run.min},
                {"median_ms", report.run.median},
-               {"max_ms", report.run.max}};
+               {"max_ms", report.run.max},
+               {"arena_bytes", report.statistics.arena_bytes},
+               {"session_bytes", report.statistics.session_bytes},
+               {"host_copied_bytes", report.statistics.host_copied_bytes},
+               {"device_copied_bytes", report.statistics.device_copied_bytes}};
   if (options.profile)
     json["profile"] = Json::array();
   for (const DispatchTime &row : report.profile)
-    json["profile"].push_back({{"kernel", row.dispatch->kernel},
+    json["profile"].push_back({{"kernel", row.kernel()},
                                {"min_ms", row.time.min},
                                {"median_ms", row.time.median},
-                               {"flops", row.dispatch->flops},
+                               {"flops", row.work.flops},
                                {"gflops", row.gflops()},
-                               {"grid", row.dispatch->grid},
+                               {"pieces", row.work.piece_count},
+                               {"grid", row.work.grid},
                                {"nodes", row.nodes()}});
   printJson(json);
 }
@@ -134,14 +160,15 @@ void printProfile(const std::vector<DispatchTime> &rows) {
   size_t width = std::strlen("kernel");
   for (const DispatchTime &row : rows) {
     total += row.time.median;
-    width = std::max(width, std::strlen(row.dispatch->kernel));
+    width = std::max(width, std::strlen(row.kernel()));
   }
-  printLine("{:>4} {:>9} {:>6} {:>8}  {:{}}  nodes", "#", "ms", "%", "GFLOP/s", "kernel", width);
+  printLine("{:>4} {:>9} {:>6} {:>8} {:>6}  {:{}}  nodes", "#", "ms", "%", "GFLOP/s", "pieces",
+            "kernel", width);
   for (size_t i = 0; i < rows.size(); ++i) {
     const DispatchTime &row = rows[i];
-    printLine("{:4} {:9.3f} {:6.1f} {:8.1f}  {:{}}  {}", i, row.time.median,
-              total > 0 ? 100 * row.time.median / total : 0, row.gflops(), row.dispatch->kernel,
-              width, commaList(row.nodes(), std::identity()));
+    printLine("{:4} {:9.3f} {:6.1f} {:8.1f} {:6}  {:{}}  {}", i, row.time.median,
+              total > 0 ? 100 * row.time.median / total : 0, row.gflops(), row.work.piece_count,
+              row.kernel(), width, commaList(row.nodes(), std::identity()));
   }
   printLine("{:>4} {:9.3f}", "all", total);
   printText("");
@@ -152,8 +179,15 @@ void printAsText(const Report &report, const Options &options) {
     printProfile(report.profile);
   printLine("device   {}", report.device);
   printLine("variant  {}", report.variant);
+  if (!report.dims.empty())
+    printLine("dims     {}", commaList(report.dims, [](const auto &dim) {
+                return std::format("{}={}", dim.first, dim.second);
+              }));
+  printLine("memory   {}, of which the arena is {}", bytesText(report.statistics.session_bytes),
+            bytesText(report.statistics.arena_bytes));
   printLine("load     {:.1f} ms, then {:.1f} ms for the first run", report.loadMilliseconds,
             report.firstRunMilliseconds);
+  printLine("bind     {:.3f} ms for a new shape", report.bindMilliseconds);
   printLine("run      {:.3f} ms median, {:.3f} min, {:.3f} max, of {}", report.run.median,
             report.run.min, report.run.max, options.runs);
 }
@@ -161,31 +195,40 @@ void printAsText(const Report &report, const Options &options) {
 } // namespace
 
 void bench(const Options &options) {
-  const Clock::time_point start = Clock::now();
-  Owned<vkpack_pack> pack = openPack(options.pack);
-  if (!options.dims.empty())
-    refuse("the pack has no symbolic dimension \"{}\": its sizes were fixed when it was compiled",
-           options.dims[0].substr(0, options.dims[0].rfind('=')));
+  Clock::time_point start = Clock::now();
+  const Owned<vkpack_pack> pack = openPack(options.pack);
+  const double openMilliseconds = millisecondsSince(start);
+  const vkpack_pack_desc &desc = *vkpack_pack_describe(pack.get());
+  std::vector<Input> inputs = readInputs(options.inputs, inputsOf(desc));
+  const Dims dims = chooseDims(options.dims, inputs, desc);
+  makeUpInputs(inputs, *pack, dims);
+
+  start = Clock::now();
   const Owned<vkpack_device> device = createDevice(options.device);
   const Owned<vkpack_model> model = loadModel(*device, *pack, options.device);
-  const Owned<vkpack_session> session = createSession(*model);
-  const vkpack_model_desc &desc = *vkpack_model_describe(model.get());
+  const Clock::time_point loaded = Clock::now();
+  Owned<vkpack_session> session = createSession(*model);
+  setInputs(*session, inputs, inputsOf(desc));
+  setStates(*session, inputs, inputsOf(desc));
+  check(vkpack_session_prepare(session.get()));
   Report report{.device = vkpack_device_describe(device.get())->name,
-                .variant = desc.variant->target,
-                .loadMilliseconds = millisecondsSince(start)};
-  pack.reset(); // Frees the host's copy of the weights.
+                .variant = vkpack_model_describe(model.get())->variant->target,
+                .loadMilliseconds = openMilliseconds + millisecondsSince(start),
+                .bindMilliseconds = millisecondsSince(loaded)};
+  for (size_t i = 0; i < dims.size(); ++i)
+    report.dims.emplace_back(desc.symbols[i]->name, dims[i]);
 
-  std::vector<Input> inputs = readInputs(options.inputs, inputsOf(*desc.pack));
-  for (size_t i = 0; i < inputs.size(); ++i)
-    if (inputs[i].file.empty())
-      inputs[i].array = inventInput(*desc.pack->inputs[i]);
-
-  std::vector<std::vector<char>> outputs(desc.pack->output_count);
+  std::vector<std::vector<char>> outputs(desc.output_count);
   std::vector<double> times(size_t{options.warmUpRuns} + options.runs);
   for (double &time : times)
-    time = timeCall(*session, inputs, outputs);
+    time = timeCall(*session, desc, inputs, outputs);
   report.firstRunMilliseconds = times.front();
   report.run = spreadOf({times.begin() + options.warmUpRuns, times.end()});
+  const vkpack_statistics_desc *statistics = nullptr;
+  check(vkpack_session_get_statistics(session.get(), &statistics));
+  report.statistics = *statistics;
+  report.bindMilliseconds = timeBinding(*session, *pack, dims).value_or(report.bindMilliseconds);
+  session.reset();
   if (options.profile)
     report.profile = profile(*model, inputs, options);
 

@@ -1,7 +1,8 @@
 find_package(nlohmann_json CONFIG REQUIRED)
 
 add_executable(vkpack-tool
-  Bench.cpp Devices.cpp Inspect.cpp Library.cpp Main.cpp Run.cpp TensorArguments.cpp)
+  Bench.cpp Devices.cpp Inspect.cpp Library.cpp MadeUpInputs.cpp Main.cpp Run.cpp
+  TensorArguments.cpp)
 target_link_libraries(vkpack-tool
   PRIVATE vkpack-tool-support CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(vkpack-tool PROPERTIES OUTPUT_NAME vkpack INSTALL_RPATH "${tool_rpath}")

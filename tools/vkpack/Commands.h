@@ -14,6 +14,7 @@ struct Options {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<std::string> dims;
+  unsigned steps = 1;
   unsigned runs = 20;
   unsigned warmUpRuns = 2;
   bool profile = false;

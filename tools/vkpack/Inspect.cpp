@@ -9,16 +9,35 @@ std::span<const char *const> featuresOf(const vkpack_variant_desc &variant) {
   return {variant.features, variant.feature_count};
 }
 
+/// Null for VKPACK_UNBOUNDED and VKPACK_NONE.
+Json orNull(int64_t value) { return value < 0 ? Json() : Json(value); }
+
+std::string boundText(int64_t byteCount) {
+  return byteCount == VKPACK_UNBOUNDED ? "unbounded" : bytesText(static_cast<uint64_t>(byteCount));
+}
+
 Json toJson(TensorDescs tensors) {
   Json list = Json::array();
-  for (const vkpack_tensor_desc *tensor : tensors)
-    list.push_back({{"name", tensor->name},
-                    {"type", vkpack_type_name(tensor->type)},
-                    {"shape", std::span(tensor->shape, tensor->rank)}});
+  for (const vkpack_tensor_desc *tensor : tensors) {
+    Json shape = Json::array();
+    for (size_t axis = 0; axis < tensor->rank; ++axis)
+      shape.push_back(tensor->shape[axis] == VKPACK_SYMBOLIC ? Json(tensor->shape_text[axis])
+                                                             : Json(tensor->shape[axis]));
+    list.push_back(
+        {{"name", tensor->name}, {"type", vkpack_type_name(tensor->type)}, {"shape", shape}});
+  }
   return list;
 }
 
 void printAsJson(const vkpack_pack_desc &pack) {
+  Json symbols = Json::array();
+  for (const vkpack_symbol_desc *symbol : std::span(pack.symbols, pack.symbol_count))
+    symbols.push_back({{"name", symbol->name}, {"min", symbol->min}, {"max", orNull(symbol->max)}});
+  Json states = Json::array();
+  for (const vkpack_state_desc *state : std::span(pack.states, pack.state_count))
+    states.push_back({{"input", pack.inputs[state->input]->name},
+                      {"output", pack.outputs[state->output]->name},
+                      {"growth_axis", orNull(state->growth_axis)}});
   Json variants = Json::array();
   for (const vkpack_variant_desc *variant : std::span(pack.variants, pack.variant_count))
     variants.push_back({{"target", variant->target},
@@ -27,24 +46,38 @@ void printAsJson(const vkpack_pack_desc &pack) {
                         {"subgroup_size", variant->subgroup_size},
                         {"kernels", variant->kernel_count},
                         {"dispatches", variant->dispatch_count},
-                        {"arena_bytes", variant->arena_bytes}});
+                        {"arena_bytes", orNull(variant->max_arena_bytes)},
+                        {"max_session_bytes", orNull(variant->max_session_bytes)}});
   printJson({{"producer", pack.producer},
+             {"symbols", symbols},
              {"inputs", toJson(inputsOf(pack))},
              {"outputs", toJson(outputsOf(pack))},
+             {"states", states},
              {"weight_bytes", pack.weight_bytes},
              {"variants", variants}});
 }
 
 void printAsText(const vkpack_pack_desc &pack) {
   printLine("producer  {}", pack.producer);
+  for (const vkpack_symbol_desc *symbol : std::span(pack.symbols, pack.symbol_count))
+    printLine("symbol    {}: {}{}", symbol->name, symbol->min,
+              symbol->max == VKPACK_UNBOUNDED ? " or more" : std::format("..{}", symbol->max));
   for (const vkpack_tensor_desc *input : inputsOf(pack))
-    printLine("input     {}: {}", input->name, typeText(*input));
+    printLine("input     {}: {}", input->name, declaredTypeText(*input));
   for (const vkpack_tensor_desc *output : outputsOf(pack))
-    printLine("output    {}: {}", output->name, typeText(*output));
+    printLine("output    {}: {}", output->name, declaredTypeText(*output));
+  for (const vkpack_state_desc *state : std::span(pack.states, pack.state_count))
+    printLine("state     {} feeds {}, {}", pack.outputs[state->output]->name,
+              pack.inputs[state->input]->name,
+              state->growth_axis == VKPACK_NONE
+                  ? "by a copy"
+                  : std::format("growing in place on axis {}", state->growth_axis));
   printLine("weights   {}", bytesText(pack.weight_bytes));
   for (const vkpack_variant_desc *variant : std::span(pack.variants, pack.variant_count)) {
-    printLine("variant   {}: {} kernels, {} dispatches, an arena of {}", variant->target,
-              variant->kernel_count, variant->dispatch_count, bytesText(variant->arena_bytes));
+    printLine("variant   {}: {} kernels, {} dispatches", variant->target, variant->kernel_count,
+              variant->dispatch_count);
+    printLine("          worst-case memory: session {}, arena {}",
+              boundText(variant->max_session_bytes), boundText(variant->max_arena_bytes));
     std::vector<std::string> needs = {"Vulkan " + vulkanVersionText(variant->api_version)};
     if (variant->subgroup_size != 0)
       needs.push_back(std::format("subgroups of {}", variant->subgroup_size));

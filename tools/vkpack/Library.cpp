@@ -1,5 +1,7 @@
 #include "tools/vkpack/Library.h"
 
+#include "tools/support/Text.h"
+
 #include <charconv>
 
 namespace vkpack::tool {
@@ -22,6 +24,11 @@ void check(vkpack_status status, const std::string &subject) {
   if (status == VKPACK_INTERNAL_ERROR)
     throw InternalError(message);
   throw std::runtime_error(message);
+}
+
+std::string declaredTypeText(const vkpack_tensor_desc &tensor) {
+  return std::format("{}[{}]", vkpack_type_name(tensor.type),
+                     commaList(std::span(tensor.shape_text, tensor.rank), std::identity()));
 }
 
 Owned<vkpack_pack> openPack(const std::string &path) {

@@ -29,6 +29,10 @@ inline TensorDescs inputsOf(const vkpack_pack_desc &pack) {
 inline TensorDescs outputsOf(const vkpack_pack_desc &pack) {
   return {pack.outputs, pack.output_count};
 }
+inline bool isState(const vkpack_tensor_desc &tensor) { return tensor.state != VKPACK_NONE; }
+
+/// As "float32[batch, 3, 224, 224]".
+std::string declaredTypeText(const vkpack_tensor_desc &tensor);
 
 /// Where and how a pack runs. Empty strings leave the choice to the library.
 struct DeviceOptions {

@@ -57,10 +57,15 @@ void addCommands(CLI::App &app, Options &options) {
     return *app.add_subcommand(name, help)->callback([action, &options] { action(options); });
   };
 
-  CLI::App &runCommand = add("run", run, "Run a pack once on .npy files");
+  CLI::App &runCommand = add("run", run, "Run a pack on .npy files");
   addRunFlags(runCommand, options);
   addRepeated(runCommand, "-o,--output", options.outputs, "[NAME=]FILE",
               "A .npy file for an output; those without a name follow the graph's order");
+  runCommand
+      .add_option("--steps", options.steps,
+                  "Runs of a pack with state, on the same inputs; the last gives the outputs")
+      ->check(CLI::Range(1U, kMaxRuns))
+      ->capture_default_str();
 
   CLI::App &benchCommand =
       add("bench", bench, "Time a pack; inputs that are not given are made up");
@@ -75,7 +80,7 @@ void addCommands(CLI::App &app, Options &options) {
   benchCommand.add_flag("--profile", options.profile, "Also time each dispatch");
   benchCommand.add_flag("--json", options.json, "Print JSON");
 
-  CLI::App &inspectCommand = add("inspect", inspect, "Show a pack's inputs, outputs and variants");
+  CLI::App &inspectCommand = add("inspect", inspect, "Show a pack's symbols, tensors and variants");
   addPack(inspectCommand, options);
   inspectCommand.add_flag("--json", options.json, "Print JSON");
 

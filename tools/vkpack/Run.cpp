@@ -6,33 +6,46 @@
 namespace vkpack::tool {
 
 void run(const Options &options) {
-  Owned<vkpack_pack> pack = openPack(options.pack);
+  const Owned<vkpack_pack> pack = openPack(options.pack);
   const vkpack_pack_desc &desc = *vkpack_pack_describe(pack.get());
   const std::vector<std::string> paths = assignFiles(options.outputs, outputsOf(desc), "output");
   const std::vector<Input> inputs = readInputs(options.inputs, inputsOf(desc));
   for (size_t i = 0; i < inputs.size(); ++i)
-    if (inputs[i].file.empty())
+    if (!inputs[i].hasArray() && !isState(*desc.inputs[i]))
       refuse("input \"{}\", {}, is missing: give it with --input", desc.inputs[i]->name,
-             typeText(*desc.inputs[i]));
+             declaredTypeText(*desc.inputs[i]));
+  if (options.steps > 1 && desc.state_count == 0)
+    refuse("the pack has no state, so each of the --steps would give the same outputs");
 
   const Owned<vkpack_device> device = createDevice(options.device);
   const Owned<vkpack_model> model = loadModel(*device, *pack, options.device);
-  pack.reset(); // Frees the host's copy of the weights.
   const Owned<vkpack_session> session = createSession(*model);
-  setInputs(*session, inputs);
-  check(vkpack_session_run(session.get()));
+  setInputs(*session, inputs, inputsOf(desc));
+  setStates(*session, inputs, inputsOf(desc));
+  for (unsigned step = 1; step <= options.steps; ++step) {
+    for (size_t i = 0; i < paths.size(); ++i)
+      check(vkpack_session_set_output_wanted(session.get(), i,
+                                             step == options.steps && !paths[i].empty()));
+    check(vkpack_session_run(session.get()), step > 1 ? std::format("step {}", step) : "");
+  }
 
   std::vector<OutputFile> files;
   for (size_t i = 0; i < paths.size(); ++i) {
     const vkpack_tensor_desc *output = nullptr;
     const void *data = nullptr;
-    check(vkpack_session_get_output(session.get(), i, &output, &data));
+    const void **wanted = paths[i].empty() ? nullptr : &data;
+    if (isState(*desc.outputs[i]))
+      check(vkpack_session_get_state(session.get(), static_cast<size_t>(desc.outputs[i]->state),
+                                     &output, wanted));
+    else
+      check(vkpack_session_get_output(session.get(), i, &output, wanted));
     if (!paths[i].empty())
       files.push_back({.path = paths[i],
                        .header = npyHeader(output->type, {output->shape, output->rank}),
                        .data = {static_cast<const char *>(data), output->byte_count}});
     else if (options.outputs.empty())
-      printLine("{}: {}, not saved; --output names a file", output->name, typeText(*output));
+      printLine("{}: {}, not saved; --output names a file", desc.outputs[i]->name,
+                typeText(*output));
   }
   writeAllOrNothing(files);
 }

@@ -46,17 +46,29 @@ Array readArray(const std::string &file) {
   }
 }
 
+vkpack_tensor_info infoOf(const Array &array, size_t index) {
+  return {.struct_size = sizeof(vkpack_tensor_info),
+          .index = index,
+          .type = array.type,
+          .rank = static_cast<uint32_t>(array.shape.size()),
+          .shape = array.shape.data(),
+          .data = array.data.data(),
+          .byte_count = array.data.size()};
+}
+
 } // namespace
 
 std::vector<std::string> assignFiles(const std::vector<std::string> &arguments, TensorDescs tensors,
                                      std::string_view role) {
   std::vector<std::string> files(tensors.size());
+  bool passesOverStates = false;
   // Takes the first tensor that is still free: a graph may list one name twice.
   const auto assign = [&](std::optional<std::string_view> name, const std::string &file) {
     if (file.empty())
       refuse("an --{} names no file", role);
     for (size_t i = 0; i < tensors.size(); ++i)
-      if (files[i].empty() && (!name || *name == tensors[i]->name)) {
+      if (files[i].empty() &&
+          (name ? *name == tensors[i]->name : !(passesOverStates && isState(*tensors[i])))) {
         files[i] = file;
         return;
       }
@@ -76,6 +88,10 @@ std::vector<std::string> assignFiles(const std::vector<std::string> &arguments, 
              "a folder that exists, such as ./)",
              role, argument.substr(0, argument.find('=')), namesOf(tensors), argument);
   }
+  size_t freeCount = 0;
+  for (size_t i = 0; i < tensors.size(); ++i)
+    freeCount += files[i].empty() && !isState(*tensors[i]) ? 1 : 0;
+  passesOverStates = unnamed.size() <= freeCount;
   for (const std::string &file : unnamed)
     assign(std::nullopt, file);
   return files;
@@ -88,18 +104,22 @@ std::vector<Input> readInputs(const std::vector<std::string> &arguments, TensorD
   return inputs;
 }
 
-void setInputs(vkpack_session &session, const std::vector<Input> &inputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Array &array = inputs[i].array;
-    const vkpack_input_info info{.struct_size = sizeof info,
-                                 .index = i,
-                                 .type = array.type,
-                                 .rank = static_cast<uint32_t>(array.shape.size()),
-                                 .shape = array.shape.data(),
-                                 .data = array.data.data(),
-                                 .byte_count = array.data.size()};
-    check(vkpack_session_set_input(&session, &info), inputs[i].file);
-  }
+void setInputs(vkpack_session &session, const std::vector<Input> &inputs, TensorDescs tensors) {
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (!isState(*tensors[i])) {
+      const vkpack_tensor_info info = infoOf(inputs[i].array, i);
+      check(vkpack_session_set_input(&session, &info), inputs[i].file);
+    }
+}
+
+void setStates(vkpack_session &session, const std::vector<Input> &inputs, TensorDescs tensors) {
+  check(vkpack_session_reset_states(&session));
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (isState(*tensors[i]) && inputs[i].hasArray()) {
+      const vkpack_tensor_info info =
+          infoOf(inputs[i].array, static_cast<size_t>(tensors[i]->state));
+      check(vkpack_session_set_state(&session, &info), inputs[i].file);
+    }
 }
 
 } // namespace vkpack::tool

@@ -1,0 +1,35 @@
+#include "compiler/ArenaLayout.h"
+
+#include <set>
+
+namespace vkmlc {
+
+ArenaLayout::ArenaLayout(mlir::Block &plan) {
+  std::map<int64_t, std::set<Expr>> endsBySlot;
+  std::set<int64_t> together;
+  for (plan::AllocOp alloc : plan.getOps<plan::AllocOp>()) {
+    const plan::Window window = plan::windowOf(alloc);
+    endsBySlot[window.index].insert(
+        ceilDiv(window.byteCount + window.begin, plan::kBufferAlignment));
+    if (alloc.getBoundTogether())
+      together.insert(window.index);
+  }
+  Shape blockPages(together.empty() ? 0 : 1);
+  for (const auto &[slot, ends] : endsBySlot) {
+    const int64_t block = together.contains(slot) ? 0 : std::ssize(blockPages);
+    blockPages.resize(std::max<size_t>(blockPages.size(), block + 1));
+    slots[slot] = {block, blockPages[block]};
+    blockPages[block] += std::accumulate(ends.begin(), ends.end(), Expr(0), maximum);
+  }
+  for (const Expr &pages : blockPages)
+    blockBytes.push_back(pages * plan::kBufferAlignment);
+  maxBytes = findBound(std::accumulate(blockBytes.begin(), blockBytes.end(), Expr(0)));
+}
+
+std::optional<int64_t> findBound(const Expr &size) {
+  if (size.anyLeaf([](const Atom &symbol) { return symbol.range.high >= kMaxExtent; }))
+    return std::nullopt;
+  return size.range().high;
+}
+
+} // namespace vkmlc

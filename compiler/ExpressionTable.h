@@ -1,0 +1,31 @@
+#pragma once
+
+#include "dialects/Expr/Expr.h"
+#include "runtime/format/pack_generated.h"
+
+#include <map>
+
+namespace vkmlc {
+
+/// A pack's list of expressions, in which equal ones have one number.
+class ExpressionTable {
+public:
+  /// The root's table. `symbols` gives each symbol's number.
+  explicit ExpressionTable(std::map<std::string, uint32_t> symbols) : symbols(std::move(symbols)) {}
+  /// A launch's table, which has only what depends on the piece. Its numbers follow the root's, and
+  /// so are right only if the root has stopped growing.
+  explicit ExpressionTable(ExpressionTable *root) : root(root) {}
+
+  uint32_t add(const Expr &expr);
+
+  std::vector<vkpack::format::Expression> entries;
+
+private:
+  vkpack::format::Expression describe(const Expr &expr);
+
+  std::map<std::string, uint32_t> symbols;
+  ExpressionTable *root = nullptr;
+  std::map<Expr, uint32_t> numbers;
+};
+
+} // namespace vkmlc

@@ -1,0 +1,14 @@
+// Reductions that keep their axes with length 1, so that the result broadcasts against the source.
+#pragma once
+
+#include "compiler/Import/Node.h"
+
+namespace vkmlc {
+
+mlir::Value reduceKeepingAxes(Node &node, Function combiner, mlir::Value x,
+                              llvm::ArrayRef<int64_t> axes);
+mlir::Value mean(Node &node, mlir::Value x, llvm::ArrayRef<int64_t> axes);
+/// All axes after the batch and the channels.
+Extents spatialAxes(mlir::Value x);
+
+} // namespace vkmlc

@@ -1,0 +1,76 @@
+#include "compiler/Import/State.h"
+
+#include "compiler/Import/Node.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+/// The name of the output that feeds `input`, if the input's pattern matches.
+std::optional<std::string> findOutputName(StringRef input, StringRef inputPattern,
+                                          StringRef outputPattern) {
+  if (input == inputPattern)
+    return outputPattern.str();
+  const auto [prefix, suffix] = inputPattern.split('*');
+  if (!inputPattern.contains('*') || !input.consume_front(prefix) || !input.consume_back(suffix))
+    return std::nullopt;
+  const auto [before, after] = outputPattern.split('*');
+  return outputPattern.contains('*') ? (before + input + after).str() : outputPattern.str();
+}
+
+/// The next run has its own values for the symbols.
+bool mayFollow(const Expr &given, const Expr &wanted) {
+  return given.range().low <= wanted.range().high && wanted.range().low <= given.range().high;
+}
+
+void connect(func::FuncOp function, BlockArgument input, StringRef inputName,
+             StringRef outputName) {
+  const auto results = llvm::seq(function.getNumResults());
+  const auto found = llvm::find_if(results, [&](unsigned index) {
+    return function.getResultAttrOfType<StringAttr>(index, nn::kNameAttr) == outputName;
+  });
+  if (found == results.end())
+    refuse("the model has no output named {0} to feed input {1}", quote(outputName),
+           quote(inputName));
+  const auto given = cast<nn::TensorType>(function.getResultTypes()[*found]),
+             wanted = nn::typeOf(input);
+  if (given.getElementType() != wanted.getElementType() ||
+      !llvm::all_of_zip(given.getShape(), wanted.getShape(), mayFollow))
+    refuse("output {0} is {1} {2}, so it cannot feed input {3}, which is {4} {5}",
+           quote(outputName), info(given.getElementType()).name, toString(given.getShape()),
+           quote(inputName), info(wanted.getElementType()).name, toString(wanted.getShape()));
+  auto concat = function.front().getTerminator()->getOperand(*found).getDefiningOp<nn::ConcatOp>();
+  if (concat && concat.getParts()[0] == input &&
+      wanted.getShape()[concat.getAxis()].range().low > 0)
+    throw Refusal(llvm::formatv("state {0} starts empty, but its axis {1} cannot be 0",
+                                quote(inputName), concat.getAxis()),
+                  "leave that dimension symbolic, with a range that starts at 0");
+  if (function.getResultAttr(*found, nn::kFeedsAttr))
+    refuse("output {0} cannot feed two inputs", quote(outputName));
+  function.setResultAttr(*found, nn::kFeedsAttr,
+                         mlir::Builder(function).getI64IntegerAttr(input.getArgNumber()));
+}
+
+} // namespace
+
+void markState(func::FuncOp function, const std::map<std::string, std::string> &outputsByInput) {
+  DenseSet<Value> fed;
+  for (const auto &[inputPattern, outputPattern] : outputsByInput) {
+    const size_t before = fed.size();
+    for (const BlockArgument input : function.getArguments()) {
+      const StringRef name =
+          function.getArgAttrOfType<StringAttr>(input.getArgNumber(), nn::kNameAttr);
+      const std::optional<std::string> output = findOutputName(name, inputPattern, outputPattern);
+      if (!output)
+        continue;
+      if (!fed.insert(input).second)
+        refuse("--state names input {0} twice", quote(name));
+      connect(function, input, name, *output);
+    }
+    if (fed.size() == before)
+      refuse("the model has no input that matches {0}", quote(inputPattern));
+  }
+}
+
+} // namespace vkmlc

@@ -1,0 +1,207 @@
+#include "runtime/MetadataCheck.h"
+
+#include "runtime/Error.h"
+#include "runtime/Expressions.h"
+#include "runtime/Tensor.h"
+
+#include <bit>
+#include <set>
+
+namespace vkpack {
+namespace {
+
+using format::Space;
+
+constexpr uint32_t kSpirvMagic = 0x07230203;
+constexpr uint32_t kSpirvHeaderWords = 5;
+
+void checkIndex(uint32_t index, size_t count, const char *what) {
+  if (index >= count)
+    fail(VKPACK_BAD_PACK, "it names {} {}, but there are {}", what, index, count);
+}
+
+/// Calls `check` on each item, and says in its errors which item it was.
+template <typename Items, typename Check>
+void checkEach(const Items *items, const char *what, Check check) {
+  for (uint32_t i = 0; i < items->size(); ++i) {
+    try {
+      check(*items->Get(i));
+    } catch (const Error &error) {
+      fail(error.status(), "{} {}: {}", what, i, error.what());
+    }
+  }
+}
+
+void checkSymbol(const format::Symbol &symbol) {
+  if (symbol.least() < 0 || symbol.least() > symbol.greatest() || symbol.greatest() > INT32_MAX)
+    fail(VKPACK_BAD_PACK, "it has the range {}..{}", symbol.least(), symbol.greatest());
+}
+
+void checkKernel(const format::Kernel &kernel) {
+  if (kernel.spirv()->size() < kSpirvHeaderWords || kernel.spirv()->Get(0) != kSpirvMagic)
+    fail(VKPACK_BAD_PACK, "it is not SPIR-V");
+  for (const format::Parameter *parameter : *kernel.parameters())
+    if (parameter->access() > format::Access::MAX || parameter->reach() > format::Reach::MAX)
+      fail(VKPACK_BAD_PACK, "it has a parameter of an unknown kind");
+}
+
+class Checker {
+public:
+  Checker(const format::Root &pack, uint64_t weightBytes) : pack(pack), weightBytes(weightBytes) {}
+
+  void checkAll() {
+    checkEach(pack.symbols(), "symbol", checkSymbol);
+    checkExpressions(*pack.expressions(), 0, pack.symbols()->size(), 0);
+    const auto checkItem = [this](const auto &item) { check(item); };
+    checkEach(pack.guards(), "guard", checkItem);
+    checkEach(pack.inputs(), "input", checkItem);
+    checkEach(pack.outputs(), "output", checkItem);
+    checkSymbolsHaveAxes();
+    checkEach(pack.states(), "state", checkItem);
+    checkEach(pack.weight_blocks(), "weight block", checkItem);
+    if (pack.variants()->empty())
+      fail(VKPACK_BAD_PACK, "the pack has no variant");
+    checkEach(pack.variants(), "variant", checkItem);
+  }
+
+private:
+  void checkExpression(uint32_t expression) const {
+    checkIndex(expression, pack.expressions()->size(), "expression");
+  }
+
+  void checkSymbolsHaveAxes() const {
+    std::vector<bool> given(pack.symbols()->size());
+    for (const format::Tensor *input : *pack.inputs())
+      for (const uint32_t size : *input->shape())
+        if (const format::Expression &each = *pack.expressions()->Get(size);
+            each.operation() == format::Operation::Symbol)
+          given[each.a()] = true;
+    for (uint32_t i = 0; i < given.size(); ++i)
+      if (!given[i])
+        fail(VKPACK_BAD_PACK, "symbol \"{}\" is not the size of any input's axis",
+             pack.symbols()->Get(i)->name()->c_str());
+  }
+
+  void check(const format::Guard &guard) const { checkExpression(guard.holds()); }
+
+  void check(const format::Tensor &tensor) const {
+    if (const auto type = static_cast<vkpack_type>(tensor.type()); factsOf(type).byteCount == 0)
+      fail(VKPACK_BAD_PACK, "it has the unknown element type {}", type);
+    if (tensor.shape_text()->size() != tensor.shape()->size())
+      fail(VKPACK_BAD_PACK, "it has {} texts for {} sizes", tensor.shape_text()->size(),
+           tensor.shape()->size());
+    for (const uint32_t size : *tensor.shape())
+      checkExpression(size);
+  }
+
+  void check(const format::State &state) {
+    checkIndex(state.input(), pack.inputs()->size(), "input");
+    checkIndex(state.output(), pack.outputs()->size(), "output");
+    checkExpression(state.capacity_bytes());
+    const format::Tensor &input = *pack.inputs()->Get(state.input());
+    const format::Tensor &output = *pack.outputs()->Get(state.output());
+    if (input.type() != output.type() || input.shape()->size() != output.shape()->size())
+      fail(VKPACK_BAD_PACK, "its input and output differ in type or rank");
+    if (!stateInputs.insert(state.input()).second || !stateOutputs.insert(state.output()).second)
+      fail(VKPACK_BAD_PACK, "its input or output belongs to another state");
+    if (state.growth_axis() != VKPACK_NONE) {
+      checkIndex(static_cast<uint32_t>(state.growth_axis()), input.shape()->size(), "axis");
+      growingInputs.insert(state.input());
+    }
+  }
+
+  void check(const format::WeightBlock &block) const {
+    const uint64_t offset = block.byte_offset();
+    if (offset % format::kBindingAlignment != 0)
+      fail(VKPACK_BAD_PACK, "it has the offset {}, not a multiple of {}", offset,
+           format::kBindingAlignment);
+    if (offset > weightBytes || block.byte_count() > weightBytes - offset)
+      fail(VKPACK_BAD_PACK, "it takes {} bytes at {}, outside the {} bytes of weights",
+           block.byte_count(), offset, weightBytes);
+  }
+
+  void check(const format::Variant &variant) const {
+    if (variant.subgroup_size() != 0 && !std::has_single_bit(variant.subgroup_size()))
+      fail(VKPACK_BAD_PACK, "it has the subgroup size {}, not a power of two",
+           variant.subgroup_size());
+    for (const uint32_t block : *variant.arena_blocks())
+      checkExpression(block);
+    checkEach(variant.kernels(), "kernel", checkKernel);
+    checkEach(variant.dispatches(), "dispatch", [&](const format::Dispatch &dispatch) {
+      checkExpression(dispatch.flops());
+      checkExpression(dispatch.stored_bytes());
+      checkEach(dispatch.launches(), "launch",
+                [&](const format::Launch &launch) { checkLaunch(launch, variant); });
+    });
+  }
+
+  void checkLaunch(const format::Launch &launch, const format::Variant &variant) const {
+    checkExpression(launch.condition());
+    checkIndex(launch.kernel(), variant.kernels()->size(), "kernel");
+    for (const format::CutAxis *axis : *launch.axes()) {
+      checkExpression(axis->length());
+      if (axis->granule() == 0)
+        fail(VKPACK_BAD_PACK, "it has an axis whose granule is 0");
+    }
+    const size_t rootCount = pack.expressions()->size();
+    checkExpressions(*launch.expressions(), rootCount, pack.symbols()->size(),
+                     launch.axes()->size());
+    const auto checkOwn = [&](uint32_t expression) {
+      checkIndex(expression, rootCount + launch.expressions()->size(), "expression");
+    };
+    for (const uint32_t size : {launch.grid()->x(), launch.grid()->y(), launch.grid()->z()})
+      checkOwn(size);
+
+    const format::Kernel &kernel = *variant.kernels()->Get(launch.kernel());
+    if (launch.constants()->size() != kernel.constant_count())
+      fail(VKPACK_BAD_PACK, "it has {} constants, but its kernel takes {}",
+           launch.constants()->size(), kernel.constant_count());
+    for (const uint32_t constant : *launch.constants())
+      checkOwn(constant);
+    if (launch.bindings()->size() != kernel.parameters()->size())
+      fail(VKPACK_BAD_PACK, "it has {} bindings for {} parameters", launch.bindings()->size(),
+           kernel.parameters()->size());
+    for (uint32_t i = 0; i < launch.bindings()->size(); ++i) {
+      const format::Binding &binding = *launch.bindings()->Get(i);
+      checkOwn(binding.byte_offset());
+      checkOwn(binding.byte_count());
+      checkBuffer(binding, variant);
+      // Sessions share the weights, and inputs keep their values from run to run.
+      if (kernel.parameters()->Get(i)->access() == format::Access::Write &&
+          (binding.space() == Space::Weights || binding.space() == Space::Input))
+        fail(VKPACK_BAD_PACK, "binding {} writes to the read-only {}", i,
+             format::EnumNameSpace(binding.space()));
+    }
+  }
+
+  void checkBuffer(const format::Binding &binding, const format::Variant &variant) const {
+    switch (binding.space()) {
+    case Space::Weights:
+      return checkIndex(binding.index(), pack.weight_blocks()->size(), "weight block");
+    case Space::Arena:
+      return checkIndex(binding.index(), variant.arena_blocks()->size(), "arena block");
+    case Space::Input:
+      if (growingInputs.contains(binding.index()))
+        fail(VKPACK_BAD_PACK, "it binds a growing state as input {}, not as its output",
+             binding.index());
+      return checkIndex(binding.index(), pack.inputs()->size(), "input");
+    case Space::Output:
+      return checkIndex(binding.index(), pack.outputs()->size(), "output");
+    }
+    fail(VKPACK_BAD_PACK, "it binds the unknown space {}", static_cast<int>(binding.space()));
+  }
+
+  const format::Root &pack;
+  uint64_t weightBytes;
+  std::set<uint32_t> stateInputs;
+  std::set<uint32_t> stateOutputs;
+  std::set<uint32_t> growingInputs;
+};
+
+} // namespace
+
+void checkMetadata(const format::Root &pack, uint64_t weightBytes) {
+  Checker(pack, weightBytes).checkAll();
+}
+
+} // namespace vkpack

@@ -1,0 +1,105 @@
+#include "runtime/SessionMemory.h"
+
+#include "runtime/Tensor.h"
+
+#include <algorithm>
+
+namespace vkpack {
+namespace {
+
+using Role = TensorBuffer::Role;
+
+/// What a kernel may read through an empty binding.
+constexpr uint64_t kEmptyWindowBytes = 256;
+
+} // namespace
+
+SessionMemory::SessionMemory(const Model &model)
+    : model(model), arena(model.device(), model.variant().arena_blocks()->size(),
+                          model.desc().variant->max_arena_bytes),
+      placeholder(model.device(), 2 * kEmptyWindowBytes, MemoryUse::Device, "empty tensors") {
+  const Device &device = model.device();
+  const Metadata &metadata = model.metadata();
+  for (const vkpack_tensor_desc *output : metadata.outputs())
+    tensors.emplace_back(device, output->state == VKPACK_NONE ? Role::Output : Role::State,
+                         output->name, output->max_bytes);
+  for (const vkpack_tensor_desc *input : metadata.inputs()) {
+    inputBuffers.push_back(tensors.size());
+    if (input->state == VKPACK_NONE) {
+      tensors.emplace_back(device, Role::Input, input->name, input->max_bytes);
+      continue;
+    }
+    const vkpack_state_desc &state = *metadata.states()[input->state];
+    if (state.growth_axis != VKPACK_NONE)
+      inputBuffers.back() = state.output;
+    else
+      tensors.emplace_back(device, Role::State, input->name,
+                           metadata.outputs()[state.output]->max_bytes);
+  }
+}
+
+void SessionMemory::reserve(TensorBuffer &tensor, uint64_t byteCount, uint64_t keptBytes,
+                            uint64_t hopedBytes) {
+  const uint64_t held = tensor.onDevice().size();
+  // A state that is still empty moves for free, which spares it a move in the middle of a sequence.
+  const bool movesEarly = keptBytes == 0 && held < tensor.reservable(hopedBytes);
+  if (held >= byteCount && !movesEarly)
+    return;
+  ++replacements;
+  tensor.grow(byteCount, keptBytes, hopedBytes);
+  movedBytes += keptBytes;
+}
+
+void SessionMemory::reserveInput(size_t index, uint64_t byteCount) {
+  reserve(tensors[inputBuffers[index]], byteCount);
+}
+
+void SessionMemory::reserveRun(const Sizes &sizes, const Plan &plan,
+                               const std::vector<bool> &inputHasValue) {
+  // States come first, since only here is it known what they must keep.
+  for (const format::State *state : *sizes.root().states()) {
+    const uint64_t before = sizes.input(state->input()).byte_count;
+    const uint64_t after = sizes.output(state->output()).byte_count;
+    const int64_t capacity = sizes.values().find(state->capacity_bytes()).value_or(0);
+    reserve(tensors[inputBuffers[state->input()]], std::max(before, after),
+            inputHasValue[state->input()] ? storedBytes(before) : 0,
+            static_cast<uint64_t>(std::max<int64_t>(capacity, 0)));
+  }
+  for (size_t i = 0; i < inputBuffers.size(); ++i)
+    reserveInput(i, sizes.input(i).byte_count);
+  for (size_t i = 0; i < model.metadata().outputs().size(); ++i)
+    reserve(tensors[i], sizes.output(i).byte_count);
+  if (!arena.holds(plan.arenaBlockBytes)) {
+    ++replacements;
+    arena.grow(plan.arenaBlockBytes);
+  }
+}
+
+void SessionMemory::measure(vkpack_statistics_desc &statistics) const {
+  statistics.session_bytes = statistics.arena_bytes = arena.byteCount();
+  statistics.staging_bytes = 0;
+  for (const TensorBuffer &tensor : tensors) {
+    statistics.session_bytes += tensor.onDevice().size();
+    statistics.staging_bytes += tensor.staging().size();
+  }
+}
+
+Window SessionMemory::window(const Place &place, format::Access access) const {
+  // Readers and writers get different halves, or the validation layer would see a hazard.
+  if (place.byteCount == 0)
+    return placeholder.window(access == format::Access::Read ? 0 : kEmptyWindowBytes,
+                              kEmptyWindowBytes);
+  switch (place.space) {
+  case format::Space::Weights:
+    return model.weights(place.index).window(place.byteOffset, place.byteCount);
+  case format::Space::Input:
+    return input(place.index).onDevice().window(place.byteOffset, place.byteCount);
+  case format::Space::Output:
+    return output(place.index).onDevice().window(place.byteOffset, place.byteCount);
+  case format::Space::Arena:
+    break;
+  }
+  return arena.block(place.index).window(place.byteOffset, place.byteCount);
+}
+
+} // namespace vkpack

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "runtime/Expressions.h"
+#include "runtime/Metadata.h"
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace vkpack {
+
+using Shape = std::vector<int64_t>;
+
+/// Values for a pack's symbols that the model allows, and all the sizes that follow from them.
+/// Binding again allocates nothing. After a failure to bind, the sizes mean nothing.
+class Sizes {
+public:
+  explicit Sizes(const Metadata &metadata);
+  Sizes(const Sizes &) = delete;
+  Sizes &operator=(const Sizes &) = delete;
+
+  /// Takes the symbols from a shape for each input. An axis that is VKPACK_SYMBOLIC fits anything,
+  /// and a symbol that no axis gives is the least allowed.
+  void bindShapes(std::span<const Shape> inputShapes);
+  void bindSymbols(std::span<const int64_t> given);
+
+  [[nodiscard]] const format::Root &root() const { return metadata.root(); }
+  [[nodiscard]] std::span<const int64_t> symbols() const { return symbolValues; }
+  [[nodiscard]] const Values &values() const { return expressionValues; }
+  [[nodiscard]] const vkpack_tensor_desc &input(size_t index) const { return inputs[index].desc; }
+  [[nodiscard]] const vkpack_tensor_desc &output(size_t index) const { return outputs[index].desc; }
+  /// The actual form of one of the pack's own descriptions.
+  [[nodiscard]] const vkpack_tensor_desc &find(const vkpack_tensor_desc &declared) const;
+
+private:
+  struct BoundTensor {
+    Shape shape;
+    vkpack_tensor_desc desc;
+  };
+  /// The axis that gave a symbol its value.
+  struct Source {
+    const vkpack_tensor_desc *input = nullptr;
+    size_t axis = 0;
+  };
+
+  void takeSymbols(std::span<const Shape> inputShapes);
+  void evaluate();
+  void checkAxes(std::span<const Shape> inputShapes) const;
+  void checkRules() const;
+  void sizeTensors();
+  [[nodiscard]] std::string symbolText(uint32_t symbol) const;
+  [[nodiscard]] std::string symbolsText(uint32_t expression) const;
+
+  const Metadata &metadata;
+  std::vector<int64_t> symbolValues;
+  std::vector<Source> sources;
+  std::vector<int64_t> evaluatedSymbols; ///< Those that `expressionValues` are for.
+  Values expressionValues;
+  std::vector<BoundTensor> inputs;
+  std::vector<BoundTensor> outputs;
+};
+
+} // namespace vkpack
