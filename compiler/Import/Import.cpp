@@ -19,24 +19,33 @@ namespace {
 
 bool isStandardDomain(StringRef domain) { return domain.empty() || domain == "ai.onnx"; }
 
+std::string domainOf(const onnx::NodeProto &node) {
+  return isStandardDomain(node.domain()) ? "" : node.domain();
+}
+
 const Importer *findImporter(const onnx::NodeProto &node) {
-  if (!isStandardDomain(node.domain()))
+  const std::string domain = domainOf(node);
+  if (StringRef(node.op_type()).contains('.'))
     return nullptr;
+  const std::string opType = domain.empty() ? node.op_type() : domain + "." + node.op_type();
   for (const ArrayRef<Importer> family :
        {attentionImporters(), constantImporters(), einsumImporters(), elementwiseImporters(),
         gatherImporters(), movementImporters(), normalizationImporters(), productImporters(),
         reductionImporters(), resizeImporters(), windowImporters()})
     for (const Importer &importer : family)
-      if (importer.opType == node.op_type())
+      if (importer.opType == opType)
         return &importer;
   return nullptr;
 }
 
+const onnx::OpSchema *registeredSchema(const onnx::NodeProto &node, int opset) {
+  return onnx::OpSchemaRegistry::Schema(node.op_type(), opset, domainOf(node));
+}
+
 /// Models keep an operator after ONNX retires it, and mean its last definition.
 int definingOpset(const onnx::NodeProto &node, int opset) {
-  const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(node.op_type(), opset);
-  const bool hasEarlier =
-      schema && onnx::OpSchemaRegistry::Schema(node.op_type(), schema->SinceVersion() - 1);
+  const onnx::OpSchema *schema = registeredSchema(node, opset);
+  const bool hasEarlier = schema && registeredSchema(node, schema->SinceVersion() - 1);
   if (schema && schema->Deprecated() && !hasEarlier)
     throw Refusal("ONNX has withdrawn this version of the operator",
                   "export the model with a later opset");
@@ -213,8 +222,14 @@ private:
       throw Refusal("this operator is not supported",
                     "docs/operators.md lists the operators that are; export the model without the "
                     "others, or cut the graph before them");
-    const int opset = definingOpset(proto, static_cast<int>(opsets[""]));
-    const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(proto.op_type(), opset);
+    const auto imported = opsets.find(domainOf(proto));
+    if (imported == opsets.end())
+      refuse("the model imports no opset of its domain");
+    int opset = static_cast<int>(std::clamp<int64_t>(imported->second, 0, INT_MAX));
+    if (!importer->schema)
+      opset = definingOpset(proto, opset);
+    const onnx::OpSchema *schema =
+        importer->schema ? &importer->schema() : registeredSchema(proto, opset);
     if (!schema)
       throw Refusal("this operator is newer than the model's opset",
                     "export the model with a later opset");

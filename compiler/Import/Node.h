@@ -26,6 +26,7 @@ public:
       : Builder(builder), file(file), proto(proto), schema(schema), opsetVersion(opset),
         inputs(std::move(inputs)) {}
 
+  /// Of the operator's own domain.
   int opset() const { return opsetVersion; }
   int64_t outputCount() const;
   bool hasOutput(int position) const;
@@ -97,8 +98,11 @@ struct Results : llvm::SmallVector<mlir::Value, 1> {
 
 /// How to expand one operator, in every opset, into primitives.
 struct Importer {
+  /// Outside the standard domain, the domain comes first: "com.microsoft.Gelu".
   llvm::StringLiteral opType;
   Results (*expand)(Node &);
+  /// For an operator that ONNX does not know. It has had `Finalize` called, and is never freed.
+  const onnx::OpSchema &(*schema)() = nullptr;
 };
 
 llvm::ArrayRef<Importer> attentionImporters();
