@@ -11,7 +11,7 @@ target_link_libraries(vkmlc-codegen PUBLIC vkmlc-expr PRIVATE "${SHADERC_LIBRARY
 add_library(vkmlc-compiler STATIC
   ArenaLayout.cpp Compile.cpp DeviceSupport.cpp Dispatches.cpp ExpressionTable.cpp
   FormulaReader.cpp PackSignature.cpp PackWriter.cpp Pipeline.cpp Import/Attention.cpp
-  Import/Constants.cpp Import/Einsum.cpp Import/Elementwise.cpp Import/Gathers.cpp
+  Import/Constants.cpp Import/Heads.cpp Import/Contrib.cpp Import/ContribAttention.cpp Import/ContribLayers.cpp Import/Layers.cpp Import/Einsum.cpp Import/Elementwise.cpp Import/Gathers.cpp
   Import/Import.cpp Import/ModelFile.cpp Import/Movement.cpp Import/Node.cpp
   Import/Normalizations.cpp Import/Products.cpp Import/Reductions.cpp Import/Resize.cpp
   Import/ResizeByFormulas.cpp Import/Signature.cpp Import/SizeChains.cpp Import/SizeFacts.cpp

@@ -1,5 +1,6 @@
 // Arithmetic, logic and activations.
 
+#include "compiler/Import/Layers.h"
 #include "compiler/Import/Node.h"
 #include "compiler/Import/SizeChains.h"
 #include "dialects/NN/Fold.h"
@@ -167,17 +168,7 @@ Results importSoftplus(Node &node) {
 }
 
 Results importGelu(Node &node) {
-  const Value x = node.input(0);
-  Value gate;
-  if (node.choice("approximate", {"none", "tanh"}) == "tanh") {
-    const Value cubic = node.apply(Mul, node.apply(Mul, node.apply(Mul, x, x), x), 0.044715);
-    const double scale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    gate = node.apply(Tanh, node.apply(Mul, node.apply(Add, x, cubic), scale));
-  } else {
-    gate = node.apply(Erf, node.apply(Mul, x, 1 / std::numbers::sqrt2));
-  }
-  const Value half = node.apply(Mul, x, 0.5);
-  return node.apply(Mul, half, node.apply(Add, gate, 1));
+  return gelu(node, node.input(0), node.choice("approximate", {"none", "tanh"}) == "tanh");
 }
 
 constexpr Importer kImporters[] = {

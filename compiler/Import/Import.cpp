@@ -29,7 +29,7 @@ const Importer *findImporter(const onnx::NodeProto &node) {
     return nullptr;
   const std::string opType = domain.empty() ? node.op_type() : domain + "." + node.op_type();
   for (const ArrayRef<Importer> family :
-       {attentionImporters(), constantImporters(), einsumImporters(), elementwiseImporters(),
+       {attentionImporters(), constantImporters(), contribAttentionImporters(), contribLayerImporters(), einsumImporters(), elementwiseImporters(),
         gatherImporters(), movementImporters(), normalizationImporters(), productImporters(),
         reductionImporters(), resizeImporters(), windowImporters()})
     for (const Importer &importer : family)

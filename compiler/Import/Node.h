@@ -107,6 +107,8 @@ struct Importer {
 
 llvm::ArrayRef<Importer> attentionImporters();
 llvm::ArrayRef<Importer> constantImporters();
+llvm::ArrayRef<Importer> contribAttentionImporters();
+llvm::ArrayRef<Importer> contribLayerImporters();
 llvm::ArrayRef<Importer> einsumImporters();
 llvm::ArrayRef<Importer> elementwiseImporters();
 llvm::ArrayRef<Importer> gatherImporters();

@@ -1,5 +1,6 @@
 // Operators that scale elements by the statistics of their row. Fusion makes one kernel of each.
 
+#include "compiler/Import/Layers.h"
 #include "compiler/Import/Reductions.h"
 
 using namespace mlir;
@@ -43,23 +44,6 @@ Results importLpNormalization(Node &node) {
   const Value norm = order == 1 ? sum : node.apply(Sqrt, sum);
   const Value isZero = node.apply(Equal, norm, 0);
   return node.apply(Div, x, node.elementwise(Select, {isZero, node.scalar(x, 1), norm}));
-}
-
-struct Standardized {
-  Value values, centre, inverseSpread;
-};
-
-/// The variance is that of the centred values, since E[x²] - E[x]² cancels where the mean is large.
-/// The statistics are in float32 at least.
-Standardized standardize(Node &node, Value x, ArrayRef<int64_t> axes, bool centres = true) {
-  const ElementType type = elementTypeOf(x);
-  if (info(type).byteCount < 4)
-    x = node.cast(x, ElementType::F32);
-  const Value centre = centres ? mean(node, x, axes) : Value();
-  const Value deviation = centres ? node.apply(Sub, x, centre) : x;
-  const Value variance = mean(node, node.apply(Mul, deviation, deviation), axes);
-  const Value inverse = node.apply(InverseSqrt, node.apply(Add, variance, node.real("epsilon")));
-  return {node.cast(node.apply(Mul, deviation, inverse), type), centre, inverse};
 }
 
 Results importLayerNormalization(Node &node) {

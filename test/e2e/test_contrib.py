@@ -1,0 +1,105 @@
+"""ONNX Runtime's own operators, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+from harness import Graph, refusal
+from onnx import TensorProto
+
+MICROSOFT = {"domain": "com.microsoft"}
+
+
+def angles(g, count, pairs):
+    turns = g.normal(count, pairs)
+    return g.const(np.cos(turns)), g.const(np.sin(turns))
+
+
+def test_fused_norms_and_activations(check):
+    g = Graph(opset=17)
+    x, skip = g.random(2, 5, 12), g.random(2, 5, 12)
+    gamma, beta, bias = (g.weight(12, scale=1) for _ in range(3))
+    full = g.SkipLayerNormalization(x, skip, gamma, beta, bias, outputs=4, **MICROSOFT)
+    simple = g.SkipSimplifiedLayerNormalization(x, skip, gamma, epsilon=0.1, outputs=4, **MICROSOFT)
+    check(
+        g,
+        *full[::3],
+        *simple[::3],
+        g.SimplifiedLayerNormalization(x, gamma),
+        g.Gelu(x, **MICROSOFT),
+        g.BiasGelu(x, bias, **MICROSOFT),
+        g.FastGelu(x, bias, **MICROSOFT),
+        g.QuickGelu(x, alpha=1.3, **MICROSOFT),
+    )
+
+
+def test_rotary_embedding(check):
+    g = Graph()
+    ids, start = g.input(g.rng.integers(0, 9, (2, 3))), g.input([4], np.int64)
+    flat, heads = g.random(2, 3, 16), g.random(2, 2, 3, 8)
+    partly = {"rotary_embedding_dim": 4, "num_heads": 2}
+    check(
+        g,
+        g.RotaryEmbedding(flat, ids, *angles(g, 9, 4), **MICROSOFT),
+        g.RotaryEmbedding(heads, start, *angles(g, 9, 4), interleaved=1, **MICROSOFT),
+        g.RotaryEmbedding(flat, ids, *angles(g, 9, 2), **partly, **MICROSOFT),
+    )
+
+
+def test_attention_with_its_own_projections(check):
+    g = Graph()
+    operands = g.random(2, 3, 10), g.weight(10, 24), g.weight(24)
+    lengths, flags = g.input([2, 3], np.int32), g.input([[1, 0, 1, 1, 1], [1] * 5], np.int32)
+    options = {"num_heads": 2, **MICROSOFT}
+    past, bias = g.random(2, 2, 2, 2, 4), g.random(1, 2, 3, 3)
+    check(
+        g,
+        g.Attention(*operands, lengths, "", bias, qkv_hidden_sizes=[6, 6, 12], **options),
+        *g.Attention(*operands, flags, past, unidirectional=1, scale=0.3, outputs=2, **options),
+    )
+
+
+def test_multi_head_attention(check):
+    g = Graph()
+    q, k, v = (g.random(2, 3, 8) for _ in range(3))
+    bias, flags = g.weight(24), g.input([[1, 0, 1, 1, 1], [1] * 5], np.int32)
+    pasts, options = (g.random(2, 2, 2, 4), g.random(2, 2, 2, 4)), {"num_heads": 2, **MICROSOFT}
+    check(
+        g,
+        *g.MultiHeadAttention(q, k, v, bias, flags, "", *pasts, outputs=3, **options),
+        g.MultiHeadAttention(q, k, v, "", "", g.random(2, 2, 3, 3), unidirectional=1, **options),
+        g.MultiHeadAttention(q, *pasts, bias, **options),
+    )
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_group_query_attention_appends_where_each_batch_ends(check_sizes, packed):
+    def build(past, length, lengths):
+        g, batch = Graph(), len(lengths)
+
+        def tokens(width):
+            return g.input(g.normal(batch, length, width), declared=["B", "length", width])
+
+        def cache():
+            return g.input(g.normal(batch, 2, past, 16), declared=["B", 2, "past", 16])
+
+        operands = [tokens(128), "", ""] if packed else [tokens(64), tokens(32), tokens(32)]
+        mask = np.arange(past + length) < np.array(lengths)[:, None]
+        mask = g.input(mask, np.int32, declared=["B", "total"])
+        last = g.Sub(g.ReduceSum(mask, g.ints(1), keepdims=0), g.const(1, np.int32))
+        total = g.Cast(g.Gather(g.Shape(mask), g.const(1, np.int64)), to=TensorProto.INT32)
+        options = (
+            {"local_window_size": 3, "softcap": 2.0, "rotary_interleaved": 1} if packed else {}
+        )
+        tables = angles(g, 20, 8)
+        return g, g.GroupQueryAttention(
+            *operands, cache(), cache(), last, total, *tables,
+            num_heads=4, kv_num_heads=2, do_rotary=1, outputs=3, **options, **MICROSOFT,
+        )  # fmt: skip
+
+    check_sizes(build, (0, 5, [5, 5]), (6, 1, [7, 4]), (4, 3, [7]))
+
+
+def test_an_option_that_is_not_known_is_refused(tmp_path):
+    g = Graph()
+    assert "approximate" in refusal(
+        g.model(g.Gelu(g.random(3), approximate=1, **MICROSOFT)), tmp_path
+    )
