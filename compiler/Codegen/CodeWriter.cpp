@@ -228,17 +228,20 @@ void CodeWriter::loop(const Expr &first, const Expr &end, int64_t step,
                       llvm::function_ref<void(const Expr &)> body) {
   Guard runs;
   runs.requireWithin(first, end);
+  if (first.range().low + step >= end.range().high)
+    return onlyIf(runs, [&] { body(first); });
+  const std::string counter = freshName("k"), start = integer(first), limit = integer(end);
+  auto iterate = [&] {
+    depthsOfNames[counter] = scopes.size() - 1;
+    body(Expr::variable(counter, {first.range().low, std::min(end.range().high, kMaxExtent) - 1}));
+  };
+  if (!testsLoopsLast)
+    return nest(text("[[dont_unroll]] for (int {0} = {1}; {0} < {2}; {0} += {3})", counter, start,
+                     limit, step),
+                iterate);
   onlyIf(runs, [&] {
-    if (first.range().low + step >= end.range().high)
-      return body(first);
-    // The test stands last. After a test at the top, lavapipe runs the body once more with its
-    // lanes masked, which takes as long, and does not mask loads that all lanes share.
-    const std::string limit = integer(end), counter = declare("int", "k", integer(first));
-    depthsOfNames[counter] = scopes.size();
-    const Range range{first.range().low, std::min(end.range().high, kMaxExtent) - 1};
-    nest(
-        "[[dont_unroll]] do", [&] { body(Expr::variable(counter, range)); },
-        text(" while (({0} += {1}) < {2});", counter, step, limit));
+    statement(text("int {0} = {1};", counter, start));
+    nest("[[dont_unroll]] do", iterate, text(" while (({0} += {1}) < {2});", counter, step, limit));
   });
 }
 

@@ -37,7 +37,8 @@ class CodeWriter {
 public:
   /// Sizes reach a kernel as push constants. If it `derivesSizes`, only their leaves do, which
   /// takes fewer constants and more arithmetic.
-  explicit CodeWriter(bool derivesSizes) : derivesSizes(derivesSizes) {}
+  CodeWriter(bool derivesSizes, bool testsLoopsLast)
+      : derivesSizes(derivesSizes), testsLoopsLast(testsLoopsLast) {}
 
   void statement(const std::string &line) { append(scopes.size() - 1, line); }
   /// The name of a constant with this value.
@@ -65,6 +66,10 @@ public:
   /// Runs `body` for `first`, `first + step`, ... below `end`.
   void loop(const Expr &first, const Expr &end, int64_t step,
             llvm::function_ref<void(const Expr &)> body);
+  /// Runs `body` once, and again as long as the GLSL `test` holds.
+  void repeatWhile(const std::string &test, llvm::function_ref<void()> body) {
+    nest("[[dont_unroll]] do", body, text(" while ({0});", test));
+  }
 
   /// Changes whenever names that were defined may have gone out of scope.
   int64_t scopeId() const { return scopes.back().id; }
@@ -90,7 +95,7 @@ private:
   Expr gatherSizes(const Expr &expr);
   std::string sumOfTerms(const Expr &expr);
 
-  bool derivesSizes;
+  bool derivesSizes, testsLoopsLast;
   Shape sizes;
   std::vector<Scope> scopes = std::vector<Scope>(1);
   int64_t scopeCount = 1;

@@ -86,7 +86,9 @@ Index ShaderContext::splitNumber(llvm::StringRef stem, Expr number, llvm::ArrayR
 Shader writeShader(const Formula &formula, const Piece &piece, const Schedule &schedule,
                    const Target &target) {
   for (const bool derivesSizes : {false, true}) {
-    CodeWriter writer(derivesSizes);
+    // After a test at the top, lavapipe runs a loop's body once more with its lanes masked, but not
+    // the loads that they share. SwiftShader gets a test at the bottom wrong if lanes leave apart.
+    CodeWriter writer(derivesSizes, /*testsLoopsLast=*/target.family == ScheduleFamily::Cpu);
     if (target.family == ScheduleFamily::Gpu) {
       BufferMemory memory(writer);
       if (std::optional<Shader> shader =

@@ -7,6 +7,8 @@ import pytest
 from harness import Graph, refusal
 from onnx import TensorProto
 
+pytestmark = pytest.mark.second_driver
+
 FLOAT, INT32, BOOL = TensorProto.FLOAT, TensorProto.INT32, TensorProto.BOOL
 MAGNITUDES = np.concatenate([[0], np.geomspace(1e-30, 1e30, 61), np.linspace(0.01, 20, 300)])
 WHOLE_RANGE = np.concatenate([MAGNITUDES, -MAGNITUDES]).astype(np.float32)

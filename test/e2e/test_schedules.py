@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from harness import Graph, command, inspect, refusal
 
+pytestmark = pytest.mark.second_driver
+
 
 def glsl_of(pack, target):
     return command("vkmlc", pack.with_suffix(".onnx"), "--emit", "glsl", "--target", target).stdout

@@ -5,6 +5,8 @@ import pytest
 from harness import Graph, assert_close, command, compile_model, inspect, oracle, refusal
 from onnx import helper
 
+pytestmark = pytest.mark.second_driver
+
 
 def count_dispatches(pack):
     return inspect(pack)["variants"][0]["dispatches"]

@@ -38,6 +38,31 @@ offer_lavapipe() {
   export VK_LOADER_DRIVERS_DISABLE="lvp_icd*${VK_LOADER_DRIVERS_DISABLE:+,$VK_LOADER_DRIVERS_DISABLE}"
 }
 
+# Makes SwiftShader the only driver. Debian ships it inside Chromium, and conda-forge not at all.
+use_swiftshader() {
+  local folder=$VKMLC_CACHE_DIR/swiftshader work
+  if [[ ! -e $folder/vk_swiftshader_icd.json ]]; then
+    if ! type -P apt-get dpkg-deb >/dev/null; then
+      echo "dev: error: SwiftShader is taken from Debian's chromium-common, which needs apt-get" >&2
+      echo "dev: note: or copy libvk_swiftshader.so and vk_swiftshader_icd.json to $folder" >&2
+      exit 1
+    fi
+    mkdir -p "$folder"
+    work=$(mktemp -d)
+    (
+      # Lists of its own need no root, and leave the machine's as they are.
+      trap 'rm -rf "$work"' EXIT
+      cd "$work" && mkdir partial
+      apt=(apt-get -qq -o Dir::State::Lists="$work" -o Dir::Cache="$work" -o APT::Sandbox::User="$(id -un)")
+      "${apt[@]}" update
+      "${apt[@]}" download chromium-common
+      dpkg-deb --extract chromium-common_*.deb .
+      cp usr/lib/chromium/{libvk_swiftshader.so,vk_swiftshader_icd.json} "$folder"
+    ) >&2
+  fi
+  export VK_DRIVER_FILES=$folder/vk_swiftshader_icd.json
+}
+
 # Conda's activation is slow, and would set compiler flags that are meant for building packages.
 enter_environment() {
   export VKMLC_CACHE_DIR=$caches/vkmlc VKMLC_BUILD_DIR=$build
@@ -45,5 +70,9 @@ enter_environment() {
   create_environment "$root/environment.yml" "$env"
   export PATH=$build/bin:$env/bin:$env/libexec/llvm:$PATH PYTHONNOUSERSITE=1
   export VK_ADD_LAYER_PATH=$env/share/vulkan/explicit_layer.d${VK_ADD_LAYER_PATH:+:$VK_ADD_LAYER_PATH}
-  offer_lavapipe
+  case ${VKMLC_DRIVER:-} in
+    "") offer_lavapipe ;;
+    swiftshader) use_swiftshader ;;
+    *) echo "dev: error: the only driver that can be named is swiftshader" >&2 && exit 2 ;;
+  esac
 }
