@@ -75,7 +75,7 @@ void SizeFacts::narrow(const Expr &holds, const std::string &rule) {
   replacements.emplace_back(*symbols.begin(), Expr::symbol(symbol.name, range));
 }
 
-bool SizeFacts::eliminate(const Expr &zero, ArrayRef<Expr> symbols) {
+bool SizeFacts::eliminate(const Expr &zero, ArrayRef<Expr> symbols, ArrayRef<nn::SizeRule> rules) {
   for (const Expr &declared : llvm::reverse(symbols)) {
     const Expr symbol = apply(declared);
     const Atom *atom = symbol.asAtom();
@@ -83,6 +83,10 @@ bool SizeFacts::eliminate(const Expr &zero, ArrayRef<Expr> symbols) {
       continue;
     for (const Expr &value : {symbol - zero, symbol + zero}) {
       if (value.dependsOn(symbol) || value.range().low < 0)
+        continue;
+      // Only a symbol stretches from 1, and a size derived from others would no longer.
+      auto stretches = [&](auto &rule) { return apply(rule.stretched).dependsOn(symbol); };
+      if (!(value.asAtom() && value.asAtom()->isLeaf()) && llvm::any_of(rules, stretches))
         continue;
       const auto own = rangeRules.find(atom->name);
       for (nn::SizeRule &rule : rulesForRange(value, atom->name, atom->range)) {
@@ -104,7 +108,7 @@ bool SizeFacts::learn(ArrayRef<nn::SizeRule> rules, ArrayRef<Expr> symbols) {
   auto learnFrom = [&](const nn::SizeRule &rule) {
     const Expr holds = apply(rule.holds);
     if (!seen.emplace(holds, rule.isEquality).second ||
-        (rule.isEquality && symbolsIn(holds).size() > 1 && eliminate(holds, symbols)))
+        (rule.isEquality && symbolsIn(holds).size() > 1 && eliminate(holds, symbols, rules)))
       return;
     narrow(holds, rule.text);
     if (rule.isEquality)

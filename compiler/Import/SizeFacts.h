@@ -18,7 +18,8 @@ public:
 
 private:
   void narrow(const Expr &holds, const std::string &rule);
-  bool eliminate(const Expr &zero, llvm::ArrayRef<Expr> symbols);
+  bool eliminate(const Expr &zero, llvm::ArrayRef<Expr> symbols,
+                 llvm::ArrayRef<nn::SizeRule> rules);
 
   /// In order: each may use symbols that a later one replaces.
   std::vector<std::pair<Expr, Expr>> replacements;

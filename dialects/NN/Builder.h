@@ -19,6 +19,8 @@ struct SizeRule {
   Expr holds;
   bool isEquality;
   std::string text;
+  /// For a broadcast: the size that may be 1.
+  Expr stretched;
 };
 
 /// The shape that NumPy would stretch both to. Whether they fit is left to the builder.
@@ -67,12 +69,17 @@ public:
   mlir::Value concat(mlir::ValueRange parts, int64_t axis);
 
   mlir::Value elementwise(Function function, llvm::ArrayRef<mlir::Value> inputs);
-  mlir::Value cast(mlir::Value source, ElementType type);
+  mlir::Value cast(mlir::Value source, ElementType type, Function conversion = Function::Cast);
   mlir::Value reduce(Function combiner, mlir::Value source, llvm::ArrayRef<int64_t> axes);
   mlir::Value softmax(mlir::Value source, llvm::ArrayRef<int64_t> axes, bool orZeros = false);
   mlir::Value contract(const ContractOp::Labels &labels, mlir::Value lhs, mlir::Value rhs);
   mlir::Value conv(mlir::Value input, mlir::Value filter, llvm::ArrayRef<int64_t> strides,
                    llvm::ArrayRef<int64_t> dilations, const Shape &pads, int64_t groups);
+  /// `length` is the result's along `axis`.
+  mlir::Value merge(mlir::Value order, mlir::Value keys, int64_t axis, const Expr &run,
+                    const Expr &kept, const Expr &length, bool descends);
+  mlir::Value scatter(Function combiner, mlir::Value base, mlir::Value updates, mlir::Value targets,
+                      int64_t axis);
 
   /// Shorthands, for which a number stands for a scalar of the other operand's type.
   mlir::Value apply(Function function, mlir::Value a) { return elementwise(function, a); }

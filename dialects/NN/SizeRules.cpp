@@ -81,9 +81,12 @@ Value Builder::conformOrStretch(Value source, const Shape &shape) {
   for (auto [own, wanted, position] : llvm::zip_equal(sizes, shape, map)) {
     if (own == wanted || own == 1)
       continue;
-    if (wanted != 1 && mayStretch(own)) {
+    if (wanted != 1 && (mayStretch(own) || (wanted.isConstant() && mayBeEqual(own, 1)))) {
+      const size_t earlierCount = rules ? rules->size() : 0;
       requireNonNegative(minimum(magnitude(own - 1), magnitude(own - wanted)) * -1,
                          own.plain() + " must be 1 or equal " + wanted.plain());
+      if (rules && rules->size() > earlierCount)
+        rules->back().stretched = own;
       position *= clamp(own - 1, 0, 1);
     } else if (mayBeEqual(own, wanted)) {
       requireEqual(own, wanted);

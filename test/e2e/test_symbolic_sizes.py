@@ -68,6 +68,16 @@ def test_symbols_that_may_be_one_broadcast_at_run_time(check_sizes):
     assert all(part in message for part in ['"a"', '"b"', "axis 0", "must be 1 or equal"])
 
 
+def test_a_symbol_that_must_equal_a_derived_size_still_broadcasts(check_sizes):
+    def build(n):
+        g, a, b = two_inputs([2, "N"], [2, "M"], [(2, n + 1), (2, n)])
+        tail = g.Slice(a, g.ints(1), g.ints(2**62), g.ints(1))
+        row = g.input(g.normal(5), declared=["K"])
+        return g, [g.Concat(tail, b, axis=0), g.Add(b, row)]
+
+    check_sizes(build, (5,), (1,))
+
+
 def test_a_name_that_is_a_sum_is_that_sum(check_sizes):
     def build(past, length):
         g, a, b = two_inputs(["past"], ["length"], [(past,), (length,)])
