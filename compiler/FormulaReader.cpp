@@ -42,7 +42,8 @@ private:
     const Shape &domain = nn::shapeOf(body.back().getOperand(0));
     switch (nn::kernelFormOf(heavyOps, domain).value()) {
     case nn::KernelForm::Map:
-      formula = {.form = Formula::Form::Map, .name = "map"};
+      formula = {.form = Formula::Form::Map,
+                 .name = heavyOps.empty() ? "map" : heavyOps[0]->getName().stripDialect().str()};
       return;
     case nn::KernelForm::Reduction:
       formula = {.form = Formula::Form::Reduction,
@@ -126,7 +127,18 @@ private:
     } else if (auto gather = dyn_cast<nn::GatherOp>(op)) {
       node.kind = Kind::Gather;
       node.inner = {source[gather.getAxis()]};
-      space.append(node.inner);
+    } else if (auto merge = dyn_cast<nn::MergeOp>(op)) {
+      node.kind = Kind::Merge;
+      node.axis = static_cast<int64_t>(merge.getAxis());
+      node.inner = {source[node.axis], nn::shapeOf(merge.getKeys())[node.axis]};
+      node.runLength = merge.getRun();
+      node.keptLength = merge.getKept();
+      node.descends = merge.getDescending();
+    } else if (auto scatter = dyn_cast<nn::ScatterOp>(op)) {
+      node.kind = Kind::Scatter;
+      node.axis = static_cast<int64_t>(scatter.getAxis());
+      node.inner = {nn::shapeOf(scatter.getTargets())[node.axis]};
+      node.function = scatter.getCombiner();
     } else if (auto elementwise = dyn_cast<nn::ElementwiseOp>(op)) {
       node.function = elementwise.getFunction();
     } else if (!nn::isPlainView(op)) {
@@ -136,6 +148,7 @@ private:
                     {nodes[op->getOperand(1)], {}}};
       return;
     }
+    space.append(node.inner);
     for (OpOperand &operand : op->getOpOperands())
       node.reads.push_back(readThroughViews(operand.get(), nn::operandMap(operand), space));
   }

@@ -21,6 +21,8 @@ constexpr int64_t kMaxAccumulators = 16;
 constexpr int64_t kMaxProductsPerIteration = 256, kMaxSteps = 32;
 /// A norm has its code once for each pass over its rows.
 constexpr int64_t kMaxRowElementsPerIteration = 64;
+/// Each vector of a search has loops of its own, though those of one slice share a bisection.
+constexpr int64_t kMaxScatteredVectors = 4;
 
 /// The cycles for each element of the work if the lanes run along `axis`.
 double costOfLanesAlong(const Accesses &accesses, int64_t axis) {
@@ -149,6 +151,9 @@ Schedule scheduleForCpu(const Formula &formula, const Accesses &accesses) {
 
   if (const auto product = findOuterProduct(formula, accesses, schedule.vectorAxis))
     tileOuterProduct(schedule, accesses, *product);
+  else if (llvm::any_of(formula.nodes, std::mem_fn(&FormulaNode::isSearch)))
+    tileEvenly(schedule, accesses,
+               formula.findAll(FormulaNode::Kind::Merge).empty() ? kMaxScatteredVectors : 1);
   else
     tileEvenly(schedule, accesses,
                formula.form == Formula::Form::Rows ? kMaxRowElementsPerIteration

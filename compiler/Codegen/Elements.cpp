@@ -62,6 +62,10 @@ Code ElementWriter::compute(const FormulaNode &node, const Index &index, const S
     return readOrElse(node.reads[0], index, site, follow(node.reads[1]).name);
   case Kind::Gather:
     return gather(node, index, site);
+  case Kind::Merge:
+    return merge(node, index, site);
+  case Kind::Scatter:
+    return scatter(node, index, site);
   case Kind::Reduce:
   case Kind::Softmax:
     return {totals.at(static_cast<int>(&node - formula.nodes.data()))};

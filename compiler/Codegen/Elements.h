@@ -43,6 +43,21 @@ private:
   /// in `store` unless it is the last.
   void handOn(const Result &result, Store &store);
 
+  /// A value that a search has come to, and the indices that it may change with.
+  struct Probe {
+    std::string name;
+    Index inputs;
+  };
+
+  Code merge(const FormulaNode &node, const Index &index, const Site &site);
+  Code scatter(const FormulaNode &node, const Index &index, const Site &site);
+  /// What `read` gives at `index` and one more coordinate, which is clamped to `length`.
+  Probe probe(const Read &read, Index index, const Site &site, const Probe &position,
+              const Expr &length);
+  /// The first position at which `holdsAt` fails, or `end`. It is also asked if the range is empty.
+  std::string bisect(const std::string &first, const std::string &end,
+                     llvm::function_ref<std::string(const std::string &)> holdsAt);
+
   const Formula &formula;
   const Piece &piece;
   CodeWriter &writer;
@@ -50,6 +65,8 @@ private:
   Totals totals;
   /// By scope, node, index and site.
   std::map<std::tuple<int64_t, int, Index, Site>, Code> known;
+  /// The positions that scatters have found, likewise, but by what they depend on.
+  std::map<std::tuple<int64_t, int, Index, Site>, std::string> searches;
 };
 
 } // namespace vkmlc::codegen

@@ -24,7 +24,7 @@ std::optional<Index> Formula::trace(int from, const Index &index, int target) co
   for (int number = from; number > target; --number) {
     const FormulaNode &node = nodes[number];
     const std::optional<Index> &own = indices[number];
-    if (!own || node.kind == Kind::Reduce)
+    if (!own || node.kind == Kind::Reduce || node.isSearch())
       continue;
     for (const Read &read : llvm::drop_begin(node.reads, node.kind == Kind::Gather ? 1 : 0))
       if (read.node >= target && !indices[read.node])

@@ -20,7 +20,8 @@ struct Storage {
   Expr byteCount;
   bool hasSlack = false;
   ElementType type = ElementType::F32;
-  int64_t bytesPerElement = 4;
+  /// One of the two is 1.
+  int64_t bytesPerElement = 4, elementsPerByte = 1;
   /// The offset, in elements, of the element at d0, d1, ...
   Expr layout;
 };
@@ -43,6 +44,8 @@ struct FormulaNode {
     Gather,   ///< Its first read, whose last coordinate is picked by its second.
     Reduce,   ///< Combines by `function`, over `inner`, the product of its reads.
     Softmax,  ///< Of its read, along the keys. Only attention has one.
+    Merge,    ///< As nn.merge. Its reads are the order and the keys.
+    Scatter,  ///< As nn.scatter, by `function`. Its reads are the base, updates and targets.
   };
 
   Kind kind;
@@ -54,9 +57,17 @@ struct FormulaNode {
   Storage storage;
   Expr position;
   /// Reduce: the extents of the coordinates after the result's. Gather: the length picked from.
+  /// Merge and Scatter: the lengths searched, which are also those of further coordinates.
   Shape inner;
   /// Softmax: whether a row that would be NaN is zeros.
   bool orZeros = false;
+  /// Merge and Scatter: the axis searched.
+  int64_t axis = 0;
+  /// Merge: the length of the runs that it reads and of those that it gives, and their direction.
+  Expr runLength, keptLength;
+  bool descends = false;
+
+  bool isSearch() const { return kind == Kind::Merge || kind == Kind::Scatter; }
 };
 
 /// What one kernel computes, with no word of how.
@@ -91,7 +102,7 @@ struct Formula {
   /// The last Reduce, if there is one.
   const FormulaNode *findHeavy() const;
   /// The index at which node `target` is read, when node `from` is at `index`. Reads of a Reduce,
-  /// and of a gather's source, are not followed.
+  /// of a search and of a gather's source, are not followed.
   std::optional<Index> trace(int from, const Index &index, int target) const;
 
   /// A kernel's tasks divide the outer extents among them, and each loops over the inner ones.

@@ -53,6 +53,15 @@ Accesses::Accesses(const Formula &formula, const SampleSizes &sizes) : sizes(siz
           linearize(compose(indices.map, index), formula.nodes[indices.node].extents);
       index.push_back(addVariable(node.inner[0], id, withProxies(offset) * 3));
     }
+    if (node.isSearch()) {
+      // Where a search looks changes with what it looks for, and with the keys.
+      const Read &keys = node.reads.back();
+      Index line = index;
+      line.append(node.inner.size(), 0);
+      const Expr offset = linearize(compose(keys.map, line), formula.nodes[keys.node].extents);
+      for (const Expr &length : node.inner)
+        index.push_back(addVariable(length, id, withProxies(offset + index[node.axis]) * 3));
+    }
     for (auto [number, read] : llvm::enumerate(node.reads)) {
       if (&node == heavy)
         heavyIndices.push_back(compose(read.map, index));

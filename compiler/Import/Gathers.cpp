@@ -1,6 +1,7 @@
 // Operators that pick elements by tensors of indices.
 
-#include "compiler/Import/Node.h"
+#include "compiler/Import/Gathers.h"
+
 #include "dialects/Expr/Bounds.h"
 #include "dialects/NN/Fold.h"
 
@@ -12,32 +13,6 @@ namespace {
 using enum Function;
 using nn::rankOf;
 using nn::shapeOf;
-
-/// Kernels clamp an index, which would hide the faults that sizes alone can show.
-void checkKnownIndices(Node &node, Value indices, const Expr &length) {
-  const Expr count = product(shapeOf(indices));
-  auto check = [&](const Expr &lowest, const Expr &highest) {
-    node.requireWithin(highest, length, count);
-    const Expr room = lowest + length;
-    node.requireNonNegative(count.range().low > 0 ? room : maximum(room, count * -1),
-                            "index " + lowest.plain() + " is out of range for length " +
-                                length.plain());
-  };
-  if (count == 0)
-    return;
-  if (const std::optional<nn::HostTensor> table = nn::HostTensor::of(indices)) {
-    Range range{INT64_MAX, INT64_MIN};
-    for (int64_t offset = 0; offset < (table->isSplat() ? 1 : table->getElementCount()); ++offset)
-      range = {std::min(range.low, table->get(offset).integer),
-               std::max(range.high, table->get(offset).integer)};
-    if (!range.within(-kMaxExtent, kMaxExtent))
-      refuse("index {0} is out of range", range.high > kMaxExtent ? range.high : range.low);
-    check(range.low, range.high);
-  } else if (const std::optional<Shape> sizes = nn::knownIntegers(indices)) {
-    for (const Expr &size : *sizes)
-      check(size, size);
-  }
-}
 
 Results importGather(Node &node) {
   const Value source = node.input(0), indices = node.input(1);
@@ -145,6 +120,31 @@ constexpr Importer kImporters[] = {
 };
 
 } // namespace
+
+void checkKnownIndices(Node &node, Value indices, const Expr &length) {
+  const Expr count = product(shapeOf(indices));
+  auto check = [&](const Expr &lowest, const Expr &highest) {
+    node.requireWithin(highest, length, count);
+    const Expr room = lowest + length;
+    node.requireNonNegative(count.range().low > 0 ? room : maximum(room, count * -1),
+                            "index " + lowest.plain() + " is out of range for length " +
+                                length.plain());
+  };
+  if (count == 0)
+    return;
+  if (const std::optional<nn::HostTensor> table = nn::HostTensor::of(indices)) {
+    Range range{INT64_MAX, INT64_MIN};
+    for (int64_t offset = 0; offset < (table->isSplat() ? 1 : table->getElementCount()); ++offset)
+      range = {std::min(range.low, table->get(offset).integer),
+               std::max(range.high, table->get(offset).integer)};
+    if (!range.within(-kMaxExtent, kMaxExtent))
+      refuse("index {0} is out of range", range.high > kMaxExtent ? range.high : range.low);
+    check(range.low, range.high);
+  } else if (const std::optional<Shape> sizes = nn::knownIntegers(indices)) {
+    for (const Expr &size : *sizes)
+      check(size, size);
+  }
+}
 
 ArrayRef<Importer> gatherImporters() { return kImporters; }
 

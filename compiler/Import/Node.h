@@ -3,10 +3,12 @@
 #include "compiler/Errors.h"
 #include "dialects/NN/Builder.h"
 
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace onnx {
 class AttributeProto;
+class GraphProto;
 class NodeProto;
 class OpSchema;
 } // namespace onnx
@@ -17,14 +19,18 @@ class ModelFile;
 
 using nn::broadcastShapes;
 
+/// By name, with references to a function's attributes resolved.
+using Attributes = llvm::StringMap<const onnx::AttributeProto *>;
+
 /// An ONNX node as its importer sees it. Attributes that it lacks take the schema's defaults.
 /// Whatever cannot be given throws a Refusal, to which the node's name is added later.
 class Node : public nn::Builder {
 public:
   Node(const nn::Builder &builder, const ModelFile &file, const onnx::NodeProto &proto,
-       const onnx::OpSchema &schema, int opset, llvm::SmallVector<mlir::Value> inputs)
-      : Builder(builder), file(file), proto(proto), schema(schema), opsetVersion(opset),
-        inputs(std::move(inputs)) {}
+       const Attributes &attributes, const onnx::OpSchema &schema, int opset,
+       llvm::SmallVector<mlir::Value> inputs)
+      : Builder(builder), file(file), proto(proto), attributes(attributes), schema(schema),
+        opsetVersion(opset), inputs(std::move(inputs)) {}
 
   /// Of the operator's own domain.
   int opset() const { return opsetVersion; }
@@ -37,6 +43,16 @@ public:
     return position < inputs.size() ? inputs[position] : mlir::Value();
   }
   llvm::SmallVector<mlir::Value> allInputs() const;
+
+  const onnx::OpSchema &getSchema() const { return schema; }
+  /// With nulls for those that are left out.
+  llvm::ArrayRef<mlir::Value> givenInputs() const { return inputs; }
+  /// The same node with other inputs, for an operator that is another on converted operands.
+  Node withInputs(llvm::SmallVector<mlir::Value> others) const {
+    Node copy = *this;
+    copy.inputs = std::move(others);
+    return copy;
+  }
 
   bool has(llvm::StringRef attribute) const { return find(attribute) != nullptr; }
   int64_t integer(llvm::StringRef attribute, std::optional<int64_t> otherwise = {}) const;
@@ -51,7 +67,9 @@ public:
   /// Empty if the attribute is left out.
   Extents integers(llvm::StringRef attribute) const;
   llvm::SmallVector<double> reals(llvm::StringRef attribute) const;
+  llvm::SmallVector<llvm::StringRef> texts(llvm::StringRef attribute) const;
   nn::HostTensor tensor(llvm::StringRef attribute) const;
+  const onnx::GraphProto &graph(llvm::StringRef attribute) const;
 
   /// A list that older opsets give as the attribute `name`, and newer ones as an input, which must
   /// then be known at compile time. Empty if it is left out.
@@ -67,6 +85,7 @@ public:
   mlir::Value sizeAsScalar(const Expr &size, ElementType type);
 
   /// Names the graph input or the symbolic size that keeps `value` from being known.
+  static Problem whyUnknown(llvm::StringRef name, mlir::Value value);
   [[noreturn]] static void refuseUnknown(llvm::StringRef name, mlir::Value value);
   /// Counts negative axes from the end, and refuses those out of range or repeated.
   static int64_t resolveAxis(int64_t axis, int64_t rank);
@@ -80,6 +99,7 @@ private:
 
   const ModelFile &file;
   const onnx::NodeProto &proto;
+  const Attributes &attributes;
   const onnx::OpSchema &schema;
   int opsetVersion;
   llvm::SmallVector<mlir::Value> inputs;
@@ -105,19 +125,41 @@ struct Importer {
   const onnx::OpSchema &(*schema)() = nullptr;
 };
 
+llvm::ArrayRef<Importer> activationImporters();
 llvm::ArrayRef<Importer> attentionImporters();
+llvm::ArrayRef<Importer> bitImporters();
+llvm::ArrayRef<Importer> castImporters();
 llvm::ArrayRef<Importer> constantImporters();
 llvm::ArrayRef<Importer> contribAttentionImporters();
 llvm::ArrayRef<Importer> contribLayerImporters();
+llvm::ArrayRef<Importer> determinantImporters();
 llvm::ArrayRef<Importer> einsumImporters();
 llvm::ArrayRef<Importer> elementwiseImporters();
+llvm::ArrayRef<Importer> featureImporters();
 llvm::ArrayRef<Importer> gatherImporters();
+llvm::ArrayRef<Importer> mathsImporters();
 llvm::ArrayRef<Importer> movementImporters();
 llvm::ArrayRef<Importer> normalizationImporters();
+llvm::ArrayRef<Importer> positionImporters();
+llvm::ArrayRef<Importer> predictorImporters();
 llvm::ArrayRef<Importer> productImporters();
+llvm::ArrayRef<Importer> quantizationImporters();
+llvm::ArrayRef<Importer> recurrentImporters();
 llvm::ArrayRef<Importer> reductionImporters();
+llvm::ArrayRef<Importer> regionImporters();
 llvm::ArrayRef<Importer> resizeImporters();
+llvm::ArrayRef<Importer> samplingImporters();
+llvm::ArrayRef<Importer> scanImporters();
+llvm::ArrayRef<Importer> scatterImporters();
+llvm::ArrayRef<Importer> signalImporters();
+llvm::ArrayRef<Importer> sortingImporters();
+llvm::ArrayRef<Importer> trainingImporters();
+llvm::ArrayRef<Importer> transposedWindowImporters();
+llvm::ArrayRef<Importer> treeImporters();
 llvm::ArrayRef<Importer> windowImporters();
+
+/// Looks in all of those families. Null if there is none.
+const Importer *findImporter(llvm::StringRef opType);
 
 /// Refuses the ONNX types that the compiler has no ElementType for. `owner` is what has that type.
 ElementType elementTypeFromOnnx(int64_t dataType, const std::string &owner);

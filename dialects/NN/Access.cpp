@@ -41,6 +41,21 @@ Index gatherMap(GatherOp op, bool ofSource) {
   return map;
 }
 
+Index searchMap(OpOperand &operand) {
+  Operation *op = operand.getOwner();
+  const Shape &source = shapeOf(operand.get());
+  const int64_t rank = std::ssize(source), number = operand.getOperandNumber();
+  Index map = coordinates(rank);
+  for (auto [position, size] : llvm::zip_equal(map, source))
+    if (size == 1)
+      position = 0;
+  if (auto merge = dyn_cast<MergeOp>(op))
+    map[merge.getAxis()] = Expr::coordinate(rank + number);
+  else if (number > 0)
+    map[cast<ScatterOp>(op).getAxis()] = Expr::coordinate(rank);
+  return map;
+}
+
 Reduction describe(ReduceOp op) {
   Extents order = otherAxes(rankOf(op.getSource()), op.getAxes());
   llvm::append_range(order, op.getAxes());
@@ -120,6 +135,8 @@ Index operandMap(OpOperand &operand) {
     return operand.getOperandNumber() == 0 ? view.getMap() : Index{};
   if (auto gather = dyn_cast<GatherOp>(op))
     return gatherMap(gather, operand.getOperandNumber() == 0);
+  if (isSearch(op))
+    return searchMap(operand);
   assert((isa<BroadcastOp, ElementwiseOp, SoftmaxOp>(op)));
   Index map = coordinates(std::ssize(source));
   for (auto [position, from, to] : llvm::zip_equal(map, source, result))
@@ -163,7 +180,7 @@ std::optional<KernelForm> kernelFormOf(ArrayRef<Operation *> heavyOps, const Sha
   if (shapeOf(heavyOps.back()->getResult(0)) != stored)
     return std::nullopt;
   if (heavyOps.size() == 1)
-    return KernelForm::Reduction;
+    return isSearch(heavyOps[0]) ? KernelForm::Map : KernelForm::Reduction;
   if (heavyOps.size() == 3 && isa<ContractOp>(heavyOps[0]) && isa<SoftmaxOp>(heavyOps[1]) &&
       isa<ContractOp>(heavyOps[2]))
     return KernelForm::Attention;

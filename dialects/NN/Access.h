@@ -16,9 +16,11 @@ inline bool isView(mlir::Operation *op) {
 }
 /// A view that is an index map and no more: it has no fill and no table of indices.
 inline bool isPlainView(mlir::Operation *op) { return isView(op) && op->getNumOperands() == 1; }
+/// An op each of whose elements bisects sorted keys.
+inline bool isSearch(mlir::Operation *op) { return mlir::isa_and_present<MergeOp, ScatterOp>(op); }
 /// An op that combines many elements into each of its own.
 inline bool isHeavy(mlir::Operation *op) {
-  return mlir::isa_and_present<ReduceOp, SoftmaxOp, ContractOp, ConvOp>(op);
+  return isSearch(op) || mlir::isa_and_present<ReduceOp, SoftmaxOp, ContractOp, ConvOp>(op);
 }
 
 /// Composing index maps can double their size with each view, so a kernel reads through no more.
@@ -40,6 +42,7 @@ Index composeOver(const Index &map, const Index &inner, const Shape &shape);
 
 /// For a view, an elementwise op or a softmax: the index into the operand, from the coordinates of
 /// the result. A gather's source has the coordinate after the last for the position picked.
+/// So has each operand that a search looks through; a merge's keys have the one after that.
 Index operandMap(mlir::OpOperand &operand);
 /// For a rearrangement: the index into the result, from the coordinates of the source.
 Index inverseMap(mlir::Operation *rearrangement);
@@ -60,7 +63,7 @@ Extents rowAxesOf(mlir::Operation *op);
 
 /// The ways in which heavy ops can share a kernel.
 enum class KernelForm : uint8_t {
-  Map,       ///< There is none.
+  Map,       ///< There is none, or one search.
   Reduction, ///< One reduce, contract or conv, with a total for each element stored.
   Rows,      ///< Reduces and softmaxes over the same axes of the shape that is stored.
   Attention, ///< A contract, a softmax of what follows from it, and a contract that sums that.

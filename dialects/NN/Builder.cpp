@@ -188,13 +188,16 @@ Value Builder::elementwise(Function function, ArrayRef<Value> inputs) {
   return create<ElementwiseOp>(typeOf(inputs[0]), function, aligned);
 }
 
-Value Builder::cast(Value source, ElementType type) {
+Value Builder::cast(Value source, ElementType type, Function conversion) {
   if (elementTypeOf(source) == type)
     return source;
-  return create<ElementwiseOp>(TensorType::get(ops.getContext(), {}, type), Function::Cast, source);
+  return create<ElementwiseOp>(TensorType::get(ops.getContext(), {}, type), conversion, source);
 }
 
 Value Builder::reduce(Function combiner, Value source, ArrayRef<int64_t> axes) {
+  if (elementTypeOf(source) == ElementType::Bool && !axes.empty() &&
+      (combiner == Function::Min || combiner == Function::Max))
+    return cast(reduce(combiner, cast(source, ElementType::U8), axes), ElementType::Bool);
   return axes.empty() ? source : create<ReduceOp>(typeOf(source), combiner, source, axes);
 }
 
@@ -222,6 +225,19 @@ Value Builder::conv(Value input, Value filter, ArrayRef<int64_t> strides,
     filter = conform(filter, shape);
   }
   return create<ConvOp>(typeOf(input), input, filter, strides, dilations, pads, groups);
+}
+
+Value Builder::merge(Value order, Value keys, int64_t axis, const Expr &run, const Expr &kept,
+                     const Expr &length, bool descends) {
+  Shape shape = shapeOf(keys);
+  shape[axis] = length;
+  return create<MergeOp>(typeOf(order).withShape(shape), order, keys, axis, run, kept, descends);
+}
+
+Value Builder::scatter(Function combiner, Value base, Value updates, Value targets, int64_t axis) {
+  if (typeOf(updates).isEmpty())
+    return base;
+  return create<ScatterOp>(typeOf(base), combiner, base, updates, targets, axis);
 }
 
 } // namespace vkmlc::nn

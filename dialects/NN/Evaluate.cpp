@@ -168,6 +168,10 @@ HostTensor evaluate(Operation *op, ArrayRef<HostTensor> operands) {
     evaluateConcat(concat, operands, result);
   else if (auto elementwise = dyn_cast<ElementwiseOp>(op))
     evaluateElementwise(elementwise, operands, result);
+  else if (auto merge = dyn_cast<MergeOp>(op))
+    evaluateMerge(merge, operands, result);
+  else if (auto scatter = dyn_cast<ScatterOp>(op))
+    evaluateScatter(scatter, operands, result);
   else if (auto softmax = dyn_cast<SoftmaxOp>(op))
     evaluateSoftmax(softmax, operands[0], result);
   else

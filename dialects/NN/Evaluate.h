@@ -7,4 +7,8 @@ namespace vkmlc::nn {
 /// The reference meaning of a primitive, whose shapes must be static. Sums are kept in double.
 HostTensor evaluate(mlir::Operation *op, llvm::ArrayRef<HostTensor> operands);
 
+/// The parts of `evaluate` for searches.
+void evaluateMerge(MergeOp op, llvm::ArrayRef<HostTensor> operands, HostTensor &result);
+void evaluateScatter(ScatterOp op, llvm::ArrayRef<HostTensor> operands, HostTensor &result);
+
 } // namespace vkmlc::nn

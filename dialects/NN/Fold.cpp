@@ -1,6 +1,7 @@
 #include "dialects/NN/Fold.h"
 
 #include "dialects/NN/Access.h"
+#include "dialects/NN/Decoding.h"
 #include "dialects/NN/Evaluate.h"
 
 using namespace mlir;
@@ -52,6 +53,8 @@ Value foldConstants(Builder &builder, Operation *op) {
           element, type.getShape(),
           apply(elementwise.getFunction(), operands.back().getType(), element, values));
   }
+  if (widensWeights(op))
+    return {};
   // A cast may widen: what counts is whether elements are multiplied.
   const int64_t widening =
       isa<ElementwiseOp>(op) ? operands.back().getElementBytes() : info(element).byteCount;
@@ -225,6 +228,8 @@ Value foldToKnownValue(Builder &builder, Operation *op) {
       iota && (hasSymbol(iota.getValue()) || isFloat(type.getElementType())))
     return {};
   if (auto conv = dyn_cast<ConvOp>(op); conv && !isStatic(conv.getPads()))
+    return {};
+  if (auto merge = dyn_cast<MergeOp>(op); merge && !isStatic({merge.getRun(), merge.getKept()}))
     return {};
   if (!type.isStatic())
     return {};

@@ -126,6 +126,36 @@ def NN_ConvOp : NN_PrimitiveOp<"conv",
                        DenseI64ArrayAttr:$dilations, NN_ExprsAttr:$pads, I64Attr:$groups);
 }
 
+//===- Searches: each element bisects sorted keys along one axis -----------===//
+
+def NN_MergeOp : NN_PrimitiveOp<"merge",
+    "$order `,` $keys `axis` $axis `run` $run `kept` $kept (`descending` $descending^)?"> {
+  let summary = "One round of a stable merge sort";
+  let description = [{
+    `order` holds int32 positions of `keys` along `axis`, in runs of `run` that are each sorted by
+    key; the last run may be short. The result has the first `kept` of each pair of runs, merged.
+    NaN is the largest key. Other axes of `order` stretch if their length is 1.
+
+    ```mlir
+    %sorted = nn.merge %halves, %x axis 0 run 4 kept 8
+        : !nn.tensor<[8], i32>, !nn.tensor<[8], f32> -> !nn.tensor<[8], i32>
+    ```
+  }];
+  let arguments = (ins NN_Tensor:$order, NN_Tensor:$keys, I64Attr:$axis, NN_ExprAttr:$run,
+                       NN_ExprAttr:$kept, UnitAttr:$descending);
+}
+
+def NN_ScatterOp : NN_PrimitiveOp<"scatter",
+    "`` $combiner $base `,` $updates `,` $targets `axis` $axis"> {
+  let summary = "Combines each update, in order, into the element of `base` that is its target";
+  let description = [{
+    `targets` holds int32 positions along `axis`, in ascending order; those outside `base` are
+    ignored. Its other axes stretch if their length is 1. With `copy`, the last update wins.
+  }];
+  let arguments = (ins NN_FunctionAttr:$combiner, NN_Tensor:$base, NN_Tensor:$updates,
+                       NN_Tensor:$targets, I64Attr:$axis);
+}
+
 //===- Fusion -------------------------------------------------------------===//
 
 def NN_FusedOp : NN_Op<"fused", [IsolatedFromAbove, SingleBlock]> {

@@ -41,6 +41,21 @@ llvm::Error checkDomain(Function function, Value operand) {
   return llvm::Error::success();
 }
 
+/// Positions along `axis` for each line of `lines`.
+llvm::Error checkPositions(Value positions, Value lines, int64_t axis) {
+  if (llvm::Error error = checkAxes(axis, rankOf(lines)))
+    return error;
+  if (elementTypeOf(positions) != ElementType::I32)
+    return misfit("its positions must be int32");
+  const Extents others = otherAxes(rankOf(lines), axis);
+  if (rankOf(positions) != rankOf(lines) ||
+      !llvm::all_of_zip(select(shapeOf(positions), others), select(shapeOf(lines), others),
+                        [](const Expr &from, const Expr &to) { return from == to || from == 1; }))
+    return misfit("positions of shape {0} do not fit shape {1}", shapeText(positions),
+                  shapeText(lines));
+  return llvm::Error::success();
+}
+
 bool usesCoordinatesPast(const Expr &expr, int64_t rank) {
   return expr.anyLeaf([&](const Atom &leaf) {
     return leaf.kind == Atom::Kind::Coordinate && leaf.position >= rank;
@@ -180,7 +195,7 @@ Expected<TensorType> ElementwiseOp::inferType() {
         size = other;
   }
   ElementType element = function.isComparison ? ElementType::Bool : elementTypeOf(last);
-  if (getFunction() == Function::Cast)
+  if (isConversion(getFunction()))
     element = getType().getElementType();
   return TensorType::get(getContext(), shape, element);
 }
@@ -261,6 +276,39 @@ Expected<TensorType> ConvOp::inferType() {
     shape.push_back(floorDiv(slack, getStrides()[axis]) + 1);
   }
   return typeOf(getInput()).withShape(shape);
+}
+
+Expected<TensorType> MergeOp::inferType() {
+  const auto axis = static_cast<int64_t>(getAxis());
+  if (llvm::Error error = checkPositions(getOrder(), getKeys(), axis))
+    return error;
+  if (llvm::Error error = checkDomain(Function::Less, getKeys()))
+    return error;
+  if (getRun().range().low < 1 || getKept().range().low < 1 ||
+      (getRun() * 2 - getKept()).range().high < 0)
+    return misfit("it must keep from one element to two runs");
+  Shape shape = shapeOf(getKeys());
+  if (getType().getRank() == std::ssize(shape))
+    shape[axis] = getType().getShape()[axis];
+  return typeOf(getOrder()).withShape(shape);
+}
+
+Expected<TensorType> ScatterOp::inferType() {
+  using enum Function;
+  const auto axis = static_cast<int64_t>(getAxis());
+  if (!llvm::is_contained({Copy, Add, Mul, Min, Max, And, Or}, getCombiner()))
+    return misfit("it cannot combine by {0}", info(getCombiner()).name);
+  if (llvm::Error error = checkDomain(getCombiner(), getBase()))
+    return error;
+  if (llvm::Error error = checkOneElementType({getBase(), getUpdates()}))
+    return error;
+  if (llvm::Error error = checkPositions(getTargets(), getBase(), axis))
+    return error;
+  Shape counts = shapeOf(getBase());
+  counts[axis] = shapeOf(getTargets())[axis];
+  if (shapeOf(getUpdates()) != counts)
+    return misfit("its updates must have shape {0}", toString(counts));
+  return typeOf(getBase());
 }
 
 } // namespace vkmlc::nn

@@ -1,0 +1,44 @@
+// RUN: vkmlc-opt %s --split-input-file --verify-diagnostics --fold-constants | FileCheck %s
+
+// CHECK-LABEL: func @merge_keeps_the_first_of_each_pair_and_ties_in_order
+// CHECK:         nn.constant dense<[0, 2, 1, 4]>
+func.func @merge_keeps_the_first_of_each_pair_and_ties_in_order() -> !nn.tensor<[4], i32> {
+  %keys = nn.constant dense<[7.0, 3.0, 7.0, 1.0, 9.0]> : tensor<5xf32>
+  %order = nn.constant dense<[0, 1, 2, 3, 4]> : tensor<5xi32>
+  %y = nn.merge %order, %keys axis 0 run 2 kept 3 descending
+      : !nn.tensor<[5], i32>, !nn.tensor<[5], f32> -> !nn.tensor<[4], i32>
+  return %y : !nn.tensor<[4], i32>
+}
+
+// -----
+
+!three = !nn.tensor<[3], i32>
+!four = !nn.tensor<[4], i32>
+// CHECK-LABEL: func @scatter_ignores_targets_outside
+// CHECK:         nn.constant dense<[1, 52, 3]>
+func.func @scatter_ignores_targets_outside() -> !three {
+  %base = nn.constant dense<[1, 2, 3]> : tensor<3xi32>
+  %updates = nn.constant dense<[10, 20, 30, 40]> : tensor<4xi32>
+  %targets = nn.constant dense<[-1, 1, 1, 3]> : tensor<4xi32>
+  %y = nn.scatter add %base, %updates, %targets axis 0 : !three, !four, !four -> !three
+  return %y : !three
+}
+
+// -----
+
+!four = !nn.tensor<[4], i32>
+func.func @merge_keeps_too_many(%x: !four) {
+  // expected-error @+1 {{it must keep from one element to two runs}}
+  %y = nn.merge %x, %x axis 0 run 1 kept 3 : !four, !four -> !four
+  return
+}
+
+// -----
+
+!three = !nn.tensor<[3], i32>
+!four = !nn.tensor<[4], i32>
+func.func @scatter_lacks_a_target(%x: !four, %targets: !three) {
+  // expected-error @+1 {{its updates must have shape [3]}}
+  %y = nn.scatter copy %x, %x, %targets axis 0 : !four, !four, !three -> !four
+  return
+}
