@@ -1,7 +1,7 @@
 // Arithmetic, logic and activations.
 
 #include "compiler/Import/Layers.h"
-#include "compiler/Import/Node.h"
+#include "compiler/Import/Maths.h"
 #include "compiler/Import/SizeChains.h"
 #include "dialects/NN/Fold.h"
 
@@ -62,6 +62,8 @@ Results importPow(Node &node) {
     if (llvm::is_contained({1, 2, 3, 4}, power))
       return node.broadcast(result, broadcastShapes(nn::shapeOf(base), nn::shapeOf(exponent)));
   }
+  if (!isFloat(nn::elementTypeOf(base)))
+    return {integerPower({node, base}, {node, exponent})};
   return node.apply(Pow, base, node.cast(exponent, nn::elementTypeOf(base)));
 }
 
@@ -90,33 +92,20 @@ Results importSign(Node &node) {
   return node.elementwise(Select, {isAbove, node.scalar(x, 1), rest});
 }
 
-/// A cast or a choice is where a size comes back from floats or booleans.
-Value recoverSizes(Node &node, Value value) {
-  const ElementType type = nn::elementTypeOf(value);
-  if ((type != ElementType::I64 && type != ElementType::I32) || nn::knownIntegers(value))
-    return value;
-  const std::optional<Shape> sizes = traceSizes(node, value);
-  return sizes ? node.sizes(*sizes, nn::shapeOf(value), type) : value;
-}
-
-Results importCast(Node &node) {
-  return recoverSizes(node, node.cast(node.input(0), node.elementType("to")));
-}
-
-Results importCastLike(Node &node) {
-  return recoverSizes(node, node.cast(node.input(0), nn::elementTypeOf(node.input(1))));
-}
-
 Results importWhere(Node &node) {
   return recoverSizes(node, node.elementwise(Select, node.allInputs()));
 }
 
 Results importIdentity(Node &node) { return node.input(0); }
 
+/// The mask is bool from opset 10.
 Results importDropout(Node &node) {
-  if (llvm::any_of(node.knownIntegers("training_mode", 2), [](int64_t on) { return on != 0; }))
+  if (llvm::any_of(node.knownIntegers("training_mode", 2), [](int64_t on) { return on != 0; }) &&
+      node.knownReals("ratio", 1) != SmallVector<double>{0})
     throw Refusal("training mode is not supported", "export the model in evaluation mode");
-  return node.input(0);
+  const Value x = node.input(0);
+  const ElementType type = node.opset() < 10 ? nn::elementTypeOf(x) : ElementType::Bool;
+  return {x, node.splat(type, nn::shapeOf(x), Scalar::of(type, 1))};
 }
 
 Results importRelu(Node &node) { return node.apply(Max, node.input(0), 0); }
@@ -160,13 +149,6 @@ Results importHardSwish(Node &node) {
   return node.apply(Mul, node.input(0), hardSigmoid(node, node.input(0), 1.0 / 6, 0.5));
 }
 
-/// In this form exp cannot overflow, and small results keep their digits.
-Results importSoftplus(Node &node) {
-  const Value x = node.input(0), decay = node.apply(Exp, node.apply(Neg, node.apply(Abs, x)));
-  const Value excess = node.apply(Log1p, decay);
-  return node.apply(Add, node.apply(Max, x, 0), excess);
-}
-
 Results importGelu(Node &node) {
   return gelu(node, node.input(0), node.choice("approximate", {"none", "tanh"}) == "tanh");
 }
@@ -175,8 +157,6 @@ constexpr Importer kImporters[] = {
     {"Abs", importDirectly<Abs>},
     {"Add", importBinary<Add>},
     {"And", importBinary<And>},
-    {"Cast", importCast},
-    {"CastLike", importCastLike},
     {"Ceil", importDirectly<Ceil>},
     {"Clip", importClip},
     {"Cos", importDirectly<Cos>},
@@ -214,7 +194,6 @@ constexpr Importer kImporters[] = {
     {"Sigmoid", importDirectly<Sigmoid>},
     {"Sign", importSign},
     {"Sin", importDirectly<Sin>},
-    {"Softplus", importSoftplus},
     {"Sqrt", importDirectly<Sqrt>},
     {"Sub", importBinary<Sub>},
     {"Sum", importVariadic<Add>},

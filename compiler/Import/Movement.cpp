@@ -1,6 +1,6 @@
 // Operators that move elements and compute nothing.
 
-#include "compiler/Import/Node.h"
+#include "compiler/Import/Positions.h"
 
 #include <numeric>
 
@@ -240,6 +240,43 @@ Results importPad(Node &node) {
   return node.view(source, shape, map, node.reshape(fill, {}));
 }
 
+/// An odd difference leaves the extra element at the end, whether that is cropped or padded.
+Results importCenterCropPad(Node &node) {
+  const Value source = node.input(0);
+  const Shape lengths = node.knownSizes("shape", 1);
+  const Extents axes = listedAxes(node, 2, rankOf(source));
+  if (lengths.size() != axes.size())
+    refuse("it needs a length for each of {0} axes", axes.size());
+  Shape shape = shapeOf(source);
+  Index map = coordinates(std::ssize(shape));
+  bool pads = false;
+  for (auto [axis, length] : llvm::zip_equal(axes, lengths)) {
+    const Expr excess = shape[axis] - length;
+    map[axis] += floorDiv(maximum(excess, 0), 2) - floorDiv(maximum(excess * -1, 0), 2);
+    pads |= !isNonNegative(excess);
+    shape[axis] = length;
+  }
+  return node.view(source, shape, map, pads ? node.scalar(source, 0) : Value());
+}
+
+Results importReverseSequence(Node &node) {
+  const Tensor x = Tensor::input(node, 0);
+  const int64_t time = node.integer("time_axis"), batch = node.integer("batch_axis");
+  if (x.rank() < 2 || std::min(time, batch) != 0 || std::max(time, batch) != 1)
+    refuse("its time and its batch must be the first two axes");
+  const Shape leading(ArrayRef(x.shape()).take_front(2));
+  const Tensor given(node, node.requireShape("sequence_lens", node.input(1), {leading[batch]}));
+  const Tensor lengths =
+      given.clamp(0, given.size(leading[time])).cast(ElementType::I32).unsqueeze(time);
+  const Tensor steps = Tensor::iota(node, Expr::coordinate(time), leading);
+  const Tensor moves = where(steps < lengths, lengths - 1 - steps * 2, 0);
+  const Tensor rows = Tensor::iota(node, rowMajor(leading), leading) +
+                      moves * moves.size(time == 0 ? leading[1] : 1);
+  Shape merged(ArrayRef(x.shape()).drop_front());
+  merged[0] = product(leading);
+  return {x.reshape(merged).gather(rows)};
+}
+
 Results importTrilu(Node &node) {
   const Value x = node.input(0);
   if (rankOf(x) < 2)
@@ -280,13 +317,22 @@ Results importSpaceToDepth(Node &node) {
 }
 
 constexpr Importer kImporters[] = {
-    {"Concat", importConcat}, {"DepthToSpace", importDepthToSpace},
-    {"Expand", importExpand}, {"Flatten", importFlatten},
-    {"Pad", importPad},       {"Reshape", importReshape},
-    {"Slice", importSlice},   {"SpaceToDepth", importSpaceToDepth},
-    {"Split", importSplit},   {"Squeeze", importSqueeze},
-    {"Tile", importTile},     {"Transpose", importTranspose},
-    {"Trilu", importTrilu},   {"Unsqueeze", importUnsqueeze},
+    {"CenterCropPad", importCenterCropPad},
+    {"Concat", importConcat},
+    {"DepthToSpace", importDepthToSpace},
+    {"Expand", importExpand},
+    {"Flatten", importFlatten},
+    {"Pad", importPad},
+    {"Reshape", importReshape},
+    {"ReverseSequence", importReverseSequence},
+    {"Slice", importSlice},
+    {"SpaceToDepth", importSpaceToDepth},
+    {"Split", importSplit},
+    {"Squeeze", importSqueeze},
+    {"Tile", importTile},
+    {"Transpose", importTranspose},
+    {"Trilu", importTrilu},
+    {"Unsqueeze", importUnsqueeze},
 };
 
 } // namespace

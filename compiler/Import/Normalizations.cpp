@@ -2,6 +2,7 @@
 
 #include "compiler/Import/Layers.h"
 #include "compiler/Import/Reductions.h"
+#include "compiler/Import/Tensor.h"
 
 using namespace mlir;
 
@@ -26,12 +27,32 @@ Extents softmaxAxes(Node &node) {
 
 Results importSoftmax(Node &node) { return node.softmax(node.input(0), softmaxAxes(node)); }
 
-Results importLogSoftmax(Node &node) {
-  const Value x = node.input(0);
-  const Extents axes = softmaxAxes(node);
-  const Value shifted = node.apply(Sub, x, reduceKeepingAxes(node, Max, x, axes));
-  const Value sum = reduceKeepingAxes(node, Add, node.apply(Exp, shifted), axes);
-  return node.apply(Sub, shifted, node.apply(Log, sum));
+Results importLogSoftmax(Node &node) { return logSoftmax(node, node.input(0), softmaxAxes(node)); }
+
+Tensor normalizeLocally(const Tensor &x) {
+  Node &node = x.node();
+  const int64_t size = node.integer("size");
+  if (x.rank() < 2 || size < 1 || size > kMaxExtent)
+    refuse("it needs a channel axis and a size of at least 1");
+  Shape shape = x.shape();
+  shape.push_back(size);
+  Index map = coordinates(x.rank());
+  map[1] += Expr::coordinate(x.rank()) - (size - 1) / 2;
+  const Tensor nearby(node, node.view(x, shape, map, x.scalar(0)));
+  const Tensor energy = (nearby * nearby).reduce(Add, x.rank());
+  const double scale = node.real("alpha") / static_cast<double>(size);
+  return x * binary(Pow, energy * scale + node.real("bias"), -node.real("beta"));
+}
+
+/// The epsilon, which ONNX fixes, stands outside the root.
+Tensor normalizeMeanAndVariance(const Tensor &x) {
+  Node &node = x.node();
+  Extents axes = Node::resolveAxes(node.integers("axes"), x.rank());
+  if (axes.empty())
+    axes = otherAxes(x.rank(), {});
+  llvm::sort(axes);
+  const Tensor deviation = x - Tensor(node, mean(node, x, axes));
+  return deviation / (Tensor(node, mean(node, deviation * deviation, axes)).apply(Sqrt) + 1e-9);
 }
 
 Results importLpNormalization(Node &node) {
@@ -147,9 +168,11 @@ constexpr Importer kImporters[] = {
     {"BatchNormalization", importBatchNormalization},
     {"GroupNormalization", importGroupNormalization},
     {"InstanceNormalization", importInstanceNormalization},
+    {"LRN", importFormula<normalizeLocally>},
     {"LayerNormalization", importLayerNormalization},
     {"LogSoftmax", importLogSoftmax},
     {"LpNormalization", importLpNormalization},
+    {"MeanVarianceNormalization", importFormula<normalizeMeanAndVariance>},
     {"RMSNormalization", importRMSNormalization},
     {"Softmax", importSoftmax},
 };

@@ -2,6 +2,8 @@
 
 #include "compiler/Import/Reductions.h"
 
+#include "compiler/Import/Tensor.h"
+
 using namespace mlir;
 
 namespace vkmlc {
@@ -32,7 +34,21 @@ Value reduceListed(Node &node, Function combiner, Value terms) {
 
 template <Function combiner>
 Results importReduce(Node &node) {
-  return reduceListed(node, combiner, node.input(0));
+  const Tensor x = Tensor::input(node, 0);
+  if (x.type() != ElementType::Bool)
+    return reduceListed(node, combiner, x);
+  return {0 < Tensor(node, reduceListed(node, combiner, x.cast(ElementType::I32)))};
+}
+
+Tensor logOfSum(const Tensor &x) {
+  return Tensor(x.node(), reduceListed(x.node(), Add, x)).apply(Log);
+}
+
+/// Taking out the maximum keeps exp in range. One that is infinite is the answer anyway.
+Tensor logOfSumOfExp(const Tensor &x) {
+  const Tensor peak(x.node(), reduceKeepingAxes(x.node(), Max, x, listedAxes(x.node())));
+  const Tensor shift = where(peak.apply(IsInf), 0, peak), rest = logOfSum((x - shift).apply(Exp));
+  return rest + shift.reshape(rest.shape());
 }
 
 Results importReduceMean(Node &node) {
@@ -62,11 +78,20 @@ Results importGlobalMaxPool(Node &node) {
   return reduceKeepingAxes(node, Max, node.input(0), spatialAxes(node.input(0)));
 }
 
+Results importGlobalLpPool(Node &node) {
+  return lpNorm(node, node.input(0), [&](Value powers) {
+    return reduceKeepingAxes(node, Add, powers, spatialAxes(powers));
+  });
+}
+
 constexpr Importer kImporters[] = {
     {"GlobalAveragePool", importGlobalAveragePool},
+    {"GlobalLpPool", importGlobalLpPool},
     {"GlobalMaxPool", importGlobalMaxPool},
     {"ReduceL1", importReduceL1},
     {"ReduceL2", importReduceL2},
+    {"ReduceLogSum", importFormula<logOfSum>},
+    {"ReduceLogSumExp", importFormula<logOfSumOfExp>},
     {"ReduceMax", importReduce<Max>},
     {"ReduceMean", importReduceMean},
     {"ReduceMin", importReduce<Min>},
@@ -86,6 +111,26 @@ Value reduceKeepingAxes(Node &node, Function combiner, Value x, ArrayRef<int64_t
 
 Value mean(Node &node, Value x, ArrayRef<int64_t> axes) {
   return divideByCount(node, reduceKeepingAxes(node, Add, x, axes), x, axes);
+}
+
+Value logSoftmax(Node &node, Value x, ArrayRef<int64_t> axes) {
+  const Value shifted = node.apply(Sub, x, reduceKeepingAxes(node, Max, x, axes));
+  const Value sum = reduceKeepingAxes(node, Add, node.apply(Exp, shifted), axes);
+  return node.apply(Sub, shifted, node.apply(Log, sum));
+}
+
+Value lpNorm(Node &node, Value x, llvm::function_ref<Value(Value)> sum) {
+  const double order = node.opset() < 2 ? node.real("p") : static_cast<double>(node.integer("p"));
+  if (order <= 0)
+    refuse("its p must be positive");
+  const Tensor size = Tensor(node, x).widen().apply(Abs);
+  const Tensor total(node, sum(order == 1   ? size
+                               : order == 2 ? size * size
+                                            : binary(Pow, size, order)));
+  const Tensor norm = order == 1   ? total
+                      : order == 2 ? total.apply(Sqrt)
+                                   : binary(Pow, total, 1 / order);
+  return norm.cast(nn::elementTypeOf(x));
 }
 
 Extents spatialAxes(Value x) {

@@ -1,6 +1,9 @@
 // Operators that slide a window: convolution and pooling.
 
-#include "compiler/Import/Node.h"
+#include "compiler/Import/Windows.h"
+
+#include "compiler/Import/Positions.h"
+#include "compiler/Import/Reductions.h"
 
 using namespace mlir;
 
@@ -24,16 +27,6 @@ struct Slide {
     return step * stride + tap * dilation - padBefore;
   }
 };
-
-Extents listOrDefault(Node &node, StringRef attribute, size_t length, int64_t least) {
-  Extents values = node.integers(attribute);
-  if (values.empty())
-    values.resize(length, least);
-  if (values.size() != length ||
-      llvm::any_of(values, [&](int64_t value) { return value < least || value > kMaxExtent; }))
-    refuse("its {0} must be {1} numbers of at least {2}", attribute, length, least);
-  return values;
-}
 
 SmallVector<Slide> readSlides(Node &node, ArrayRef<Expr> window) {
   const Shape &input = nn::shapeOf(node.input(0));
@@ -89,15 +82,9 @@ SmallVector<Slide> readSlides(Node &node, ArrayRef<Expr> window) {
 }
 
 Results importConv(Node &node) {
-  Value weights = node.input(1);
-  if (Shape stated = toShape(node.integers("kernel_shape")); nn::rankOf(weights) >= 2) {
-    stated.insert(stated.begin(), nn::shapeOf(weights).begin(), nn::shapeOf(weights).begin() + 2);
-    weights = node.conform(weights, stated);
-  }
+  const Value weights = readFilter(node);
   const Shape &filter = nn::shapeOf(weights);
   const Shape window(ArrayRef(filter).drop_front(std::min<size_t>(filter.size(), 2)));
-  if (node.has("kernel_shape") && toShape(node.integers("kernel_shape")) != window)
-    refuse("its kernel_shape is not that of its filter {0}", toString(filter));
   const int64_t groups = node.integer("group");
   if (groups < 1 || groups > kMaxExtent)
     refuse("it cannot have {0} groups", groups);
@@ -110,15 +97,12 @@ Results importConv(Node &node) {
     trailingPads.push_back(slide.padAfter);
   }
   pads.append(trailingPads);
-  const Value result = node.conv(node.input(0), weights, strides, dilations, pads, groups);
-  if (!node.optionalInput(2))
-    return result;
-  const Value bias = node.requireShape("bias", node.input(2), {filter[0]});
-  return node.apply(Function::Add, result, alignAt(node, bias, 1, std::ssize(filter)));
+  return addChannelBias(node, node.conv(node.input(0), weights, strides, dilations, pads, groups),
+                        2);
 }
 
-/// Reduces a view that has the taps of each window as axes of its own.
-Value pool(Node &node, Function combiner, Value x, ArrayRef<Slide> slides) {
+/// A view that has the taps of each window as its last axes, padded so as not to affect `combiner`.
+Value viewTaps(Node &node, Function combiner, Value x, ArrayRef<Slide> slides) {
   const int64_t rank = nn::rankOf(x), firstSpatial = rank - std::ssize(slides);
   Shape shape = nn::shapeOf(x);
   Index map = coordinates(rank);
@@ -131,16 +115,24 @@ Value pool(Node &node, Function combiner, Value x, ArrayRef<Slide> slides) {
     const Expr outside = maximum(slide.padBefore, slide.mostOverhang);
     if (outside.range().high <= 0)
       continue;
-    // Taking an edge element twice does not change a maximum, and needs no test.
-    if (combiner == Function::Max && slide.dilation == 1 && (outside - slide.size).range().high < 0)
+    // Taking an edge element twice does not change an extreme, and needs no test.
+    if (combiner != Function::Add && slide.dilation == 1 && (outside - slide.size).range().high < 0)
       map[axis] = clamp(map[axis], 0, slide.length - 1);
     else
       needsFill = true;
   }
   const ElementType type = nn::elementTypeOf(x);
   const Value fill = needsFill ? node.splat(type, {}, identityOf(combiner, type)) : Value();
-  return node.reduce(combiner, node.view(x, shape, map, fill),
-                     llvm::to_vector(llvm::seq<int64_t>(rank, std::ssize(shape))));
+  return node.view(x, shape, map, fill);
+}
+
+Value reduceTaps(Node &node, Function combiner, Value taps, ArrayRef<Slide> slides) {
+  const int64_t rank = nn::rankOf(taps);
+  return node.reduce(combiner, taps, llvm::to_vector(llvm::seq(rank - std::ssize(slides), rank)));
+}
+
+Value pool(Node &node, Function combiner, Value x, ArrayRef<Slide> slides) {
+  return reduceTaps(node, combiner, viewTaps(node, combiner, x, slides), slides);
 }
 
 SmallVector<Slide> readPoolSlides(Node &node) {
@@ -148,8 +140,39 @@ SmallVector<Slide> readPoolSlides(Node &node) {
   return readSlides(node, toShape(listOrDefault(node, "kernel_shape", rank, 1)));
 }
 
+/// Turns row-major offsets in a tensor of `shape` into those with the spatial axes reversed.
+Tensor toColumnMajor(Tensor offsets, ArrayRef<Expr> shape) {
+  Tensor reversed = offsets.scalar(0);
+  for (const Expr &length : llvm::reverse(shape.drop_front(2))) {
+    const Tensor size = offsets.size(length);
+    reversed = reversed * size + binary(Function::Mod, offsets, size);
+    offsets = offsets / size;
+  }
+  return offsets * offsets.size(product(shape.drop_front(2))) + reversed;
+}
+
+/// Of equal maxima, the index is that of the first.
 Results importMaxPool(Node &node) {
-  return pool(node, Function::Max, node.input(0), readPoolSlides(node));
+  const Tensor x = Tensor::input(node, 0);
+  const SmallVector<Slide> slides = readPoolSlides(node);
+  const Tensor maxima(node, pool(node, Function::Max, x, slides));
+  if (!node.hasOutput(1))
+    return {maxima};
+  const Tensor taps(node, viewTaps(node, Function::Max, x, slides));
+  const Tensor offsets(node, viewTaps(node, Function::Min,
+                                      Tensor::iota(node, rowMajor(x.shape()), x.shape()), slides));
+  const Tensor isMaximum = attains(taps, maxima.unsqueeze(x.rank(), std::ssize(slides)));
+  Tensor first(node,
+               reduceTaps(node, Function::Min, where(isMaximum, offsets, kMaxExtent), slides));
+  if (node.flag("storage_order"))
+    first = toColumnMajor(first, x.shape());
+  return {maxima, first.cast(ElementType::I64)};
+}
+
+Results importLpPool(Node &node) {
+  return lpNorm(node, node.input(0), [&](Value powers) {
+    return pool(node, Function::Add, powers, readPoolSlides(node));
+  });
 }
 
 /// The divisor is the same pool over ones. It never counts what ceil_mode adds past the padding.
@@ -175,9 +198,42 @@ Results importAveragePool(Node &node) {
 }
 
 constexpr Importer kImporters[] = {
-    {"AveragePool", importAveragePool}, {"Conv", importConv}, {"MaxPool", importMaxPool}};
+    {"AveragePool", importAveragePool},
+    {"Conv", importConv},
+    {"LpPool", importLpPool},
+    {"MaxPool", importMaxPool},
+};
 
 } // namespace
+
+Extents listOrDefault(Node &node, StringRef attribute, size_t length, int64_t least) {
+  Extents values = node.integers(attribute);
+  if (values.empty())
+    values.resize(length, least);
+  if (values.size() != length ||
+      llvm::any_of(values, [&](int64_t value) { return value < least || value > kMaxExtent; }))
+    refuse("its {0} must be {1} numbers of at least {2}", attribute, length, least);
+  return values;
+}
+
+Value readFilter(Node &node) {
+  const ArrayRef<Expr> filter = nn::shapeOf(node.input(1));
+  Shape stated = toShape(node.integers("kernel_shape"));
+  if (stated.empty() || filter.size() < 2)
+    return node.input(1);
+  stated.insert(stated.begin(), filter.begin(), filter.begin() + 2);
+  const Value conformed = node.conform(node.input(1), stated);
+  if (nn::shapeOf(conformed) != stated)
+    refuse("its kernel_shape is not that of its filter {0}", toString(filter));
+  return conformed;
+}
+
+Value addChannelBias(Node &node, Value x, size_t position) {
+  if (!node.optionalInput(position))
+    return x;
+  const Value bias = node.requireShape("bias", node.input(position), {nn::shapeOf(x)[1]});
+  return node.apply(Function::Add, x, alignAt(node, bias, 1, nn::rankOf(x)));
+}
 
 ArrayRef<Importer> windowImporters() { return kImporters; }
 

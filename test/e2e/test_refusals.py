@@ -47,7 +47,6 @@ def test_wrong_windows_are_refused(tmp_path):
         g.MaxPool(x): "kernel_shape",
         g.MaxPool(x, kernel_shape=[2]): "does not fit input",
         g.MaxPool(x, kernel_shape=[-2, 2]): "kernel_shape",
-        g.MaxPool(x, kernel_shape=[2, 2], outputs=2)[1]: "optional output",
         g.AveragePool(x, kernel_shape=[2**31 - 1, 2]): "larger than the padded input",
         g.GlobalAveragePool(g.random(3)): "channel axis",
     }
@@ -265,10 +264,10 @@ def test_all_unsupported_nodes_are_listed_at_once(tmp_path, flags):
     """Neither an earlier refusal nor a wrong option for the inputs hides one."""
     g = Graph()
     x = g.input(g.normal(2, 2), declared=["N", 2])
-    y = g.Relu(g.StringNormalizer(g.Relu(g.Det(x))))
+    y = g.Relu(g.StringNormalizer(g.Relu(g.TfIdfVectorizer(x))))
     message = refusal(g.model(g.Relu(y, domain="com.example")), tmp_path, *flags)
     assert re.findall(r'error: node "\w+" \((.+?),', message) == [
-        "Det",
+        "TfIdfVectorizer",
         "StringNormalizer",
         "com.example.Relu",
     ]
@@ -279,7 +278,7 @@ def test_all_unsupported_nodes_are_listed_at_once(tmp_path, flags):
 def test_an_unsupported_node_that_no_output_needs_is_ignored(tmp_path):
     g = Graph()
     x = g.random(2, 2)
-    g.Det(x)
+    g.TfIdfVectorizer(x)
     compile_model(g.model(g.Relu(x)), tmp_path)
 
 

@@ -1,0 +1,15 @@
+// What the operators with a sliding window share.
+#pragma once
+
+#include "compiler/Import/Node.h"
+
+namespace vkmlc {
+
+/// An attribute of `length` numbers, none below `least`, which is also their default.
+Extents listOrDefault(Node &node, llvm::StringRef attribute, size_t length, int64_t least);
+/// Input 1, with the window that the attribute kernel_shape states, if there is one.
+mlir::Value readFilter(Node &node);
+/// Adds the optional input at `position` along the channels.
+mlir::Value addChannelBias(Node &node, mlir::Value x, size_t position);
+
+} // namespace vkmlc

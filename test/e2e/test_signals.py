@@ -1,0 +1,50 @@
+"""Fourier transforms, against NumPy."""
+
+import numpy as np
+from harness import Graph, compile_model, refusal, run_pack
+
+
+def parts(values):
+    return np.float32(np.stack([values.real, values.imag], -1))
+
+
+def test_long_transforms_are_split_and_lengths_crop_or_pad(check):
+    g = Graph(opset=20)
+    real, waves = g.normal(2, 3000), g.normal(2, 600) + 1j * g.normal(2, 600)
+    x, z = g.input(real[..., None]), g.input(parts(waves))
+    cases = {
+        g.DFT(x, g.const(2 * 521, np.int64), onesided=1): parts(np.fft.rfft(real, 2 * 521)),
+        g.DFT(z, g.const(1024, np.int64), inverse=1): parts(np.fft.ifft(waves, 1024)),
+        g.DFT(z, inverse=1, onesided=1): np.float32(np.fft.irfft(waves))[..., None],
+        g.DFT(z, g.const(7, np.int64), g.const(0, np.int64), inverse=1, onesided=1): np.float32(
+            np.fft.irfft(waves, 7, axis=0)
+        )[..., None],
+    }
+    check(g, *cases, expected=list(cases.values()), atol=2e-4)
+
+
+def test_transforms_follow_a_symbolic_length(tmp_path, variants):
+    g = Graph()
+    x = g.input(g.normal(2, 50, 1), declared=["batch", "length", 1])
+    window = g.HannWindow(g.const(40, np.int64))
+    pack = compile_model(g.model(g.STFT(x, g.const(16, np.int64), window), g.DFT(x)), tmp_path)
+    for variant, length in zip(variants, (301, 40), strict=False):
+        signal = g.normal(3, length)
+        frames = np.lib.stride_tricks.sliding_window_view(signal, 40, axis=1)[:, ::16]
+        short, whole = run_pack(pack, [signal[..., None]], 2, "--variant", variant)
+        np.testing.assert_allclose(short, parts(np.fft.rfft(frames * np.hanning(41)[:40])), 0, 1e-4)
+        np.testing.assert_allclose(whole, parts(np.fft.fft(signal)), 0, 1e-4)
+        # A stray sign here would turn a phase of pi into -pi.
+        assert not short[:, :, (0, -1), 1].any()
+
+
+def test_mel_filters_are_the_same_from_constants_and_from_data(check):
+    g = Graph()
+    sizes = [g.const(size, np.int64) for size in (80, 400, 16000)]
+    edges = np.float32([20, 7600])
+    check(g, *(g.MelWeightMatrix(*sizes, *map(make, edges)) for make in (g.const, g.input)))
+
+
+def test_a_long_prime_length_is_refused(tmp_path):
+    g = Graph()
+    assert "at most 4096" in refusal(g.model(g.DFT(g.random(1, 4099, 1))), tmp_path)
