@@ -75,6 +75,11 @@ Variant generateVariant(const Target &target, ArrayRef<Dispatch> dispatches,
   return variant;
 }
 
+bool usesFloat64(const Dispatch &dispatch) {
+  return llvm::any_of(dispatch.formula.nodes,
+                      [](const auto &node) { return node.type == ElementType::F64; });
+}
+
 std::string printKernels(ArrayRef<Variant> variants, Stage stage) {
   std::string listing;
   for (const Variant &variant : variants)
@@ -90,7 +95,7 @@ std::string printKernels(ArrayRef<Variant> variants, Stage stage) {
 
 CompileResult compile(const std::filesystem::path &model, const CompileOptions &options,
                       const Progress &progress) {
-  const std::vector<Target> targets = findTargets(options.targets);
+  std::vector<Target> targets = findTargets(options.targets);
   MLIRContext context(MLIRContext::Threading::DISABLED);
   progress("importing");
   OwningOpRef<ModuleOp> module = importModel(context, model, options.inputs);
@@ -110,7 +115,9 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
   const SampleSizes usual = guessUsualSizes(function.front());
   std::vector<Variant> variants;
   std::vector<std::pair<Kernel *, const Target *>> kernels;
-  for (const Target &target : targets) {
+  for (Target &target : targets) {
+    if (llvm::any_of(dispatches, usesFloat64))
+      target.features.emplace_back("shaderFloat64");
     result.targets.push_back(target.name);
     for (Kernel &kernel :
          variants.emplace_back(generateVariant(target, dispatches, usual, progress)).kernels)

@@ -14,10 +14,6 @@ using namespace mlir;
 namespace vkmlc {
 namespace {
 
-constexpr const char *kTypeAdvice =
-    "kernels compute in float32, int32, int64 and bool, and can cast from int8 and uint8; export "
-    "the model in those types";
-
 /// The source's axes but for those at either end that the result has too.
 Shape findRegroupedAxes(nn::ReshapeOp op) {
   ArrayRef<Expr> from = nn::shapeOf(op.getSource()), to = op.getType().getShape();
@@ -29,22 +25,15 @@ Shape findRegroupedAxes(nn::ReshapeOp op) {
 }
 
 std::optional<Problem> findProblem(Operation *op) {
-  const nn::TensorType type = nn::typeOf(op->getResult(0));
-  if (!nn::isHeavy(op) && !isa<nn::ElementwiseOp>(op))
-    return std::nullopt;
   auto elementwise = dyn_cast<nn::ElementwiseOp>(op);
-  auto applies = [&](Function function) {
-    return elementwise && elementwise.getFunction() == function;
-  };
-  for (const ElementType element :
-       {nn::elementTypeOf(op->getOperands().back()), type.getElementType()}) {
-    const bool isOnlyRead =
-        applies(Function::Copy) || (applies(Function::Cast) && element != type.getElementType());
-    if (!(isOnlyRead ? codegen::isReadable(element) : codegen::isComputable(element)))
-      return Problem{llvm::formatv("{0} is not supported on the device", info(element).name),
-                     kTypeAdvice};
-  }
-  return std::nullopt;
+  if (!elementwise)
+    return std::nullopt;
+  const ElementType type = nn::elementTypeOf(elementwise.getInputs().back());
+  if (codegen::isComputable(elementwise.getFunction(), type))
+    return std::nullopt;
+  return Problem{llvm::formatv("{0} of {1} is not supported on the device",
+                               info(elementwise.getFunction()).name, info(type).name),
+                 "cast its operand to float32 in the model"};
 }
 
 } // namespace
@@ -58,14 +47,6 @@ void checkDeviceSupport(func::FuncOp function) {
       continue;
     if (const std::string node = describeFirstNode(op.getLoc()); refusedNodes.insert(node).second)
       problems.push_back({node + ": " + problem->cause, problem->wayOut});
-  }
-  for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
-    const ElementTypeInfo &element = info(cast<nn::TensorType>(type).getElementType());
-    const StringRef name = function.getResultAttrOfType<StringAttr>(index, nn::kNameAttr);
-    if (element.byteCount < 4)
-      problems.push_back({llvm::formatv("output {0} is {1}, and kernels store only whole words",
-                                        quote(name), element.name),
-                          "cast it to int32 or float32 in the model"});
   }
   if (!problems.empty())
     throw Refusal(std::move(problems));

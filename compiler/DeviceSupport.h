@@ -8,7 +8,7 @@
 
 namespace vkmlc {
 
-/// Refuses each node that is left to compute in a type that kernels lack.
+/// Refuses each node that is left to compute a function that kernels lack for its type.
 void checkDeviceSupport(mlir::func::FuncOp function);
 
 /// Kernels index with 32 bits. In a function of fused ops, this refuses the tensors that are too

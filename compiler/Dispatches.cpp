@@ -41,6 +41,7 @@ Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
                         .hasSlack = isArena || weight,
                         .type = type,
                         .bytesPerElement = plan::bytesPerElement(window.space, type),
+                        .elementsPerByte = plan::elementsPerByte(window.space, type),
                         .layout = layout});
   }
   dispatch.formula = readFormula(*op.getBody(), storages);

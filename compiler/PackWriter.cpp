@@ -19,10 +19,19 @@ void storeWeight(plan::WeightOp op, char *block) {
   const nn::HostTensor tensor = nn::HostTensor::from(op.getValue());
   const IndexFunction layout(op.getLayout()[0], tensor.getExtents());
   char *start = block + plan::windowOf(op).begin;
+  const int64_t perByte = plan::elementsPerByte(plan::Space::Weights, tensor.getType());
+  const int64_t bitCount = info(tensor.getType()).bitCount;
   int64_t offset = 0;
   forEachIndex(tensor.getExtents(), [&](ArrayRef<int64_t> index) {
-    std::memcpy(start + layout(index) * tensor.getElementBytes(), tensor.element(offset++),
-                tensor.getElementBytes());
+    const int64_t at = layout(index);
+    const char *element = tensor.element(offset++);
+    if (perByte == 1) {
+      std::memcpy(start + at * tensor.getElementBytes(), element, tensor.getElementBytes());
+      return;
+    }
+    const uint64_t bits = static_cast<uint8_t>(*element) & llvm::maxUIntN(bitCount);
+    char &byte = start[at / perByte];
+    byte = static_cast<char>(byte | bits << (at % perByte * bitCount));
   });
 }
 

@@ -30,7 +30,7 @@ void runPipeline(func::FuncOp function, Stage stage) {
       createSimplifyAttention(), createMergeProducts(), createSinkRearrangements());
   if (stage < Stage::Fuse)
     return;
-  run(function, createInsertCopies());
+  run(function, createPackOutputs(), createInsertCopies());
   checkDeviceSupport(function);
   run(function, createChooseLayouts(), createFuse());
   checkIndexRanges(function);

@@ -123,7 +123,7 @@ private:
   bool findQueries(Operation *scores) {
     const nn::Reduction dot = *nn::reductionOf(scores);
     if (dot.extents.size() != 1 || !isHeadSize(dot.extents[0]) ||
-        !isFloat(nn::elementTypeOf(scores->getResult(0))))
+        nn::elementTypeOf(scores->getResult(0)) != ElementType::F32)
       return false;
     Index point = indices[scores];
     point.emplace_back(0);

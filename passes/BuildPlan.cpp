@@ -65,8 +65,10 @@ private:
     const auto name = function.getResultAttrOfType<StringAttr>(index, nn::kNameAttr);
     auto concat = value.getDefiningOp<nn::ConcatOp>();
     const bool grows = concat && concat->hasAttr(nn::kGrowsAttr);
+    const auto packed = function.getResultAttrOfType<TypeAttr>(index, nn::kPacksAttr);
     auto port = builder.create<plan::OutputOp>(
-        value.getLoc(), index, name ? name.getValue() : "", nn::typeOf(value),
+        value.getLoc(), index, name ? name.getValue() : "",
+        cast<nn::TensorType>(packed ? packed.getValue() : value.getType()),
         function.getResultAttrOfType<IntegerAttr>(index, nn::kFeedsAttr),
         grows ? concat.getAxisAttr() : nullptr);
     return place(value, {port, plan::layoutOf(port)});
@@ -108,7 +110,9 @@ private:
     const ElementType type = nn::elementTypeOf(value);
     Value buffer;
     if (auto constant = value.getDefiningOp<nn::ConstantOp>()) {
-      const int64_t byteCount = elementsToHold(layout, value) * info(type).byteCount;
+      const int64_t byteCount =
+          llvm::divideCeilSigned(elementsToHold(layout, value) * info(type).byteCount,
+                                 plan::elementsPerByte(plan::Space::Weights, type));
       buffer =
           builder.create<plan::WeightOp>(value.getLoc(), constant.getValue(), Shape{layout},
                                          llvm::alignTo(byteCount, 4) + plan::kSlackBytes, nullptr);

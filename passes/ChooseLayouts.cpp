@@ -1,5 +1,5 @@
 #include "dialects/NN/Access.h"
-#include "dialects/NN/HostTensor.h"
+#include "dialects/NN/Decoding.h"
 #include "passes/Passes.h"
 
 using namespace mlir;
@@ -43,7 +43,7 @@ std::optional<int64_t> weightAxisOf(Operation *op, const nn::Reduction &reductio
 /// [batch][block of channels][reduction][channel in the block].
 void packWeights(Operation *op, const nn::Reduction &reduction, int side) {
   const Value weights = op->getOperand(side);
-  auto constant = weights.getDefiningOp<nn::ConstantOp>();
+  auto constant = nn::findStoredWeights(weights);
   const std::optional<int64_t> channelAxis = weightAxisOf(op, reduction, side);
   if (!constant || !channelAxis || constant->hasAttr(nn::kLayoutAttr))
     return;
@@ -76,7 +76,8 @@ public:
     if (isa<nn::ConvOp>(op))
       axis = nn::shapeOf(result)[1] == 1 ? std::nullopt : std::optional<int64_t>(1);
     else if (isa<nn::ContractOp>(op))
-      axis = weightAxisOf(op, *nn::reductionOf(op), nn::HostTensor::of(op->getOperand(0)) ? 0 : 1);
+      axis =
+          weightAxisOf(op, *nn::reductionOf(op), nn::findStoredWeights(op->getOperand(0)) ? 0 : 1);
     else if (!nn::isView(op) && llvm::any_of(result.getUses(), isWideConvInput))
       axis = 1;
     else

@@ -24,9 +24,10 @@ Value eliminate(nn::Builder &builder, nn::ElementwiseOp op) {
   const SmallVector<Value> inputs = llvm::map_to_vector(op.getInputs(), beforeBroadcasts);
   if (llvm::equal(inputs, op.getInputs()))
     return {};
-  const Value result = op.getFunction() == Function::Cast
-                           ? builder.cast(inputs[0], op.getType().getElementType())
-                           : builder.elementwise(op.getFunction(), inputs);
+  const Value result =
+      isConversion(op.getFunction())
+          ? builder.cast(inputs[0], op.getType().getElementType(), op.getFunction())
+          : builder.elementwise(op.getFunction(), inputs);
   return builder.broadcast(result, op.getType().getShape());
 }
 

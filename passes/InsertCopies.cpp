@@ -1,4 +1,5 @@
 #include "dialects/NN/Access.h"
+#include "dialects/NN/Decoding.h"
 #include "dialects/NN/Fold.h"
 #include "passes/Passes.h"
 #include "passes/Rewrite.h"
@@ -72,6 +73,8 @@ void markGrowingState(func::FuncOp function) {
 
 bool isStored(Value value) {
   Operation *op = value.getDefiningOp();
+  if (nn::decodesWeights(op))
+    return false;
   return nn::isHeavy(op) || isa_and_present<nn::ElementwiseOp, nn::ConcatOp>(op);
 }
 

@@ -39,6 +39,10 @@ def SinkRearrangements : FunctionPass<"sink-rearrangements"> {
   let summary = "Move reshapes and transposes below elementwise ops, which can then be epilogues";
 }
 
+def PackOutputs : FunctionPass<"pack-outputs"> {
+  let summary = "Pack outputs of fewer than 32 bits an element into words, each with one writer";
+}
+
 def InsertCopies : FunctionPass<"insert-copies"> {
   let summary = "Copy those parts of concats, and those outputs, that cannot be computed in place";
 }

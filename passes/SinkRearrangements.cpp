@@ -73,8 +73,8 @@ Value sink(nn::Builder &builder, Operation *candidate) {
       input = replay(builder, rearrangement, input, /*backward=*/true);
     return input;
   });
-  Value result = op.getFunction() == Function::Cast
-                     ? builder.cast(base, op.getType().getElementType())
+  Value result = isConversion(op.getFunction())
+                     ? builder.cast(base, op.getType().getElementType(), op.getFunction())
                      : builder.elementwise(op.getFunction(), inputs);
   for (Operation *rearrangement : llvm::reverse(chain)) {
     nn::Builder original = builder.at(rearrangement->getLoc());

@@ -104,8 +104,9 @@ LogicalResult verifyElements(Block &block, const SampleSizes &sizes) {
       if (product(footprint.extents) == 0)
         continue;
       const plan::Window window = plan::windowOf(buffer);
-      const int64_t capacity =
-          sizes(window.byteCount) / plan::bytesPerElement(window.space, nn::elementTypeOf(tensor));
+      const ElementType type = nn::elementTypeOf(tensor);
+      const int64_t capacity = sizes(window.byteCount) * plan::elementsPerByte(window.space, type) /
+                               plan::bytesPerElement(window.space, type);
       bool isInside = true;
       // The range is quick, but too wide for some layouts.
       if (!footprint.layout.at(anyIndex(toShape(footprint.extents)))
@@ -124,7 +125,8 @@ LogicalResult verifyElements(Block &block, const SampleSizes &sizes) {
     }
   }
   for (auto output : block.getOps<plan::OutputOp>()) {
-    if (!written[output].contain(footprintOf(plan::layoutOf(output), output.getTensorType())))
+    const Type stored = plan::storedType(cast<nn::TensorType>(output.getTensorType()));
+    if (!written[output].contain(footprintOf(plan::layoutOf(output), stored)))
       return output.emitOpError("has elements that nothing writes");
   }
   return success();

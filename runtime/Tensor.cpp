@@ -10,13 +10,31 @@ TypeFacts factsOf(vkpack_type type) {
     const char *name;
     size_t byteCount;
   };
-  static constexpr Row kRows[] = {{VKPACK_FLOAT16, "float16", 2}, {VKPACK_FLOAT32, "float32", 4},
-                                  {VKPACK_FLOAT64, "float64", 8}, {VKPACK_BFLOAT16, "bfloat16", 2},
-                                  {VKPACK_INT8, "int8", 1},       {VKPACK_UINT8, "uint8", 1},
-                                  {VKPACK_INT16, "int16", 2},     {VKPACK_UINT16, "uint16", 2},
-                                  {VKPACK_INT32, "int32", 4},     {VKPACK_UINT32, "uint32", 4},
-                                  {VKPACK_INT64, "int64", 8},     {VKPACK_UINT64, "uint64", 8},
-                                  {VKPACK_BOOL, "bool", 1}};
+  static constexpr Row kRows[] = {
+      {VKPACK_FLOAT16, "float16", 2},
+      {VKPACK_FLOAT32, "float32", 4},
+      {VKPACK_FLOAT64, "float64", 8},
+      {VKPACK_BFLOAT16, "bfloat16", 2},
+      {VKPACK_INT8, "int8", 1},
+      {VKPACK_UINT8, "uint8", 1},
+      {VKPACK_INT16, "int16", 2},
+      {VKPACK_UINT16, "uint16", 2},
+      {VKPACK_INT32, "int32", 4},
+      {VKPACK_UINT32, "uint32", 4},
+      {VKPACK_INT64, "int64", 8},
+      {VKPACK_UINT64, "uint64", 8},
+      {VKPACK_BOOL, "bool", 1},
+      {VKPACK_FLOAT8E4M3FN, "float8_e4m3fn", 1},
+      {VKPACK_FLOAT8E4M3FNUZ, "float8_e4m3fnuz", 1},
+      {VKPACK_FLOAT8E5M2, "float8_e5m2", 1},
+      {VKPACK_FLOAT8E5M2FNUZ, "float8_e5m2fnuz", 1},
+      {VKPACK_UINT4, "uint4", 1},
+      {VKPACK_INT4, "int4", 1},
+      {VKPACK_FLOAT4E2M1, "float4_e2m1fn", 1},
+      {VKPACK_FLOAT8E8M0, "float8_e8m0fnu", 1},
+      {VKPACK_UINT2, "uint2", 1},
+      {VKPACK_INT2, "int2", 1},
+  };
   for (const Row &row : kRows)
     if (row.type == type)
       return {.name = row.name, .byteCount = row.byteCount};

@@ -1,5 +1,6 @@
 // Schedules for any GPU, within the target's limits.
 
+#include "compiler/Codegen/ScalarCode.h"
 #include "compiler/Codegen/Schedule.h"
 #include "compiler/Codegen/Strides.h"
 
@@ -111,7 +112,7 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis,
 Schedule scheduleForGpu(const Formula &formula, const Accesses &accesses, const Target &target) {
   const int64_t axis = findContiguousAxis(accesses);
   const FormulaNode *heavy = formula.findHeavy();
-  if (heavy && heavy->reads.size() == 2 && isFloat(heavy->type) && axis >= 0 &&
+  if (heavy && heavy->reads.size() == 2 && glslType(heavy->type) == "float" && axis >= 0 &&
       product(accesses.inner) >= 8)
     if (const std::optional<SharedTiles> tiles = trySharedTiles(accesses, axis, target))
       return *tiles;

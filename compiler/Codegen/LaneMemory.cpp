@@ -102,6 +102,22 @@ std::pair<std::string, int64_t> LaneMemory::pointTo(const Storage &storage, cons
 Code LaneMemory::loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) {
   const llvm::StringRef type = wordType(storage);
   wordTypes.insert(type);
+  // A row of narrow elements is a few words, which all lanes load and choose from.
+  for (const int64_t perWord : {2, 4}) {
+    const Expr first = wordOffset - floorDiv(lane, perWord);
+    if (varies(first) || varies(site.guard) || !(site.liveLanes.isAlwaysTrue() || storage.hasSlack))
+      continue;
+    auto word = [&](int64_t i) { return loadWord(storage, first + i, site).name; };
+    auto choose = [&](const std::string &a, const std::string &b, const char *bit) {
+      return writer.define(type, text("mix({0}, {1}, {2})", a, b, bit));
+    };
+    auto pairFrom = [&](int64_t i) {
+      const std::string low = word(i);
+      return choose(low, word(i + 1), perWord == 4 ? "hasBit2" : "hasBit1");
+    };
+    const std::string low = pairFrom(0);
+    return {perWord == 4 ? low : choose(low, pairFrom(2), "hasBit2"), true};
+  }
   const bool isScalar = !varies(wordOffset);
   const bool isRow =
       !varies(wordOffset - lane) && (site.liveLanes.isAlwaysTrue() || storage.hasSlack);
@@ -140,7 +156,8 @@ size_t LaneMemory::storeWords(llvm::ArrayRef<Store> stores) {
   const llvm::StringRef type = width == 1 ? "uint" : width == 2 ? "uint64_t" : "u64vec4";
   const std::string name = array(binding, type, /*isWritten=*/true);
   const std::string bits = writer.define(
-      "uint", text("{0}({1})", isFloat(storage.type) ? "floatBitsToUint" : "uint", store.value));
+      "uint",
+      text("{0}({1})", wordType(storage) == "float" ? "floatBitsToUint" : "uint", store.value));
   for (int64_t first = 0; first < kLaneCount; first += width) {
     const std::string value = width == 1   ? text("subgroupShuffle({0}, {1})", bits, first)
                               : width == 2 ? text("pairFrom({0}, {1})", bits, first)

@@ -1,5 +1,6 @@
 #include "compiler/Codegen/Memory.h"
 
+#include "compiler/Codegen/ConversionCode.h"
 #include "compiler/Codegen/ScalarCode.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -12,16 +13,21 @@ Code Memory::load(const Storage &storage, const Expr &offset, const Site &site) 
   if (storage.bytesPerElement == 8) {
     const Code low = loadWord(storage, offset * 2, site);
     const Code high = loadWord(storage, offset * 2 + 1, site);
-    return {writer.define("ivec2", text("ivec2({0}, {1})", low.name, high.name))};
+    const std::string words = writer.define("ivec2", text("ivec2({0}, {1})", low.name, high.name));
+    return {isFloat(storage.type)
+                ? writer.define("double", reinterpret(ElementType::I64, storage.type, words))
+                : words};
   }
-  const bool isByte = storage.bytesPerElement == 1;
-  Code code = loadWord(storage, isByte ? floorDiv(offset, 4) : offset, site);
-  if (isByte)
-    code.name = writer.define("int", text("int(bitfieldExtract({0}({1}), {2}, 8))",
-                                          storage.type == ElementType::I8 ? "int" : "uint",
-                                          code.name, writer.integer(mod(offset, 4) * 8)));
-  if (storage.type == ElementType::Bool)
+  const int64_t perWord = 4 / storage.bytesPerElement * storage.elementsPerByte;
+  Code code = loadWord(storage, floorDiv(offset, perWord), site);
+  if (perWord > 1) {
+    const std::string position = writer.integer(mod(offset, perWord) * (32 / perWord));
+    code.name =
+        writer.define(glslType(storage.type), extractElement(storage.type, code.name, position));
+    code.isZeroOutside &= storage.type != ElementType::F8E8M0;
+  } else if (storage.type == ElementType::Bool) {
     code.name = writer.define("bool", code.name + " != 0");
+  }
   return code;
 }
 
@@ -31,6 +37,9 @@ void Memory::store(llvm::ArrayRef<Store> stores) {
     assert(store.storage->bytesPerElement >= 4 && "a word has one writer");
     if (store.storage->type == ElementType::Bool)
       store.value = writer.define("int", text("int({0})", store.value));
+    if (store.storage->type == ElementType::F64)
+      store.value =
+          writer.define("ivec2", reinterpret(ElementType::F64, ElementType::I64, store.value));
     if (store.storage->bytesPerElement == 8) {
       words.push_back({store.storage, store.offset * 2, store.site, store.value + ".x"});
       store = {store.storage, store.offset * 2 + 1, store.site, store.value + ".y"};
@@ -44,7 +53,7 @@ void Memory::store(llvm::ArrayRef<Store> stores) {
 std::string Memory::declarations() const { return llvm::join(bufferDeclarations, ""); }
 
 llvm::StringRef Memory::wordType(const Storage &storage, bool ofVectors) {
-  if (isFloat(storage.type))
+  if (isFloat(storage.type) && storage.bytesPerElement == 4)
     return ofVectors ? "vec4" : "float";
   return ofVectors ? "ivec4" : "int";
 }

@@ -1,6 +1,7 @@
 #include "compiler/Codegen/ScalarCode.h"
 
 #include "compiler/Codegen/CodeWriter.h"
+#include "compiler/Codegen/ConversionCode.h"
 #include "compiler/Codegen/ScalarLibrary.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -12,17 +13,63 @@
 namespace vkmlc::codegen {
 namespace {
 
-const char *castFormat(ElementType from, ElementType to) {
-  using enum ElementType;
-  if (from == I64)
-    return to == F32 ? "int64ToFloat({0})" : to == I32 ? "{0}.x" : "{0} != ivec2(0)";
-  if (to == I64 && from == Bool)
-    return "ivec2({0}, 0)";
-  if (to == I64)
-    return from == F32 ? "truncateToInt64({0})" : "ivec2({0}, {0} >> 31)";
-  if (to == I32)
-    return from == F32 ? "truncateToInt({0})" : "int({0})";
-  return to == F32 ? "float({0})" : "bool({0})";
+/// Null where an unsigned type of 32 or 64 bits is spelt as the signed one is.
+const char *unsignedFormat(Function function, bool isLong) {
+  using enum Function;
+  // clang-format off
+  switch (function) {
+  case Div:
+    return isLong ? "divideUnsigned({0}, {1}).xy"
+                  : "({1} == 0 ? 0 : int(uint({0}) / max(uint({1}), 1u)))";
+  case Mod: case Remainder:
+    return isLong ? "divideUnsigned({0}, {1}).zw" : "int(uint({0}) % max(uint({1}), 1u))";
+  case Min: return isLong ? "(uint64Less({0}, {1}) ? {0} : {1})" : "int(min(uint({0}), uint({1})))";
+  case Max: return isLong ? "(uint64Less({0}, {1}) ? {1} : {0})" : "int(max(uint({0}), uint({1})))";
+  case Abs: return "{0}";
+  case Less: return isLong ? "uint64Less({0}, {1})" : "uint({0}) < uint({1})";
+  case LessEqual: return isLong ? "!uint64Less({1}, {0})" : "uint({0}) <= uint({1})";
+  default: return nullptr;
+  }
+  // clang-format on
+}
+
+/// Null for what float64 lacks.
+const char *doubleFormat(Function function) {
+  using enum Function;
+  // clang-format off
+  switch (function) {
+  case Copy: return "{0}";
+  case Add: return "{0} + {1}";
+  case Sub: return "{0} - {1}";
+  case Mul: return "{0} * {1}";
+  case Div: case ExactDiv: return "{0} / {1}";
+  case Mod: return "doubleModulo({0}, {1})";
+  case Remainder: return "doubleRemainder({0}, {1})";
+  case Pow: return "doublePow({0}, {1})";
+  case Min: return "doubleMin({0}, {1})";
+  case Max: return "doubleMax({0}, {1})";
+  case Neg: return "-({0})";
+  case Abs: return "abs({0})";
+  case Floor: return "floor({0})";
+  case Ceil: return "ceil({0})";
+  case Round: return "roundEven({0})";
+  case Sqrt: return "sqrt({0})";
+  case InverseSqrt: return "1.0lf / sqrt({0})";
+  case Exp: return "doubleExp({0})";
+  case Log: return "doubleLog({0})";
+  case Log1p: return "doubleLogOnePlus({0})";
+  case Tanh: return "doubleTanh({0})";
+  case Sigmoid: return "doubleSigmoid({0})";
+  case Erf: return "doubleErf({0})";
+  case IsNan: return "isNanDouble({0})";
+  case IsInf: return "isInfDouble({0})";
+  case Equal: return "{0} == {1}";
+  case Less: return "{0} < {1}";
+  case LessEqual: return "{0} <= {1}";
+  case Select: return "mix({2}, {1}, {0})";
+  default: return nullptr;
+  }
+  // clang-format on
 }
 
 /// Null where int64 is spelt as the other types are.
@@ -42,24 +89,33 @@ const char *int64Format(Function function) {
   case Abs: return "int64NegateIf({0}.y < 0, {0})";
   case Less: return "int64Less({0}, {1})";
   case LessEqual: return "!int64Less({1}, {0})";
+  case ShiftLeft: return "int64ShiftLeft({0}, {1})";
+  case ShiftRight: return "int64ShiftRight({0}, {1})";
   case Select: return "mix({2}, {1}, bvec2({0}))";
   default: return nullptr;
   }
   // clang-format on
 }
 
-const char *formatOf(Function function, ElementType operandType, ElementType resultType) {
+const char *formatOf(Function function, ElementType operandType) {
   using enum Function;
-  if (operandType == ElementType::I64 && int64Format(function))
+  if (operandType == ElementType::F64)
+    return doubleFormat(function);
+  const bool isLong = info(operandType).byteCount == 8;
+  if (operandType == ElementType::U32 || operandType == ElementType::U64)
+    if (const char *format = unsignedFormat(function, isLong))
+      return format;
+  if (isLong && int64Format(function))
     return int64Format(function);
   // clang-format off
   switch (function) {
   case Copy: return "{0}";
-  case Cast: return castFormat(operandType, resultType);
+  case Cast: case BitCast: llvm_unreachable("a conversion depends on two types");
   case Add: return "{0} + {1}";
   case Sub: return "{0} - {1}";
   case Mul: return "{0} * {1}";
   case Div: return isFloat(operandType) ? "{0} / {1}" : "safeDivide({0}, {1})";
+  case ExactDiv: return "exactDivide({0}, {1})";
   case Mod: return isFloat(operandType) ? "floatModulo({0}, {1})" : "intModulo({0}, {1})";
   case Remainder:
     return isFloat(operandType) ? "floatRemainder({0}, {1})" : "intRemainder({0}, {1})";
@@ -89,6 +145,11 @@ const char *formatOf(Function function, ElementType operandType, ElementType res
   case And: return "{0} && {1}";
   case Or: return "{0} || {1}";
   case Not: return "!{0}";
+  case BitAnd: return "{0} & {1}";
+  case BitOr: return "{0} | {1}";
+  case BitXor: return "{0} ^ {1}";
+  case ShiftLeft: return "(uint({1}) < 32u ? {0} << ({1} & 31) : 0)";
+  case ShiftRight: return "(uint({1}) < 32u ? int(uint({0}) >> ({1} & 31)) : 0)";
   case Select: return "mix({2}, {1}, {0})";
   }
   // clang-format on
@@ -97,19 +158,15 @@ const char *formatOf(Function function, ElementType operandType, ElementType res
 
 } // namespace
 
-bool isComputable(ElementType type) {
-  using enum ElementType;
-  return llvm::is_contained({F32, I32, I64, Bool}, type);
-}
-
-bool isReadable(ElementType type) {
-  return isComputable(type) || type == ElementType::U8 || type == ElementType::I8;
+bool isComputable(Function function, ElementType operandType) {
+  return isConversion(function) || formatOf(function, operandType) != nullptr;
 }
 
 llvm::StringRef glslType(ElementType type) {
-  if (type == ElementType::F32)
-    return "float";
-  return type == ElementType::Bool ? "bool" : type == ElementType::I64 ? "ivec2" : "int";
+  const bool isLong = info(type).byteCount == 8;
+  if (isFloat(type))
+    return isLong ? "double" : "float";
+  return type == ElementType::Bool ? "bool" : isLong ? "ivec2" : "int";
 }
 
 std::string literal(ElementType type, Scalar value) {
@@ -119,7 +176,11 @@ std::string literal(ElementType type, Scalar value) {
   };
   if (type == ElementType::Bool)
     return value.integer != 0 ? "true" : "false";
-  if (type == ElementType::I64)
+  if (type == ElementType::F64) {
+    const auto bits = std::bit_cast<uint64_t>(value.real);
+    return text("packDouble2x32(uvec2({0:x}u, {1:x}u))", bits & UINT32_MAX, bits >> 32);
+  }
+  if (info(type).byteCount == 8)
     return text("ivec2({0}, {1})", word(value.integer), word(value.integer >> 32));
   if (!isFloat(type))
     return word(value.integer);
@@ -133,8 +194,21 @@ std::string literal(ElementType type, Scalar value) {
 
 std::string call(Function function, ElementType operandType, ElementType resultType,
                  llvm::ArrayRef<std::string> operands) {
-  return llvm::formatv(/*Validate=*/false, formatOf(function, operandType, resultType), operands[0],
-                       operands[operands.size() / 2], operands.back());
+  using enum Function;
+  if (function == Cast)
+    return convert(operandType, resultType, operands[0]);
+  if (function == BitCast)
+    return reinterpret(operandType, resultType, operands[0]);
+  const bool isNarrow = info(BitAnd).accepts(resultType) && info(resultType).bitCount < 32;
+  // The sign of a narrow integer must not be shifted in.
+  const std::string first = isNarrow && function == ShiftRight
+                                ? reinterpret(operandType, ElementType::U32, operands[0])
+                                : operands[0];
+  const std::string result = llvm::formatv(/*Validate=*/false, formatOf(function, operandType),
+                                           first, operands[operands.size() / 2], operands.back());
+  const bool mayOverflow =
+      llvm::is_contained({Add, Sub, Mul, Div, Neg, Abs, ShiftLeft, ShiftRight}, function);
+  return isNarrow && mayOverflow ? extractElement(resultType, result) : result;
 }
 
 std::string toIndex(ElementType type, const std::string &value) {
@@ -143,7 +217,8 @@ std::string toIndex(ElementType type, const std::string &value) {
 
 std::string libraryFor(llvm::StringRef code) {
   std::string definitions;
-  for (const llvm::ArrayRef<LibraryFunction> library : {int64Library(), wordLibrary()})
+  for (const llvm::ArrayRef<LibraryFunction> library :
+       {doubleLibrary(), int64Library(), encodingLibrary(), wordLibrary()})
     for (const LibraryFunction &function : llvm::reverse(library))
       if (code.contains(function.call) || llvm::StringRef(definitions).contains(function.call))
         definitions.insert(0, function.definition);

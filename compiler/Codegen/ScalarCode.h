@@ -7,11 +7,11 @@
 
 namespace vkmlc::codegen {
 
-/// Kernels compute in float32, int32, int64 and bool. They can also read 8-bit integers, to move
-/// them or convert them.
-bool isComputable(ElementType type);
-bool isReadable(ElementType type);
+/// Only float64 lacks some functions.
+bool isComputable(Function function, ElementType operandType);
 
+/// Types of fewer than 32 bits have their value in an int or a float. An int or an ivec2 also holds
+/// the bits of an unsigned type of its size.
 llvm::StringRef glslType(ElementType type);
 std::string literal(ElementType type, Scalar value);
 /// The operands must be names or literals. `operandType` is that of the last one.

@@ -10,8 +10,10 @@ struct LibraryFunction {
   llvm::StringLiteral call, definition;
 };
 
-/// A function may call those before it in its own list, and an int64 function the others too.
+/// A function may call those before it in its own list, and those of the lists above.
 llvm::ArrayRef<LibraryFunction> wordLibrary();
+llvm::ArrayRef<LibraryFunction> encodingLibrary();
 llvm::ArrayRef<LibraryFunction> int64Library();
+llvm::ArrayRef<LibraryFunction> doubleLibrary();
 
 } // namespace vkmlc::codegen

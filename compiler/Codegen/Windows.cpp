@@ -34,8 +34,11 @@ Reach reachOf(const Accesses::Access &access, const Accesses &accesses, const Pi
   // Padding leads outside the tensor, and a vector load to the end of its 16 bytes.
   const Storage &storage = *access.storage;
   const Expr firstPage = bind(storage.firstPage), byteCount = bind(storage.byteCount);
-  const Expr first = clamp(low * storage.bytesPerElement, 0, maximum(byteCount - 1, 0));
-  const Expr end = minimum(maximum((high + 1) * storage.bytesPerElement, first) + 16, byteCount);
+  const Expr first = clamp(floorDiv(low * storage.bytesPerElement, storage.elementsPerByte), 0,
+                           maximum(byteCount - 1, 0));
+  const Expr end = minimum(
+      maximum(ceilDiv((high + 1) * storage.bytesPerElement, storage.elementsPerByte), first) + 16,
+      byteCount);
   return {firstPage + floorDiv(first, kPageBytes), firstPage * kPageBytes + end};
 }
 

@@ -55,6 +55,19 @@ std::shared_ptr<llvm::MemoryBuffer> mapExternal(const onnx::TensorProto &tensor,
   return std::move(*buffer);
 }
 
+/// ONNX fills each byte from its low bits up.
+nn::HostTensor spreadOverBytes(const nn::HostTensor &packed, ElementType type,
+                               const Extents &extents) {
+  const int64_t bitCount = info(type).bitCount, perByte = 8 / bitCount;
+  nn::HostTensor tensor(type, extents);
+  for (int64_t i = 0, count = product(extents); i < count; ++i) {
+    const auto byte = static_cast<uint8_t>(*packed.element(i / perByte));
+    *tensor.mutableElement(i) =
+        static_cast<char>(byte >> (i % perByte * bitCount) & llvm::maxUIntN(bitCount));
+  }
+  return tensor;
+}
+
 } // namespace
 
 ModelFile::ModelFile(const fs::path &path) : path(fs::current_path() / path) {
@@ -74,6 +87,15 @@ nn::HostTensor ModelFile::readTensor(const onnx::TensorProto &tensor) const {
   const Extents extents(tensor.dims().begin(), tensor.dims().end());
   if (!nn::hasValidSizes(toShape(extents)))
     refuse("tensor {0} has a negative or too large size", quote(tensor.name()));
+  const int64_t bitCount = info(type).bitCount;
+  if (bitCount >= 8)
+    return readElements(tensor, type, extents);
+  const int64_t byteCount = llvm::divideCeilSigned(product(extents) * bitCount, 8);
+  return spreadOverBytes(readElements(tensor, ElementType::U8, {byteCount}), type, extents);
+}
+
+nn::HostTensor ModelFile::readElements(const onnx::TensorProto &tensor, ElementType type,
+                                       const Extents &extents) const {
   const int64_t elementBytes = info(type).byteCount, byteCount = product(extents) * elementBytes;
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
     const auto buffer = mapExternal(tensor, path, byteCount);

@@ -4,6 +4,7 @@
 
 #include "onnx/onnx_pb.h"
 
+#include <deque>
 #include <filesystem>
 
 namespace vkmlc {
@@ -16,9 +17,22 @@ public:
   const onnx::ModelProto &getProto() const { return *model; }
   /// `tensor` must be part of this model. Raw and external data are shared, not copied.
   nn::HostTensor readTensor(const onnx::TensorProto &tensor) const;
+  /// Makes the tensors of `function` part of this model.
+  const onnx::FunctionProto &adopt(onnx::FunctionProto function) const {
+    return protos->adopted.emplace_back(std::move(function));
+  }
 
 private:
-  std::shared_ptr<onnx::ModelProto> model = std::make_shared<onnx::ModelProto>();
+  struct Protos {
+    onnx::ModelProto model;
+    std::deque<onnx::FunctionProto> adopted;
+  };
+
+  nn::HostTensor readElements(const onnx::TensorProto &tensor, ElementType type,
+                              const Extents &extents) const;
+
+  std::shared_ptr<Protos> protos = std::make_shared<Protos>();
+  std::shared_ptr<onnx::ModelProto> model{protos, &protos->model};
   std::filesystem::path path;
 };
 

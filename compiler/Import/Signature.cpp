@@ -144,11 +144,13 @@ Signature readSignature(const onnx::GraphProto &graph, const InputBindings &bind
     if (!isConstant)
       continue;
     const InputBindings::Constant &value = constant->second;
-    if (value.type != input.type)
+    // A .npy file does not tell apart the one-byte types that NumPy lacks.
+    auto isVoidByte = [](ElementType type) { return type >= ElementType::F8E4M3FN; };
+    if (value.type != input.type && !(isVoidByte(value.type) && isVoidByte(input.type)))
       refuse("input {0} is {1}, but its constant is {2}", quote(name), info(input.type).name,
              info(value.type).name);
     const auto bytes = std::make_shared<std::vector<char>>(value.bytes);
-    input.constant.emplace(value.type, value.extents, *bytes, bytes);
+    input.constant.emplace(input.type, value.extents, *bytes, bytes);
   }
   checkNamesExist(bindings.shapes, inputNames, "input");
   checkNamesExist(bindings.constants, inputNames, "input");

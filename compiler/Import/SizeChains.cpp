@@ -268,6 +268,14 @@ std::optional<Shape> traceSizes(nn::Builder &builder, Value value) {
   return sizes;
 }
 
+Value recoverSizes(nn::Builder &builder, Value value) {
+  const ElementType type = nn::elementTypeOf(value);
+  if ((type != ElementType::I64 && type != ElementType::I32) || nn::knownIntegers(value))
+    return value;
+  const std::optional<Shape> sizes = traceSizes(builder, value);
+  return sizes ? builder.sizes(*sizes, nn::shapeOf(value), type) : value;
+}
+
 std::optional<ScaledSize> scaleSize(nn::Builder &builder, const Expr &size, double scale) {
   constexpr ElementType kFloat = ElementType::F32;
   Tracer tracer;

@@ -9,6 +9,10 @@ namespace vkmlc {
 /// Notes the rules under which floats round as exact fractions do.
 std::optional<Shape> traceSizes(nn::Builder &builder, mlir::Value value);
 
+/// A cast or a choice is where a size comes back from floats or booleans. Returns `value` as sizes
+/// if it can be.
+mlir::Value recoverSizes(nn::Builder &builder, mlir::Value value);
+
 /// The denominator is positive.
 struct Ratio {
   Expr numerator, denominator = 1;

@@ -49,6 +49,8 @@ inline constexpr llvm::StringLiteral kNameAttr = "nn.name";
 inline constexpr llvm::StringLiteral kGuardsAttr = "nn.guards", kRangeRulesAttr = "nn.range_rules";
 /// On a result that is state: the number of the argument that it becomes in the next run.
 inline constexpr llvm::StringLiteral kFeedsAttr = "nn.feeds";
+/// On a result that is a list of words: the type of the tensor whose elements are packed in them.
+inline constexpr llvm::StringLiteral kPacksAttr = "nn.packs";
 /// On a concat that appends to its first part where that lies: the number of the result that it is.
 inline constexpr llvm::StringLiteral kGrowsAttr = "nn.grows";
 /// On a fused op that has enough bindings only if one reaches all that it reads in the arena.

@@ -33,12 +33,23 @@ Type toBuiltin(MLIRContext *context, ElementType type) {
   using Kind = ElementTypeInfo::Kind;
   const ElementTypeInfo &element = info(type);
   if (element.kind != Kind::Float)
-    return IntegerType::get(context, element.kind == Kind::Bool ? 1 : 8 * element.byteCount,
+    return IntegerType::get(context, element.kind == Kind::Bool ? 1 : element.bitCount,
                             element.kind == Kind::Unsigned ? IntegerType::Unsigned
                                                            : IntegerType::Signless);
-  if (element.byteCount == 2)
-    return type == ElementType::F16 ? Type(Float16Type::get(context)) : BFloat16Type::get(context);
-  return type == ElementType::F32 ? Type(Float32Type::get(context)) : Float64Type::get(context);
+  // clang-format off
+  switch (type) {
+  case ElementType::F4E2M1: return Float4E2M1FNType::get(context);
+  case ElementType::F8E4M3FN: return Float8E4M3FNType::get(context);
+  case ElementType::F8E4M3FNUZ: return Float8E4M3FNUZType::get(context);
+  case ElementType::F8E5M2: return Float8E5M2Type::get(context);
+  case ElementType::F8E5M2FNUZ: return Float8E5M2FNUZType::get(context);
+  case ElementType::F8E8M0: return Float8E8M0FNUType::get(context);
+  case ElementType::F16: return Float16Type::get(context);
+  case ElementType::BF16: return BFloat16Type::get(context);
+  case ElementType::F64: return Float64Type::get(context);
+  default: return Float32Type::get(context);
+  }
+  // clang-format on
 }
 
 std::optional<ElementType> fromBuiltin(Type type) {

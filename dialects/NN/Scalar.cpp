@@ -1,6 +1,7 @@
 #include "dialects/NN/Scalar.h"
 
-#include "llvm/ADT/APFloat.h"
+#include "dialects/NN/NarrowFloat.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -30,16 +31,28 @@ constexpr ElementTypeInfo kElementTypes[] = {
     {ElementType::F16, "float16", Kind::Float, 2},
     {ElementType::BF16, "bfloat16", Kind::Float, 2},
     {ElementType::F64, "float64", Kind::Float, 8},
+    {ElementType::F8E4M3FN, "float8_e4m3fn", Kind::Float, 1},
+    {ElementType::F8E4M3FNUZ, "float8_e4m3fnuz", Kind::Float, 1},
+    {ElementType::F8E5M2, "float8_e5m2", Kind::Float, 1},
+    {ElementType::F8E5M2FNUZ, "float8_e5m2fnuz", Kind::Float, 1},
+    {ElementType::F8E8M0, "float8_e8m0fnu", Kind::Float, 1},
+    {ElementType::F4E2M1, "float4_e2m1fn", Kind::Float, 1, 4},
+    {ElementType::U4, "uint4", Kind::Unsigned, 1, 4},
+    {ElementType::I4, "int4", Kind::Signed, 1, 4},
+    {ElementType::U2, "uint2", Kind::Unsigned, 1, 2},
+    {ElementType::I2, "int2", Kind::Signed, 1, 2},
 };
 
 // In the order of the enumeration.
 constexpr FunctionInfo kFunctions[] = {
     {Copy, "copy", 1, Domain::Any},
     {Cast, "cast", 1, Domain::Any},
+    {BitCast, "bit_cast", 1, Domain::Any},
     {Add, "add", 2, Domain::Number},
     {Sub, "sub", 2, Domain::Number},
     {Mul, "mul", 2, Domain::Number},
     {Div, "div", 2, Domain::Number},
+    {ExactDiv, "exact_div", 2, Domain::Float},
     {Mod, "mod", 2, Domain::Number},
     {Remainder, "remainder", 2, Domain::Number},
     {Pow, "pow", 2, Domain::Float},
@@ -68,6 +81,11 @@ constexpr FunctionInfo kFunctions[] = {
     {And, "and", 2, Domain::Bool},
     {Or, "or", 2, Domain::Bool},
     {Not, "not", 1, Domain::Bool},
+    {BitAnd, "bit_and", 2, Domain::Integer},
+    {BitOr, "bit_or", 2, Domain::Integer},
+    {BitXor, "bit_xor", 2, Domain::Integer},
+    {ShiftLeft, "shift_left", 2, Domain::Integer},
+    {ShiftRight, "shift_right", 2, Domain::Integer},
     {Select, "select", 3, Domain::Any},
 };
 
@@ -83,10 +101,6 @@ void write(T value, char *to) {
   std::memcpy(to, &value, sizeof(T));
 }
 
-const llvm::fltSemantics &halfSemantics(ElementType type) {
-  return type == ElementType::F16 ? llvm::APFloat::IEEEhalf() : llvm::APFloat::BFloat();
-}
-
 /// Turns the remainder of a division by `divisor` into the one that has the divisor's sign.
 template <typename Number>
 Number withSignOf(Number divisor, Number remainder) {
@@ -99,7 +113,7 @@ double applyToReals(Function function, double a, double b) {
   case Add: return a + b;
   case Sub: return a - b;
   case Mul: return a * b;
-  case Div: return a / b;
+  case Div: case ExactDiv: return a / b;
   case Mod: return withSignOf(b, std::fmod(a, b));
   case Remainder: return std::fmod(a, b);
   case Pow: return std::pow(a, b);
@@ -132,7 +146,7 @@ double applyToReals(Function function, double a, double b) {
 
 /// Overflow wraps, division rounds toward zero, and dividing by zero gives zero.
 template <typename Integer>
-uint64_t applyToIntegers(Function function, Integer a, Integer b) {
+uint64_t applyToIntegers(Function function, Integer a, Integer b, uint64_t bitCount) {
   const uint64_t x = a, y = b;
   const Integer remainder = b == 0 || std::cmp_equal(b, -1) ? 0 : a % b;
   // clang-format off
@@ -153,6 +167,11 @@ uint64_t applyToIntegers(Function function, Integer a, Integer b) {
   case And: return a && b;
   case Or: return a || b;
   case Not: return !a;
+  case BitAnd: return x & y;
+  case BitOr: return x | y;
+  case BitXor: return x ^ y;
+  case ShiftLeft: return y < bitCount ? x << y : 0;
+  case ShiftRight: return y < bitCount ? (x & llvm::maxUIntN(bitCount)) >> y : 0;
   default: llvm_unreachable("not a function of integers");
   }
   // clang-format on
@@ -176,6 +195,8 @@ std::optional<Function> functionNamed(llvm::StringRef name) {
 bool FunctionInfo::accepts(ElementType type) const {
   if (domain == Domain::Float)
     return isFloat(type);
+  if (domain == Domain::Integer)
+    return !isFloat(type) && type != ElementType::Bool;
   return domain == Domain::Any || (domain == Domain::Bool) == (type == ElementType::Bool);
 }
 
@@ -188,7 +209,7 @@ Scalar Scalar::of(ElementType type, double value) {
   // ONNX leaves values out of range undefined. They saturate, and NaN becomes zero.
   if (std::isnan(value))
     return {};
-  const uint64_t bits = 8 * target.byteCount;
+  const uint64_t bits = target.bitCount;
   const bool isSigned = target.kind == Kind::Signed;
   const int64_t lowest = isSigned ? llvm::minIntN(bits) : 0;
   const uint64_t highest = isSigned ? llvm::maxIntN(bits) : llvm::maxUIntN(bits);
@@ -215,10 +236,11 @@ Scalar loadScalar(ElementType type, const char *from) {
   const ElementTypeInfo &source = info(type);
   uint64_t bits = 0;
   std::memcpy(&bits, from, source.byteCount);
+  bits &= llvm::maxUIntN(source.bitCount);
   if (source.kind == Kind::Float)
-    return {.real = llvm::APFloat(halfSemantics(type), llvm::APInt(16, bits)).convertToDouble()};
+    return {.real = decodeNarrowFloat(type, static_cast<uint32_t>(bits))};
   if (source.kind == Kind::Signed)
-    return {.integer = llvm::SignExtend64(bits, 8 * source.byteCount)};
+    return {.integer = llvm::SignExtend64(bits, source.bitCount)};
   return {.integer = source.kind == Kind::Bool ? bits != 0 : static_cast<int64_t>(bits)};
 }
 
@@ -227,13 +249,10 @@ void storeScalar(ElementType type, Scalar value, char *to) {
     write(static_cast<float>(value.real), to);
   } else if (type == ElementType::F64) {
     write(value.real, to);
-  } else if (isFloat(type)) {
-    llvm::APFloat half(value.real);
-    bool losesInfo = false;
-    half.convert(halfSemantics(type), llvm::APFloat::rmNearestTiesToEven, &losesInfo);
-    write(static_cast<uint16_t>(half.bitcastToAPInt().getZExtValue()), to);
   } else {
-    std::memcpy(to, &value.integer, info(type).byteCount);
+    const uint64_t bits = isFloat(type) ? encodeNarrowFloat(type, value.real)
+                                        : value.integer & llvm::maxUIntN(info(type).bitCount);
+    std::memcpy(to, &bits, info(type).byteCount);
   }
 }
 
@@ -244,6 +263,11 @@ Scalar apply(Function function, ElementType operandType, ElementType resultType,
     return a;
   if (function == Select)
     return a.integer != 0 ? operands[1] : operands[2];
+  if (function == BitCast) {
+    std::array<char, 8> bytes{};
+    storeScalar(operandType, a, bytes.data());
+    return loadScalar(resultType, bytes.data());
+  }
   if (function == Cast) {
     const bool wraps = !isFloat(operandType) && !isFloat(resultType);
     return wraps && resultType != ElementType::Bool
@@ -252,9 +276,10 @@ Scalar apply(Function function, ElementType operandType, ElementType resultType,
   }
   if (isFloat(operandType))
     return Scalar::of(resultType, applyToReals(function, a.real, b.real));
+  const int64_t width = info(operandType).bitCount;
   const uint64_t bits = operandType == ElementType::U64
-                            ? applyToIntegers<uint64_t>(function, a.integer, b.integer)
-                            : applyToIntegers<int64_t>(function, a.integer, b.integer);
+                            ? applyToIntegers<uint64_t>(function, a.integer, b.integer, width)
+                            : applyToIntegers<int64_t>(function, a.integer, b.integer, width);
   return {.integer = static_cast<int64_t>(bits)};
 }
 

@@ -24,6 +24,16 @@ enum class ElementType : uint8_t {
   U32 = 12,
   U64 = 13,
   BF16 = 16,
+  F8E4M3FN = 17,
+  F8E4M3FNUZ = 18,
+  F8E5M2 = 19,
+  F8E5M2FNUZ = 20,
+  U4 = 21,
+  I4 = 22,
+  F4E2M1 = 23,
+  F8E8M0 = 24,
+  U2 = 25,
+  I2 = 26,
 };
 
 struct ElementTypeInfo {
@@ -32,12 +42,16 @@ struct ElementTypeInfo {
   ElementType type;
   llvm::StringLiteral name; ///< As NumPy calls it.
   Kind kind;
+  /// On the host, and in inputs and outputs. A smaller element lies in the low bits of its byte.
   int64_t byteCount;
+  int64_t bitCount = 8 * byteCount;
 };
 
 llvm::ArrayRef<ElementTypeInfo> allElementTypes();
 const ElementTypeInfo &info(ElementType type);
 inline bool isFloat(ElementType type) { return info(type).kind == ElementTypeInfo::Kind::Float; }
+/// Kernels hold a float of fewer than 32 bits as a float32. Only a cast to it rounds.
+inline bool isNarrowFloat(ElementType type) { return isFloat(type) && info(type).byteCount < 4; }
 
 /// One element. Floats use `real`; integers and booleans use `integer`.
 struct Scalar {
@@ -55,10 +69,12 @@ void storeScalar(ElementType type, Scalar value, char *to);
 enum class Function : uint8_t {
   Copy,
   Cast,
+  BitCast, ///< The operand's bits, cut off or extended with zeros.
   Add,
   Sub,
   Mul,
   Div,
+  ExactDiv,  ///< Correctly rounded, which a device's division is not.
   Mod,       ///< With the divisor's sign.
   Remainder, ///< With the dividend's sign.
   Pow,
@@ -87,11 +103,16 @@ enum class Function : uint8_t {
   And,
   Or,
   Not,
+  BitAnd,
+  BitOr,
+  BitXor,
+  ShiftLeft, ///< Both shifts bring in zeros, and give zero for a distance out of range.
+  ShiftRight,
   Select,
 };
 
 struct FunctionInfo {
-  enum class Domain : uint8_t { Any, Number, Float, Bool };
+  enum class Domain : uint8_t { Any, Number, Float, Integer, Bool };
 
   Function function;
   llvm::StringLiteral name;
@@ -104,6 +125,10 @@ struct FunctionInfo {
 };
 
 const FunctionInfo &info(Function function);
+/// Whether the operand's type leaves the result's open.
+inline bool isConversion(Function function) {
+  return function == Function::Cast || function == Function::BitCast;
+}
 std::optional<Function> functionNamed(llvm::StringRef name);
 
 /// The reference meaning of `function`. `operandType` is that of the last operand.

@@ -37,8 +37,15 @@ LogicalResult DispatchOp::verifyRegions() {
   return success();
 }
 
+nn::TensorType storedType(nn::TensorType output) {
+  if (info(output.getElementType()).byteCount >= 4)
+    return output;
+  return nn::TensorType::get(output.getContext(), {ceilDiv(denseBytes(output), 4)},
+                             ElementType::U32);
+}
+
 Expr layoutOf(OutputOp output) {
-  const Shape &shape = cast<nn::TensorType>(output.getTensorType()).getShape();
+  const Shape &shape = storedType(cast<nn::TensorType>(output.getTensorType())).getShape();
   if (!output.getGrowthAxis())
     return rowMajor(shape);
   const auto axis = static_cast<int64_t>(*output.getGrowthAxis());

@@ -28,6 +28,14 @@ inline int64_t bytesPerElement(Space space, ElementType type) {
   return std::max<int64_t>(info(type).byteCount, space == Space::Arena ? 4 : 1);
 }
 
+/// Only weights put several elements in a byte, from its low bits up.
+inline int64_t elementsPerByte(Space space, ElementType type) {
+  return space == Space::Weights ? std::max<int64_t>(8 / info(type).bitCount, 1) : 1;
+}
+
+/// What kernels write to an output: its own type, or the words that narrower elements fill.
+nn::TensorType storedType(nn::TensorType output);
+
 /// Of a tensor outside the arena.
 inline Expr denseBytes(nn::TensorType type) {
   return product(type.getShape()) * info(type.getElementType()).byteCount;

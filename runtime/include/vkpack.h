@@ -52,7 +52,8 @@ VKPACK_API const char *vkpack_version(void);
 
 /* ---- Tensors: dense, row-major and little-endian ---- */
 
-/* Numbered as ONNX's TensorProto.DataType. */
+/* Numbered as ONNX's TensorProto.DataType. An element of 2 or 4 bits has a byte to itself, and
+ * lies in its low bits. */
 typedef uint32_t vkpack_type;
 enum {
   VKPACK_FLOAT32 = 1,
@@ -67,7 +68,17 @@ enum {
   VKPACK_FLOAT64 = 11,
   VKPACK_UINT32 = 12,
   VKPACK_UINT64 = 13,
-  VKPACK_BFLOAT16 = 16
+  VKPACK_BFLOAT16 = 16,
+  VKPACK_FLOAT8E4M3FN = 17,
+  VKPACK_FLOAT8E4M3FNUZ = 18,
+  VKPACK_FLOAT8E5M2 = 19,
+  VKPACK_FLOAT8E5M2FNUZ = 20,
+  VKPACK_UINT4 = 21,
+  VKPACK_INT4 = 22,
+  VKPACK_FLOAT4E2M1 = 23,
+  VKPACK_FLOAT8E8M0 = 24,
+  VKPACK_UINT2 = 25,
+  VKPACK_INT2 = 26
 };
 
 /* NumPy's name for a type ("float32"), or "unknown". */

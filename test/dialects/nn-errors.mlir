@@ -10,8 +10,8 @@ func.func private @negative_modulus(!nn.tensor<[mod(H, -2)], f32>)
 
 // -----
 
-// expected-error @+1 {{unsupported element type 'i4'}}
-func.func private @odd_element_type(!nn.tensor<[2], i4>)
+// expected-error @+1 {{unsupported element type 'i5'}}
+func.func private @odd_element_type(!nn.tensor<[2], i5>)
 
 // -----
 

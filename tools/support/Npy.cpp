@@ -19,21 +19,16 @@ struct TypeCode {
   vkpack_type type;
 };
 
-// NumPy has no bfloat16, so that is stored as void of its size.
+// A type that NumPy lacks is stored as void of its size.
 constexpr auto kTypeCodes = std::to_array<TypeCode>({
-    {"f2", VKPACK_FLOAT16},
-    {"f4", VKPACK_FLOAT32},
-    {"f8", VKPACK_FLOAT64},
-    {"i1", VKPACK_INT8},
-    {"i2", VKPACK_INT16},
-    {"i4", VKPACK_INT32},
-    {"i8", VKPACK_INT64},
-    {"u1", VKPACK_UINT8},
-    {"u2", VKPACK_UINT16},
-    {"u4", VKPACK_UINT32},
-    {"u8", VKPACK_UINT64},
-    {"b1", VKPACK_BOOL},
-    {"V2", VKPACK_BFLOAT16},
+    {"f2", VKPACK_FLOAT16},    {"f4", VKPACK_FLOAT32},        {"f8", VKPACK_FLOAT64},
+    {"i1", VKPACK_INT8},       {"i2", VKPACK_INT16},          {"i4", VKPACK_INT32},
+    {"i8", VKPACK_INT64},      {"u1", VKPACK_UINT8},          {"u2", VKPACK_UINT16},
+    {"u4", VKPACK_UINT32},     {"u8", VKPACK_UINT64},         {"b1", VKPACK_BOOL},
+    {"V2", VKPACK_BFLOAT16},   {"V1", VKPACK_FLOAT8E4M3FN},   {"V1", VKPACK_FLOAT8E4M3FNUZ},
+    {"V1", VKPACK_FLOAT8E5M2}, {"V1", VKPACK_FLOAT8E5M2FNUZ}, {"V1", VKPACK_UINT4},
+    {"V1", VKPACK_INT4},       {"V1", VKPACK_FLOAT4E2M1},     {"V1", VKPACK_FLOAT8E8M0},
+    {"V1", VKPACK_UINT2},      {"V1", VKPACK_INT2},
 });
 
 struct Header {
@@ -209,6 +204,12 @@ Array readNpy(std::istream &stream) {
   if (header.fortranOrder)
     array.data = toRowMajor(array);
   return array;
+}
+
+bool isStoredAlike(vkpack_type a, vkpack_type b) {
+  const auto first = std::ranges::find(kTypeCodes, a, &TypeCode::type);
+  const auto second = std::ranges::find(kTypeCodes, b, &TypeCode::type);
+  return first != kTypeCodes.end() && second != kTypeCodes.end() && first->code == second->code;
 }
 
 std::string npyHeader(vkpack_type type, std::span<const int64_t> shape) {

@@ -23,4 +23,7 @@ Array readNpy(std::istream &stream);
 /// What precedes the data in a .npy file.
 std::string npyHeader(vkpack_type type, std::span<const int64_t> shape);
 
+/// A file does not say which of the one-byte types that NumPy lacks it holds.
+bool isStoredAlike(vkpack_type a, vkpack_type b);
+
 } // namespace vkpack::tool

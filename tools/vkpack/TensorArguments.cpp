@@ -101,6 +101,9 @@ std::vector<Input> readInputs(const std::vector<std::string> &arguments, TensorD
   std::vector<Input> inputs;
   for (const std::string &file : assignFiles(arguments, tensors, "input"))
     inputs.push_back({.file = file, .array = file.empty() ? Array() : readArray(file)});
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (isStoredAlike(inputs[i].array.type, tensors[i]->type))
+      inputs[i].array.type = tensors[i]->type;
   return inputs;
 }
 

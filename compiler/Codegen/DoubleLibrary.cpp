@@ -1,0 +1,153 @@
+// Functions of float64, of which Vulkan has only arithmetic and the square root.
+
+#include "compiler/Codegen/ScalarLibrary.h"
+
+namespace vkmlc::codegen {
+namespace {
+
+constexpr LibraryFunction kLibrary[] = {
+    {"doubleWithHighWord(", R"(
+double doubleWithHighWord(uint high) { return packDouble2x32(uvec2(0u, high)); }
+)"},
+    {"isNanDouble(", R"(
+bool isNanDouble(double x) {
+  uvec2 bits = unpackDouble2x32(x);
+  return (bits.y & 0x7fffffffu | uint(bits.x != 0u)) > 0x7ff00000u;
+}
+)"},
+    {"isInfDouble(", R"(
+bool isInfDouble(double x) { return (unpackDouble2x32(x) & uvec2(~0u, ~0u >> 1)) == uvec2(0u, 0x7ff00000u); }
+)"},
+    {"clampUnlessNan(", R"(
+double clampUnlessNan(double x, double low, double high) { return isNanDouble(x) ? x : clamp(x, low, high); }
+)"},
+    {"doubleMin(", R"(
+double doubleMin(double a, double b) { return isNanDouble(a) ? a : isNanDouble(b) ? b : min(a, b); }
+)"},
+    {"doubleMax(", R"(
+double doubleMax(double a, double b) { return isNanDouble(a) ? a : isNanDouble(b) ? b : max(a, b); }
+)"},
+    {"roundToOdd(", R"(
+// Rounding this float again, to fewer bits, is like rounding the double once.
+float roundToOdd(double x) {
+  uvec2 bits = unpackDouble2x32(x);
+  bits.x = bits.x & 0xe0000000u | uint((bits.x & 0x1fffffffu) != 0u) << 29;
+  return float(packDouble2x32(bits));
+}
+)"},
+    {"doubleToUint64(", R"(
+ivec2 doubleToUint64(double x) {
+  double size = isNanDouble(x) ? 0.0lf : clamp(x, 0.0lf, 18446744073709549568.0lf);
+  double high = floor(size / 4294967296.0lf);
+  return size > 0.0lf && x > size ? ivec2(-1) : ivec2(uint(size - high * 4294967296.0lf), uint(high));
+}
+)"},
+    {"doubleToInt64(", R"(
+ivec2 doubleToInt64(double x) {
+  ivec2 size = doubleToUint64(abs(x));
+  return size.y >= 0 ? int64NegateIf(x < 0.0lf, size) : x < 0.0lf ? ivec2(0, 1 << 31) : ivec2(-1, 0x7fffffff);
+}
+)"},
+    {"doubleExp(", R"(
+// Taylor's series, after taking out a power of two. The first part of log 2 multiplies exactly.
+double doubleExp(double x) {
+  double bounded = clamp(x, -750.0lf, 710.0lf), power = roundEven(bounded * 1.4426950408889634lf);
+  precise double rest = bounded - power * 0.6931471803691238lf - power * 1.9082149292705877e-10lf;
+  double sum = 1.0lf;
+  for (int term = 14; term > 0; --term)
+    sum = 1.0lf + sum * rest / double(term);
+  int first = int(power) >> 1;
+  precise double result = sum * doubleWithHighWord(uint(1023 + first) << 20) *
+                          doubleWithHighWord(uint(1023 + int(power) - first) << 20);
+  return isNanDouble(x) ? x : result;
+}
+)"},
+    {"twiceAtanh(", R"(
+double twiceAtanh(double t) {
+  double sum = 0.0lf;
+  for (int term = 23; term > 0; term -= 2)
+    sum = 2.0lf / double(term) + sum * t * t;
+  return sum * t;
+}
+)"},
+    {"doubleLog(", R"(
+double doubleLog(double x) {
+  bool isTiny = x < 1e-300lf;
+  uvec2 bits = unpackDouble2x32(isTiny ? x * 18014398509481984.0lf : x);
+  int power = int(bits.y - 0x3fe6a09eu) >> 20;
+  double near = packDouble2x32(uvec2(bits.x, bits.y - uint(power << 20)));
+  double result = twiceAtanh((near - 1.0lf) / (near + 1.0lf)) +
+                  double(power - (isTiny ? 54 : 0)) * 0.6931471805599453lf;
+  return isNanDouble(x) || x < 0.0lf ? doubleWithHighWord(0x7ff80000u)
+         : x == 0.0lf ? doubleWithHighWord(0xfff00000u) : isInfDouble(x) ? x : result;
+}
+)"},
+    {"doubleLogOnePlus(", R"(
+double doubleLogOnePlus(double x) {
+  return abs(x) < 0.29lf ? twiceAtanh(x / (2.0lf + x)) : doubleLog(1.0lf + x);
+}
+)"},
+    {"doubleSigmoid(", R"(
+double doubleSigmoid(double x) {
+  double e = doubleExp(-abs(x));
+  return (x < 0.0lf ? e : 1.0lf) / (1.0lf + e);
+}
+)"},
+    {"doubleTanh(", R"(
+// Near zero, Lambert's continued fraction.
+double doubleTanh(double x) {
+  double fraction = 19.0lf, e = doubleExp(-2.0lf * abs(x));
+  for (int term = 17; term > 0; term -= 2)
+    fraction = double(term) + x * x / fraction;
+  return abs(x) < 0.5lf ? x / fraction : (x < 0.0lf ? e - 1.0lf : 1.0lf - e) / (1.0lf + e);
+}
+)"},
+    {"doubleErf(", R"(
+// A series with terms of one sign, so that nothing cancels.
+double doubleErf(double x) {
+  double bounded = clampUnlessNan(x, -6.0lf, 6.0lf), square = bounded * bounded, sum = 1.0lf;
+  for (int term = 221; term > 1; term -= 2)
+    sum = 1.0lf + sum * 2.0lf * square / double(term);
+  return clampUnlessNan(1.1283791670955126lf * bounded * sum * doubleExp(-square), -1.0lf, 1.0lf);
+}
+)"},
+    {"doublePow(", R"(
+double doublePow(double x, double y) {
+  if (y == 0.0lf || x == 1.0lf)
+    return 1.0lf;
+  double size = x == -1.0lf && !isNanDouble(y) ? 1.0lf : doubleExp(y * doubleLog(abs(x)));
+  bool isWhole = floor(y) == y, isOdd = isWhole && floor(0.5lf * y) != 0.5lf * y;
+  if (x < 0.0lf && !isWhole && !isInfDouble(x))
+    return doubleWithHighWord(0x7ff80000u);
+  return isOdd && int(unpackDouble2x32(x).y) < 0 ? -size : size;
+}
+)"},
+    {"doubleRemainder(", R"(
+// Long division, in which each subtraction is exact.
+double doubleRemainder(double x, double y) {
+  if (isNanDouble(x) || isNanDouble(y) || isInfDouble(x) || y == 0.0lf)
+    return doubleWithHighWord(0x7ff80000u);
+  precise double rest = abs(x), part = abs(y);
+  int doublings = 0;
+  for (; part <= rest - part; ++doublings)
+    part *= 2.0lf;
+  for (; doublings >= 0; --doublings) {
+    rest = rest >= part ? rest - part : rest;
+    part *= 0.5lf;
+  }
+  return x < 0.0lf ? -rest : rest;
+}
+)"},
+    {"doubleModulo(", R"(
+double doubleModulo(double x, double y) {
+  double rest = doubleRemainder(x, y);
+  return rest != 0.0lf && (rest < 0.0lf) != (y < 0.0lf) ? rest + y : rest;
+}
+)"},
+};
+
+} // namespace
+
+llvm::ArrayRef<LibraryFunction> doubleLibrary() { return kLibrary; }
+
+} // namespace vkmlc::codegen
