@@ -16,7 +16,7 @@ constexpr const char *kFixSizes = "fix the inputs' sizes with --dim or --shape";
 
 } // namespace
 
-void Node::refuseUnknown(StringRef name, Value value) {
+Problem Node::whyUnknown(StringRef name, Value value) {
   const std::string cause = "its " + name.str() + " must be known at compile time";
   llvm::SetVector<Value> sources;
   sources.insert(value);
@@ -25,14 +25,18 @@ void Node::refuseUnknown(StringRef name, Value value) {
       auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
       const StringRef input =
           function.getArgAttrOfType<StringAttr>(argument.getArgNumber(), nn::kNameAttr);
-      throw Refusal(cause + ", but it depends on graph input " + quote(input),
-                    "give that input a value with --const NAME=FILE.npy");
+      return {cause + ", but it depends on graph input " + quote(input),
+              "give that input a value with --const NAME=FILE.npy"};
     }
     if (auto sizes = sources[next].getDefiningOp<nn::SizesOp>())
-      throw Refusal(cause + ", but it depends on " + toString(sizes.getValues()), kFixSizes);
+      return {cause + ", but it depends on " + toString(sizes.getValues()), kFixSizes};
     sources.insert_range(sources[next].getDefiningOp()->getOperands());
   }
-  throw Refusal(cause + ", as a short list");
+  return {cause + ", as a short list"};
+}
+
+void Node::refuseUnknown(StringRef name, Value value) {
+  throw Refusal(std::vector{whyUnknown(name, value)});
 }
 
 int64_t Node::outputCount() const { return proto.output_size(); }
@@ -52,9 +56,8 @@ SmallVector<Value> Node::allInputs() const {
 }
 
 const onnx::AttributeProto *Node::find(StringRef attribute) const {
-  for (const onnx::AttributeProto &own : proto.attribute())
-    if (own.name() == attribute)
-      return &own;
+  if (const onnx::AttributeProto *own = attributes.lookup(attribute))
+    return own;
   const auto declared = schema.attributes().find(attribute.str());
   if (declared == schema.attributes().end() || !declared->second.default_value.has_type())
     return nullptr;
@@ -100,9 +103,16 @@ SmallVector<double> Node::reals(StringRef attribute) const {
                         : SmallVector<double>();
 }
 
+SmallVector<StringRef> Node::texts(StringRef attribute) const {
+  return has(attribute) ? llvm::to_vector_of<StringRef>(get(attribute).strings())
+                        : SmallVector<StringRef>();
+}
+
 nn::HostTensor Node::tensor(StringRef attribute) const {
   return file.readTensor(get(attribute).t());
 }
+
+const onnx::GraphProto &Node::graph(StringRef attribute) const { return get(attribute).g(); }
 
 Shape Node::knownSizes(StringRef name, size_t position) const {
   const Value value = optionalInput(position);

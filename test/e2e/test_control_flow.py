@@ -1,0 +1,210 @@
+"""Functions, branches, loops, sequences and optionals, in ONNX's text form."""
+
+import numpy as np
+import onnx
+import pytest
+from harness import assert_close, compile_model, inspect, oracle, refusal, run_pack
+
+HEADER = '<ir_version: 10, opset_import: ["": 21, "local": 1]>'
+FUNCTION = '<domain: "local", opset_import: ["": 21, "local": 1]>'
+
+
+def parse(graph, *functions):
+    return onnx.parser.parse_model(HEADER + graph + "".join(FUNCTION + f for f in functions))
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+@pytest.fixture
+def check_runs(tmp_path, variants):
+    """Compiles once, and compares with ONNX Runtime for each list of inputs."""
+
+    def run(model, *runs):
+        pack = compile_model(model, tmp_path)
+        for inputs in runs:
+            feeds = {i.name: np.asarray(v) for i, v in zip(model.graph.input, inputs, strict=True)}
+            expected = oracle(model, feeds)
+            for variant in variants:
+                got = run_pack(pack, feeds.values(), len(expected), "--variant", variant)
+                for output, value, want in zip(model.graph.output, got, expected, strict=True):
+                    assert_close(value, want, f"{output.name} on {variant}")
+
+    return run
+
+
+def test_functions_nest_and_pass_on_attributes_and_omissions(check_runs):
+    model = parse(
+        """g (float[N, 3] x) => (float[N, 3] a, float[N, 3] b, float[N, 3] c) {
+            top = Constant <value = float {0.5}> ()
+            a = local.Outer <slope = 0.5> (x, top)
+            b = local.Outer (x)
+            c = local.Inner (x)
+        }""",
+        """Outer <slope: float = 0.25> (x, top) => (y) {
+            a = local.Inner <alpha: float = @slope> (x)
+            y = Clip (a, "", top)
+        }""",
+        """Inner <alpha> (x) => (y) {
+            yes = Constant <value = bool {1}> ()
+            y = If (yes) <
+                then_branch = t () => (a) { a = LeakyRelu <alpha: float = @alpha> (x) },
+                else_branch = e () => (b) { b = Neg (x) }>
+        }""",
+    )
+    check_runs(model, [normal(4, 3)])
+
+
+def test_branches_are_chosen_by_constants_sizes_and_data(check_runs):
+    model = parse("""g (float[N, 3] x, int32 k) => (float[N, 3] a, float[N, 3] b, float[M] c)
+        <int64 zero = {0}, int64 one = {1}, int64 two = {2}> {
+        shape = Shape (x)
+        rank = Size (shape)
+        is_matrix = Equal (rank, two)
+        a = If (is_matrix) <
+            then_branch = t () => (p) { p = Relu (x) },
+            else_branch = e () => (q) { q = Concat <axis = 0> (x, x) }>
+        given = Cast <to = 9> (k)
+        rows = Gather (shape, zero)
+        is_single = Equal (rows, one)
+        b = If (given) <
+            then_branch = t () => (p) {
+                p = If (is_single) <
+                    then_branch = t () => (r) { r = Neg (a) },
+                    else_branch = e () => (s) { s = Sqrt (a) }>
+            },
+            else_branch = e () => (q) <float w = {3}> { q = Mul (x, w) }>
+        length = If (is_single) <
+            then_branch = t () => (p) { p = Constant <value_ints = [5]> () },
+            else_branch = e () => (q) { q = Shape <end = 1> (x) }>
+        total = ReduceSum <keepdims = 0> (x)
+        c = Expand (total, length)
+    }""")
+    check_runs(model, *([normal(n, 3), np.int32(k)] for n, k in [(1, 1), (2, 1), (2, 0)]))
+
+
+def test_loops_grow_values_and_stop_on_data(check_runs):
+    model = parse("""g (float[2] x, float limit) => (float[M] grown, float[3, 2] rows, float[2] y,
+                                                     int64 count, float[0, 2] none)
+        <int64 zero = {0}, int64 one = {1}, int64 two = {2}, int64 five = {5}, bool yes = {1},
+         float small = {0}> {
+        grown, rows = Loop ("", yes, x) <body = b (int64 i, bool c, v) => (more, longer, row) {
+            factor = Cast <to = 1> (i)
+            row = Mul (x, factor)
+            longer = Concat <axis = 0> (v, row)
+            more = Less (i, two)
+        }>
+        starts = Greater (limit, small)
+        y, count = Loop (five, starts, x, zero) <body = b (int64 i, bool c, v, n) => (more, w, m) {
+            w = Add (v, v)
+            m = Add (n, one)
+            total = ReduceSum <keepdims = 0> (w)
+            differs = Equal (total, limit)
+            more = Not (differs)
+        }>
+        none = Loop (zero, yes) <body = b (int64 i, bool c) => (bool d, float[2] row) {
+            d = Identity (c)
+            row = Neg (x)
+        }>
+    }""")
+    check_runs(model, *([np.float32([1, 2]), np.float32(limit)] for limit in (12, 7, -1)))
+
+
+def test_scan_takes_any_axes_and_directions(check_runs):
+    model = parse("""g (float[N] s, float[N, 3] x, float[3, N] z) =>
+                       (float[N] last, float[N, 3] a, float[3, N] b) {
+        last, a, b = Scan (s, x, z) <num_scan_inputs = 2, scan_input_axes = [-1, 0],
+            scan_input_directions = [1, 0], scan_output_axes = [-1, 0],
+            scan_output_directions = [0, 1], body = b (state, p, q) => (next, u, v) {
+            u = Mul (state, p)
+            next = Add (u, q)
+            v = Neg (next)
+        }>
+    }""")
+    check_runs(model, *([normal(n), normal(n, 3), normal(3, n)] for n in (2, 5)))
+
+
+def test_sequences_and_optionals(check_runs):
+    model = parse("""g (float[N, 5] x, int64 k) => (float[N, M] joined, float[N] column,
+                                                    float[N, 2, 5] pair, int64 n, int32 has)
+        <int64 two = {2}, int64 back = {-2}, bool yes = {1}> {
+        chunks = SplitToSequence <axis = 1> (x, two)
+        fewer = SequenceErase (chunks, back)
+        more = SequenceInsert (fewer, x, back)
+        scale = Cast <to = 1> (k)
+        mapped = SequenceMap (more, scale) <
+            body = b (float[?, ?] p, float q) => (float[?, ?] r) { r = Mul (p, q) }>
+        held = Optional (mapped)
+        taken = OptionalGetElement (held)
+        joined = ConcatFromSequence <axis = -1> (taken)
+        columns = SplitToSequence <axis = 1, keepdims = 0> (x)
+        column = SequenceAt (columns, k)
+        n = SequenceLength (columns)
+        empty = SequenceEmpty ()
+        filled = Loop (two, yes, empty) <body = b (int64 i, bool c, s) => (d, t) {
+            d = Identity (c)
+            shift = Cast <to = 1> (i)
+            shifted = Add (x, shift)
+            same = Identity (s)
+            t = SequenceInsert (same, shifted)
+        }>
+        pair = ConcatFromSequence <axis = -2, new_axis = 1> (filled)
+        nothing = Optional <type = float[1]> ()
+        found = OptionalHasElement (nothing)
+        has = Cast <to = 6> (found)
+    }""")
+    check_runs(model, [normal(2, 5), np.int64(-2)], [normal(3, 5), np.int64(1)])
+
+
+def test_a_loop_stores_its_weights_once(tmp_path):
+    model = parse("""g (float[1, 256] x) => (float[1, 256] y) <int64 n = {8}> {
+        y = Loop (n, "", x) <body = b (i, c, v) => (c, next) {
+            turned = Transpose (w)
+            next = MatMul (v, turned)
+        }>
+    }""")
+    weight = normal(256, 256)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weight, "w"))
+    assert inspect(compile_model(model, tmp_path))["weight_bytes"] < 2 * weight.nbytes
+
+
+def branch(then, otherwise):
+    graphs = f"then_branch = t () => (p) {{{then}}}, else_branch = e () => (q) {{{otherwise}}}"
+    return f"y = If (c) <{graphs}>"
+
+
+def loop(operands, results="y", body="d = Identity (b) w = Neg (v)", outputs="d, w"):
+    return f"{results} = Loop ({operands}) <body = b (i, b, v) => ({outputs}) {{{body}}}>"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "cause"),
+    [
+        (branch("p = Neg (x)", "q = Concat <axis = 0> (x, x)"), "either shape [2] or [4], so its"),
+        (branch("p = Neg (x)", "q = Reshape (x, huge)"), "else_branch cannot be compiled"),
+        (branch("p = Neg (x)", "q = Neg (p)"), 'it reads "p" before'),
+        (loop("k, yes, x"), "trip count must be known at compile time, but it depends on graph"),
+        (loop("huge, c, x"), "no trip count of at most 1024"),
+        (loop('"", yes, x'), "does not end within 1024 steps"),
+        (loop("two, c, x", "z, y", outputs="d, w, w"), "length of its scan outputs"),
+        (loop('two, "", x', body="d = Not (b) w = Neg (v)"), "it has no condition"),
+        (loop("two, yes, x", outputs="d"), "must have 2 outputs, not 1"),
+        (loop("two, yes, x", body="d = Identity (b) w = RandomUniformLike (v)"), "Random"),
+        ("y = SequenceConstruct (x)", 'output "y" is not a tensor'),
+        ("s = SequenceConstruct (x) y = Neg (s)", "does not allow a sequence"),
+        ("s = SequenceConstruct (x) y = SequenceAt (s, two)", "out of range for a sequence of 1"),
+        ("s = Optional <type = float> () y = OptionalGetElement (s)", "optional is empty"),
+        ("y = local.Endless (x)", "calls itself"),
+        ("y = local.F30 (x)", "expand to more than 131072 nodes"),
+    ],
+)
+def test_refusals(tmp_path, nodes, cause):
+    model = parse(
+        f"""g (float[2] x, bool c, int64 k) => (y)
+            <int64 two = {{2}}, int64 huge = {{99999999999}}, bool yes = {{1}}> {{ {nodes} }}""",
+        "Endless (x) => (y) { y = local.Endless (x) }",
+        "F0 (x) => (y) { y = Identity (x) }",
+        *(f"F{i + 1} (x) => (y) {{ a = local.F{i} (x) y = local.F{i} (a) }}" for i in range(30)),
+    )
+    assert cause in refusal(model, tmp_path)
