@@ -185,8 +185,12 @@ Tensor weighTaps(const Tensor &x, const Tensor &images, ArrayRef<Taps> axes) {
   Extents order = otherAxes(x.rank(), {});
   std::swap(order[0], order[1]);
   const Tensor pixels = x.transpose(order).reshape({x.shape()[1], pixelCount}).gather(offsets, 1);
-  // Padding stays zero beside an edge that is infinite.
-  return where(isEqual(weights, 0), 0, pixels * weights);
+  const Tensor terms = pixels * weights;
+  if (!isFloat(x.type()))
+    return terms;
+  // Padding stays zero beside an edge that is infinite. A test of the weights alone would be
+  // stored, and take the binding that lets the terms be summed without being stored themselves.
+  return where(isEqual(where(terms.apply(IsNan), weights, 1), 0), 0, terms);
 }
 
 ArrayRef<Importer> samplingImporters() { return kImporters; }
