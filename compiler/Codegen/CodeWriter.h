@@ -66,9 +66,12 @@ public:
   /// Runs `body` for `first`, `first + step`, ... below `end`.
   void loop(const Expr &first, const Expr &end, int64_t step,
             llvm::function_ref<void(const Expr &)> body);
-  /// Runs `body` once, and again as long as the GLSL `test` holds.
+  /// Runs `body` as long as the GLSL `test` holds, and perhaps once if it never does.
   void repeatWhile(const std::string &test, llvm::function_ref<void()> body) {
-    nest("[[dont_unroll]] do", body, text(" while ({0});", test));
+    if (testsLoopsLast)
+      nest("[[dont_unroll]] do", body, text(" while ({0});", test));
+    else
+      nest(text("[[dont_unroll]] while ({0})", test), body);
   }
 
   /// Changes whenever names that were defined may have gone out of scope.

@@ -54,7 +54,7 @@ private:
   /// What `read` gives at `index` and one more coordinate, which is clamped to `length`.
   Probe probe(const Read &read, Index index, const Site &site, const Probe &position,
               const Expr &length);
-  /// The first position at which `holdsAt` fails, or `end`. It is also asked if the range is empty.
+  /// The first position at which `holdsAt` fails, or `end`. It may be asked about an empty range.
   std::string bisect(const std::string &first, const std::string &end,
                      llvm::function_ref<std::string(const std::string &)> holdsAt);
 

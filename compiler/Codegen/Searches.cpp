@@ -112,7 +112,7 @@ Code ElementWriter::scatter(const FormulaNode &node, const Index &index, const S
   }
   const std::string total = writer.declare(type, "total", old);
   const std::string next = writer.declare("int", "next", found);
-  const std::string hits = writer.declare("bool", "hits", "false");
+  const std::string hits = writer.declare("bool", "hits", "true");
   writer.repeatWhile(hits, [&] {
     writer.statement(
         text("{0} = {1} < {2} && {3} == {4};", hits, next, end, at(targets, next), ownName));

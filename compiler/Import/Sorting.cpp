@@ -36,7 +36,7 @@ constexpr Importer kImporters[] = {{"TopK", importTopK}};
 Value sortedOrder(nn::Builder &builder, Value keys, int64_t axis, const Expr &count,
                   bool descends) {
   Shape shape = shapeOf(keys);
-  const Expr length = shape[axis];
+  const Expr &length = shapeOf(keys)[axis];
   int64_t longest = length.range().high;
   if (!length.isConstant() && longest > kMaxSymbolicLength) {
     longest = kMaxSymbolicLength;

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from harness import Graph, inspect, refusal
 
+pytestmark = pytest.mark.second_driver
+
 REDUCTIONS = ("none", "add", "mul", "max", "min")
 
 
