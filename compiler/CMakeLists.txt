@@ -14,8 +14,8 @@ add_library(vkmlc-compiler STATIC
   ArenaLayout.cpp Compile.cpp DeviceSupport.cpp Dispatches.cpp ExpressionTable.cpp
   FormulaReader.cpp PackSignature.cpp PackWriter.cpp Pipeline.cpp Import/Attention.cpp
   Import/Bits.cpp Import/Casts.cpp Import/HalfFloats.cpp Import/Quantization.cpp
-  Import/Constants.cpp Import/Heads.cpp Import/Contrib.cpp Import/ContribAttention.cpp Import/ContribLayers.cpp Import/Layers.cpp Import/Einsum.cpp Import/Elementwise.cpp Import/Gathers.cpp
-  Import/ControlFlow.cpp Import/GraphWalk.cpp Import/Items.cpp Import/Recurrent.cpp
+  Import/Constants.cpp Import/Heads.cpp Import/Contrib.cpp Import/ContribAttention.cpp Import/ContribLayers.cpp Import/ContribQuantization.cpp Import/Layers.cpp Import/Einsum.cpp Import/Elementwise.cpp Import/Gathers.cpp
+  Import/Branches.cpp Import/ControlFlow.cpp Import/GraphWalk.cpp Import/Items.cpp Import/Recurrent.cpp
   Import/Schemas.cpp Import/Sequences.cpp Import/Import.cpp Import/ModelFile.cpp Import/Movement.cpp Import/Node.cpp
   Import/Normalizations.cpp Import/Products.cpp Import/Reductions.cpp Import/Resize.cpp
   Import/ResizeByFormulas.cpp Import/Signature.cpp Import/SizeChains.cpp Import/SizeFacts.cpp

@@ -51,7 +51,9 @@ const OpSchema &makeSchema(const ContribForm &form) {
   const std::scoped_lock lock(mutex);
   OpSchema &schema = schemas.emplace_back();
   auto option = [](StringRef word) {
-    return word.ends_with("?") ? OpSchema::Optional : OpSchema::Single;
+    return word.ends_with("?")   ? OpSchema::Optional
+           : word.ends_with("*") ? OpSchema::Variadic
+                                 : OpSchema::Single;
   };
   for (auto [position, word] : llvm::enumerate(wordsOf(form.inputs)))
     schema.Input(static_cast<int>(position), word.rtrim('?').str(), "", "T", option(word));

@@ -5,8 +5,9 @@
 
 namespace vkmlc {
 
-/// Each is a list of words. `name?` is an optional input or output. An attribute is `name=DEFAULT`,
-/// whose type is that of the number, or `name:int`, `name:ints` or `name:string` with no default.
+/// Each is a list of words. `name?` is optional, and `name*` repeats. An attribute is
+/// `name=DEFAULT`, whose type is that of the number, or `name:int`, `name:ints` or `name:string`
+/// with no default.
 struct ContribForm {
   llvm::StringLiteral inputs, outputs, attributes;
 };

@@ -106,7 +106,7 @@ const Importer *findImporter(StringRef opType) {
                                           castImporters(),
                                           constantImporters(),
                                           contribAttentionImporters(),
-                                          contribLayerImporters(),
+                                          contribLayerImporters(), contribQuantizationImporters(),
                                           einsumImporters(),
                                           elementwiseImporters(),
                                           gatherImporters(),

@@ -132,6 +132,7 @@ llvm::ArrayRef<Importer> castImporters();
 llvm::ArrayRef<Importer> constantImporters();
 llvm::ArrayRef<Importer> contribAttentionImporters();
 llvm::ArrayRef<Importer> contribLayerImporters();
+llvm::ArrayRef<Importer> contribQuantizationImporters();
 llvm::ArrayRef<Importer> determinantImporters();
 llvm::ArrayRef<Importer> einsumImporters();
 llvm::ArrayRef<Importer> elementwiseImporters();

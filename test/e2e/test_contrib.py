@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import Graph, refusal
+from harness import Graph, inspect, refusal
 from onnx import TensorProto
 
 MICROSOFT = {"domain": "com.microsoft"}
@@ -96,6 +96,47 @@ def test_group_query_attention_appends_where_each_batch_ends(check_sizes, packed
         )  # fmt: skip
 
     check_sizes(build, (0, 5, [5, 5]), (6, 1, [7, 4]), (4, 3, [7]))
+
+
+@pytest.mark.parametrize(
+    ("bits", "has_zero_points"), [(4, False), (4, True), (8, True), (2, False)]
+)
+def test_weights_of_a_few_bits_stay_small(check, bits, has_zero_points):
+    g, depth, width, blocks = Graph(), 330, 200, 11
+    weights = g.const(g.rng.integers(0, 256, (width, blocks, 4 * bits)), np.uint8)
+    zero_points = g.const(g.rng.integers(0, 256, (width, -(-blocks * bits // 8))), np.uint8)
+    operands = [weights, g.weight(width, blocks, scale=0.01), zero_points * has_zero_points]
+    sizes = {"K": depth, "N": width, "bits": bits, "block_size": 32}
+    y = g.MatMulNBits(g.random(2, 3, depth), *operands, "", g.weight(width), **sizes, **MICROSOFT)
+    pack = check(g, y, atol=1e-3)
+    assert inspect(pack)["weight_bytes"] < depth * width * bits / 8 + 25_000
+
+
+def test_quantised_layers_agree_within_a_step(check):
+    g = Graph()
+
+    def grid(scale, zero_point):
+        return g.scalar(scale), g.const(zero_point, np.uint8)
+
+    def operand(*shape):
+        return g.input(g.rng.integers(0, 256, shape), np.uint8), *grid(0.031, 120)
+
+    x, row, result = operand(2, 3, 6, 5), operand(5), grid(0.057, 99)
+    weights = g.const(g.rng.integers(-99, 99, (4, 9)), np.int8)
+    columns = weights, g.floats(0.01, 0.02, 0.003, 0.004), g.const([0] * 4, np.int8)
+    bias, window = g.const([500, -900, 0, 7], np.int32), {"kernel_shape": [3, 2], "pads": [1] * 4}
+    outputs = [
+        g.QLinearAdd(*x, *row, *result, **MICROSOFT),
+        g.QLinearMul(*x, *row, *result, **MICROSOFT),
+        g.QLinearSigmoid(*x, *grid(1 / 256, 0), **MICROSOFT),
+        g.QLinearLeakyRelu(*x, *result, alpha=0.3, **MICROSOFT),
+        g.QLinearSoftmax(*x, *grid(1 / 256, 0), axis=1, opset=13, **MICROSOFT),
+        g.QLinearConcat(*result, *x, *x, axis=2, **MICROSOFT),
+        g.QLinearAveragePool(*x, *result, **window, **MICROSOFT),
+        g.QLinearGlobalAveragePool(*x, *result, channels_last=1, **MICROSOFT),
+        g.QGemm(*operand(3, 9), *columns, bias, *result, transB=1, **MICROSOFT),
+    ]
+    check(g, *(g.Cast(y, to=TensorProto.FLOAT) for y in outputs), rtol=0, atol=1)
 
 
 def test_an_option_that_is_not_known_is_refused(tmp_path):
