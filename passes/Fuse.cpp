@@ -73,10 +73,9 @@ struct FusePass : impl::FuseBase<FusePass> {
   void runOnOperation() override {
     eraseUnusedOps(getOperation());
     Block &block = getOperation().front();
-    std::vector<FusionGroup> attentions = formAttentionGroups(block, maxBuffers);
+    const std::vector<FusionGroup> attentions = formAttentionGroups(block, maxBuffers);
     eraseUnusedOps(getOperation());
-    const std::vector<FusionGroup> groups =
-        findFusionGroups(block, std::move(attentions), maxBuffers);
+    const std::vector<FusionGroup> groups = findFusionGroups(block, attentions, maxBuffers);
     KernelWriter writer(block);
     for (const FusionGroup &group : groups)
       writer.write(group, /*sharesArena=*/group.queries && group.countBindings(false) > maxBuffers);

@@ -45,7 +45,7 @@ bool belongsToReduction(Operation *op) {
 
 class GroupFinder {
 public:
-  GroupFinder(Block &block, std::vector<FusionGroup> attentions, int maxBuffers)
+  GroupFinder(Block &block, ArrayRef<FusionGroup> attentions, int maxBuffers)
       : maxBuffers(maxBuffers) {
     for (Operation &op : block)
       positions.try_emplace(&op, positions.size());
@@ -195,9 +195,9 @@ SmallVector<Value> FusionGroup::findOutputs() const {
   return outputs;
 }
 
-std::vector<FusionGroup> findFusionGroups(Block &block, std::vector<FusionGroup> attentions,
+std::vector<FusionGroup> findFusionGroups(Block &block, ArrayRef<FusionGroup> attentions,
                                           int maxBuffers) {
-  return GroupFinder(block, std::move(attentions), maxBuffers).groups;
+  return GroupFinder(block, attentions, maxBuffers).groups;
 }
 
 } // namespace vkmlc

@@ -42,7 +42,7 @@ FusionGroup findRowGroup(mlir::Operation *anchor, llvm::function_ref<bool(mlir::
                          int maxBuffers);
 
 /// Divides the block's elementwise and heavy ops into groups, in an order in which they can run.
-std::vector<FusionGroup> findFusionGroups(mlir::Block &block, std::vector<FusionGroup> attentions,
-                                          int maxBuffers);
+std::vector<FusionGroup> findFusionGroups(mlir::Block &block,
+                                          llvm::ArrayRef<FusionGroup> attentions, int maxBuffers);
 
 } // namespace vkmlc
