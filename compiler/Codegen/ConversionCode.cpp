@@ -97,9 +97,10 @@ std::string convert(ElementType from, ElementType to, const std::string &value) 
     return toFloat64(from, value);
   if (to == F32)
     return toFloat32(from, value);
-  if (isFloat(to))
-    return extractElement(
-        to, bitsOf(to, from == F64 ? text("roundToOdd({0})", value) : toFloat32(from, value)));
+  if (isFloat(to)) {
+    const std::string real = from == F64 ? text("roundToOdd({0})", value) : toFloat32(from, value);
+    return to == F16 ? text("roundToHalf({0})", real) : extractElement(to, bitsOf(to, real));
+  }
   if (isFloat(from))
     return truncate(from, to, value);
   if (hasTwoWords(to))

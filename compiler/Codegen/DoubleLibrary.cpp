@@ -16,10 +16,14 @@ bool isNanDouble(double x) {
 }
 )"},
     {"isInfDouble(", R"(
-bool isInfDouble(double x) { return (unpackDouble2x32(x) & uvec2(~0u, ~0u >> 1)) == uvec2(0u, 0x7ff00000u); }
+bool isInfDouble(double x) {
+  return (unpackDouble2x32(x) & uvec2(~0u, ~0u >> 1)) == uvec2(0u, 0x7ff00000u);
+}
 )"},
     {"clampUnlessNan(", R"(
-double clampUnlessNan(double x, double low, double high) { return isNanDouble(x) ? x : clamp(x, low, high); }
+double clampUnlessNan(double x, double low, double high) {
+  return isNanDouble(x) ? x : clamp(x, low, high);
+}
 )"},
     {"doubleMin(", R"(
 double doubleMin(double a, double b) { return isNanDouble(a) ? a : isNanDouble(b) ? b : min(a, b); }
@@ -39,13 +43,15 @@ float roundToOdd(double x) {
 ivec2 doubleToUint64(double x) {
   double size = isNanDouble(x) ? 0.0lf : clamp(x, 0.0lf, 18446744073709549568.0lf);
   double high = floor(size / 4294967296.0lf);
-  return size > 0.0lf && x > size ? ivec2(-1) : ivec2(uint(size - high * 4294967296.0lf), uint(high));
+  return size > 0.0lf && x > size ? ivec2(-1)
+                                  : ivec2(uint(size - high * 4294967296.0lf), uint(high));
 }
 )"},
     {"doubleToInt64(", R"(
 ivec2 doubleToInt64(double x) {
   ivec2 size = doubleToUint64(abs(x));
-  return size.y >= 0 ? int64NegateIf(x < 0.0lf, size) : x < 0.0lf ? ivec2(0, 1 << 31) : ivec2(-1, 0x7fffffff);
+  return size.y >= 0 ? int64NegateIf(x < 0.0lf, size)
+                     : x < 0.0lf ? ivec2(0, 1 << 31) : ivec2(-1, 0x7fffffff);
 }
 )"},
     {"doubleExp(", R"(

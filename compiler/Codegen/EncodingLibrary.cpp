@@ -16,8 +16,10 @@ int encodeFloat(float x, int mantissaBits, int bias, uint signBit, uint largest,
   int dropped = min(23 - mantissaBits + max(-steps, 0), 25);
   uint code = (significand + (1u << (dropped - 1)) - 1u + (significand >> dropped & 1u)) >> dropped;
   code += uint(max(steps, 0) << mantissaBits);
-  uint payload = overflow > largest && overflow != nan ? (bits & 0x7fffffu) >> (23 - mantissaBits) : 0u;
-  code = bits > 0x7f800000u ? (payload != 0u ? overflow | payload : nan) : code > largest ? overflow : code;
+  bool hasInfinity = overflow > largest && overflow != nan;
+  uint payload = hasInfinity ? (bits & 0x7fffffu) >> (23 - mantissaBits) : 0u;
+  code = code > largest ? overflow : code;
+  code = bits <= 0x7f800000u ? code : payload != 0u ? overflow | payload : nan;
   return int(floatBitsToInt(x) < 0 && (code != 0u || overflow != signBit) ? code | signBit : code);
 }
 )"},
@@ -25,11 +27,23 @@ int encodeFloat(float x, int mantissaBits, int bias, uint signBit, uint largest,
 float decodeFloat(uint code, int mantissaBits, int bias, uint signBit, uint largest, uint overflow,
                   uint nan) {
   uint size = code & (signBit - 1u), shifted = size << (23 - mantissaBits);
-  uint subnormal = floatBitsToUint(float(int(size)) * intBitsToFloat((128 - bias - mantissaBits) << 23));
+  float unit = intBitsToFloat((128 - bias - mantissaBits) << 23);
+  uint subnormal = floatBitsToUint(float(int(size)) * unit);
   uint bits = size >> mantissaBits == 0u ? subnormal : shifted + uint((127 - bias) << 23);
   bits = size > largest ? shifted | 0x7f800000u : bits;
   bits = overflow == signBit && code == nan ? 0x7fc00000u : bits;
   return uintBitsToFloat(code >= signBit ? bits | 0x80000000u : bits);
+}
+)"},
+    {"roundToHalf(", R"(
+// Shorter than encoding and decoding, which a float16 model would do after every node.
+float roundToHalf(float x) {
+  uint bits = floatBitsToUint(x), size = bits & 0x7fffffffu;
+  uint normal = size + 0xfffu + (size >> 13 & 1u) & ~0x1fffu;
+  uint subnormal = floatBitsToUint(roundEven(abs(x) * 16777216.0) * 5.9604644775390625e-8);
+  uint rounded = size < 0x38800000u ? subnormal
+                 : size < 0x477ff000u ? normal : max(size, 0x7f800000u);
+  return uintBitsToFloat(rounded | bits - size);
 }
 )"},
     {"decodeExponent(", R"(
@@ -48,8 +62,8 @@ float exactDivide(float x, float y) {
   quotient += int(2 * ((top << shift) - quotient * bottom) > bottom);
   bool isNormal = min(min(exponents.x, exponents.y), exponent) > 0 &&
                   max(max(exponents.x, exponents.y), exponent) < 255;
-  return isNormal ? intBitsToFloat((bits.x ^ bits.y) & (1 << 31) | ((exponent - 1) << 23) + quotient)
-                  : x / y;
+  int size = ((exponent - 1) << 23) + quotient;
+  return isNormal ? intBitsToFloat((bits.x ^ bits.y) & (1 << 31) | size) : x / y;
 }
 )"},
     {"truncateToUint(", R"(

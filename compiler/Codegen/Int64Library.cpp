@@ -30,7 +30,9 @@ ivec2 int64Multiply(ivec2 a, ivec2 b) {
 bool int64Less(ivec2 a, ivec2 b) { return a.y == b.y ? uint(a.x) < uint(b.x) : a.y < b.y; }
 )"},
     {"uint64Less(", R"(
-bool uint64Less(ivec2 a, ivec2 b) { return a.y == b.y ? uint(a.x) < uint(b.x) : uint(a.y) < uint(b.y); }
+bool uint64Less(ivec2 a, ivec2 b) {
+  return a.y == b.y ? uint(a.x) < uint(b.x) : uint(a.y) < uint(b.y);
+}
 )"},
     {"int64ShiftLeft(", R"(
 ivec2 int64ShiftLeft(ivec2 x, ivec2 by) {

@@ -12,37 +12,33 @@ namespace {
 /// A product repeats these for each tile.
 constexpr int kMaxOps = 24;
 
-/// Walks back from an op, for as long as it meets only constants and cheap ops.
-class ConstantChain {
-public:
-  bool follow(Operation *op) {
-    if (isa_and_present<ConstantOp, IotaOp>(op))
-      return true;
-    auto elementwise = dyn_cast_if_present<ElementwiseOp>(op);
-    // A copy is there in order to be stored.
-    const bool isCheap =
-        elementwise ? elementwise.getFunction() != Function::Copy : isPlainView(op);
-    if (!isCheap || ++opCount > kMaxOps)
-      return false;
-    widens |= elementwise && castsManyToWider(elementwise);
-    return llvm::all_of(op->getOperands(),
-                        [&](Value operand) { return follow(operand.getDefiningOp()); });
-  }
+bool castsManyToWider(ElementwiseOp op) {
+  const TensorType source = typeOf(op.getInputs()[0]);
+  const ElementTypeInfo &from = info(source.getElementType());
+  return op.getFunction() == Function::Cast && from.byteCount < 4 &&
+         from.type != ElementType::Bool &&
+         info(op.getType().getElementType()).bitCount > from.bitCount &&
+         product(source.getShape()).range().high >= kMaxListLength;
+}
 
-  static bool castsManyToWider(ElementwiseOp op) {
-    const TensorType source = typeOf(op.getInputs()[0]);
-    const ElementTypeInfo &from = info(source.getElementType());
-    return op.getFunction() == Function::Cast && from.byteCount < 4 &&
-           from.type != ElementType::Bool &&
-           info(op.getType().getElementType()).bitCount > from.bitCount &&
-           product(source.getShape()).range().high >= kMaxListLength;
-  }
+/// In an order in which an op takes the greatest of its operands'.
+enum class Origin : uint8_t { Constants, Decoding, Kernel };
 
-  bool widens = false;
-
-private:
-  int opCount = 0;
-};
+/// Walks back through at most `budget` ops.
+Origin findOrigin(Operation *op, int &budget) {
+  if (isa_and_present<ConstantOp, IotaOp>(op))
+    return Origin::Constants;
+  auto elementwise = dyn_cast_if_present<ElementwiseOp>(op);
+  // A copy is there in order to be stored.
+  const bool isCheap = elementwise ? elementwise.getFunction() != Function::Copy : isPlainView(op);
+  if (!isCheap || --budget < 0)
+    return Origin::Kernel;
+  Origin origin =
+      elementwise && castsManyToWider(elementwise) ? Origin::Decoding : Origin::Constants;
+  for (const Value operand : op->getOperands())
+    origin = std::max(origin, findOrigin(operand.getDefiningOp(), budget));
+  return elementwise && origin == Origin::Constants ? Origin::Kernel : origin;
+}
 
 bool isReadByDecoding(Operation *op, int depth) {
   return depth > 0 && llvm::any_of(op->getUsers(), [&](Operation *user) {
@@ -54,7 +50,7 @@ bool isReadByDecoding(Operation *op, int depth) {
 
 bool widensWeights(Operation *op) {
   if (auto cast = dyn_cast<ElementwiseOp>(op))
-    return ConstantChain::castsManyToWider(cast) && decodesWeights(op);
+    return castsManyToWider(cast) && decodesWeights(op);
   if (!isPlainView(op))
     return false;
   const Expr growth = product(shapeOf(op->getResult(0))) - product(shapeOf(op->getOperand(0)));
@@ -62,8 +58,8 @@ bool widensWeights(Operation *op) {
 }
 
 bool decodesWeights(Operation *op) {
-  ConstantChain chain;
-  return isa_and_present<ElementwiseOp>(op) && chain.follow(op) && chain.widens;
+  int budget = kMaxOps;
+  return isa_and_present<ElementwiseOp>(op) && findOrigin(op, budget) == Origin::Decoding;
 }
 
 ConstantOp findStoredWeights(Value value) {

@@ -92,6 +92,16 @@ def test_float16_is_rounded_between_nodes_but_not_within_them(check):
     check(g, *cases, expected=cases.values(), rtol=0, atol=0)
 
 
+def test_float16_attention_is_one_kernel(check):
+    g = Graph()
+    q, k, v = (g.const(g.normal(2, 40, 16), np.float16) for _ in range(3))
+    scores = g.MatMul(
+        g.Add(g.input(g.normal(2, 40, 16), np.float16), q), g.Transpose(k, perm=[0, 2, 1])
+    )
+    y = g.Cast(g.MatMul(g.Softmax(scores), v), to=TensorProto.FLOAT)
+    assert all(one["dispatches"] == 1 for one in inspect(check(g, y, atol=0.02))["variants"])
+
+
 def test_types_that_numpy_lacks_cross_the_boundary_a_byte_each(tmp_path, variants):
     g = Graph(25)
     x = np.array([-8, -1, 0, 3, 7], ml_dtypes.int4)

@@ -74,3 +74,16 @@ def test_scales_that_do_not_fit_the_blocks_are_refused(tmp_path):
     g = Graph(21)
     y = g.QuantizeLinear(g.random(4, 10), scales(g, 4, 2), block_size=4)
     assert "its scale must have shape [4, 3]" in refusal(g.model(y), tmp_path)
+
+
+def test_any_op_can_read_widened_weights(check_sizes):
+    def build(rows):
+        g = Graph()
+        w = g.Cast(g.const(g.normal(8, 1100), np.float16), to=TensorProto.FLOAT)
+        x = g.input(g.normal(rows, 1100), declared=["rows", 1100])
+        count = g.Shape(x, end=1)
+        positions = g.Unsqueeze(g.Range(g.const(0), g.Squeeze(count), g.const(1)), g.ints(1))
+        waves = g.Mul(g.Slice(w, g.ints(0), count), g.Sin(g.Cast(positions, to=TensorProto.FLOAT)))
+        return g, [w, g.Concat(w, x, axis=0), g.Softmax(w), g.Add(g.Relu(x), waves)]
+
+    check_sizes(build, (5,))

@@ -515,16 +515,31 @@ func.func @larger_growth_stays() -> !nn.tensor<[65538, 2], i64> {
   return %y : !nn.tensor<[65538, 2], i64>
 }
 
-!pair = !nn.tensor<[1, 2], ui8>
+!pair = !nn.tensor<[1, 2], i32>
 // CHECK-LABEL: func @widening_cast_is_not_growth
 // CHECK-NEXT:    nn.constant dense<[1, 2]> : tensor<2xi64>
 // CHECK-NEXT:    return
 func.func @widening_cast_is_not_growth() -> !i2 {
-  %x = nn.constant dense<[[1, 2]]> : tensor<1x2xui8>
-  %b = nn.broadcast %x : !pair -> !nn.tensor<[80000, 2], ui8>
-  %wide = nn.elementwise cast %b : !nn.tensor<[80000, 2], ui8> -> !nn.tensor<[80000, 2], i64>
-  %y = nn.view %wide [79999, d0] : !nn.tensor<[80000, 2], i64> -> !i2
+  %x = nn.constant dense<[[1, 2]]> : tensor<1x2xi32>
+  %b = nn.broadcast %x : !pair -> !nn.tensor<[131073, 2], i32>
+  %wide = nn.elementwise cast %b : !nn.tensor<[131073, 2], i32> -> !nn.tensor<[131073, 2], i64>
+  %y = nn.view %wide [131072, d0] : !nn.tensor<[131073, 2], i64> -> !i2
   return %y : !i2
+}
+
+!many = !nn.tensor<[1024], f32>
+// CHECK-LABEL: func @narrow_weights_and_their_scales_stay_small
+// CHECK:         nn.elementwise cast
+// CHECK:         nn.view
+// CHECK:         nn.elementwise mul
+func.func @narrow_weights_and_their_scales_stay_small() -> !many {
+  %pair = nn.constant dense<[3, 4]> : tensor<2xi8>
+  %w = nn.view %pair [mod(d0, 2)] : !nn.tensor<[2], i8> -> !nn.tensor<[1024], i8>
+  %scales = nn.constant dense<[1.0, 2.0]> : tensor<2xf32>
+  %wide = nn.elementwise cast %w : !nn.tensor<[1024], i8> -> !many
+  %spread = nn.view %scales [floordiv(d0, 512)] : !nn.tensor<[2], f32> -> !many
+  %y = nn.elementwise mul %wide, %spread : !many, !many -> !many
+  return %y : !many
 }
 
 // CHECK-LABEL: func @long_reduction_is_left_to_the_device
