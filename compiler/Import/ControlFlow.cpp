@@ -1,8 +1,6 @@
 // A plan is a straight line, so branches are chosen or both computed, and loops are unrolled.
 
-#include "compiler/Import/Items.h"
-#include "compiler/Import/SizeChains.h"
-#include "dialects/NN/Fold.h"
+#include "compiler/Import/Branches.h"
 
 using namespace mlir;
 
@@ -12,80 +10,11 @@ namespace {
 using nn::rankOf;
 using nn::shapeOf;
 
-Value asCondition(Node &node, const Item &item) {
-  const Value condition = item.asTensor("condition");
-  if (nn::elementTypeOf(condition) != ElementType::Bool ||
-      !mayBeEqual(product(shapeOf(condition)), 1))
-    refuse("its condition must be one bool");
-  return node.reshape(condition, {});
-}
-
-std::optional<bool> knownCondition(Node &node, Value condition) {
-  const std::optional<Shape> traced = traceSizes(node, condition);
-  if (!traced || (mayBeEqual(traced->front(), 0) && traced->front() != 0))
-    return std::nullopt;
-  return traced->front() != 0;
-}
-
-/// For what would compile if `condition` were known: says `why` not, and how to make it known.
-[[noreturn]] void refuseUndecided(Value condition, const std::string &why) {
-  Problem problem = Node::whyUnknown("condition", condition);
-  throw Refusal(why + ", so " + problem.cause, std::move(problem.wayOut));
-}
-
-Value choose(Node &node, Value condition, Value ifTrue, Value ifFalse) {
-  if (ifTrue == ifFalse)
-    return ifTrue;
-  const ElementType type = nn::elementTypeOf(ifTrue);
-  if (type != nn::elementTypeOf(ifFalse))
-    refuse("it gives either {0} or {1}", info(type).name, info(nn::elementTypeOf(ifFalse)).name);
-  if (shapeOf(ifTrue) != shapeOf(ifFalse))
-    refuseUndecided(condition,
-                    llvm::formatv("it gives either shape {0} or {1}", toString(shapeOf(ifTrue)),
-                                  toString(shapeOf(ifFalse))));
-  const Value chosen = node.elementwise(Function::Select, {condition, ifTrue, ifFalse});
-  // Sizes that a size chooses are still sizes.
-  if (nn::knownIntegers(ifTrue) && (type == ElementType::I64 || type == ElementType::I32))
-    if (const std::optional<Shape> sizes = traceSizes(node, chosen))
-      return node.sizes(*sizes, shapeOf(chosen), type);
-  return chosen;
-}
-
-Item chooseItem(Node &node, Value condition, Item ifTrue, const Item &ifFalse) {
-  if (ifTrue.kind != ifFalse.kind || ifTrue.elements.size() != ifFalse.elements.size())
-    refuseUndecided(condition, "the length of a sequence or an optional depends on the path taken");
-  if (ifTrue.tensor)
-    return choose(node, condition, ifTrue.tensor, ifFalse.tensor);
-  for (auto [element, other] : llvm::zip_equal(ifTrue.elements, ifFalse.elements))
-    element = choose(node, condition, element, other);
-  return ifTrue;
-}
-
-/// Imports a graph that the model may not mean to run.
-Items callSpeculatively(ItemNode &node, Value condition, StringRef attribute,
-                        const Items &arguments, int64_t resultCount) {
-  try {
-    return node.call(attribute, arguments, resultCount);
-  } catch (Refusal &refusal) {
-    const Problem unknown = Node::whyUnknown("condition", condition);
-    refusal.problems.push_back(
-        {"its " + attribute.str() + " cannot be compiled, so " + unknown.cause, unknown.wayOut});
-    throw;
-  }
-}
-
 Items importIf(ItemNode &node) {
   const Value condition = asCondition(node, node.input(0));
-  const int64_t count = node.outputCount();
   if (const std::optional<bool> known = knownCondition(node, condition))
-    return node.call(*known ? "then_branch" : "else_branch", {}, count);
-  const Items ifTrue = callSpeculatively(node, condition, "then_branch", {}, count);
-  const Items ifFalse = callSpeculatively(node, condition, "else_branch", {}, count);
-  Items results(count);
-  for (const int64_t position : llvm::seq(count))
-    if (node.needsOutput(position))
-      results[position] = chooseItem(node, condition, ifTrue[position], ifFalse[position]);
-  return results;
+    return node.call(*known ? "then_branch" : "else_branch", {}, node.outputCount());
+  return importBothBranches(node, condition);
 }
 
 /// What the steps of a loop give for its scan outputs.

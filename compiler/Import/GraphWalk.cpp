@@ -59,6 +59,34 @@ Attributes resolveAttributes(const onnx::NodeProto &node, const Attributes &ofFu
 
 } // namespace
 
+class GraphWalk::NestingAt : public Nesting {
+public:
+  NestingAt(GraphWalk &walk, const Scope &scope) : walk(walk), scope(scope) {}
+
+  Items import(const onnx::GraphProto &graph, const Items &arguments, Adapter adapt) override {
+    return walk.importNested(graph, arguments, scope, adapt);
+  }
+  Mark mark() const override { return {walk.rules.size(), walk.expansionLog.size()}; }
+  ArrayRef<nn::SizeRule> rulesSince(Mark mark) const override {
+    return ArrayRef(walk.rules).drop_front(mark.ruleCount);
+  }
+  /// An expansion that was reused would not note its rules again.
+  void rewind(Mark mark) override {
+    walk.rules.resize(mark.ruleCount);
+    for (; walk.expansionLog.size() > mark.expansionCount; walk.expansionLog.pop_back()) {
+      const auto [node, wasFirst] = walk.expansionLog.back();
+      if (wasFirst)
+        walk.expansions.erase(node);
+      else
+        walk.expansions[node].results.clear();
+    }
+  }
+
+private:
+  GraphWalk &walk;
+  const Scope &scope;
+};
+
 GraphWalk::GraphWalk(OpBuilder &ops, const ModelFile &file, std::vector<nn::SizeRule> &rules)
     : ops(ops), file(file), rules(rules) {
   for (const onnx::FunctionProto &function : file.getProto().functions())
@@ -89,12 +117,12 @@ Items GraphWalk::importGraph(const onnx::GraphProto &graph, Scope &scope,
 }
 
 Items GraphWalk::importNested(const onnx::GraphProto &graph, const Items &arguments,
-                              const Scope &outer) {
+                              const Scope &outer, Adapter adapt) {
   // Old files list a graph's weights after its true inputs.
   const int64_t surplus = graph.input_size() - std::ssize(arguments);
   if (surplus < 0 || surplus > graph.initializer_size())
     refuse("its graph must have {0} inputs, not {1}", arguments.size(), graph.input_size());
-  Scope scope{.frame = outer.frame, .outer = &outer, .depth = outer.depth + 1};
+  Scope scope{.frame = outer.frame, .outer = &outer, .adapt = adapt, .depth = outer.depth + 1};
   for (auto [input, argument] : llvm::zip(graph.input(), arguments))
     scope.items[input.name()] = argument;
   std::vector<Problem> problems;
@@ -131,6 +159,8 @@ Items GraphWalk::call(const onnx::FunctionProto &function, const Site &site,
   Items results = importNodes(function.node(), outputs, scope, problems);
   if (!problems.empty())
     throw Refusal(std::move(problems));
+  if (nestedNodeCount > kMaxNestedNodes)
+    throw Abandoned();
   return results;
 }
 
@@ -138,10 +168,8 @@ Items GraphWalk::importNodes(const Nodes &nodes, ArrayRef<StringRef> outputs, Sc
                              std::vector<Problem> &problems) {
   if (scope.depth > kMaxDepth)
     refuse("its graphs and functions nest more than {0} deep", kMaxDepth);
-  if (scope.depth > 0 && nestedNodeCount > kMaxNestedNodes)
-    throw Abandoned();
   if (scope.depth > 0 && (nestedNodeCount += nodes.size() + 1) > kMaxNestedNodes)
-    refuse("the model's loops and functions expand to more than {0} nodes", kMaxNestedNodes);
+    throw Abandoned();
 
   // A node that no output needs is not worth a refusal.
   scope.needed.insert_range(outputs);
@@ -197,8 +225,14 @@ Item GraphWalk::lookUp(StringRef name, const Scope &scope) {
   if (const auto found = scope.items.find(name); found != scope.items.end())
     return found->second;
   const onnx::TensorProto *weight = scope.weights.lookup(name);
-  if (!weight)
-    return scope.outer ? lookUp(name, *scope.outer) : Item();
+  if (!weight) {
+    Item item = scope.outer ? lookUp(name, *scope.outer) : Item();
+    if (scope.adapt && item.tensor)
+      item.tensor = scope.adapt(item.tensor);
+    if (scope.adapt)
+      llvm::transform(item.elements, item.elements.begin(), scope.adapt);
+    return item;
+  }
   Value &constant = constants[weight];
   if (!constant)
     constant = nn::Builder(ops, nn::nodeLocation(ops.getContext(), {name.str(), "initializer"}))
@@ -227,6 +261,7 @@ void GraphWalk::importNode(const onnx::NodeProto &proto, Scope &scope,
   const std::string kind = llvm::formatv("{0}, opset {1}", qualifiedType(proto), opset);
   const std::string prefix = describeNode(name, kind) + ": ";
   const size_t earlierRuleCount = rules.size();
+  const bool wasWithinLimit = nestedNodeCount <= kMaxNestedNodes;
   Items results;
   try {
     const Site site{proto,
@@ -237,7 +272,7 @@ void GraphWalk::importNode(const onnx::NodeProto &proto, Scope &scope,
     results = expand(site);
     results.resize(proto.output_size());
     for (auto [id, result] : llvm::zip_equal(proto.output(), results))
-      if (isNeeded(id) && isRefused(result) && nestedNodeCount <= kMaxNestedNodes)
+      if (isNeeded(id) && isRefused(result))
         throw Refusal("its optional output " + quote(id) + " is not supported",
                       "export the model without that output");
   } catch (const Abandoned &) {
@@ -251,6 +286,10 @@ void GraphWalk::importNode(const onnx::NodeProto &proto, Scope &scope,
   } catch (const onnx::checker::ValidationError &error) {
     problems.push_back({prefix + "it breaks ONNX's rules: " + quote(error.what())});
   }
+  if (scope.depth == 0 && wasWithinLimit && nestedNodeCount > kMaxNestedNodes)
+    problems.push_back(
+        {llvm::formatv("{0}the model's loops and functions expand to more than {1} nodes", prefix,
+                       kMaxNestedNodes)});
   for (nn::SizeRule &rule : llvm::drop_begin(rules, earlierRuleCount))
     rule.text = prefix + rule.text;
   results.resize(proto.output_size());
@@ -309,10 +348,8 @@ Items GraphWalk::expand(const Site &site) {
             site.attributes, *schema, opset, tensors);
   if (importer)
     return expandTensors(*importer, site, node, tensors);
-  auto importGraph = [&](const onnx::GraphProto &graph, const Items &arguments) {
-    return importNested(graph, arguments, site.scope);
-  };
-  ItemNode itemNode(std::move(node), inputs, site.neededOutputs, importGraph);
+  NestingAt nesting(*this, site.scope);
+  ItemNode itemNode(std::move(node), inputs, site.neededOutputs, nesting);
   return itemImporter->expand(itemNode);
 }
 
@@ -324,6 +361,7 @@ Items GraphWalk::expandTensors(const Importer &importer, const Site &site, Node 
   auto &[lastInputs, results] = entry->second;
   if (results.empty() || ArrayRef(lastInputs) != inputs ||
       llvm::any_of(site.proto.attribute(), isReference)) {
+    expansionLog.emplace_back(&site.proto, isFirst);
     results = expandWidened(node, importer);
     lastInputs.assign(inputs.begin(), inputs.end());
   }

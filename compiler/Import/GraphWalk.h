@@ -37,6 +37,7 @@ private:
     const Frame &frame;
     /// The graph around this one.
     const Scope *outer = nullptr;
+    Adapter adapt;
     int depth = 0;
     llvm::StringMap<Item> items;
     llvm::StringMap<const onnx::TensorProto *> weights;
@@ -57,6 +58,8 @@ private:
     llvm::SmallVector<bool> neededOutputs;
   };
 
+  class NestingAt;
+
   /// What a node last gave.
   struct Expansion {
     llvm::SmallVector<mlir::Value> inputs;
@@ -64,7 +67,8 @@ private:
   };
 
   Items importGraph(const onnx::GraphProto &graph, Scope &scope, std::vector<Problem> &problems);
-  Items importNested(const onnx::GraphProto &graph, const Items &arguments, const Scope &outer);
+  Items importNested(const onnx::GraphProto &graph, const Items &arguments, const Scope &outer,
+                     Adapter adapt);
   Items call(const onnx::FunctionProto &function, const Site &site, const Items &arguments);
   /// Those of `outputs` that are empty are not needed.
   Items importNodes(const Nodes &nodes, llvm::ArrayRef<llvm::StringRef> outputs, Scope &scope,
@@ -87,6 +91,8 @@ private:
   std::map<const onnx::GraphProto *, llvm::StringSet<>> outerNames;
   llvm::DenseMap<const onnx::TensorProto *, mlir::Value> constants;
   llvm::DenseMap<const onnx::NodeProto *, Expansion> expansions;
+  /// Each change to `expansions`, and whether it made the entry.
+  std::vector<std::pair<const onnx::NodeProto *, bool>> expansionLog;
   int64_t nestedNodeCount = 0;
 };
 

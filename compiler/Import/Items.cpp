@@ -16,8 +16,9 @@ const std::vector<Value> &ItemNode::sequence(size_t position) const {
   return items[position].elements;
 }
 
-Items ItemNode::call(StringRef attribute, const Items &arguments, int64_t resultCount) const {
-  Items results = importGraph(graph(attribute), arguments);
+Items ItemNode::call(StringRef attribute, const Items &arguments, int64_t resultCount,
+                     Adapter adapt) const {
+  Items results = nesting.import(graph(attribute), arguments, adapt);
   if (std::ssize(results) != resultCount)
     refuse("its {0} must have {1} outputs, not {2}", attribute, resultCount, results.size());
   return results;

@@ -26,26 +26,42 @@ struct Item {
 
 using Items = std::vector<Item>;
 
+/// Stands between a nested graph and each tensor that it reads from the graphs around it.
+using Adapter = llvm::function_ref<mlir::Value(mlir::Value)>;
+
+/// How a node imports the graphs that are its attributes.
+class Nesting {
+public:
+  struct Mark {
+    size_t ruleCount, expansionCount;
+  };
+
+  virtual ~Nesting() = default;
+  virtual Items import(const onnx::GraphProto &graph, const Items &arguments, Adapter adapt) = 0;
+  virtual Mark mark() const = 0;
+  virtual llvm::ArrayRef<nn::SizeRule> rulesSince(Mark mark) const = 0;
+  /// Drops the rules noted since `mark`. Nothing that was built since may be used.
+  virtual void rewind(Mark mark) = 0;
+};
+
 /// A node that may take or give more than tensors, or that has graphs as attributes.
 class ItemNode : public Node {
 public:
-  using GraphImporter = llvm::function_ref<Items(const onnx::GraphProto &, const Items &)>;
-
-  ItemNode(Node node, const Items &items, llvm::ArrayRef<bool> neededOutputs,
-           GraphImporter importGraph)
-      : Node(std::move(node)), items(items), neededOutputs(neededOutputs),
-        importGraph(importGraph) {}
+  ItemNode(Node node, const Items &items, llvm::ArrayRef<bool> neededOutputs, Nesting &nesting)
+      : Node(std::move(node)), nesting(nesting), items(items), neededOutputs(neededOutputs) {}
 
   llvm::ArrayRef<Item> allItems() const { return items; }
   const std::vector<mlir::Value> &sequence(size_t position) const;
   bool needsOutput(size_t position) const { return neededOutputs[position]; }
   /// Imports the graph in `attribute` once more. It sees the names around this node.
-  Items call(llvm::StringRef attribute, const Items &arguments, int64_t resultCount) const;
+  Items call(llvm::StringRef attribute, const Items &arguments, int64_t resultCount,
+             Adapter adapt = {}) const;
+
+  Nesting &nesting;
 
 private:
   const Items &items;
   llvm::ArrayRef<bool> neededOutputs;
-  GraphImporter importGraph;
 };
 
 struct ItemImporter {

@@ -164,6 +164,10 @@ public:
         bias = node.apply(Add, bias, second);
       inputTerms = node.apply(Add, inputTerms, bias);
     }
+    gateTerms = inputTerms;
+    if (resetsProduct)
+      gateTerms = node.view(node.slice(inputTerms, 3, 0, 2 * layer.width), shapeOf(inputTerms),
+                            coordinates(4), node.scalar(inputTerms, 0));
     recurrence = own(layer.r);
     if (layer.cell == Cell::Gru && !resetsProduct) {
       candidateRecurrence = node.slice(recurrence, 1, 2 * layer.width, layer.width);
@@ -241,11 +245,11 @@ private:
     return node.slice(product, 2, gate * layer.width, layer.width);
   }
 
-  /// Adds this step's input terms, for the gates from `gate` on. As an epilogue of the state's
+  /// Adds this step's part of `terms`, for the gates from `gate` on. As an epilogue of the state's
   /// product, that spares the gates' kernels a binding.
-  Value withInput(Value recurrentTerms, int64_t gate = 0) {
+  Value withTerms(Value terms, Value recurrentTerms, int64_t gate = 0) {
     const Index index = coordinates(3);
-    const Value input = node.view(inputTerms, shapeOf(recurrentTerms),
+    const Value input = node.view(terms, shapeOf(recurrentTerms),
                                   {time(), index[1], index[0], index[2] + gate * layer.width});
     return node.apply(Add, input, recurrentTerms);
   }
@@ -257,30 +261,26 @@ private:
   }
 
   SmallVector<Value, 2> plainStep(Value product) {
-    return {clipAndActivate(0, withInput(product))};
+    return {clipAndActivate(0, withTerms(gateTerms, product))};
   }
 
   SmallVector<Value, 2> gruStep(Value product) {
-    if (recurrentBias)
-      product = node.apply(Add, product, recurrentBias);
-    const Value sums = resetsProduct ? Value() : withInput(product);
-    auto gate = [&](int64_t position) {
-      return clipAndActivate(0, sums ? partOf(sums, position)
-                                     : withInput(partOf(product, position), position));
-    };
-    const Value reset = gate(1);
+    const Value sums =
+        withTerms(gateTerms, recurrentBias ? node.apply(Add, product, recurrentBias) : product);
+    const Value update = clipAndActivate(0, partOf(sums, 0));
+    const Value reset = clipAndActivate(0, partOf(sums, 1));
     const Value term = resetsProduct
-                           ? node.apply(Mul, reset, partOf(product, 2))
+                           ? node.apply(Mul, reset, partOf(sums, 2))
                            : multiply(node.apply(Mul, reset, states[0]), candidateRecurrence);
-    const Value candidate = clipAndActivate(1, withInput(term, 2));
+    const Value candidate = clipAndActivate(1, withTerms(inputTerms, term, 2));
     // In this form the update gate has one reader, so it needs no kernel of its own.
     const Value change = node.apply(Sub, states[0], candidate);
-    return {node.apply(Add, candidate, node.apply(Mul, gate(0), change))};
+    return {node.apply(Add, candidate, node.apply(Mul, update, change))};
   }
 
   /// The gates lie in the order input, output, forget, cell.
   SmallVector<Value, 2> lstmStep(Value product) {
-    const Value sums = withInput(product);
+    const Value sums = withTerms(gateTerms, product);
     auto gate = [&](int64_t position, Value cell) {
       Value sum = partOf(sums, position);
       if (!peepholes.empty())
@@ -303,7 +303,9 @@ private:
   ArrayRef<Activation> activations;
   /// Whether a GRU's reset gate scales the state's product, and not the state.
   bool resetsProduct;
-  Value inputTerms, recurrence, candidateRecurrence, recurrentBias;
+  /// The inputs' product for all steps, and what of it can be added to the state's.
+  Value inputTerms, gateTerms;
+  Value recurrence, candidateRecurrence, recurrentBias;
   SmallVector<Value, 3> peepholes;
   SmallVector<Value, 2> states;
 };

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from harness import assert_close, compile_model, inspect, oracle, refusal, run_pack
+from harness import assert_close, command, compile_model, inspect, oracle, refusal, run_pack
 
 HEADER = '<ir_version: 10, opset_import: ["": 21, "local": 1]>'
 FUNCTION = '<domain: "local", opset_import: ["": 21, "local": 1]>'
@@ -30,6 +30,7 @@ def check_runs(tmp_path, variants):
                 got = run_pack(pack, feeds.values(), len(expected), "--variant", variant)
                 for output, value, want in zip(model.graph.output, got, expected, strict=True):
                     assert_close(value, want, f"{output.name} on {variant}")
+        return pack
 
     return run
 
@@ -82,6 +83,37 @@ def test_branches_are_chosen_by_constants_sizes_and_data(check_runs):
         c = Expand (total, length)
     }""")
     check_runs(model, *([normal(n, 3), np.int32(k)] for n, k in [(1, 1), (2, 1), (2, 0)]))
+
+
+def test_a_branch_may_be_invalid_at_sizes_that_do_not_take_it(check_runs):
+    model = parse("""g (float[N, 3] x) => (float[3] y, float[N, 3] z)
+        <int64[1] zero = {0}, int64[1] one = {1}, int64 third = {2}> {
+        rows = Shape <end = 1> (x)
+        is_single = Equal (rows, one)
+        y, z = If (is_single) <
+            then_branch = t () => (p, q) {
+                p = Squeeze (x, zero)
+                q = Neg (x)
+            },
+            else_branch = e () => (p, q) {
+                p = Gather (x, third)
+                q = Add (x, p)
+            }>
+    }""")
+    pack = check_runs(model, [normal(1, 3)], [normal(4, 3)])
+    np.save(pack.with_name("two.npy"), normal(2, 3))
+    done = command("vkpack", "run", pack, "--input", pack.with_name("two.npy"))
+    assert done.returncode == 1 and "branch that it takes must be valid" in done.stderr
+
+
+def test_an_invalid_branch_gives_nan_only_if_data_takes_it(check_runs):
+    model = parse("""g (float[N] x, bool c) => (float y) <float[4] w = {1, 2, 3, 4}> {
+        y = If (c) <
+            then_branch = t () => (p) { p = MatMul (x, w) },
+            else_branch = e () => (q) { q = ReduceSum <keepdims = 0> (x) }>
+    }""")
+    pack = check_runs(model, [normal(4), True], [normal(2), False], [normal(9), False])
+    assert np.isnan(run_pack(pack, [normal(9), np.asarray(True)], 1)[0])
 
 
 def test_loops_grow_values_and_stop_on_data(check_runs):
