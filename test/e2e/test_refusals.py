@@ -284,6 +284,6 @@ def test_an_unsupported_node_that_no_output_needs_is_ignored(tmp_path):
 
 def test_the_manual_lists_the_operators_that_are_imported():
     sources = "".join(path.read_text() for path in (ROOT / "compiler/Import").glob("*.cpp"))
-    imported = re.findall(r'\{"(\w+)", import', sources)
+    imported = re.findall(r'\{"(?:[a-z.]+\.)?([A-Z]\w+)",\s+import', sources)
     first_cells = re.findall(r"^\| (.+?) \|", (ROOT / "docs/operators.md").read_text(), re.M)
     assert imported and sorted(re.findall(r"`(\w+)`", " ".join(first_cells))) == sorted(imported)
