@@ -94,10 +94,10 @@ struct Branch {
   }
 };
 
-Branch importNarrowed(ItemNode &node, Value condition, StringRef attribute, int64_t leastOwn) {
+Branch importNarrowed(ItemNode &node, Value condition, StringRef attribute, Branch branch,
+                      int64_t leastOwn) {
   // What is not learnt by then holds for the whole model.
   constexpr int kMaxRounds = 4;
-  Branch branch;
   for (int round = 1;; ++round) {
     const Nesting::Mark mark = node.nesting.mark();
     auto learnsMore = [&] {
@@ -222,11 +222,22 @@ Items importBothBranches(ItemNode &node, Value condition) {
   const std::optional<Shape> taken = traceSizes(node, condition);
   const Nesting::Mark mark = node.nesting.mark();
   std::array<Branch, 2> branches;
-  // Only a condition on sizes is likely to be there for the sake of empty tensors.
-  for (auto [branch, attribute] : llvm::zip_equal(branches, kAttributes))
-    branch = importNarrowed(node, condition, attribute, /*leastOwn=*/taken ? 0 : 1);
-  const bool isNarrowed = !branches[0].ranges.empty() || !branches[1].ranges.empty();
-  if (isNarrowed && !widen(node, branches, taken)) {
+  auto importAndWiden = [&](bool assumesCondition) {
+    node.nesting.rewind(mark);
+    for (auto [isElse, branch, attribute] : llvm::enumerate(branches, kAttributes)) {
+      Branch start;
+      if (assumesCondition)
+        start.learn({{isElse ? taken->front() * -1 : taken->front() - 1, false,
+                      "its " + attribute.str() + " must be reachable"}},
+                    0);
+      // Only a condition on sizes is likely to be there for the sake of empty tensors.
+      branch = importNarrowed(node, condition, attribute, start, /*leastOwn=*/taken ? 0 : 1);
+    }
+    return widen(node, branches, taken);
+  };
+  // Shapes may agree only given the condition, as when one branch pads and the other crops.
+  const bool isDone = importAndWiden(false) || (taken && importAndWiden(true));
+  if (!isDone && !(branches[0].ranges.empty() && branches[1].ranges.empty())) {
     node.nesting.rewind(mark);
     for (auto [branch, attribute] : llvm::zip_equal(branches, kAttributes))
       branch.results = callSpeculatively(node, condition, attribute, {}, node.outputCount());

@@ -168,7 +168,8 @@ Items GraphWalk::importNodes(const Nodes &nodes, ArrayRef<StringRef> outputs, Sc
                              std::vector<Problem> &problems) {
   if (scope.depth > kMaxDepth)
     refuse("its graphs and functions nest more than {0} deep", kMaxDepth);
-  if (scope.depth > 0 && (nestedNodeCount += nodes.size() + 1) > kMaxNestedNodes)
+  nestedNodeCount += scope.depth > 0 ? nodes.size() + 1 : 0;
+  if (scope.depth > 0 && nestedNodeCount > kMaxNestedNodes)
     throw Abandoned();
 
   // A node that no output needs is not worth a refusal.
@@ -328,7 +329,7 @@ Items GraphWalk::expand(const Site &site) {
                   "export the model with a later opset");
   schema->Verify(proto);
 
-  const Items inputs = lookUpInputs(site);
+  Items inputs = lookUpInputs(site);
   checkInputTypes(*schema, inputs);
   if (!importer && !itemImporter) {
     Site withDefaults = site;

@@ -106,6 +106,21 @@ def test_a_branch_may_be_invalid_at_sizes_that_do_not_take_it(check_runs):
     assert done.returncode == 1 and "branch that it takes must be valid" in done.stderr
 
 
+def test_shapes_may_agree_only_given_the_condition(check_runs):
+    model = parse("""g (float[N] x) => (float[4] y) <int64[1] zero = {0}, int64[1] four = {4}> {
+        length = Shape (x)
+        is_short = Less (length, four)
+        y = If (is_short) <
+            then_branch = t () => (p) {
+                missing = Sub (four, length)
+                pads = Concat <axis = 0> (missing, zero)
+                p = Pad (x, pads)
+            },
+            else_branch = e () => (q) { q = Slice (x, zero, four) }>
+    }""")
+    check_runs(model, [normal(1)], [normal(4)], [normal(7)])
+
+
 def test_an_invalid_branch_gives_nan_only_if_data_takes_it(check_runs):
     model = parse("""g (float[N] x, bool c) => (float y) <float[4] w = {1, 2, 3, 4}> {
         y = If (c) <
