@@ -28,11 +28,6 @@ constexpr ContribForm kGemm{
 constexpr ContribForm kMatMulNBits{"A B scales zero_points? g_idx? bias?", "Y",
                                    "K:int N:int bits=4 block_size:int accuracy_level=0"};
 
-Value expandAs(Node &node, StringRef opType, SmallVector<Value> inputs) {
-  Node plain = node.withInputs(std::move(inputs));
-  return findImporter(opType)->expand(plain)[0];
-}
-
 Value readScalar(Node &node, size_t position) {
   const Value value = node.optionalInput(position);
   if (value && product(shapeOf(value)) != 1)

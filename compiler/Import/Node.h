@@ -162,6 +162,13 @@ llvm::ArrayRef<Importer> windowImporters();
 /// Looks in all of those families. Null if there is none.
 const Importer *findImporter(llvm::StringRef opType);
 
+/// The node as the operator `opType`, which has the same attributes.
+inline mlir::Value expandAs(Node &node, llvm::StringRef opType,
+                            llvm::SmallVector<mlir::Value> inputs) {
+  Node plain = node.withInputs(std::move(inputs));
+  return findImporter(opType)->expand(plain)[0];
+}
+
 /// Refuses the ONNX types that the compiler has no ElementType for. `owner` is what has that type.
 ElementType elementTypeFromOnnx(int64_t dataType, const std::string &owner);
 

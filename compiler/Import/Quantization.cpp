@@ -113,12 +113,6 @@ Results importDynamicQuantizeLinear(Node &node) {
   return {quantize(node, node.apply(ExactDiv, x, scale), zeroPoint, U8), scale, zeroPoint};
 }
 
-/// The node as the operator `opType`, which has the same attributes.
-Value expandAs(Node &node, StringRef opType, SmallVector<Value> inputs) {
-  Node plain = node.withInputs(std::move(inputs));
-  return findImporter(opType)->expand(plain)[0];
-}
-
 /// Lines up a parameter of a matrix: one number, or one for each row of the left matrix (`side` 0)
 /// or each column of the right. It then lines up with the product too.
 Value overMatrix(Node &node, StringRef name, Value parameter, Value matrix, int side) {

@@ -128,7 +128,9 @@ Results importDFT(Node &node) {
 }
 
 Results importSTFT(Node &node) {
-  const Tensor x = readSignal(node);
+  // PyTorch exports a real signal without its last axis, and ONNX Runtime accepts that.
+  const Tensor x = nn::rankOf(node.input(0)) == 2 ? Tensor::input(node, 0).widen().unsqueeze(2)
+                                                  : readSignal(node);
   const Value window = node.optionalInput(2);
   const int64_t step = Node::fixedSize(knownScalar(node, "frame_step", 1));
   if (x.rank() != 3 || step < 1 || (window && nn::rankOf(window) != 1))

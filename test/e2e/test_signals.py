@@ -48,3 +48,9 @@ def test_mel_filters_are_the_same_from_constants_and_from_data(check):
 def test_a_long_prime_length_is_refused(tmp_path):
     g = Graph()
     assert "at most 4096" in refusal(g.model(g.DFT(g.random(1, 4099, 1))), tmp_path)
+
+
+def test_a_real_signal_needs_no_last_axis(check):
+    g = Graph()
+    signal, step, length = g.random(2, 50), g.const(7, np.int64), g.const(16, np.int64)
+    check(g, g.STFT(signal, step, g.weight(16), length), atol=1e-4)
