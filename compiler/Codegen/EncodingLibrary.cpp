@@ -5,11 +5,13 @@
 namespace vkmlc::codegen {
 namespace {
 
+// Unrolled products call some of these hundreds of times. Const parameters need no variables, and
+// mix needs no branch, both of which slow a driver's compiler down.
 constexpr LibraryFunction kLibrary[] = {
     {"encodeFloat(", R"(
 // Rounds to the nearest float of a narrow format, and ties to even.
-int encodeFloat(float x, int mantissaBits, int bias, uint signBit, uint largest, uint overflow,
-                uint nan) {
+int encodeFloat(const float x, const int mantissaBits, const int bias, const uint signBit,
+                const uint largest, const uint overflow, const uint nan) {
   uint bits = floatBitsToUint(x) & 0x7fffffffu;
   int exponent = max(int(bits >> 23), 1), steps = exponent - 128 + bias;
   uint significand = bits - uint((exponent - 1) << 23);
@@ -24,25 +26,25 @@ int encodeFloat(float x, int mantissaBits, int bias, uint signBit, uint largest,
 }
 )"},
     {"decodeFloat(", R"(
-float decodeFloat(uint code, int mantissaBits, int bias, uint signBit, uint largest, uint overflow,
-                  uint nan) {
+float decodeFloat(const uint code, const int mantissaBits, const int bias, const uint signBit,
+                  const uint largest, const uint overflow, const uint nan) {
   uint size = code & (signBit - 1u), shifted = size << (23 - mantissaBits);
   float unit = intBitsToFloat((128 - bias - mantissaBits) << 23);
   uint subnormal = floatBitsToUint(float(int(size)) * unit);
-  uint bits = size >> mantissaBits == 0u ? subnormal : shifted + uint((127 - bias) << 23);
-  bits = size > largest ? shifted | 0x7f800000u : bits;
-  bits = overflow == signBit && code == nan ? 0x7fc00000u : bits;
-  return uintBitsToFloat(code >= signBit ? bits | 0x80000000u : bits);
+  uint bits = mix(shifted + uint((127 - bias) << 23), subnormal, size >> mantissaBits == 0u);
+  bits = mix(bits, shifted | 0x7f800000u, size > largest);
+  bits = mix(bits, 0x7fc00000u, uvec2(overflow, code) == uvec2(signBit, nan));
+  return uintBitsToFloat(bits | uint(code >= signBit) << 31);
 }
 )"},
     {"roundToHalf(", R"(
 // Shorter than encoding and decoding, which a float16 model would do after every node.
-float roundToHalf(float x) {
+float roundToHalf(const float x) {
   uint bits = floatBitsToUint(x), size = bits & 0x7fffffffu;
   uint normal = size + 0xfffu + (size >> 13 & 1u) & ~0x1fffu;
   uint subnormal = floatBitsToUint(roundEven(abs(x) * 16777216.0) * 5.9604644775390625e-8);
-  uint rounded = size < 0x38800000u ? subnormal
-                 : size < 0x477ff000u ? normal : max(size, 0x7f800000u);
+  uint rounded = mix(mix(max(size, 0x7f800000u), normal, size < 0x477ff000u), subnormal,
+                     size < 0x38800000u);
   return uintBitsToFloat(rounded | bits - size);
 }
 )"},

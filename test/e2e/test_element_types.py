@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 
 import ml_dtypes
 import numpy as np
@@ -117,6 +118,7 @@ def test_types_that_numpy_lacks_cross_the_boundary_a_byte_each(tmp_path, variant
         assert [one.tobytes() for one in got] == [one.tobytes() for one in expected]
 
 
+@pytest.mark.skipif(os.getenv("VKMLC_DRIVER") == "swiftshader", reason="it lacks shaderFloat64")
 def test_float64_keeps_its_digits_and_states_its_feature(check):
     g = Graph()
     x = np.concatenate([g.rng.normal(0, 3, 96), [1e-20, -700.5, 1e300, 0.29]])
