@@ -67,7 +67,8 @@ TEST(SpirvLimits, PushConstantsEndWithTheirLastMember) {
 TEST(SpirvLimits, CapabilitiesNeedTheirFeatures) {
   EXPECT_THAT(verdict("", "float(int64_t(i) << 40)"), HasSubstr("feature shaderInt64"));
   EXPECT_THAT(verdict("", "subgroupShuffle(result[i], 1)"), HasSubstr("feature subgroupShuffle"));
-  EXPECT_THAT(verdict("", "float(double(result[i]) * 0.1lf)"), HasSubstr("capability 10"));
+  EXPECT_THAT(verdict("", "float(double(result[i]) * 0.1lf)"), HasSubstr("feature shaderFloat64"));
+  EXPECT_THAT(verdict("", "float(int16_t(i) * int16_t(i))"), HasSubstr("capability 22"));
 }
 
 } // namespace

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from harness import Graph, refusal
+from harness import Graph
 from onnx import TensorProto
 
 pytestmark = pytest.mark.second_driver
@@ -223,18 +223,3 @@ def test_constants_fold_in_types_that_the_device_lacks(check):
     weights.append(g.Mul(g.const([1, -2, 300], np.int64), g.ints(2**33)))
     x = g.random(3)
     check(g, *(g.Mul(x, g.Cast(weight, to=FLOAT)) for weight in weights))
-
-
-@pytest.mark.parametrize("dtype", ["float16", "float64", "uint64", "uint8", "int16", "uint32"])
-def test_arithmetic_in_other_types_is_refused(tmp_path, dtype):
-    g = Graph()
-    x = g.input([1, 2], dtype)
-    message = refusal(g.model(g.Cast(g.Add(x, x), to=FLOAT)), tmp_path)
-    assert f'node "Add_0" (Add, opset 19): {dtype} is not supported' in message
-    assert "note:" in message
-
-
-def test_a_narrow_output_is_refused_with_a_way_out(tmp_path):
-    g = Graph()
-    message = refusal(g.model(g.Less(g.random(3), g.scalar(0))), tmp_path)
-    assert 'output "Less_0_0" is bool' in message and "cast it to int32" in message

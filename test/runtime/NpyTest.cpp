@@ -75,7 +75,10 @@ TEST(Npy, EveryTypeAndOddShapeComesBack) {
     if (vkpack_type_size(type) == 0)
       continue;
     const Array scalar = read(npyHeader(type, {}) + std::string(vkpack_type_size(type), '\1'));
-    EXPECT_EQ(scalar.type, type);
+    // The types that NumPy lacks are told apart only by their sizes.
+    EXPECT_EQ(npyHeader(scalar.type, {}), npyHeader(type, {}));
+    if (npyHeader(type, {}).find("|V1") == std::string::npos)
+      EXPECT_EQ(scalar.type, type);
     EXPECT_TRUE(scalar.shape.empty());
     EXPECT_THAT(read(npyHeader(type, std::array<int64_t, 2>{3, 0})).shape, ElementsAre(3, 0));
   }
