@@ -134,7 +134,7 @@ protected:
     if (depth == 0)
       return below(4) == 0 ? sizes[below(std::ssize(sizes))] : leaf(below(4));
     const Twin a = randomIndex(sizes, depth - 1), b = randomIndex(sizes, int(below(depth)));
-    const Twin c = sizes[below(std::ssize(sizes))];
+    const Twin &c = sizes[below(std::ssize(sizes))];
     switch (below(8)) {
     case 0:
       return {a.expr - b.expr, [=](Values v) { return a.plain(v) - b.plain(v); }};
