@@ -194,10 +194,9 @@ void vkpack_model_destroy(vkpack_model *model) { delete model; }
 vkpack_status vkpack_session_create(const vkpack_model *model, const vkpack_session_info *info,
                                     vkpack_session **out_session) {
   return create(out_session, [&] {
-    const uint64_t flags = readInfo(info).flags;
-    checkFlags(flags, VKPACK_SESSION_PROFILE);
-    return std::make_unique<vkpack_session>(required(model, "model"),
-                                            (flags & VKPACK_SESSION_PROFILE) != 0);
+    const vkpack_session_info given = readInfo(info);
+    checkFlags(given.flags, VKPACK_SESSION_PROFILE);
+    return std::make_unique<vkpack_session>(required(model, "model"), given);
   });
 }
 

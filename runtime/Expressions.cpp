@@ -83,6 +83,15 @@ std::vector<uint32_t> symbolsUsedBy(const ExpressionTable &table, uint32_t expre
   return symbols;
 }
 
+std::vector<bool> findUsesOfSymbolsFrom(const ExpressionTable &table, size_t first) {
+  std::vector<bool> uses;
+  for (const format::Expression *each : table)
+    uses.push_back(isBinary(each->operation())
+                       ? uses[each->a()] || uses[each->b()]
+                       : each->operation() == Operation::Symbol && each->a() >= first);
+  return uses;
+}
+
 void Values::evaluateRoot(const ExpressionTable &table, std::span<const int64_t> symbols) {
   values.clear();
   rootCount = table.size();
@@ -127,6 +136,13 @@ int64_t Values::operator[](uint32_t expression) const {
   if (!values[expression])
     fail(VKPACK_INVALID_ARGUMENT, "the sizes are too large: one overflows 64 bits");
   return *values[expression];
+}
+
+uint64_t Values::notNegative(uint32_t expression, const char *what) const {
+  const int64_t value = (*this)[expression];
+  if (value < 0)
+    fail(VKPACK_BAD_PACK, "the pack makes {} negative: {}", what, value);
+  return static_cast<uint64_t>(value);
 }
 
 } // namespace vkpack

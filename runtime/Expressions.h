@@ -18,6 +18,9 @@ void checkExpressions(const ExpressionTable &table, size_t first, size_t symbolC
 /// The symbols that one of the root's expressions depends on, in their order.
 std::vector<uint32_t> symbolsUsedBy(const ExpressionTable &table, uint32_t expression);
 
+/// For each of the root's expressions, whether it depends on a symbol from `first` on.
+std::vector<bool> findUsesOfSymbolsFrom(const ExpressionTable &table, size_t first);
+
 /// The part of a launch's axis that a piece covers.
 struct Interval {
   int64_t start;
@@ -39,6 +42,8 @@ public:
   }
   /// Fails if there is no value.
   [[nodiscard]] int64_t operator[](uint32_t expression) const;
+  /// Also fails if it is negative. `what` names it in that error.
+  [[nodiscard]] uint64_t notNegative(uint32_t expression, const char *what) const;
 
 private:
   void append(const ExpressionTable &table, std::span<const int64_t> symbols,

@@ -22,11 +22,6 @@ auto *mapArray(Allocator memory, const Items &items, Convert convert) {
 
 const char *textOf(const flatbuffers::String *string) { return string->c_str(); }
 
-/// A bound that no device could meet is as good as none.
-int64_t boundOf(int64_t byteCount) {
-  return static_cast<uint64_t>(byteCount) <= kMaxBytes ? byteCount : int64_t{VKPACK_UNBOUNDED};
-}
-
 const vkpack_symbol_desc *describe(Allocator memory, const format::Symbol &symbol) {
   const bool bounded = symbol.greatest() != INT32_MAX;
   return memory.new_object<vkpack_symbol_desc>(
@@ -41,7 +36,7 @@ const vkpack_state_desc *describe(Allocator memory, const format::State &state) 
 }
 
 vkpack_tensor_desc *describe(Allocator memory, const format::Tensor &tensor,
-                             const ExpressionTable &expressions, const Values &constants) {
+                             const format::Root &pack, const Values &constants) {
   bool isStatic = true;
   const auto sizeOf = [&](uint32_t size) {
     const std::optional<int64_t> constant = constants.find(size);
@@ -51,8 +46,10 @@ vkpack_tensor_desc *describe(Allocator memory, const format::Tensor &tensor,
     return constant.value_or(VKPACK_SYMBOLIC);
   };
   const auto symbolOf = [&](uint32_t size) -> int64_t {
-    if (expressions[size]->operation() == format::Operation::Symbol)
-      return expressions[size]->a();
+    const format::Expression &expression = *pack.expressions()->Get(size);
+    if (expression.operation() == format::Operation::Symbol &&
+        expression.a() < pack.symbols()->size())
+      return expression.a();
     return VKPACK_NONE;
   };
   vkpack_tensor_desc desc{.name = tensor.name()->c_str(),
@@ -71,22 +68,24 @@ vkpack_tensor_desc *describe(Allocator memory, const format::Tensor &tensor,
 }
 
 /// Counts the buffers that SessionMemory makes.
-int64_t maxSessionBytes(int64_t maxArenaBytes, const vkpack_pack_desc &pack) {
-  bool bounded = maxArenaBytes != VKPACK_UNBOUNDED;
-  auto total = static_cast<uint64_t>(maxArenaBytes);
-  const auto add = [&](const vkpack_tensor_desc &tensor) {
-    bounded = bounded && tensor.max_bytes != VKPACK_UNBOUNDED;
-    total += bufferBytes(static_cast<uint64_t>(tensor.max_bytes));
+int64_t maxSessionBytes(const format::Variant &variant, const vkpack_pack_desc &pack) {
+  bool bounded = true;
+  uint64_t total = 0;
+  const auto add = [&](int64_t maxBytes) {
+    bounded = bounded && maxBytes != VKPACK_UNBOUNDED;
+    total += bufferBytes(static_cast<uint64_t>(maxBytes));
   };
+  add(boundOf(variant.max_arena_bytes()));
+  for (uint32_t i = 0; i < countOf(variant.carried()); ++i)
+    add(boundOf(variant.carried()->Get(i)->max_bytes()));
   for (const vkpack_tensor_desc *output : std::span(pack.outputs, pack.output_count))
-    add(*output);
+    add(output->max_bytes);
   for (const vkpack_tensor_desc *input : std::span(pack.inputs, pack.input_count)) {
     if (input->state == VKPACK_NONE) {
-      add(*input);
+      add(input->max_bytes);
     } else if (const vkpack_state_desc &state = *pack.states[input->state];
                state.growth_axis == VKPACK_NONE) {
-      const vkpack_tensor_desc *output = pack.outputs[state.output];
-      add(input->max_bytes > output->max_bytes ? *input : *output);
+      add(std::max(input->max_bytes, pack.outputs[state.output]->max_bytes));
     }
   }
   return bounded ? static_cast<int64_t>(total) : int64_t{VKPACK_UNBOUNDED};
@@ -104,18 +103,21 @@ const vkpack_variant_desc *describe(Allocator memory, const format::Variant &var
                              .node_count = dispatch->nodes()->size(),
                              .nodes = mapArray(memory, *dispatch->nodes(), textOf)});
   };
-  const int64_t maxArenaBytes = boundOf(variant.max_arena_bytes());
+  size_t readbackCount = 0;
+  for (uint32_t i = 0; i < countOf(variant.steps()); ++i)
+    readbackCount += variant.steps()->Get(i)->action_type() == format::Action::MeasureStep;
   return memory.new_object<vkpack_variant_desc>(
       vkpack_variant_desc{.target = variant.target()->c_str(),
                           .api_version = variant.api_version(),
                           .subgroup_size = variant.subgroup_size(),
                           .feature_count = variant.features()->size(),
                           .features = mapArray(memory, *variant.features(), textOf),
-                          .max_arena_bytes = maxArenaBytes,
-                          .max_session_bytes = maxSessionBytes(maxArenaBytes, pack),
+                          .max_arena_bytes = boundOf(variant.max_arena_bytes()),
+                          .max_session_bytes = maxSessionBytes(variant, pack),
                           .kernel_count = variant.kernels()->size(),
                           .dispatch_count = variant.dispatches()->size(),
-                          .dispatches = mapArray(memory, *variant.dispatches(), describeDispatch)});
+                          .dispatches = mapArray(memory, *variant.dispatches(), describeDispatch),
+                          .readback_count = readbackCount});
 }
 
 } // namespace
@@ -137,8 +139,8 @@ Metadata::Metadata(std::span<const std::byte> bytes, uint64_t weightBytes) {
     return mapArray(&memory, *items,
                     [&](const auto *item) { return describe(&memory, *item, context...); });
   };
-  vkpack_tensor_desc **inputs = describeAll(pack->inputs(), *pack->expressions(), constants);
-  vkpack_tensor_desc **outputs = describeAll(pack->outputs(), *pack->expressions(), constants);
+  vkpack_tensor_desc **inputs = describeAll(pack->inputs(), *pack, constants);
+  vkpack_tensor_desc **outputs = describeAll(pack->outputs(), *pack, constants);
   for (uint32_t i = 0; i < pack->states()->size(); ++i) {
     const format::State &state = *pack->states()->Get(i);
     inputs[state.input()]->state = outputs[state.output()]->state = i;
@@ -155,6 +157,20 @@ Metadata::Metadata(std::span<const std::byte> bytes, uint64_t weightBytes) {
               .variant_count = pack->variants()->size(),
               .weight_bytes = weightBytes};
   packDesc.variants = describeAll(pack->variants(), packDesc);
+}
+
+uint32_t countSymbols(const format::Root &pack) {
+  return pack.symbols()->size() + countOf(pack.computed_symbols());
+}
+
+const format::Symbol &symbolAt(const format::Root &pack, uint32_t number) {
+  const uint32_t givenCount = pack.symbols()->size();
+  return number < givenCount ? *pack.symbols()->Get(number)
+                             : *pack.computed_symbols()->Get(number - givenCount);
+}
+
+int64_t boundOf(int64_t byteCount) {
+  return static_cast<uint64_t>(byteCount) <= kMaxBytes ? byteCount : int64_t{VKPACK_UNBOUNDED};
 }
 
 uint32_t countParameters(const format::Kernel &kernel, format::Reach reach) {

@@ -35,6 +35,19 @@ private:
   vkpack_pack_desc packDesc{};
 };
 
+/// Of a list that a pack may leave out.
+template <typename Item>
+uint32_t countOf(const flatbuffers::Vector<Item> *items) {
+  return items != nullptr ? items->size() : 0;
+}
+
+/// The inputs' symbols and the computed ones, in one numbering.
+uint32_t countSymbols(const format::Root &pack);
+const format::Symbol &symbolAt(const format::Root &pack, uint32_t number);
+
+/// VKPACK_UNBOUNDED for a bound that no device could meet.
+int64_t boundOf(int64_t byteCount);
+
 /// How many of a kernel's parameters it reaches in this way.
 uint32_t countParameters(const format::Kernel &kernel, format::Reach reach);
 /// The size of its addresses and constants.

@@ -2,6 +2,7 @@
 
 #include "runtime/Error.h"
 #include "runtime/Expressions.h"
+#include "runtime/Metadata.h"
 #include "runtime/Tensor.h"
 
 #include <bit>
@@ -23,7 +24,7 @@ void checkIndex(uint32_t index, size_t count, const char *what) {
 /// Calls `check` on each item, and says in its errors which item it was.
 template <typename Items, typename Check>
 void checkEach(const Items *items, const char *what, Check check) {
-  for (uint32_t i = 0; i < items->size(); ++i) {
+  for (uint32_t i = 0; i < countOf(items); ++i) {
     try {
       check(*items->Get(i));
     } catch (const Error &error) {
@@ -32,8 +33,10 @@ void checkEach(const Items *items, const char *what, Check check) {
   }
 }
 
+template <int64_t lowest>
 void checkSymbol(const format::Symbol &symbol) {
-  if (symbol.least() < 0 || symbol.least() > symbol.greatest() || symbol.greatest() > INT32_MAX)
+  if (symbol.least() < lowest || symbol.least() > symbol.greatest() ||
+      symbol.greatest() > INT32_MAX)
     fail(VKPACK_BAD_PACK, "it has the range {}..{}", symbol.least(), symbol.greatest());
 }
 
@@ -50,8 +53,9 @@ public:
   Checker(const format::Root &pack, uint64_t weightBytes) : pack(pack), weightBytes(weightBytes) {}
 
   void checkAll() {
-    checkEach(pack.symbols(), "symbol", checkSymbol);
-    checkExpressions(*pack.expressions(), 0, pack.symbols()->size(), 0);
+    checkEach(pack.symbols(), "symbol", checkSymbol<0>);
+    checkEach(pack.computed_symbols(), "computed symbol", checkSymbol<INT32_MIN>);
+    checkExpressions(*pack.expressions(), 0, countSymbols(pack), 0);
     const auto checkItem = [this](const auto &item) { check(item); };
     checkEach(pack.guards(), "guard", checkItem);
     checkEach(pack.inputs(), "input", checkItem);
@@ -74,7 +78,7 @@ private:
     for (const format::Tensor *input : *pack.inputs())
       for (const uint32_t size : *input->shape())
         if (const format::Expression &each = *pack.expressions()->Get(size);
-            each.operation() == format::Operation::Symbol)
+            each.operation() == format::Operation::Symbol && each.a() < given.size())
           given[each.a()] = true;
     for (uint32_t i = 0; i < given.size(); ++i)
       if (!given[i])
@@ -133,6 +137,62 @@ private:
       checkEach(dispatch.launches(), "launch",
                 [&](const format::Launch &launch) { checkLaunch(launch, variant); });
     });
+    checkEach(variant.carried(), "carried buffer", [](const format::Carried &carried) {
+      if (carried.kind() > format::CarriedKind::MAX)
+        fail(VKPACK_BAD_PACK, "it is of an unknown kind");
+    });
+    checkEach(variant.steps(), "step", [&](const format::Step &step) { checkStep(step, variant); });
+  }
+
+  void checkComputed(uint32_t symbol) const {
+    checkIndex(symbol, countSymbols(pack), "symbol");
+    if (symbol < pack.symbols()->size())
+      fail(VKPACK_BAD_PACK, "it sets symbol {}, which an input gives", symbol);
+  }
+
+  static void checkCarried(uint32_t buffer, const format::Variant &variant) {
+    checkIndex(buffer, countOf(variant.carried()), "carried buffer");
+  }
+
+  void checkRun(const format::RunStep &run, const format::Variant &variant) const {
+    checkEach(run.guards(), "guard", [&](const format::Guard &guard) { check(guard); });
+    if (uint64_t{run.first_dispatch()} + run.dispatch_count() > variant.dispatches()->size())
+      fail(VKPACK_BAD_PACK, "it runs more dispatches than there are");
+    for (const format::CarriedUse *use : *run.carried()) {
+      checkCarried(use->buffer(), variant);
+      checkExpression(use->byte_count());
+    }
+  }
+
+  void checkStep(const format::Step &step, const format::Variant &variant) const {
+    if (const auto *run = step.action_as_RunStep()) {
+      checkRun(*run, variant);
+    } else if (const auto *measure = step.action_as_MeasureStep()) {
+      checkCarried(measure->buffer(), variant);
+      if (variant.carried()->Get(measure->buffer())->kind() != format::CarriedKind::Measured)
+        fail(VKPACK_BAD_PACK, "it measures a buffer that the host cannot read");
+      if (measure->symbols()->empty())
+        fail(VKPACK_BAD_PACK, "it measures nothing");
+      for (const uint32_t symbol : *measure->symbols())
+        checkComputed(symbol);
+    } else if (const auto *assign = step.action_as_AssignStep()) {
+      for (const format::Assignment *assignment : *assign->assignments()) {
+        checkComputed(assignment->symbol());
+        checkExpression(assignment->value());
+      }
+    } else if (const auto *copy = step.action_as_CopyStep()) {
+      checkCarried(copy->source(), variant);
+      checkCarried(copy->target(), variant);
+      if (copy->source() == copy->target())
+        fail(VKPACK_BAD_PACK, "it copies a buffer into itself");
+      checkExpression(copy->byte_offset());
+      checkExpression(copy->byte_count());
+    } else if (const auto *jump = step.action_as_JumpStep()) {
+      checkExpression(jump->holds());
+      checkIndex(jump->target(), variant.steps()->size(), "step");
+    } else {
+      fail(VKPACK_BAD_PACK, "it is of an unknown kind");
+    }
   }
 
   void checkLaunch(const format::Launch &launch, const format::Variant &variant) const {
@@ -144,8 +204,7 @@ private:
         fail(VKPACK_BAD_PACK, "it has an axis whose granule is 0");
     }
     const size_t rootCount = pack.expressions()->size();
-    checkExpressions(*launch.expressions(), rootCount, pack.symbols()->size(),
-                     launch.axes()->size());
+    checkExpressions(*launch.expressions(), rootCount, countSymbols(pack), launch.axes()->size());
     const auto checkOwn = [&](uint32_t expression) {
       checkIndex(expression, rootCount + launch.expressions()->size(), "expression");
     };
@@ -187,6 +246,8 @@ private:
       return checkIndex(binding.index(), pack.inputs()->size(), "input");
     case Space::Output:
       return checkIndex(binding.index(), pack.outputs()->size(), "output");
+    case Space::Carried:
+      return checkCarried(binding.index(), variant);
     }
     fail(VKPACK_BAD_PACK, "it binds the unknown space {}", static_cast<int>(binding.space()));
   }

@@ -4,222 +4,135 @@
 #include "runtime/Tensor.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 namespace vkpack {
 namespace {
 
-/// Far more than any real dispatch needs, so that a bad pack cannot keep the host cutting for ever.
-constexpr size_t kMaxPieces = size_t{1} << 16;
-
-/// An interval on each of a launch's axes.
-using Box = std::vector<Interval>;
-
-/// Something that a piece asks for, of which there is only so much.
-struct Demand {
-  uint64_t amount;
-  uint64_t limit;
-  const char *name;
-
-  [[nodiscard]] bool isExcessive() const { return amount > limit; }
-};
-
-/// A piece, which is valid only if none of its demands is excessive.
-struct Attempt {
-  Piece piece;
-  std::vector<Demand> demands;
-};
-
-std::pair<Box, Box> halve(const Box &box, size_t axis, int64_t granule) {
-  const auto [start, length] = box[axis];
-  const int64_t granules = ((length - 1) / granule) + 1;
-  const int64_t lower = (granules - (granules / 2)) * granule;
-  std::pair halves(box, box);
-  halves.first[axis].length = lower;
-  halves.second[axis] = {.start = start + lower, .length = length - lower};
-  return halves;
-}
+/// A long loop is submitted in parts of about this many steps, which bounds its commands' memory.
+constexpr size_t kMaxSteps = size_t{1} << 14;
 
 class Planner {
 public:
-  Planner(const format::Variant &variant, const Sizes &sizes, const PhysicalDevice &device)
-      : variant(variant), sizes(sizes), device(device), values(sizes.values()) {}
+  Planner(const format::Variant &variant, Sizes &sizes, const PhysicalDevice &device)
+      : variant(variant), sizes(sizes), device(device) {
+    plan.extents.arenaBlocks.resize(variant.arena_blocks()->size());
+    plan.extents.carried.resize(countOf(variant.carried()));
+    current = plan.extents;
+  }
 
-  Plan planAll() {
-    for (const uint32_t block : *variant.arena_blocks()) {
-      const uint64_t byteCount = bufferBytes(notNegative(block, "the arena's size"));
-      if (byteCount > device.maxBufferBytes)
-        fail(VKPACK_UNSUPPORTED_DEVICE,
-             "the arena needs a maxMemoryAllocationSize of {} (the limit is {})", byteCount,
-             device.maxBufferBytes);
-      plan.arenaBlockBytes.push_back(byteCount);
+  Plan planFrom(uint32_t position) {
+    const uint32_t stepCount = countOf(variant.steps());
+    if (stepCount == 0) {
+      sizes.completeOutputs();
+      addDispatches(0, variant.dispatches()->size());
     }
-    for (const format::Dispatch *dispatch : *variant.dispatches()) {
-      try {
-        plan.dispatches.push_back(planDispatch(*dispatch));
-      } catch (const Error &error) {
-        const auto &nodes = *dispatch->nodes();
-        fail(error.status(), "dispatch {}{}: {}", plan.dispatches.size(),
-             nodes.empty() ? "" : std::format(" (node \"{}\")", nodes[0]->c_str()), error.what());
-      }
+    for (size_t done = 0; position < stepCount && plan.measure == nullptr && done < kMaxSteps;
+         ++done) {
+      sizes.evaluate();
+      position = follow(position);
     }
+    if (position < stepCount)
+      plan.nextStep = position;
     return std::move(plan);
   }
 
 private:
-  [[nodiscard]] uint64_t notNegative(uint32_t expression, const char *what) const {
-    const int64_t value = values[expression];
-    if (value < 0)
-      fail(VKPACK_BAD_PACK, "the pack makes {} negative: {}", what, value);
-    return static_cast<uint64_t>(value);
+  /// Returns the position of the next step.
+  uint32_t follow(uint32_t position) {
+    const format::Step &step = *variant.steps()->Get(position);
+    const format::RunStep *run = step.action_as_RunStep();
+    if (run != nullptr)
+      sizes.checkGuards(*run->guards());
+    if (position + 1 == variant.steps()->size())
+      sizes.completeOutputs();
+
+    const format::CopyStep *copy = step.action_as_CopyStep();
+    const bool followsCopy = std::exchange(hasJustCopied, copy != nullptr);
+    if (!plan.work.empty() && (run != nullptr || (copy != nullptr && !followsCopy)))
+      plan.work.emplace_back(Plan::Barrier{});
+    if (run != nullptr) {
+      addRun(*run);
+    } else if (copy != nullptr) {
+      addCopy(*copy);
+    } else if (const auto *measure = step.action_as_MeasureStep()) {
+      needCarried(measure->buffer(), measure->symbols()->size() * sizeof(int32_t));
+      plan.measure = measure;
+    } else if (const auto *assign = step.action_as_AssignStep()) {
+      for (const format::Assignment *assignment : *assign->assignments())
+        sizes.setComputed(assignment->symbol(), sizes.values()[assignment->value()]);
+    } else if (const auto *jump = step.action_as_JumpStep(); sizes.values()[jump->holds()] < 0) {
+      return jump->target();
+    }
+    return position + 1;
   }
 
-  std::vector<Piece> planDispatch(const format::Dispatch &dispatch) {
-    if (values[dispatch.stored_bytes()] == 0)
-      return {};
-    std::string obstacle;
-    for (const format::Launch *launch : *dispatch.launches())
-      if (values[launch->condition()] >= 0)
-        if (std::optional<std::vector<Piece>> pieces = cut(*launch, obstacle))
-          return std::move(*pieces);
-    if (obstacle.empty())
-      fail(VKPACK_BAD_PACK, "the pack has no launch for these sizes");
-    throw Error(VKPACK_UNSUPPORTED_DEVICE, obstacle);
+  uint64_t need(uint64_t &most, uint64_t byteCount, const char *what) const {
+    if (byteCount > device.maxBufferBytes || bufferBytes(byteCount) > device.maxBufferBytes)
+      fail(VKPACK_UNSUPPORTED_DEVICE, "{} needs a maxMemoryAllocationSize of {} (the limit is {})",
+           what, byteCount, device.maxBufferBytes);
+    most = std::max(most, bufferBytes(byteCount));
+    return bufferBytes(byteCount);
   }
 
-  /// The launch's pieces, or nothing and the reason in `obstacle`.
-  std::optional<std::vector<Piece>> cut(const format::Launch &launch, std::string &obstacle) {
-    std::vector<Box> pending(1);
-    for (const format::CutAxis *axis : *launch.axes())
-      pending[0].push_back(
-          {.start = 0, .length = static_cast<int64_t>(notNegative(axis->length(), "an axis"))});
+  uint64_t needCarried(uint32_t buffer, uint64_t byteCount) {
+    return need(plan.extents.carried[buffer], byteCount, "a tensor between two steps");
+  }
 
-    std::vector<Piece> pieces;
-    for (size_t cuts = 0; !pending.empty();) {
-      const Box box = std::move(pending.back());
-      pending.pop_back();
-      Attempt whole = attempt(launch, box);
-      if (std::ranges::count(whole.piece.grid, 0U) != 0)
-        continue;
-      const auto excess = std::ranges::find_if(whole.demands, &Demand::isExcessive);
-      if (excess == whole.demands.end()) {
-        pieces.push_back(std::move(whole.piece));
-        continue;
+  void addRun(const format::RunStep &run) {
+    for (const format::CarriedUse *use : *run.carried())
+      current.carried[use->buffer()] = needCarried(
+          use->buffer(), sizes.values().notNegative(use->byte_count(), "a tensor's size"));
+    addDispatches(run.first_dispatch(), run.dispatch_count());
+  }
+
+  void addCopy(const format::CopyStep &step) {
+    const Plan::Copy copy{
+        .source = step.source(),
+        .target = step.target(),
+        .byteOffset = sizes.values().notNegative(step.byte_offset(), "a copy's offset"),
+        .byteCount = sizes.values().notNegative(step.byte_count(), "a copy's size")};
+    needCarried(copy.source, copy.byteCount);
+    needCarried(copy.target, copy.byteOffset + copy.byteCount);
+    plan.work.emplace_back(copy);
+  }
+
+  void addDispatches(uint32_t first, uint32_t count) {
+    for (uint32_t i = 0; i < current.arenaBlocks.size(); ++i)
+      current.arenaBlocks[i] =
+          need(plan.extents.arenaBlocks[i],
+               sizes.values().notNegative(variant.arena_blocks()->Get(i), "the arena's size"),
+               "the arena");
+    PieceCutter cutter(variant, sizes, current, device);
+    for (uint32_t number = first; number < first + count; ++number) {
+      const format::Dispatch &dispatch = *variant.dispatches()->Get(number);
+      const int64_t flops = sizes.values().find(dispatch.flops()).value_or(INT64_MAX);
+      try {
+        plan.work.emplace_back(
+            Plan::Dispatch{.number = number,
+                           .flops = static_cast<uint64_t>(std::max<int64_t>(flops, 0)),
+                           .pieces = cutter.piecesOf(dispatch)});
+      } catch (const Error &error) {
+        const auto &nodes = *dispatch.nodes();
+        fail(error.status(), "dispatch {}{}: {}", number,
+             nodes.empty() ? "" : std::format(" (node \"{}\")", nodes[0]->c_str()), error.what());
       }
-      const std::optional<uint32_t> axis = chooseAxis(launch, box, whole.demands);
-      if (!axis || ++cuts == kMaxPieces) {
-        obstacle = std::format("it needs {} of {} (the limit is {}) and cannot be cut further",
-                               excess->name, excess->amount, excess->limit);
-        return std::nullopt;
-      }
-      auto [lower, upper] = halve(box, *axis, launch.axes()->Get(*axis)->granule());
-      pending.push_back(std::move(upper));
-      pending.push_back(std::move(lower));
     }
-    return pieces;
-  }
-
-  /// The axis whose halving shrinks the excessive demands most, or nothing if none can be cut.
-  std::optional<uint32_t> chooseAxis(const format::Launch &launch, const Box &box,
-                                     const std::vector<Demand> &demands) {
-    const auto burdenOf = [&](const Box &part) {
-      const std::vector<Demand> smaller = attempt(launch, part).demands;
-      double burden = 0;
-      for (size_t i = 0; i < demands.size(); ++i)
-        if (demands[i].isExcessive())
-          burden += static_cast<double>(smaller[i].amount) / static_cast<double>(demands[i].amount);
-      return burden;
-    };
-    std::optional<uint32_t> best;
-    std::pair<double, double> leastBurden;
-    for (uint32_t axis = 0; axis < box.size(); ++axis) {
-      const int64_t granule = launch.axes()->Get(axis)->granule();
-      if (box[axis].length <= granule)
-        continue;
-      const auto [lower, upper] = halve(box, axis, granule);
-      // A wide halo can hide the gain from one halving, so ties go to what cutting on would give.
-      Box sliver = box;
-      sliver[axis].length = granule;
-      const std::pair burden(burdenOf(lower) + burdenOf(upper), burdenOf(sliver));
-      if (!best || burden < leastBurden) {
-        best = axis;
-        leastBurden = burden;
-      }
-    }
-    return best;
-  }
-
-  Attempt attempt(const format::Launch &launch, const Box &box) {
-    values.evaluatePiece(*launch.expressions(), sizes.symbols(), box);
-    Attempt made{.piece = {.kernel = launch.kernel()}};
-    const auto &parameters = *variant.kernels()->Get(launch.kernel())->parameters();
-    for (uint32_t i = 0; i < parameters.size(); ++i) {
-      const Place &place = made.piece.places.emplace_back(placeOf(*launch.bindings()->Get(i)));
-      if (parameters[i]->reach() == format::Reach::Descriptor)
-        made.demands.push_back({.amount = place.byteCount,
-                                .limit = device.limits.maxStorageBufferRange,
-                                .name = "a maxStorageBufferRange"});
-    }
-    const std::array grid = {launch.grid()->x(), launch.grid()->y(), launch.grid()->z()};
-    for (size_t axis = 0; axis < grid.size(); ++axis) {
-      const uint64_t count = notNegative(grid[axis], "a grid");
-      made.piece.grid[axis] = static_cast<uint32_t>(std::min<uint64_t>(count, UINT32_MAX));
-      made.demands.push_back({.amount = count,
-                              .limit = device.limits.maxComputeWorkGroupCount[axis],
-                              .name = "a maxComputeWorkGroupCount"});
-    }
-    for (const uint32_t expression : *launch.constants()) {
-      const int64_t value = values[expression];
-      made.piece.constants.push_back(static_cast<int32_t>(value));
-      const auto bits = static_cast<uint64_t>(value);
-      made.demands.push_back({.amount = value < 0 ? 0 - bits : bits,
-                              .limit = uint64_t{INT32_MAX} + (value < 0 ? 1 : 0),
-                              .name = "a 32-bit constant with a magnitude"});
-    }
-    return made;
-  }
-
-  [[nodiscard]] Place placeOf(const format::Binding &binding) const {
-    Place place{.space = binding.space(), .index = binding.index()};
-    const int64_t byteCount = values[binding.byte_count()];
-    if (byteCount <= 0)
-      return place;
-    place.byteOffset = notNegative(binding.byte_offset(), "a binding's offset");
-    if (place.byteOffset % format::kBindingAlignment != 0)
-      fail(VKPACK_BAD_PACK, "the pack gives a binding the offset {}, not a multiple of {}",
-           place.byteOffset, format::kBindingAlignment);
-    if (const uint64_t extent = extentOf(binding); place.byteOffset < extent)
-      place.byteCount = std::min(static_cast<uint64_t>(byteCount), extent - place.byteOffset);
-    return place;
-  }
-
-  /// A buffer may have grown beyond this, but a plan must not depend on what ran before it.
-  [[nodiscard]] uint64_t extentOf(const format::Binding &binding) const {
-    switch (binding.space()) {
-    case format::Space::Weights:
-      return bufferBytes(sizes.root().weight_blocks()->Get(binding.index())->byte_count());
-    case format::Space::Input:
-      return bufferBytes(sizes.input(binding.index()).byte_count);
-    case format::Space::Output:
-      return bufferBytes(sizes.output(binding.index()).byte_count);
-    case format::Space::Arena:
-      break;
-    }
-    return plan.arenaBlockBytes[binding.index()];
   }
 
   const format::Variant &variant;
-  const Sizes &sizes;
+  Sizes &sizes;
   const PhysicalDevice &device;
-  Values values;
+  Extents current; ///< At the step that is being planned.
+  bool hasJustCopied = false;
   Plan plan;
 };
 
 } // namespace
 
-Plan makePlan(const format::Variant &variant, const Sizes &sizes, const PhysicalDevice &device) {
-  return Planner(variant, sizes, device).planAll();
+Plan makePlan(const format::Variant &variant, Sizes &sizes, const PhysicalDevice &device,
+              uint32_t firstStep) {
+  return Planner(variant, sizes, device).planFrom(firstStep);
 }
 
 } // namespace vkpack

@@ -1,37 +1,39 @@
 #pragma once
 
-#include "runtime/PhysicalDevice.h"
-#include "runtime/Sizes.h"
+#include "runtime/Pieces.h"
 
-#include <array>
-#include <vector>
+#include <variant>
 
 namespace vkpack {
 
-/// A binding's window, clamped to its buffer. It may be empty.
-struct Place {
-  format::Space space;
-  uint32_t index;
-  uint64_t byteOffset;
-  uint64_t byteCount;
-};
-
-/// One vkCmdDispatch.
-struct Piece {
-  uint32_t kernel;
-  std::array<uint32_t, 3> grid;
-  std::vector<int32_t> constants;
-  std::vector<Place> places;
-};
-
-/// What a variant does at one set of sizes, within a device's limits.
+/// What a variant does for one submission: from a step up to a readback, or to the end of the run.
 struct Plan {
-  std::vector<uint64_t> arenaBlockBytes;
-  /// For each dispatch, its pieces in order. One that has nothing to do has none.
-  std::vector<std::vector<Piece>> dispatches;
+  struct Dispatch {
+    uint32_t number;
+    uint64_t flops;
+    std::vector<Piece> pieces;
+  };
+  /// Between carried buffers.
+  struct Copy {
+    uint32_t source;
+    uint32_t target;
+    uint64_t byteOffset;
+    uint64_t byteCount;
+  };
+  /// Between steps. Those within a step are the dispatches' own.
+  struct Barrier {};
+
+  /// The most that any of its steps needs.
+  Extents extents;
+  std::vector<std::variant<Dispatch, Copy, Barrier>> work;
+  /// What the host reads once the work is done. May be null.
+  const format::MeasureStep *measure = nullptr;
+  /// Empty at the end of the run.
+  std::optional<uint32_t> nextStep;
 };
 
-/// Chooses each dispatch's launch, and cuts it into pieces that the device accepts.
-Plan makePlan(const format::Variant &variant, const Sizes &sizes, const PhysicalDevice &device);
+/// Follows the steps from `firstStep` on, and leaves `sizes` as the last of them does.
+Plan makePlan(const format::Variant &variant, Sizes &sizes, const PhysicalDevice &device,
+              uint32_t firstStep = 0);
 
 } // namespace vkpack

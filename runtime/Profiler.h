@@ -1,27 +1,39 @@
 #pragma once
 
 #include "runtime/Commands.h"
+#include "runtime/Plan.h"
 
 #include <span>
 #include <vector>
 
 namespace vkpack {
 
-/// Times consecutive dispatches with a timestamp ahead of the first and one after each.
+/// Times the work of a plan, with a timestamp ahead of the first item and one after each.
 class Profiler {
 public:
-  Profiler(const Device &device, uint32_t dispatchCount);
+  /// Fails if the device has no timestamps.
+  static void checkSupport(const Device &device);
+
+  Profiler(const Device &device, const format::Variant &variant, const Plan &plan);
 
   void recordStart(const Commands &commands) const;
-  void recordEndOf(const Commands &commands, uint32_t dispatch) const;
+  void recordEndOf(const Commands &commands, uint32_t item) const;
 
-  /// Fills in the time of each dispatch in the run that has just finished.
-  void read(std::span<vkpack_profile_desc> dispatches);
+  /// Adds the submission that has just finished to the totals of the variant's dispatches.
+  void addTo(std::span<vkpack_profile_desc> totals);
 
 private:
+  /// A dispatch that has something to do.
+  struct Row {
+    uint32_t item;
+    uint32_t dispatch;
+    vkpack_profile_desc desc;
+  };
+
   const Device &device;
   Owned<VkQueryPool> pool;
   std::vector<uint64_t> ticks;
+  std::vector<Row> rows;
 };
 
 } // namespace vkpack

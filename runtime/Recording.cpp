@@ -11,12 +11,13 @@ namespace {
 Owned<VkDescriptorPool> createDescriptorPool(const Model &model, const Plan &plan) {
   VkDescriptorPoolSize size{.type = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER};
   uint32_t setCount = 0;
-  for (const std::vector<Piece> &pieces : plan.dispatches)
-    for (const Piece &piece : pieces) {
-      size.descriptorCount +=
-          countParameters(*model.variant().kernels()->Get(piece.kernel), format::Reach::Descriptor);
-      ++setCount;
-    }
+  for (const auto &item : plan.work)
+    if (const auto *dispatch = std::get_if<Plan::Dispatch>(&item))
+      for (const Piece &piece : dispatch->pieces) {
+        size.descriptorCount += countParameters(*model.variant().kernels()->Get(piece.kernel),
+                                                format::Reach::Descriptor);
+        ++setCount;
+      }
   if (size.descriptorCount == 0)
     return {};
   const Device &device = model.device();
@@ -28,47 +29,43 @@ Owned<VkDescriptorPool> createDescriptorPool(const Model &model, const Plan &pla
                        "create a descriptor pool");
 }
 
-std::vector<vkpack_profile_desc> describeDispatches(const format::Variant &variant,
-                                                    const Sizes &sizes, const Plan &plan) {
-  std::vector<vkpack_profile_desc> rows(plan.dispatches.size());
-  for (uint32_t i = 0; i < rows.size(); ++i) {
-    const std::vector<Piece> &pieces = plan.dispatches[i];
-    if (pieces.empty())
-      continue;
-    const auto [x, y, z] = pieces[0].grid;
-    const int64_t flops =
-        sizes.values().find(variant.dispatches()->Get(i)->flops()).value_or(INT64_MAX);
-    rows[i] = {.kernel = variant.kernels()->Get(pieces[0].kernel)->name()->c_str(),
-               .piece_count = pieces.size(),
-               .grid = {x, y, z},
-               .flops = static_cast<uint64_t>(std::max<int64_t>(flops, 0))};
-  }
-  return rows;
-}
-
 } // namespace
 
 Recording::Recording(const Model &model, const SessionMemory &memory, const Sizes &sizes,
-                     const Plan &plan, RecordingKey key, const Profiler *profiler)
+                     const Plan &plan, RecordingKey key, bool profiles)
     : model(model), memory(memory), recordedFor(std::move(key)),
-      descriptorPool(createDescriptorPool(model, plan)), commands(model.device()) {
-  // The previous run used the same memory, and its fence made its writes visible to nobody.
+      symbolsAfter(sizes.symbols().begin(), sizes.symbols().end()), measureAfter(plan.measure),
+      stepAfter(plan.nextStep), descriptorPool(createDescriptorPool(model, plan)),
+      commands(model.device()) {
+  if (profiles)
+    profiler.emplace(model.device(), model.variant(), plan);
+  // The previous submission used the same memory, and its fence made its writes visible to nobody.
   commands.barrier(kKernels | kCopies, kKernels | kCopies);
-  recordInputs(sizes);
+  if (!recordedFor.resumesAt)
+    recordInputs(sizes);
   commands.barrier(kCopies, kKernels);
-  recordDispatches(plan, profiler);
+  recordWork(plan);
   commands.barrier(kKernels | kCopies, kCopies);
-  recordOutputs(sizes);
+  if (measureAfter != nullptr) {
+    if (const TensorBuffer &buffer = memory.carried(measureAfter->buffer()); buffer.staging())
+      recordCopy(buffer.onDevice(), buffer.staging(),
+                 measureAfter->symbols()->size() * sizeof(int32_t));
+  }
+  if (!stepAfter)
+    recordOutputs(sizes);
   commands.barrier(kKernels | kCopies, kHostReads);
   commands.finishRecording();
-  if (profiler != nullptr)
-    dispatchProfiles = describeDispatches(model.variant(), sizes, plan);
 }
 
-void Recording::recordCopy(const Buffer &from, const Buffer &to, const vkpack_tensor_desc &tensor) {
-  const uint64_t byteCount = storedBytes(tensor.byte_count);
-  commands.copy(from, to, {.size = byteCount});
-  copied += byteCount;
+void Recording::runAndWait(std::span<vkpack_profile_desc> totals) {
+  commands.runAndWait();
+  if (profiler)
+    profiler->addTo(totals);
+}
+
+void Recording::recordCopy(const Buffer &from, const Buffer &to, uint64_t byteCount) {
+  commands.copy(from, to, {.size = storedBytes(byteCount)});
+  copied += storedBytes(byteCount);
 }
 
 void Recording::recordInputs(const Sizes &sizes) {
@@ -76,35 +73,49 @@ void Recording::recordInputs(const Sizes &sizes) {
     const vkpack_tensor_desc &input = sizes.input(i);
     const TensorBuffer &buffer = memory.input(i);
     if (buffer.staging())
-      recordCopy(buffer.staging(), buffer.onDevice(), input);
+      recordCopy(buffer.staging(), buffer.onDevice(), input.byte_count);
     if (input.state != VKPACK_NONE && recordedFor.stateIsZeroed[input.state])
       commands.zero(buffer.onDevice(), storedBytes(input.byte_count));
   }
+  if (const TensorBuffer *seed = memory.seed(); seed != nullptr && seed->staging())
+    recordCopy(seed->staging(), seed->onDevice(), seed->staging().size());
 }
 
 void Recording::recordOutputs(const Sizes &sizes) {
   for (size_t i = 0; i < recordedFor.outputIsStaged.size(); ++i)
     if (recordedFor.outputIsStaged[i])
-      recordCopy(memory.output(i).onDevice(), memory.output(i).staging(), sizes.output(i));
+      recordCopy(memory.output(i).onDevice(), memory.output(i).staging(),
+                 sizes.output(i).byte_count);
   for (const vkpack_state_desc *state : model.metadata().states())
     if (state->growth_axis == VKPACK_NONE)
       recordCopy(memory.output(state->output).onDevice(), memory.input(state->input).onDevice(),
-                 sizes.output(state->output));
+                 sizes.output(state->output).byte_count);
 }
 
-void Recording::recordDispatches(const Plan &plan, const Profiler *profiler) const {
-  if (profiler != nullptr)
+void Recording::recordWork(const Plan &plan) {
+  if (profiler)
     profiler->recordStart(commands);
   bool barrierIsDue = false;
-  for (uint32_t i = 0; i < plan.dispatches.size(); ++i) {
-    if (model.variant().dispatches()->Get(i)->barrier_before() || profiler != nullptr)
-      barrierIsDue = true;
-    for (const Piece &piece : plan.dispatches[i]) {
-      if (std::exchange(barrierIsDue, false) || &piece != plan.dispatches[i].data())
-        commands.barrier(kKernels, kKernels);
-      recordPiece(piece);
+  for (uint32_t i = 0; i < plan.work.size(); ++i) {
+    if (std::holds_alternative<Plan::Barrier>(plan.work[i])) {
+      commands.barrier(kKernels | kCopies, kKernels | kCopies);
+      barrierIsDue = false;
+    } else if (const auto *copy = std::get_if<Plan::Copy>(&plan.work[i])) {
+      commands.copy(memory.carried(copy->source).onDevice(),
+                    memory.carried(copy->target).onDevice(),
+                    {.dstOffset = copy->byteOffset, .size = copy->byteCount});
+      copied += copy->byteCount;
+    } else {
+      const auto &dispatch = std::get<Plan::Dispatch>(plan.work[i]);
+      if (model.variant().dispatches()->Get(dispatch.number)->barrier_before() || profiler)
+        barrierIsDue = true;
+      for (const Piece &piece : dispatch.pieces) {
+        if (std::exchange(barrierIsDue, false) || &piece != dispatch.pieces.data())
+          commands.barrier(kKernels, kKernels);
+        recordPiece(piece);
+      }
     }
-    if (profiler != nullptr)
+    if (profiler)
       profiler->recordEndOf(commands, i);
   }
 }

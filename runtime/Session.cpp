@@ -12,6 +12,8 @@ namespace vkpack {
 namespace {
 
 constexpr size_t kKeptRecordings = 8;
+/// A run with readbacks has a recording for each, and for each step of a loop around one.
+constexpr size_t kKeptRecordingsWithReadbacks = 256;
 
 template <typename Desc>
 const Desc &itemAt(std::span<const Desc *const> items, size_t index, const char *what) {
@@ -24,19 +26,21 @@ bool isKnown(const Shape &shape) { return std::ranges::count(shape, VKPACK_SYMBO
 
 } // namespace
 
-Session::Session(const Model &model, bool profile)
+Session::Session(const Model &model, const vkpack_session_info &info)
     : model(model), metadata(model.metadata()), memory(model), sizes(metadata),
+      profiles((info.flags & VKPACK_SESSION_PROFILE) != 0),
+      dispatchProfiles(profiles ? model.variant().dispatches()->size() : 0), seed(info.seed),
       inputHasValue(metadata.inputs().size()), outputIsWanted(metadata.outputs().size(), true),
       outputWasWanted(outputIsWanted), stateCopies(metadata.states().size()),
-      key{.symbols = std::vector<int64_t>(metadata.desc().symbol_count),
+      key{.symbols = std::vector<int64_t>(sizes.symbols().size()),
           .stateIsZeroed = std::vector<bool>(stateCopies.size()),
           .outputIsStaged = std::vector<bool>(outputIsWanted.size())} {
-  if (profile)
-    profiler.emplace(model.device(), model.variant().dispatches()->size());
+  if (profiles)
+    Profiler::checkSupport(model.device());
   for (const vkpack_tensor_desc *input : metadata.inputs())
     inputShapes.emplace_back(input->shape, input->shape + input->rank);
   resetStates();
-  if (key.symbols.empty())
+  if (metadata.desc().symbol_count == 0)
     prepare();
 }
 
@@ -84,18 +88,24 @@ void Session::prepare() {
       fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has not been given a shape",
            metadata.inputs()[i]->name);
   sizes.bindShapes(inputShapes);
-
-  updateKey();
-  const auto kept = std::ranges::find(recordings, key, &Recording::key);
-  if (kept != recordings.end() && recordedGeneration == memory.generation())
-    recordings.splice(recordings.begin(), recordings, kept);
-  else
-    record();
+  select(std::nullopt);
   progress = Progress::Prepared;
 }
 
-void Session::updateKey() {
+void Session::select(std::optional<uint32_t> resumesAt) {
+  key.resumesAt = resumesAt;
   std::ranges::copy(sizes.symbols(), key.symbols.begin());
+  updateKey();
+  const auto kept = std::ranges::find(recordings, key, &Recording::key);
+  if (kept == recordings.end() || recordedGeneration != memory.generation())
+    return record();
+  recordings.splice(recordings.begin(), recordings, kept);
+  sizes.restore(kept->finalSymbols());
+  if (!kept->nextStep())
+    sizes.completeOutputs();
+}
+
+void Session::updateKey() {
   for (size_t i = 0; i < key.stateIsZeroed.size(); ++i) {
     const size_t input = metadata.states()[i]->input;
     key.stateIsZeroed[i] = !inputHasValue[input] && sizes.input(input).byte_count != 0;
@@ -105,15 +115,17 @@ void Session::updateKey() {
 }
 
 void Session::record() {
-  const Plan plan = makePlan(model.variant(), sizes, model.device().physical());
-  memory.reserveRun(sizes, plan, inputHasValue);
+  const Plan plan =
+      makePlan(model.variant(), sizes, model.device().physical(), key.resumesAt.value_or(0));
+  memory.reservePlan(sizes, plan, inputHasValue, key.resumesAt.has_value());
   if (std::exchange(recordedGeneration, memory.generation()) != memory.generation()) {
     recordings.clear();
     updateKey(); // A new buffer may be staged where the old one was not.
   }
-  if (recordings.size() == kKeptRecordings)
+  if (recordings.size() ==
+      (model.desc().variant->readback_count == 0 ? kKeptRecordings : kKeptRecordingsWithReadbacks))
     recordings.pop_back();
-  recordings.emplace_front(model, memory, sizes, plan, key, profiler ? &*profiler : nullptr);
+  recordings.emplace_front(model, memory, sizes, plan, key, profiles);
   ++counters.recording_count;
 }
 
@@ -123,9 +135,7 @@ void Session::run() {
     if (metadata.inputs()[i]->state == VKPACK_NONE && !inputHasValue[i])
       fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has not been set", metadata.inputs()[i]->name);
   prepare();
-
-  Recording &recording = recordings.front();
-  recording.runAndWait();
+  submitAll();
   for (const vkpack_state_desc *state : metadata.states()) {
     const vkpack_tensor_desc &output = sizes.output(state->output);
     std::copy_n(output.shape, output.rank, inputShapes[state->input].begin());
@@ -135,11 +145,38 @@ void Session::run() {
     if (outputIsWanted[i])
       memory.output(i).hostSide().invalidate();
   outputWasWanted = outputIsWanted;
-  if (profiler)
-    profiler->read(recording.profile());
   counters.host_copied_bytes = std::exchange(bytesSetSinceRun, 0);
-  counters.device_copied_bytes = recording.copiedBytes() + memory.takeMovedBytes();
+  counters.device_copied_bytes += memory.takeMovedBytes();
+  ++runCount;
   progress = Progress::Ran;
+}
+
+void Session::submitAll() {
+  progress = Progress::None;
+  memory.writeSeed(seed, runCount);
+  std::ranges::fill(dispatchProfiles, vkpack_profile_desc{});
+  counters.device_copied_bytes = counters.submission_count = 0;
+  while (true) {
+    Recording &recording = recordings.front();
+    recording.runAndWait(dispatchProfiles);
+    counters.device_copied_bytes += recording.copiedBytes();
+    ++counters.submission_count;
+    if (!recording.nextStep())
+      return;
+    if (recording.measure() != nullptr)
+      readBack(*recording.measure());
+    select(recording.nextStep());
+  }
+}
+
+void Session::readBack(const format::MeasureStep &step) {
+  const Buffer &buffer = memory.carried(step.buffer()).hostSide();
+  buffer.invalidate();
+  for (uint32_t i = 0; i < step.symbols()->size(); ++i) {
+    int32_t value = 0;
+    std::memcpy(&value, buffer.data() + (i * sizeof value), sizeof value);
+    sizes.setComputed(step.symbols()->Get(i), value);
+  }
 }
 
 void Session::checkHasRun() const {
@@ -230,14 +267,13 @@ const vkpack_statistics_desc &Session::statistics() {
 }
 
 const vkpack_profile_desc &Session::profile(size_t index) const {
-  if (!profiler)
+  if (!profiles)
     fail(VKPACK_INVALID_ARGUMENT, "the session was created without VKPACK_SESSION_PROFILE");
   checkHasRun();
-  const auto dispatches = recordings.front().profile();
-  if (index >= dispatches.size())
+  if (index >= dispatchProfiles.size())
     fail(VKPACK_INVALID_ARGUMENT, "there is no dispatch {}: the model has {}", index,
-         dispatches.size());
-  return dispatches[index];
+         dispatchProfiles.size());
+  return dispatchProfiles[index];
 }
 
 } // namespace vkpack

@@ -19,7 +19,7 @@ public:
     std::vector<std::byte> data;
   };
 
-  Session(const Model &model, bool profile);
+  Session(const Model &model, const vkpack_session_info &info);
 
   void setInput(const vkpack_tensor_info &value);
   void setInputShape(size_t index, std::span<const int64_t> shape);
@@ -42,15 +42,22 @@ private:
 
   [[nodiscard]] const vkpack_tensor_desc &plainInput(size_t index) const;
   void resetState(const vkpack_state_desc &state);
+  /// Brings the recording that starts there to the front, and the sizes to where it ends.
+  void select(std::optional<uint32_t> resumesAt);
   void updateKey();
   void record();
+  void submitAll();
+  void readBack(const format::MeasureStep &step);
   void checkHasRun() const;
 
   const Model &model;
   const Metadata &metadata;
   SessionMemory memory;
   Sizes sizes;
-  std::optional<Profiler> profiler;
+  bool profiles;
+  std::vector<vkpack_profile_desc> dispatchProfiles;
+  uint64_t seed;
+  uint64_t runCount = 0;
 
   /// Of the inputs, states included. A size that is not known yet is VKPACK_SYMBOLIC.
   std::vector<Shape> inputShapes;

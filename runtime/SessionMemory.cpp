@@ -3,6 +3,8 @@
 #include "runtime/Tensor.h"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 namespace vkpack {
 namespace {
@@ -11,6 +13,14 @@ using Role = TensorBuffer::Role;
 
 /// What a kernel may read through an empty binding.
 constexpr uint64_t kEmptyWindowBytes = 256;
+
+using SeedWords = std::array<uint64_t, 2>;
+
+Role roleOf(format::CarriedKind kind) {
+  if (kind == format::CarriedKind::Plain)
+    return Role::Carried;
+  return kind == format::CarriedKind::Measured ? Role::Output : Role::Input;
+}
 
 } // namespace
 
@@ -36,6 +46,24 @@ SessionMemory::SessionMemory(const Model &model)
       tensors.emplace_back(device, Role::State, input->name,
                            metadata.outputs()[state.output]->max_bytes);
   }
+  firstCarried = tensors.size();
+  const auto *carried = model.variant().carried();
+  for (uint32_t i = 0; i < countOf(carried); ++i)
+    tensors.emplace_back(device, roleOf(carried->Get(i)->kind()), "between two steps",
+                         boundOf(carried->Get(i)->max_bytes()));
+  for (uint32_t i = 0; i < countOf(carried); ++i)
+    if (carried->Get(i)->kind() == format::CarriedKind::Seed)
+      seedBuffer = &tensors[firstCarried + i];
+  if (seedBuffer != nullptr)
+    reserve(*seedBuffer, sizeof(SeedWords));
+}
+
+void SessionMemory::writeSeed(uint64_t seed, uint64_t runCount) const {
+  if (seedBuffer == nullptr)
+    return;
+  const SeedWords words = {seed, runCount};
+  std::memcpy(seedBuffer->hostSide().data(), words.data(), sizeof words);
+  seedBuffer->hostSide().flush();
 }
 
 void SessionMemory::reserve(TensorBuffer &tensor, uint64_t byteCount, uint64_t keptBytes,
@@ -54,24 +82,28 @@ void SessionMemory::reserveInput(size_t index, uint64_t byteCount) {
   reserve(tensors[inputBuffers[index]], byteCount);
 }
 
-void SessionMemory::reserveRun(const Sizes &sizes, const Plan &plan,
-                               const std::vector<bool> &inputHasValue) {
+void SessionMemory::reservePlan(const Sizes &sizes, const Plan &plan,
+                                const std::vector<bool> &inputHasValue, bool resumes) {
   // States come first, since only here is it known what they must keep.
   for (const format::State *state : *sizes.root().states()) {
     const uint64_t before = sizes.input(state->input()).byte_count;
     const uint64_t after = sizes.output(state->output()).byte_count;
     const int64_t capacity = sizes.values().find(state->capacity_bytes()).value_or(0);
     reserve(tensors[inputBuffers[state->input()]], std::max(before, after),
-            inputHasValue[state->input()] ? storedBytes(before) : 0,
+            resumes || inputHasValue[state->input()] ? storedBytes(before) : 0,
             static_cast<uint64_t>(std::max<int64_t>(capacity, 0)));
   }
   for (size_t i = 0; i < inputBuffers.size(); ++i)
     reserveInput(i, sizes.input(i).byte_count);
   for (size_t i = 0; i < model.metadata().outputs().size(); ++i)
     reserve(tensors[i], sizes.output(i).byte_count);
-  if (!arena.holds(plan.arenaBlockBytes)) {
+  for (size_t i = 0; i < plan.extents.carried.size(); ++i) {
+    TensorBuffer &tensor = tensors[firstCarried + i];
+    reserve(tensor, plan.extents.carried[i], resumes ? tensor.onDevice().size() : 0);
+  }
+  if (!arena.holds(plan.extents.arenaBlocks)) {
     ++replacements;
-    arena.grow(plan.arenaBlockBytes);
+    arena.grow(plan.extents.arenaBlocks);
   }
 }
 
@@ -96,6 +128,8 @@ Window SessionMemory::window(const Place &place, format::Access access) const {
     return input(place.index).onDevice().window(place.byteOffset, place.byteCount);
   case format::Space::Output:
     return output(place.index).onDevice().window(place.byteOffset, place.byteCount);
+  case format::Space::Carried:
+    return carried(place.index).onDevice().window(place.byteOffset, place.byteCount);
   case format::Space::Arena:
     break;
   }

@@ -16,8 +16,11 @@ public:
 
   /// Makes room for a new value of an input or a state. The old one may be lost.
   void reserveInput(size_t index, uint64_t byteCount);
-  /// Makes room for a run. `inputHasValue` says which states have something to keep.
-  void reserveRun(const Sizes &sizes, const Plan &plan, const std::vector<bool> &inputHasValue);
+  /// Makes room for a plan. `inputHasValue` says which states have something to keep. If the plan
+  /// `resumes` a run, all states and carried buffers have.
+  void reservePlan(const Sizes &sizes, const Plan &plan, const std::vector<bool> &inputHasValue,
+                   bool resumes);
+  void writeSeed(uint64_t seed, uint64_t runCount) const;
 
   /// Changes whenever a buffer is replaced, which makes earlier recordings invalid.
   [[nodiscard]] uint64_t generation() const { return replacements; }
@@ -31,6 +34,11 @@ public:
     return tensors[inputBuffers[index]];
   }
   [[nodiscard]] const TensorBuffer &output(size_t index) const { return tensors[index]; }
+  [[nodiscard]] const TensorBuffer &carried(size_t index) const {
+    return tensors[firstCarried + index];
+  }
+  /// Null if the model draws no random numbers.
+  [[nodiscard]] const TensorBuffer *seed() const { return seedBuffer; }
   [[nodiscard]] Window window(const Place &place, format::Access access) const;
 
 private:
@@ -39,9 +47,11 @@ private:
 
   const Model &model;
   Arena arena;
-  std::vector<TensorBuffer> tensors; ///< The outputs come first.
+  std::vector<TensorBuffer> tensors; ///< The outputs, the inputs, and then those that are carried.
   std::vector<size_t> inputBuffers;  ///< Indices into `tensors`.
   Buffer placeholder;                ///< Stands in for empty windows, which Vulkan cannot bind.
+  size_t firstCarried = 0;
+  TensorBuffer *seedBuffer = nullptr;
   uint64_t replacements = 0;
   uint64_t movedBytes = 0;
 };

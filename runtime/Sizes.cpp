@@ -16,8 +16,9 @@ std::string axisText(const vkpack_tensor_desc &input, size_t axis) {
 } // namespace
 
 Sizes::Sizes(const Metadata &metadata)
-    : metadata(metadata), symbolValues(metadata.desc().symbol_count), sources(symbolValues.size()),
-      evaluatedSymbols(symbolValues) {
+    : metadata(metadata), symbolValues(countSymbols(root())), sources(symbolValues.size()),
+      evaluatedSymbols(symbolValues),
+      isComputed(findUsesOfSymbolsFrom(*root().expressions(), metadata.desc().symbol_count)) {
   expressionValues.evaluateRoot(*root().expressions(), symbolValues);
   for (const vkpack_tensor_desc *input : metadata.inputs())
     inputs.push_back({.shape = Shape(input->rank), .desc = *input});
@@ -27,21 +28,43 @@ Sizes::Sizes(const Metadata &metadata)
 
 void Sizes::bindShapes(std::span<const Shape> inputShapes) {
   takeSymbols(inputShapes);
+  resetComputed();
   evaluate();
   checkAxes(inputShapes);
   checkRules();
-  sizeTensors();
+  sizeTensors(false);
 }
 
 void Sizes::bindSymbols(std::span<const int64_t> given) {
-  if (given.size() != symbolValues.size())
+  if (given.size() != metadata.desc().symbol_count)
     fail(VKPACK_INVALID_ARGUMENT, "{} values are given for {} symbols", given.size(),
-         symbolValues.size());
+         metadata.desc().symbol_count);
   std::ranges::copy(given, symbolValues.begin());
   std::ranges::fill(sources, Source{});
+  resetComputed();
   evaluate();
   checkRules();
-  sizeTensors();
+  sizeTensors(false);
+}
+
+void Sizes::setComputed(uint32_t symbol, int64_t value) {
+  symbolValues[symbol] = value;
+  checkRange(symbol);
+}
+
+void Sizes::restore(std::span<const int64_t> symbols) {
+  std::ranges::copy(symbols, symbolValues.begin());
+}
+
+void Sizes::completeOutputs() {
+  evaluate();
+  sizeTensors(true);
+}
+
+void Sizes::resetComputed() {
+  for (uint32_t i = root().symbols()->size(); i < symbolValues.size(); ++i)
+    symbolValues[i] =
+        std::clamp<int64_t>(0, symbolAt(root(), i).least(), symbolAt(root(), i).greatest());
 }
 
 const vkpack_tensor_desc &Sizes::find(const vkpack_tensor_desc &declared) const {
@@ -56,7 +79,7 @@ const vkpack_tensor_desc &Sizes::find(const vkpack_tensor_desc &declared) const 
 
 void Sizes::takeSymbols(std::span<const Shape> inputShapes) {
   std::ranges::fill(sources, Source{});
-  for (size_t i = 0; i < symbolValues.size(); ++i)
+  for (size_t i = 0; i < metadata.desc().symbol_count; ++i)
     symbolValues[i] = metadata.desc().symbols[i]->min;
   for (size_t i = 0; i < inputShapes.size(); ++i) {
     const vkpack_tensor_desc *declared = metadata.inputs()[i];
@@ -93,32 +116,48 @@ void Sizes::checkAxes(std::span<const Shape> inputShapes) const {
 }
 
 void Sizes::checkRules() const {
-  for (uint32_t i = 0; i < symbolValues.size(); ++i) {
-    const format::Symbol &symbol = *root().symbols()->Get(i);
-    const auto refuse = [&](const char *side, int64_t bound, const flatbuffers::String *rule) {
-      const bool explained = rule != nullptr && !rule->empty();
-      fail(VKPACK_INVALID_ARGUMENT, "{}, but must be at {} {}: {}", symbolText(i), side, bound,
-           explained ? rule->c_str() : "the pack was compiled for that range");
-    };
-    if (symbolValues[i] < symbol.least())
-      refuse("least", symbol.least(), symbol.least_rule());
-    if (symbolValues[i] > symbol.greatest())
-      refuse("most", symbol.greatest(), symbol.greatest_rule());
-  }
-  for (const format::Guard *guard : *root().guards())
+  for (uint32_t i = 0; i < root().symbols()->size(); ++i)
+    checkRange(i);
+  checkGuards(*root().guards());
+}
+
+void Sizes::checkRange(uint32_t symbol) const {
+  const format::Symbol &declared = symbolAt(root(), symbol);
+  const auto refuse = [&](const char *side, int64_t bound, const flatbuffers::String *rule) {
+    const bool explained = rule != nullptr && !rule->empty();
+    const char *otherwise = symbol < root().symbols()->size()
+                                ? "the pack was compiled for that range"
+                                : "the model computed it from these inputs";
+    fail(VKPACK_INVALID_ARGUMENT, "{}, but must be at {} {}: {}", symbolText(symbol), side, bound,
+         explained ? rule->c_str() : otherwise);
+  };
+  if (symbolValues[symbol] < declared.least())
+    refuse("least", declared.least(), declared.least_rule());
+  if (symbolValues[symbol] > declared.greatest())
+    refuse("most", declared.greatest(), declared.greatest_rule());
+}
+
+void Sizes::checkGuards(
+    const flatbuffers::Vector<flatbuffers::Offset<format::Guard>> &guards) const {
+  for (const format::Guard *guard : guards)
     if (expressionValues[guard->holds()] < 0)
       fail(VKPACK_INVALID_ARGUMENT, "the sizes break a rule of the model: {}{}",
            guard->rule()->c_str(), symbolsText(guard->holds()));
 }
 
-void Sizes::sizeTensors() {
+void Sizes::sizeTensors(bool isComplete) {
   const auto sizeAll = [&](std::vector<BoundTensor> &tensors, const auto &declared) {
     for (uint32_t i = 0; i < tensors.size(); ++i) {
       auto &[shape, desc] = tensors[i];
-      for (uint32_t axis = 0; axis < shape.size(); ++axis)
-        shape[axis] = expressionValues[declared[i]->shape()->Get(axis)];
+      bool isKnown = true;
+      for (uint32_t axis = 0; axis < shape.size(); ++axis) {
+        const uint32_t size = declared[i]->shape()->Get(axis);
+        const bool isOpen = !isComplete && isComputed[size];
+        shape[axis] = isOpen ? int64_t{VKPACK_SYMBOLIC} : expressionValues[size];
+        isKnown = isKnown && !isOpen;
+      }
       desc.shape = shape.data();
-      desc.byte_count = byteCountOf(desc, shape, VKPACK_INVALID_ARGUMENT);
+      desc.byte_count = isKnown ? byteCountOf(desc, shape, VKPACK_INVALID_ARGUMENT) : 0;
     }
   };
   sizeAll(inputs, *root().inputs());
@@ -128,7 +167,7 @@ void Sizes::sizeTensors() {
 /// As `batch = 2 (axis 0 of input "x")`.
 std::string Sizes::symbolText(uint32_t symbol) const {
   std::string text =
-      std::format("{} = {}", metadata.desc().symbols[symbol]->name, symbolValues[symbol]);
+      std::format("{} = {}", symbolAt(root(), symbol).name()->c_str(), symbolValues[symbol]);
   if (const Source &source = sources[symbol]; source.input != nullptr)
     text += std::format(" ({})", axisText(*source.input, source.axis));
   return text;

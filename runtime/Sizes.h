@@ -24,6 +24,15 @@ public:
   void bindShapes(std::span<const Shape> inputShapes);
   void bindSymbols(std::span<const int64_t> given);
 
+  /// Changes a computed symbol. values() stays as it was until evaluate().
+  void setComputed(uint32_t symbol, int64_t value);
+  /// Goes on from all the symbols() of an earlier run.
+  void restore(std::span<const int64_t> symbols);
+  void evaluate();
+  void checkGuards(const flatbuffers::Vector<flatbuffers::Offset<format::Guard>> &guards) const;
+  /// Until this, an output's sizes that depend on computed symbols are VKPACK_SYMBOLIC.
+  void completeOutputs();
+
   [[nodiscard]] const format::Root &root() const { return metadata.root(); }
   [[nodiscard]] std::span<const int64_t> symbols() const { return symbolValues; }
   [[nodiscard]] const Values &values() const { return expressionValues; }
@@ -44,10 +53,11 @@ private:
   };
 
   void takeSymbols(std::span<const Shape> inputShapes);
-  void evaluate();
+  void resetComputed();
   void checkAxes(std::span<const Shape> inputShapes) const;
   void checkRules() const;
-  void sizeTensors();
+  void checkRange(uint32_t symbol) const;
+  void sizeTensors(bool isComplete);
   [[nodiscard]] std::string symbolText(uint32_t symbol) const;
   [[nodiscard]] std::string symbolsText(uint32_t expression) const;
 
@@ -56,6 +66,7 @@ private:
   std::vector<Source> sources;
   std::vector<int64_t> evaluatedSymbols; ///< Those that `expressionValues` are for.
   Values expressionValues;
+  std::vector<bool> isComputed; ///< For each expression: whether it has a computed symbol.
   std::vector<BoundTensor> inputs;
   std::vector<BoundTensor> outputs;
 };

@@ -15,6 +15,8 @@ const char *roleText(TensorBuffer::Role role) {
     return "input";
   case TensorBuffer::Role::Output:
     return "output";
+  case TensorBuffer::Role::Carried:
+    return "tensor";
   case TensorBuffer::Role::State:
     break;
   }
@@ -58,15 +60,16 @@ void TensorBuffer::grow(uint64_t byteCount, uint64_t keptBytes, uint64_t hopedBy
 
 void TensorBuffer::allocate(uint64_t byteCount, uint64_t keptBytes) {
   const bool isInput = role == Role::Input;
+  const bool reachesHost = isInput || role == Role::Output;
   Buffer newLocal;
   Buffer newTwin;
-  if (role != Role::State && !device.forcesStaging())
+  if (reachesHost && !device.forcesStaging())
     newLocal = Buffer::ifAvailable(device, byteCount,
                                    isInput ? MemoryUse::DirectUpload : MemoryUse::DirectReadback,
                                    purpose.c_str());
   if (!newLocal) {
     newLocal = Buffer(device, byteCount, MemoryUse::Device, purpose.c_str());
-    if (role != Role::State)
+    if (reachesHost)
       newTwin =
           Buffer(device, byteCount, isInput ? MemoryUse::StagedUpload : MemoryUse::StagedReadback,
                  purpose.c_str());

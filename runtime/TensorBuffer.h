@@ -6,11 +6,11 @@
 
 namespace vkpack {
 
-/// The device-local buffer of one input, output or state. The host uses that buffer itself where
-/// the memory allows, and otherwise a staging twin that each run copies.
+/// The device-local buffer of one input, output, state or carried tensor. The host uses that buffer
+/// itself where the memory allows, and otherwise a staging twin that each run copies.
 class TensorBuffer {
 public:
-  enum class Role : uint8_t { Input, Output, State };
+  enum class Role : uint8_t { Input, Output, State, Carried };
 
   /// `maxBytes` may be VKPACK_UNBOUNDED.
   TensorBuffer(const Device &device, Role role, const char *name, int64_t maxBytes);

@@ -88,7 +88,7 @@ VKPACK_API const char *vkpack_type_name(vkpack_type type);
 VKPACK_API size_t vkpack_type_size(vkpack_type type);
 
 enum {
-  VKPACK_SYMBOLIC = -1,  /* A size that depends on the inputs' shapes. */
+  VKPACK_SYMBOLIC = -1,  /* A size that depends on the inputs. */
   VKPACK_UNBOUNDED = -1, /* The maximum of something that has none. */
   VKPACK_NONE = -1       /* In place of an index or an axis. */
 };
@@ -164,6 +164,9 @@ typedef struct vkpack_variant_desc {
   size_t kernel_count;
   size_t dispatch_count;
   const vkpack_dispatch_desc *const *dispatches;
+  /* The places at which a run waits for the device, to read sizes or a condition that the model
+   * computes. One in a loop is counted once. With none, a run is recorded whole. */
+  size_t readback_count;
 } vkpack_variant_desc;
 
 typedef struct vkpack_pack_desc {
@@ -188,7 +191,8 @@ VKPACK_API vkpack_status vkpack_pack_open(const vkpack_pack_info *info, vkpack_p
 VKPACK_API const vkpack_pack_desc *vkpack_pack_describe(const vkpack_pack *pack);
 
 /* Gives the `rank` sizes that one of the pack's own inputs or outputs has if the symbols have these
- * values, in the pack's order. Refuses values that the model does not allow.
+ * values, in the pack's order. Refuses values that the model does not allow. A size that only a
+ * run or a session's branches and loops decide is VKPACK_SYMBOLIC.
  * Errors: VKPACK_BAD_PACK. */
 VKPACK_API vkpack_status vkpack_pack_get_shape(const vkpack_pack *pack,
                                                const vkpack_tensor_desc *tensor,
@@ -278,8 +282,9 @@ VKPACK_API void vkpack_model_destroy(vkpack_model *model);
 /* ---- Sessions: the memory and recorded commands for one run at a time ----
  * A session keeps the commands for the last 8 sets of shapes, until its memory has to grow. At
  * those shapes, setting inputs, running and getting outputs allocate nothing, on the heap or in
- * Vulkan. Each function that takes a shape or prepares may return VKPACK_UNSUPPORTED_DEVICE, for
- * sizes beyond the device's limits, and VKPACK_BAD_PACK. The session stays usable. */
+ * Vulkan, unless a readback gives new sizes. Each function that takes a shape or prepares may
+ * return VKPACK_UNSUPPORTED_DEVICE, for sizes beyond the device's limits, and VKPACK_BAD_PACK. The
+ * session stays usable. */
 
 typedef struct vkpack_session vkpack_session;
 
@@ -291,6 +296,9 @@ enum {
 typedef struct vkpack_session_info {
   size_t struct_size;
   uint64_t flags;
+  /* For the model's random operators. Each run draws new numbers, and sessions with one seed draw
+   * the same series. */
+  uint64_t seed;
 } vkpack_session_info;
 
 typedef struct vkpack_statistics_desc {
@@ -301,11 +309,12 @@ typedef struct vkpack_statistics_desc {
   uint64_t device_copied_bytes;
   /* The memory held now. */
   uint64_t arena_bytes;
-  uint64_t session_bytes; /* The arena, inputs, outputs and states, on the device. */
-  uint64_t staging_bytes; /* Beside that, for the host to reach inputs and outputs. */
+  uint64_t session_bytes;    /* The arena, inputs, outputs and states, on the device. */
+  uint64_t staging_bytes;    /* Beside that, for the host to reach inputs and outputs. */
+  uint64_t submission_count; /* In the latest run: 1, and 1 more for each readback. */
 } vkpack_statistics_desc;
 
-/* What a dispatch did in a run. */
+/* What a dispatch did in a run. In a loop, its flops and times add up. */
 typedef struct vkpack_profile_desc {
   const char *kernel; /* NULL if it had nothing to do. */
   size_t piece_count; /* More than 1 if it was cut to fit the device's limits. */
@@ -335,7 +344,8 @@ VKPACK_API vkpack_status vkpack_session_set_output_wanted(vkpack_session *sessio
 
 /* Does all that a run does before the device starts: checks the shapes of the inputs and states
  * against each other and the model's rules, grows the memory, and records the commands. Call it to
- * learn the outputs' shapes, or to pay those costs early. The inputs need shapes but no values. */
+ * learn the outputs' shapes, or to pay those costs early. The inputs need shapes but no values.
+ * It stops at the first readback, and a size that is decided later is VKPACK_SYMBOLIC. */
 VKPACK_API vkpack_status vkpack_session_prepare(vkpack_session *session);
 
 /* Prepares, runs the model and waits for it. Every input that is not a state must have been set.

@@ -61,7 +61,7 @@ void PackBuilder::describe(TensorT &tensor, std::string name, const std::vector<
   tensor = {.name = std::move(name), .type = ElementType::Float32, .max_bytes = -1};
   for (const Size size : shape) {
     const Expression &each = root.expressions[tensor.shape.emplace_back(numberOf(size))];
-    if (each.operation() == Operation::Symbol)
+    if (each.operation() == Operation::Symbol && each.a() < root.symbols.size())
       tensor.shape_text.push_back(root.symbols[each.a()]->name);
     else
       tensor.shape_text.push_back(size.pack == nullptr ? std::to_string(size.value) : "derived");

@@ -187,7 +187,7 @@ TEST(Pack, EachUnsoundFieldIsNamed) {
   expectBad("names weight block 2", [](TestPack &p) { p.binding(1).index = 2; });
   expectBad("names output 2", [](TestPack &p) { p.binding(2).index = 2; });
   expectBad("names arena block 0", [](TestPack &p) { p.cpu().arena_blocks.clear(); });
-  expectBad("unknown space", [](TestPack &p) { p.binding(0).space = Space{4}; });
+  expectBad("unknown space", [](TestPack &p) { p.binding(0).space = Space{9}; });
   expectBad("read-only Weights", [](TestPack &p) { p.binding(2).space = Space::Weights; });
 }
 

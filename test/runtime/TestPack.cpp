@@ -79,6 +79,13 @@ void MatrixPack::allowAddresses() {
          , 1, Reach::Address, kScaleConstants);
 }
 
+uint32_t MatrixPack::addTruncation() {
+  kernel("truncate",
+#include "truncate.inc"
+         , 1, Reach::Descriptor);
+  return static_cast<uint32_t>(root.variants.back()->kernels.size() - 1);
+}
+
 LaunchT &MatrixPack::launchScale(const Matrix &from, const Matrix &to, Size rows, Size columns,
                                  Size factor, Size condition, Kernel kernel) {
   LaunchT &made = launch(kernel, condition);

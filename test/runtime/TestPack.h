@@ -40,6 +40,8 @@ struct MatrixPack : PackBuilder {
 
   /// Adds the kernel that needs Vulkan 1.3.
   void allowAddresses();
+  /// Adds the kernel that makes an int32 of one float, and returns its number.
+  uint32_t addTruncation();
   /// Adds a launch for `to = factor * from`, which may be cut on both axes.
   format::LaunchT &launchScale(const Matrix &from, const Matrix &to, Size rows, Size columns,
                                Size factor, Size condition = 0, Kernel kernel = Scale);

@@ -156,9 +156,10 @@ TEST_F(Tool, InspectNeedsNoDriver) {
   EXPECT_EQ(report["inputs"].dump(), R"([{"name":"x","shape":[3,7],"type":"float32"}])");
   EXPECT_EQ(report["weight_bytes"], pack.weights.size());
   EXPECT_EQ(report["variants"][0]["features"][0], "bufferDeviceAddress");
-  EXPECT_EQ(report["variants"][1].dump(),
-            R"({"arena_bytes":768,"dispatches":3,"features":[],"kernels":1,)"
-            R"("max_session_bytes":1536,"subgroup_size":0,"target":"portable","vulkan":"1.1"})");
+  EXPECT_EQ(
+      report["variants"][1].dump(),
+      R"({"arena_bytes":768,"dispatches":3,"features":[],"kernels":1,)"
+      R"("max_session_bytes":1536,"readbacks":0,"subgroup_size":0,"target":"portable","vulkan":"1.1"})");
 }
 
 TEST_F(Tool, InspectShowsSymbolsStatesAndTheWorstCase) {

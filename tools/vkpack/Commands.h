@@ -15,6 +15,7 @@ struct Options {
   std::vector<std::string> outputs;
   std::vector<std::string> dims;
   unsigned steps = 1;
+  uint64_t seed = 0;
   unsigned runs = 20;
   unsigned warmUpRuns = 2;
   bool profile = false;

@@ -46,6 +46,7 @@ void printAsJson(const vkpack_pack_desc &pack) {
                         {"subgroup_size", variant->subgroup_size},
                         {"kernels", variant->kernel_count},
                         {"dispatches", variant->dispatch_count},
+                        {"readbacks", variant->readback_count},
                         {"arena_bytes", orNull(variant->max_arena_bytes)},
                         {"max_session_bytes", orNull(variant->max_session_bytes)}});
   printJson({{"producer", pack.producer},
@@ -76,6 +77,9 @@ void printAsText(const vkpack_pack_desc &pack) {
   for (const vkpack_variant_desc *variant : std::span(pack.variants, pack.variant_count)) {
     printLine("variant   {}: {} kernels, {} dispatches", variant->target, variant->kernel_count,
               variant->dispatch_count);
+    if (variant->readback_count != 0)
+      printLine("          readbacks: {}; at each a run waits for a size that the model computes",
+                variant->readback_count);
     printLine("          worst-case memory: session {}, arena {}",
               boundText(variant->max_session_bytes), boundText(variant->max_arena_bytes));
     std::vector<std::string> needs = {"Vulkan " + vulkanVersionText(variant->api_version)};

@@ -46,6 +46,7 @@ Owned<vkpack_device_list> listDevices();
 Owned<vkpack_device> createDevice(const DeviceOptions &options);
 Owned<vkpack_model> loadModel(vkpack_device &device, const vkpack_pack &pack,
                               const DeviceOptions &options);
-Owned<vkpack_session> createSession(const vkpack_model &model, uint64_t flags = 0);
+Owned<vkpack_session> createSession(const vkpack_model &model, uint64_t flags = 0,
+                                    uint64_t seed = 0);
 
 } // namespace vkpack::tool

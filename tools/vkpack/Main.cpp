@@ -66,6 +66,8 @@ void addCommands(CLI::App &app, Options &options) {
                   "Runs of a pack with state, on the same inputs; the last gives the outputs")
       ->check(CLI::Range(1U, kMaxRuns))
       ->capture_default_str();
+  runCommand.add_option("--seed", options.seed, "For the model's random operators")
+      ->capture_default_str();
 
   CLI::App &benchCommand =
       add("bench", bench, "Time a pack; inputs that are not given are made up");

@@ -19,7 +19,7 @@ void run(const Options &options) {
 
   const Owned<vkpack_device> device = createDevice(options.device);
   const Owned<vkpack_model> model = loadModel(*device, *pack, options.device);
-  const Owned<vkpack_session> session = createSession(*model);
+  const Owned<vkpack_session> session = createSession(*model, 0, options.seed);
   setInputs(*session, inputs, inputsOf(desc));
   setStates(*session, inputs, inputsOf(desc));
   for (unsigned step = 1; step <= options.steps; ++step) {

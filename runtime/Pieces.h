@@ -1,0 +1,66 @@
+#pragma once
+
+#include "runtime/PhysicalDevice.h"
+#include "runtime/Sizes.h"
+
+#include <array>
+#include <vector>
+
+namespace vkpack {
+
+/// A binding's window, clamped to its buffer. It may be empty.
+struct Place {
+  format::Space space;
+  uint32_t index;
+  uint64_t byteOffset;
+  uint64_t byteCount;
+};
+
+/// One vkCmdDispatch.
+struct Piece {
+  uint32_t kernel;
+  std::array<uint32_t, 3> grid;
+  std::vector<int32_t> constants;
+  std::vector<Place> places;
+};
+
+/// The bytes of the buffers that are the session's own.
+struct Extents {
+  std::vector<uint64_t> arenaBlocks;
+  std::vector<uint64_t> carried;
+};
+
+/// Chooses launches, and cuts them into pieces that the device accepts.
+class PieceCutter {
+public:
+  /// For the sizes as they are now.
+  PieceCutter(const format::Variant &variant, const Sizes &sizes, const Extents &extents,
+              const PhysicalDevice &device)
+      : variant(variant), sizes(sizes), extents(extents), device(device), values(sizes.values()) {}
+
+  /// In order. A dispatch that has nothing to do has none.
+  std::vector<Piece> piecesOf(const format::Dispatch &dispatch);
+
+private:
+  /// An interval on each of a launch's axes.
+  using Box = std::vector<Interval>;
+  struct Demand;
+  struct Attempt;
+
+  /// The launch's pieces, or nothing and the reason in `obstacle`.
+  std::optional<std::vector<Piece>> cut(const format::Launch &launch, std::string &obstacle);
+  /// The axis whose halving shrinks the excessive demands most, or nothing if none can be cut.
+  std::optional<uint32_t> chooseAxis(const format::Launch &launch, const Box &box,
+                                     const std::vector<Demand> &demands);
+  Attempt attempt(const format::Launch &launch, const Box &box);
+  [[nodiscard]] Place placeOf(const format::Binding &binding) const;
+  [[nodiscard]] uint64_t extentOf(const format::Binding &binding) const;
+
+  const format::Variant &variant;
+  const Sizes &sizes;
+  const Extents &extents;
+  const PhysicalDevice &device;
+  Values values;
+};
+
+} // namespace vkpack
