@@ -4,10 +4,21 @@
 
 namespace vkmlc {
 
-ArenaLayout::ArenaLayout(mlir::Block &plan) {
+ArenaLayout::ArenaLayout(llvm::ArrayRef<mlir::func::FuncOp> segments) {
+  for (const mlir::func::FuncOp segment : segments) {
+    const Shape blockPages = place(segment);
+    blockBytes.resize(std::max(blockBytes.size(), blockPages.size()));
+    for (auto [most, pages] : llvm::zip(blockBytes, blockPages))
+      most = most == 0 ? pages * plan::kBufferAlignment
+                       : maximum(most, pages * plan::kBufferAlignment);
+  }
+  maxBytes = findBound(std::accumulate(blockBytes.begin(), blockBytes.end(), Expr(0)));
+}
+
+Shape ArenaLayout::place(mlir::func::FuncOp segment) {
   std::map<int64_t, std::set<Expr>> endsBySlot;
   std::set<int64_t> together;
-  for (plan::AllocOp alloc : plan.getOps<plan::AllocOp>()) {
+  for (plan::AllocOp alloc : segment.getOps<plan::AllocOp>()) {
     const plan::Window window = plan::windowOf(alloc);
     endsBySlot[window.index].insert(
         ceilDiv(window.byteCount + window.begin, plan::kBufferAlignment));
@@ -18,12 +29,10 @@ ArenaLayout::ArenaLayout(mlir::Block &plan) {
   for (const auto &[slot, ends] : endsBySlot) {
     const int64_t block = together.contains(slot) ? 0 : std::ssize(blockPages);
     blockPages.resize(std::max<size_t>(blockPages.size(), block + 1));
-    slots[slot] = {block, blockPages[block]};
+    slots[{segment, slot}] = {block, blockPages[block]};
     blockPages[block] += std::accumulate(ends.begin(), ends.end(), Expr(0), maximum);
   }
-  for (const Expr &pages : blockPages)
-    blockBytes.push_back(pages * plan::kBufferAlignment);
-  maxBytes = findBound(std::accumulate(blockBytes.begin(), blockBytes.end(), Expr(0)));
+  return blockPages;
 }
 
 std::optional<int64_t> findBound(const Expr &size) {

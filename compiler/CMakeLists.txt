@@ -12,20 +12,23 @@ target_link_libraries(vkmlc-codegen PUBLIC vkmlc-expr PRIVATE "${SHADERC_LIBRARY
 
 add_library(vkmlc-compiler STATIC
   ArenaLayout.cpp Compile.cpp DeviceSupport.cpp Dispatches.cpp ExpressionTable.cpp
-  FormulaReader.cpp PackSignature.cpp PackWriter.cpp Pipeline.cpp Import/Activations.cpp
-  Import/Attention.cpp Import/Bits.cpp Import/Branches.cpp Import/Casts.cpp Import/Constants.cpp
-  Import/Contrib.cpp Import/ContribAttention.cpp Import/ContribLayers.cpp
-  Import/ContribQuantization.cpp Import/ControlFlow.cpp Import/Determinant.cpp Import/Einsum.cpp
-  Import/Elementwise.cpp Import/Features.cpp Import/Forest.cpp Import/Gathers.cpp
-  Import/GraphWalk.cpp Import/HalfFloats.cpp Import/Heads.cpp Import/Import.cpp Import/Items.cpp
-  Import/Layers.cpp Import/Maths.cpp Import/ModelFile.cpp Import/Movement.cpp Import/Node.cpp
-  Import/Normalizations.cpp Import/Positions.cpp Import/Predictors.cpp Import/Products.cpp
-  Import/Quantization.cpp Import/Recurrent.cpp Import/Reductions.cpp Import/Regions.cpp
-  Import/Resize.cpp Import/ResizeByFormulas.cpp Import/Sampling.cpp Import/Scans.cpp
-  Import/Scatters.cpp Import/Schemas.cpp Import/Sequences.cpp Import/Signals.cpp
-  Import/Signature.cpp Import/SizeChains.cpp Import/SizeFacts.cpp Import/Sorting.cpp
-  Import/State.cpp Import/Tensor.cpp Import/Training.cpp Import/TransposedWindows.cpp
-  Import/Trees.cpp Import/Windows.cpp)
+  FormulaReader.cpp PackSignature.cpp PackSteps.cpp PackWriter.cpp Pipeline.cpp Import/Branches.cpp
+  Import/Flow.cpp Import/GraphWalk.cpp Import/HalfFloats.cpp Import/Import.cpp Import/Items.cpp
+  Import/Loops.cpp Import/Measures.cpp Import/ModelFile.cpp Import/Node.cpp Import/Schemas.cpp
+  Import/Signature.cpp Import/SizeChains.cpp Import/SizeFacts.cpp Import/State.cpp
+  Import/Tensor.cpp Operators/Activations.cpp Operators/Attention.cpp Operators/Bits.cpp
+  Operators/Casts.cpp Operators/Compactions.cpp Operators/Constants.cpp Operators/Contrib.cpp
+  Operators/ContribAttention.cpp Operators/ContribLayers.cpp Operators/ContribQuantization.cpp
+  Operators/ControlFlow.cpp Operators/Determinant.cpp Operators/Einsum.cpp
+  Operators/Elementwise.cpp Operators/Features.cpp Operators/Forest.cpp Operators/Gathers.cpp
+  Operators/Heads.cpp Operators/Layers.cpp Operators/Maths.cpp Operators/Movement.cpp
+  Operators/Normalizations.cpp Operators/Positions.cpp Operators/Predictors.cpp
+  Operators/Products.cpp Operators/Quantization.cpp Operators/Random.cpp Operators/Recurrent.cpp
+  Operators/Reductions.cpp Operators/Regions.cpp Operators/Resize.cpp
+  Operators/ResizeByFormulas.cpp Operators/Sampling.cpp Operators/Scans.cpp Operators/Scatters.cpp
+  Operators/Sequences.cpp Operators/Signals.cpp Operators/Sorting.cpp Operators/Suppression.cpp
+  Operators/Table.cpp Operators/Training.cpp Operators/TransposedWindows.cpp Operators/Trees.cpp
+  Operators/Windows.cpp)
 target_link_libraries(vkmlc-compiler
   PUBLIC vkmlc-codegen
   PRIVATE vkmlc-passes vkpack-format ONNX::onnx protobuf::libprotobuf Threads::Threads)

@@ -43,7 +43,7 @@ SampleSizes guessUsualSizes(Block &plan) {
   SampleSizes sizes;
   for (auto input : plan.getOps<plan::InputOp>())
     if (const Shape &shape = cast<nn::TensorType>(input.getTensorType()).getShape();
-        shape.size() > 1)
+        shape.size() > 1 && !input.getCarried())
       sizes.set(shape[0], 1);
   return sizes;
 }
@@ -99,9 +99,8 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
   MLIRContext context(MLIRContext::Threading::DISABLED);
   progress("importing");
   OwningOpRef<ModuleOp> module = importModel(context, model, options.inputs);
-  auto function = cast<func::FuncOp>(module->getBody()->front());
   progress("optimising");
-  runPipeline(function, options.stage);
+  runPipeline(*module, options.stage);
 
   CompileResult result;
   if (options.stage <= Stage::Plan) {
@@ -110,9 +109,10 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
     return result;
   }
 
-  const ArenaLayout arena(function.front());
-  const std::vector<Dispatch> dispatches = readDispatches(function.front(), arena);
-  const SampleSizes usual = guessUsualSizes(function.front());
+  SmallVector<func::FuncOp> segments = segmentsOf(*module);
+  const ArenaLayout arena(segments);
+  const std::vector<Dispatch> dispatches = readDispatches(segments, arena);
+  const SampleSizes usual = guessUsualSizes(segments.back().front());
   std::vector<Variant> variants;
   std::vector<std::pair<Kernel *, const Target *>> kernels;
   for (Target &target : targets) {
@@ -134,7 +134,7 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
   }
 
   progress("packing weights");
-  PackContents pack = writePack(function, arena, dispatches, variants);
+  PackContents pack = writePack(*module, arena, dispatches, variants);
   result.head = std::move(pack.head);
   result.weights = std::move(pack.weights);
   result.dispatchCount = std::ssize(dispatches);

@@ -26,4 +26,7 @@ using Progress = std::function<void(const std::string &)>;
 CompileResult compile(const std::filesystem::path &model, const CompileOptions &options,
                       const Progress &progress);
 
+/// The operators that can be compiled, with their limits, in Markdown.
+std::string listOperators();
+
 } // namespace vkmlc

@@ -23,8 +23,8 @@ Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
     const plan::Window window = plan::windowOf(buffer);
     const bool isWritten = number >= op.getReads().size(),
                isArena = window.space == plan::Space::Arena;
-    const ArenaLayout::Slot place =
-        isArena ? arena.slots.at(window.index) : ArenaLayout::Slot{window.index};
+    const ArenaLayout::Slot place = isArena ? arena.slots.at({op->getParentOp(), window.index})
+                                            : ArenaLayout::Slot{window.index};
     auto weight = buffer.getDefiningOp<plan::WeightOp>();
     int parameter = static_cast<int>(dispatch.buffers.size());
     if (weight ? !plan::needsOwnBinding(weight)
@@ -53,15 +53,16 @@ Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
 
 } // namespace
 
-std::vector<Dispatch> readDispatches(Block &plan, const ArenaLayout &arena) {
+std::vector<Dispatch> readDispatches(ArrayRef<func::FuncOp> segments, const ArenaLayout &arena) {
   std::vector<Dispatch> dispatches;
   bool afterBarrier = false;
-  for (Operation &op : plan) {
-    afterBarrier |= isa<plan::BarrierOp>(op);
-    if (auto dispatch = dyn_cast<plan::DispatchOp>(op))
-      dispatches.emplace_back(readDispatch(dispatch, arena)).barrierBefore =
-          std::exchange(afterBarrier, false);
-  }
+  for (func::FuncOp segment : segments)
+    for (Operation &op : segment.front()) {
+      afterBarrier |= isa<plan::BarrierOp>(op);
+      if (auto dispatch = dyn_cast<plan::DispatchOp>(op))
+        dispatches.emplace_back(readDispatch(dispatch, arena)).barrierBefore =
+            std::exchange(afterBarrier, false);
+    }
   return dispatches;
 }
 

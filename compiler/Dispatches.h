@@ -7,7 +7,7 @@ namespace vkmlc {
 
 /// A dispatch of the plan, in the terms of the kernel generator and the pack.
 struct Dispatch {
-  /// An input, an output, or a block of the weights or of the arena.
+  /// A port, or a block of the weights or of the arena.
   struct Buffer {
     plan::Space space;
     int64_t index;
@@ -22,6 +22,7 @@ struct Dispatch {
   std::string subject;
 };
 
-std::vector<Dispatch> readDispatches(mlir::Block &plan, const ArenaLayout &arena);
+std::vector<Dispatch> readDispatches(llvm::ArrayRef<mlir::func::FuncOp> segments,
+                                     const ArenaLayout &arena);
 
 } // namespace vkmlc

@@ -17,6 +17,7 @@ public:
   explicit ExpressionTable(ExpressionTable *root) : root(root) {}
 
   uint32_t add(const Expr &expr);
+  uint32_t numberOf(const Expr &symbol) const { return symbols.at(symbol.asAtom()->name); }
 
   std::vector<vkpack::format::Expression> entries;
 

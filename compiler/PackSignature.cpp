@@ -9,24 +9,37 @@ namespace {
 
 namespace format = vkpack::format;
 
-std::map<std::string, uint32_t> describeSymbols(func::FuncOp plan, format::RootT &root) {
+auto modelInputsOf(func::FuncOp plan) {
+  return llvm::filter_to_vector(plan.getOps<plan::InputOp>(),
+                                [](plan::InputOp input) { return !input.getCarried(); });
+}
+
+format::SymbolT &describeSymbol(const Atom &atom, format::SymbolT &symbol) {
+  symbol.name = atom.name;
+  symbol.least = atom.range.low;
+  symbol.greatest = atom.range.high;
+  return symbol;
+}
+
+std::map<std::string, uint32_t> describeSymbols(func::FuncOp plan, ArrayRef<Expr> computed,
+                                                format::RootT &root) {
   const auto allRules = plan->getAttrOfType<DictionaryAttr>(nn::kRangeRulesAttr);
   std::map<std::string, uint32_t> numbers;
-  for (auto input : plan.getOps<plan::InputOp>()) {
+  for (auto input : modelInputsOf(plan)) {
     for (const Expr &size : cast<nn::TensorType>(input.getTensorType()).getShape()) {
       const Atom *atom = size.asAtom();
       if (!atom || !atom->isLeaf() || !numbers.try_emplace(atom->name, numbers.size()).second)
         continue;
-      format::SymbolT &symbol = append(root.symbols);
-      symbol.name = atom->name;
-      symbol.least = atom->range.low;
-      symbol.greatest = atom->range.high;
+      format::SymbolT &symbol = describeSymbol(*atom, append(root.symbols));
       if (const auto rules = allRules ? allRules.getAs<ArrayAttr>(atom->name) : nullptr) {
         symbol.least_rule = cast<StringAttr>(rules[0]).str();
         symbol.greatest_rule = cast<StringAttr>(rules[1]).str();
       }
     }
   }
+  for (const Expr &symbol : computed)
+    if (numbers.try_emplace(symbol.asAtom()->name, numbers.size()).second)
+      describeSymbol(*symbol.asAtom(), append(root.computed_symbols));
   return numbers;
 }
 
@@ -59,10 +72,16 @@ void describeState(plan::OutputOp output, const Shape &past, format::StateT &sta
 
 } // namespace
 
-ExpressionTable describeSignature(func::FuncOp plan, format::RootT &root) {
-  ExpressionTable table(describeSymbols(plan, root));
+void describeGuard(nn::GuardAttr guard, format::GuardT &described, ExpressionTable &table) {
+  described.holds = table.add(guard.getHolds());
+  described.rule = guard.getRule().str();
+}
+
+ExpressionTable describeSignature(func::FuncOp plan, ArrayRef<Expr> computedSymbols,
+                                  format::RootT &root) {
+  ExpressionTable table(describeSymbols(plan, computedSymbols, root));
   std::vector<Shape> inputShapes;
-  for (plan::InputOp input : plan.getOps<plan::InputOp>()) {
+  for (plan::InputOp input : modelInputsOf(plan)) {
     describePort(input, append(root.inputs), table);
     inputShapes.push_back(cast<nn::TensorType>(input.getTensorType()).getShape());
   }
@@ -73,9 +92,11 @@ ExpressionTable describeSignature(func::FuncOp plan, format::RootT &root) {
   }
   if (const auto guards = plan->getAttrOfType<ArrayAttr>(nn::kGuardsAttr)) {
     for (const nn::GuardAttr guard : guards.getAsRange<nn::GuardAttr>()) {
-      format::GuardT &described = append(root.guards);
-      described.holds = table.add(guard.getHolds());
-      described.rule = guard.getRule().str();
+      if (llvm::any_of(symbolsIn(guard.getHolds()), [&](const Expr &symbol) {
+            return table.numberOf(symbol) >= root.symbols.size();
+          }))
+        continue;
+      describeGuard(guard, append(root.guards), table);
     }
   }
   return table;

@@ -1,6 +1,8 @@
 #include "compiler/PackWriter.h"
 
 #include "compiler/PackSignature.h"
+#include "compiler/PackSteps.h"
+#include "compiler/Pipeline.h"
 #include "dialects/NN/HostTensor.h"
 #include "runtime/format/FileHeader.h"
 
@@ -36,9 +38,14 @@ void storeWeight(plan::WeightOp op, char *block) {
 }
 
 /// The zero page, if there is one, is the last block.
-std::vector<char> storeWeights(func::FuncOp plan, int64_t zeroPageBytes, format::RootT &root) {
+std::vector<char> storeWeights(ModuleOp plan, int64_t zeroPageBytes, format::RootT &root) {
+  // By block and offset, since segments share them.
+  std::map<std::pair<int64_t, int64_t>, plan::WeightOp> distinct;
+  plan.walk([&](plan::WeightOp weight) {
+    distinct.try_emplace({weight.getBlock(), *weight.getByteOffset()}, weight);
+  });
   Extents blockBytes;
-  for (plan::WeightOp weight : plan.getOps<plan::WeightOp>()) {
+  for (plan::WeightOp weight : llvm::make_second_range(distinct)) {
     const plan::Window window = plan::windowOf(weight);
     blockBytes.resize(std::max<size_t>(blockBytes.size(), window.index + 1));
     blockBytes[window.index] = std::max(blockBytes[window.index], window.end());
@@ -53,7 +60,7 @@ std::vector<char> storeWeights(func::FuncOp plan, int64_t zeroPageBytes, format:
     end += block.byte_count;
   }
   std::vector<char> weights(end);
-  for (plan::WeightOp weight : plan.getOps<plan::WeightOp>())
+  for (plan::WeightOp weight : llvm::make_second_range(distinct))
     storeWeight(weight, weights.data() + root.weight_blocks[weight.getBlock()]->byte_offset);
   return weights;
 }
@@ -78,7 +85,8 @@ std::unique_ptr<format::KernelT> describe(const Kernel &kernel) {
 std::unique_ptr<format::LaunchT> describe(const Variant::Launch &launch, const Dispatch &dispatch,
                                           int64_t zeroPageBlock, ExpressionTable &root) {
   constexpr format::Space kSpaces[] = {format::Space::Weights, format::Space::Arena,
-                                       format::Space::Input, format::Space::Output};
+                                       format::Space::Input, format::Space::Output,
+                                       format::Space::Carried};
   auto described = std::make_unique<format::LaunchT>();
   described->condition = root.add(launch.condition);
   described->kernel = launch.kernel;
@@ -153,11 +161,11 @@ std::string writeHead(const format::RootT &root, ArrayRef<char> weights) {
 
 } // namespace
 
-PackContents writePack(func::FuncOp plan, const ArenaLayout &arena, ArrayRef<Dispatch> dispatches,
+PackContents writePack(ModuleOp plan, const ArenaLayout &arena, ArrayRef<Dispatch> dispatches,
                        ArrayRef<Variant> variants) {
   format::RootT root;
   root.producer = "vkmlc " VKMLC_VERSION;
-  ExpressionTable table = describeSignature(plan, root);
+  ExpressionTable table = describeSignature(segmentsOf(plan).back(), computedSymbolsOf(plan), root);
   int64_t zeroPageBytes = 0;
   for (const Variant &variant : variants)
     for (const Kernel &kernel : variant.kernels)
@@ -166,9 +174,11 @@ PackContents writePack(func::FuncOp plan, const ArenaLayout &arena, ArrayRef<Dis
   // A launch's numbers follow the root's, so a first round only completes the root's table.
   for (int round = 0; round < 2; ++round) {
     root.variants.clear();
-    for (const Variant &variant : variants)
+    for (const Variant &variant : variants) {
       root.variants.push_back(
           describe(variant, arena, dispatches, std::ssize(root.weight_blocks) - 1, table));
+      describeSteps(plan, *root.variants.back(), table);
+    }
   }
   root.expressions = std::move(table.entries);
   contents.head = writeHead(root, contents.weights);

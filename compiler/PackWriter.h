@@ -13,7 +13,7 @@ struct PackContents {
   std::vector<char> weights;
 };
 
-PackContents writePack(mlir::func::FuncOp plan, const ArenaLayout &arena,
+PackContents writePack(mlir::ModuleOp plan, const ArenaLayout &arena,
                        llvm::ArrayRef<Dispatch> dispatches, llvm::ArrayRef<Variant> variants);
 
 } // namespace vkmlc

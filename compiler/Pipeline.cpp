@@ -9,21 +9,19 @@ using namespace mlir;
 
 namespace vkmlc {
 
-template <typename... Passes>
-static void run(func::FuncOp function, Passes... passes) {
+template <typename Op, typename... Passes>
+static void run(Op op, Passes... passes) {
   std::string log;
-  const ScopedDiagnosticHandler handler(function.getContext(), [&](Diagnostic &diagnostic) {
+  const ScopedDiagnosticHandler handler(op.getContext(), [&](Diagnostic &diagnostic) {
     llvm::raw_string_ostream(log) << diagnostic.getLocation() << ": " << diagnostic << '\n';
   });
-  auto manager = PassManager::on<func::FuncOp>(function.getContext());
+  auto manager = PassManager::on<Op>(op.getContext());
   (manager.addPass(std::move(passes)), ...);
-  if (failed(manager.run(function)))
+  if (failed(manager.run(op)))
     throw InternalError("a pass or a verifier failed: " + log);
 }
 
-void runPipeline(func::FuncOp function, Stage stage) {
-  if (stage < Stage::Simplify)
-    return;
+static void compileSegment(func::FuncOp function, Stage stage) {
   // Broadcasts and transposes go first, or folding would store them.
   run(function, createInferShapes(), createSimplifyViews(), createEliminateBroadcasts(),
       createFoldTransposes(), createFoldConstants(), createSimplifyViews(), createFoldBatchNorm(),
@@ -36,8 +34,26 @@ void runPipeline(func::FuncOp function, Stage stage) {
   checkIndexRanges(function);
   if (stage < Stage::Plan)
     return;
-  run(function, createBuildPlan(), createPlanArena(), createPlaceWeights(), createPlaceBarriers(),
-      createVerifyPlan());
+  run(function, createBuildPlan(), createPlanArena());
+}
+
+void runPipeline(ModuleOp module, Stage stage) {
+  if (stage < Stage::Simplify)
+    return;
+  run(module, createSplitSegments());
+  for (const func::FuncOp segment : segmentsOf(module))
+    compileSegment(segment, stage);
+  if (stage < Stage::Plan)
+    return;
+  run(module, createPlaceWeights());
+  for (const func::FuncOp segment : segmentsOf(module))
+    run(segment, createPlaceBarriers(), createVerifyPlan());
+}
+
+SmallVector<func::FuncOp> segmentsOf(ModuleOp module) {
+  return llvm::filter_to_vector(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+    return function.getName() != plan::kStepsName;
+  });
 }
 
 } // namespace vkmlc

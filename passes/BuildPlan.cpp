@@ -42,8 +42,10 @@ public:
     for (const BlockArgument input : block.getArguments()) {
       const unsigned index = input.getArgNumber();
       const auto name = function.getArgAttrOfType<StringAttr>(index, nn::kNameAttr);
+      const auto carried = function.getArgAttrOfType<IntegerAttr>(index, nn::kCarriedAttr);
       places[input] = {builder.create<plan::InputOp>(
-                           input.getLoc(), index, name ? name.getValue() : "", nn::typeOf(input)),
+                           input.getLoc(), carried ? carried.getInt() : index,
+                           name ? name.getValue() : "", nn::typeOf(input), bool(carried)),
                        rowMajor(nn::shapeOf(input))};
     }
     for (OpOperand &output : block.getTerminator()->getOpOperands())
@@ -66,9 +68,10 @@ private:
     auto concat = value.getDefiningOp<nn::ConcatOp>();
     const bool grows = concat && concat->hasAttr(nn::kGrowsAttr);
     const auto packed = function.getResultAttrOfType<TypeAttr>(index, nn::kPacksAttr);
+    const auto carried = function.getResultAttrOfType<IntegerAttr>(index, nn::kCarriedAttr);
     auto port = builder.create<plan::OutputOp>(
-        value.getLoc(), index, name ? name.getValue() : "",
-        cast<nn::TensorType>(packed ? packed.getValue() : value.getType()),
+        value.getLoc(), carried ? carried.getInt() : index, name ? name.getValue() : "",
+        cast<nn::TensorType>(packed ? packed.getValue() : value.getType()), bool(carried),
         function.getResultAttrOfType<IntegerAttr>(index, nn::kFeedsAttr),
         grows ? concat.getAxisAttr() : nullptr);
     return place(value, {port, plan::layoutOf(port)});

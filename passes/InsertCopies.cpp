@@ -66,7 +66,8 @@ void markGrowingState(func::FuncOp function) {
   for (auto [index, result] : llvm::enumerate(results)) {
     const auto fed = function.getResultAttrOfType<IntegerAttr>(index, nn::kFeedsAttr);
     auto concat = result.getDefiningOp<nn::ConcatOp>();
-    if (fed && concat && concat.getParts()[0] == function.getArgument(fed.getInt()))
+    if (fed && concat && concat.getParts()[0] == function.getArgument(fed.getInt()) &&
+        !function.getArgAttr(fed.getInt(), nn::kReadEarlierAttr))
       concat->setAttr(nn::kGrowsAttr, IntegerAttr::get(fed.getType(), int64_t(index)));
   }
 }

@@ -2,6 +2,11 @@ include "mlir/Pass/PassBase.td"
 
 class FunctionPass<string flag> : Pass<flag, "::mlir::func::FuncOp">;
 
+def SplitSegments : Pass<"split-segments", "::mlir::ModuleOp"> {
+  let summary = "Cut a graph at its readbacks, branches and loops into functions that have none";
+  let dependentDialects = ["::vkmlc::plan::PlanDialect"];
+}
+
 def InferShapes : FunctionPass<"infer-shapes"> {
   let summary = "Give symbols values, and derive every type again from the arguments";
   let options = [ListOption<"bindings", "bind", "std::string", "NAME=SIZE pairs">];
@@ -71,7 +76,7 @@ def PlanArena : FunctionPass<"plan-arena"> {
   ];
 }
 
-def PlaceWeights : FunctionPass<"place-weights"> {
+def PlaceWeights : Pass<"place-weights", "::mlir::ModuleOp"> {
   let summary = "Give weights offsets, so that one binding reaches all those of a dispatch";
   let options = [
     Option<"maxWindowBytes", "max-window-bytes", "int64_t", "::vkmlc::plan::kMaxWindowBytes",

@@ -10,26 +10,31 @@ namespace vkmlc {
 namespace {
 
 /// Weights lie in the order of their first use. One that several dispatches share is stored again
-/// only if its last copy is too far from the rest for one binding.
+/// only if its last copy is too far from the rest for one binding. Segments share equal weights.
 struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
   using PlaceWeightsBase::PlaceWeightsBase;
 
   void runOnOperation() override {
     block = end = 0;
     latestCopies.clear();
-    for (auto dispatch : getOperation().getOps<plan::DispatchOp>()) {
-      SmallVector<OpOperand *> sharing;
-      for (OpOperand &read : dispatch.getReadsMutable()) {
-        auto weight = read.get().getDefiningOp<plan::WeightOp>();
-        if (weight && !plan::needsOwnBinding(weight)) {
-          sharing.push_back(&read);
-        } else if (weight && !weight.getByteOffset()) {
-          makeRoom(paddedBytes(weight));
-          append(weight);
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      for (auto dispatch : function.getOps<plan::DispatchOp>()) {
+        SmallVector<OpOperand *> sharing;
+        for (OpOperand &read : dispatch.getReadsMutable()) {
+          auto weight = read.get().getDefiningOp<plan::WeightOp>();
+          if (weight && !plan::needsOwnBinding(weight)) {
+            sharing.push_back(&read);
+          } else if (weight) {
+            plan::WeightOp &latest = latestCopyOf(weight);
+            if (!latest.getByteOffset()) {
+              makeRoom(paddedBytes(latest));
+              append(latest);
+            }
+            bind(read, latest);
+          }
         }
+        placeTogether(sharing);
       }
-      placeTogether(sharing);
-    }
   }
 
   void placeTogether(ArrayRef<OpOperand *> reads) {
@@ -40,7 +45,7 @@ struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
     const int64_t farthestEnd = end + byteCount;
     for (OpOperand *read : reads) {
       auto weight = read->get().getDefiningOp<plan::WeightOp>();
-      plan::WeightOp &latest = latestCopies.try_emplace(weight, weight).first->second;
+      plan::WeightOp &latest = latestCopyOf(weight);
       if (!latest.getByteOffset()) {
         append(latest);
       } else if (const plan::Window last = plan::windowOf(latest);
@@ -48,8 +53,24 @@ struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
         latest = cast<plan::WeightOp>(OpBuilder(read->getOwner()).clone(*weight));
         append(latest);
       }
-      read->set(latest);
+      bind(*read, latest);
     }
+  }
+
+  plan::WeightOp &latestCopyOf(plan::WeightOp weight) {
+    return latestCopies
+        .try_emplace({weight.getValue(), weight.getLayoutAttr(), weight.getByteCount()}, weight)
+        .first->second;
+  }
+
+  /// A copy that another function placed gets an op in this one, for the same bytes.
+  static void bind(OpOperand &read, plan::WeightOp &copy) {
+    if (copy->getBlock() != read.getOwner()->getBlock())
+      copy = cast<plan::WeightOp>(OpBuilder(read.getOwner()).clone(*copy));
+    Operation *replaced = read.get().getDefiningOp();
+    read.set(copy);
+    if (replaced->use_empty() && !cast<plan::WeightOp>(replaced).getByteOffset())
+      replaced->erase();
   }
 
   void makeRoom(int64_t byteCount) {
@@ -70,7 +91,7 @@ struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
   }
 
   int64_t block = 0, end = 0;
-  DenseMap<plan::WeightOp, plan::WeightOp> latestCopies;
+  DenseMap<std::tuple<Attribute, Attribute, uint64_t>, plan::WeightOp> latestCopies;
 };
 
 } // namespace

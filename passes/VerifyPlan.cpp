@@ -93,7 +93,7 @@ LogicalResult verifyElements(Block &block, const SampleSizes &sizes) {
   DenseMap<Value, WrittenElements> written;
   for (auto output : block.getOps<plan::OutputOp>())
     for (auto input : block.getOps<plan::InputOp>())
-      if (output.getGrowthAxis() && output.getFeeds() == input.getIndex())
+      if (output.getGrowthAxis() && !input.getCarried() && output.getFeeds() == input.getIndex())
         written[output].add(footprintOf(plan::layoutOf(output), input.getTensorType()));
   for (auto dispatch : block.getOps<plan::DispatchOp>()) {
     SmallVector<Value> tensors(dispatch.getBody()->getArguments());
@@ -118,7 +118,7 @@ LogicalResult verifyElements(Block &block, const SampleSizes &sizes) {
       if (number >= dispatch.getReads().size()) {
         if (!written[buffer].add(footprint))
           return dispatch.emitOpError("writes elements a second time");
-      } else if (window.space == plan::Space::Arena || window.space == plan::Space::Output) {
+      } else if (isa<plan::AllocOp, plan::OutputOp>(buffer.getDefiningOp())) {
         if (!written[buffer].contain(footprint))
           return dispatch.emitOpError("reads elements that nothing has written");
       }
@@ -137,13 +137,12 @@ LogicalResult verifyElements(Block &block, const SampleSizes &sizes) {
 std::optional<SampleSizes> findSmallSizes(func::FuncOp function) {
   constexpr int kTrials = 200;
   const auto guards = function->getAttrOfType<ArrayAttr>(nn::kGuardsAttr);
+  const std::set<Expr> symbols = nn::symbolsIn(function);
   std::minstd_rand random; // NOLINT: the same plan must get the same verdict.
   for (int trial = 0; trial < kTrials; ++trial) {
     SampleSizes sizes;
-    for (auto input : function.getOps<plan::InputOp>())
-      for (const Expr &size : cast<nn::TensorType>(input.getTensorType()).getShape())
-        if (size.asAtom())
-          sizes.set(size, int64_t(2 + random() % 4) << (trial * 6 / kTrials));
+    for (const Expr &symbol : symbols)
+      sizes.set(symbol, int64_t(2 + random() % 4) << (trial * 6 / kTrials));
     if (!guards || llvm::all_of(guards.getAsRange<nn::GuardAttr>(),
                                 [&](nn::GuardAttr guard) { return sizes(guard.getHolds()) >= 0; }))
       return sizes;

@@ -120,17 +120,17 @@ const char *formatOf(Function function, ElementType operandType) {
   case Remainder:
     return isFloat(operandType) ? "floatRemainder({0}, {1})" : "intRemainder({0}, {1})";
   case Pow: return "safePow({0}, {1})";
-  case Min: return "min({0}, {1})";
-  case Max: return "max({0}, {1})";
+  case Min: return isFloat(operandType) ? "minOrNan({0}, {1})" : "min({0}, {1})";
+  case Max: return isFloat(operandType) ? "maxOrNan({0}, {1})" : "max({0}, {1})";
   case Neg: return "-({0})";
   case Abs: return "abs({0})";
   case Floor: return "floor({0})";
   case Ceil: return "ceil({0})";
   case Round: return "roundEven({0})";
-  case Sqrt: return "sqrt({0})";
-  case InverseSqrt: return "inversesqrt({0})";
-  case Exp: return "exp({0})";
-  case Log: return "log({0})";
+  case Sqrt: return "safeSqrt({0})";
+  case InverseSqrt: return "safeInverseSqrt({0})";
+  case Exp: return "safeExp({0})";
+  case Log: return "safeLog({0})";
   case Log1p: return "logOnePlus({0})";
   case Tanh: return "safeTanh({0})";
   case Sigmoid: return "sigmoid({0})";

@@ -15,6 +15,36 @@ bool hasNanBits(float x) { return (floatBitsToUint(x) & 0x7fffffffu) > 0x7f80000
     {"hasInfBits(", R"(
 bool hasInfBits(float x) { return (floatBitsToUint(x) & 0x7fffffffu) == 0x7f800000u; }
 )"},
+    {"minOrNan(", R"(
+// Vulkan lets min and max drop a NaN.
+float minOrNan(float a, float b) { return mix(mix(min(a, b), b, hasNanBits(b)), a, hasNanBits(a)); }
+)"},
+    {"maxOrNan(", R"(
+float maxOrNan(float a, float b) { return mix(mix(max(a, b), b, hasNanBits(b)), a, hasNanBits(a)); }
+)"},
+    {"orLimits(", R"(
+// Vulkan defines roots and logarithms only for positive, finite operands.
+float orLimits(float value, float x, float atZero, float atInfinity) {
+  value = mix(mix(value, atInfinity, hasInfBits(x)), atZero, x == 0.0);
+  return mix(value, uintBitsToFloat(0x7fc00000u), x < 0.0 || hasNanBits(x));
+}
+)"},
+    {"safeSqrt(", R"(
+float safeSqrt(float x) { return orLimits(sqrt(x), x, x, x); }
+)"},
+    {"safeInverseSqrt(", R"(
+float safeInverseSqrt(float x) {
+  return orLimits(inversesqrt(x), x, uintBitsToFloat(0x7f800000u), 0.0);
+}
+)"},
+    {"safeExp(", R"(
+// A driver's exp may clamp its operand, and reach infinity early.
+float safeExp(float x) {
+  bool isLarge = x > 80.0;
+  float e = exp(mix(x, x - 8.0, isLarge)) * mix(1.0, 2980.9579870, isLarge);
+  return mix(mix(e, 0.0, x < -104.0), x, hasNanBits(x));
+}
+)"},
     {"sigmoid(", R"(
 float sigmoid(float x) {
   float e = exp(-abs(x));
@@ -41,15 +71,6 @@ float erf(float x) {
   return mix((x < 0.0 ? -1.0 : 1.0) * (1.0 - tail), series, s < 0.25);
 }
 )"},
-    {"safePow(", R"(
-float safePow(float x, float y) {
-  float size = exp2(y * log2(abs(x)));
-  size = mix(size, uintBitsToFloat(y < 0.0 ? 0x7f800000u : 0u), x == 0.0);
-  size = mix(size, 1.0, y == 0.0 || abs(x) == 1.0);
-  float ofNegative = mix(size, -size, fract(0.5 * y) != 0.0);
-  return mix(size, mix(ofNegative, uintBitsToFloat(0x7fc00000u), fract(y) != 0.0), x < 0.0);
-}
-)"},
     {"safeDivide(", R"(
 int safeDivide(int a, int b) {
   int size = int(uint(abs(a)) / max(uint(abs(b)), 1u));
@@ -68,7 +89,24 @@ float logOnePlus(float x) {
   float t = x / (2.0 + x), s = t * t;
   float series = t * (2.0 + s * (0.66666667 + s * (0.4 + s * (0.28571429 + s * (0.22222222 +
                  s * (0.18181818 + s * 0.15384615))))));
-  return mix(log(1.0 + x), series, x > -0.5 && x <= 1.0);
+  float far = orLimits(log(1.0 + x), 1.0 + x, uintBitsToFloat(0xff800000u), x);
+  return mix(far, series, x > -0.5 && x <= 1.0);
+}
+)"},
+    {"safeLog(", R"(
+float safeLog(float x) {
+  float far = orLimits(log(x), x, uintBitsToFloat(0xff800000u), x);
+  return mix(far, logOnePlus(x - 1.0), x > 0.5 && x <= 2.0);
+}
+)"},
+    {"safePow(", R"(
+float safePow(float x, float y) {
+  float size = mix(safeExp(y * safeLog(abs(x))), 1.0, abs(x) == 1.0 && hasInfBits(y));
+  bool isWhole = floor(y) == y, isOdd = isWhole && floor(0.5 * y) != 0.5 * y;
+  uint signBit = isOdd ? floatBitsToUint(x) & 0x80000000u : 0u;
+  float power = uintBitsToFloat(floatBitsToUint(size) | signBit);
+  power = mix(power, uintBitsToFloat(0x7fc00000u), x < 0.0 && !hasInfBits(x) && !isWhole);
+  return mix(power, 1.0, y == 0.0 || x == 1.0);
 }
 )"},
     {"shiftedSine(", R"(

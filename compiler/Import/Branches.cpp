@@ -1,14 +1,10 @@
-// Both branches always run, but one may be valid only at some sizes. It is then built for the
-// nearest size at which it is, on cropped or padded operands, so that it stays in bounds when not
-// taken.
+// Branches that can do no harm both run, and one is selected, which needs no readback and cuts no
+// segment. Of any others, only the one that is taken runs.
 
 #include "compiler/Import/Branches.h"
 
+#include "compiler/Import/Flow.h"
 #include "compiler/Import/SizeChains.h"
-#include "compiler/Import/SizeFacts.h"
-
-#include <cmath>
-#include <set>
 
 using namespace mlir;
 
@@ -17,160 +13,84 @@ namespace {
 
 using nn::shapeOf;
 
-Value choose(Node &node, Value condition, Value ifTrue, Value ifFalse) {
-  if (ifTrue == ifFalse)
-    return ifTrue;
-  const ElementType type = nn::elementTypeOf(ifTrue);
-  if (type != nn::elementTypeOf(ifFalse))
-    refuse("it gives either {0} or {1}", info(type).name, info(nn::elementTypeOf(ifFalse)).name);
-  if (shapeOf(ifTrue) != shapeOf(ifFalse))
-    refuseUndecided(condition,
-                    llvm::formatv("it gives either shape {0} or {1}", toString(shapeOf(ifTrue)),
-                                  toString(shapeOf(ifFalse))));
-  return recoverSizes(node, node.elementwise(Function::Select, {condition, ifTrue, ifFalse}));
-}
-
-/// Crops, or pads with zeros.
-Value resize(Node &node, Value value, const Shape &shape) {
-  const bool onlyCrops = llvm::all_of_zip(
-      shapeOf(value), shape, [](auto &own, auto &wanted) { return isNonNegative(own - wanted); });
-  return node.view(value, shape, coordinates(std::ssize(shape)),
-                   onlyCrops ? Value() : node.scalar(value, 0));
+Problem undecided(Value condition, const std::string &why) {
+  Problem problem = Node::whyUnknown("condition", condition);
+  return {why + ", so " + problem.cause, std::move(problem.wayOut)};
 }
 
 struct Branch {
-  Items results;
-  /// The symbols that it needs in narrower ranges than their own.
-  std::map<Expr, Range> ranges;
-
-  /// What the branch has in place of `size`, which is the same wherever the branch is valid.
-  Expr inside(Expr size) const {
-    for (const auto &[symbol, range] : ranges)
-      size = size.replace(symbol, clamp(symbol, range.low, range.high));
-    return size;
-  }
-
-  /// 0 where the branch is valid, and negative elsewhere.
-  Expr slack() const {
-    Expr least = 0;
-    for (const auto &[symbol, range] : ranges)
-      least = minimum(least, minimum(symbol - range.low, range.high - symbol));
-    return least;
-  }
-
-  Value adapt(Node &node, Value outer) const {
-    auto allInside = [&](const Shape &sizes) {
-      return llvm::map_to_vector<4>(sizes, [&](const Expr &size) { return inside(size); });
-    };
-    if (auto sizes = outer.getDefiningOp<nn::SizesOp>())
-      return node.sizes(allInside(sizes.getValues()), shapeOf(outer), nn::elementTypeOf(outer));
-    return resize(node, outer, allInside(shapeOf(outer)));
-  }
-
-  /// True if the rules narrow a range. Limits on sizes that are huge, or below `leastOwn`, are left
-  /// to hold for the whole model.
-  bool learn(ArrayRef<nn::SizeRule> rules, int64_t leastOwn) {
-    constexpr int64_t kHuge = 1 << 20;
-    SizeFacts facts;
-    if (!facts.learn(rules, {}))
-      return false;
-    std::set<Expr> symbols;
-    for (const nn::SizeRule &rule : rules)
-      rule.holds.anyLeaf([&](const Atom &leaf) {
-        symbols.insert(leaf.toExpr());
-        return false;
-      });
-    bool isNarrower = false;
-    for (const Expr &symbol : symbols) {
-      const Range needed = facts.apply(symbol).range(), before = inside(symbol).range();
-      const Range range{needed.low > leastOwn ? std::max(needed.low, before.low) : before.low,
-                        needed.high < kHuge ? std::min(needed.high, before.high) : before.high};
-      if (range != before && range.low <= range.high) {
-        ranges[symbol] = range;
-        isNarrower = true;
-      }
+  Branch(ItemNode &node, Value condition, StringRef attribute) : draft(node.flow()) {
+    try {
+      items = node.call(attribute, {}, node.outputCount());
+    } catch (Refusal &refusal) {
+      refusal.problems.push_back(
+          undecided(condition, "its " + attribute.str() + " cannot be compiled"));
+      throw;
     }
-    return isNarrower;
+    draft.close();
+    for (auto [output, item] : llvm::enumerate(items)) {
+      if (!node.needsOutput(output))
+        item = {};
+      if (item.tensor)
+        tensors.push_back(item.tensor);
+      llvm::append_range(tensors, item.elements);
+    }
   }
+
+  Flow::Draft draft;
+  Items items;
+  /// Those of all the items.
+  SmallVector<Value> tensors;
 };
 
-Branch importNarrowed(ItemNode &node, Value condition, StringRef attribute, Branch branch,
-                      int64_t leastOwn) {
-  // What is not learnt by then holds for the whole model.
-  constexpr int kMaxRounds = 4;
-  for (int round = 1;; ++round) {
-    const Nesting::Mark mark = node.nesting.mark();
-    auto learnsMore = [&] {
-      return round < kMaxRounds && branch.learn(node.nesting.rulesSince(mark), leastOwn);
-    };
-    try {
-      branch.results = callSpeculatively(node, condition, attribute, {}, node.outputCount(),
-                                         [&](Value outer) { return branch.adapt(node, outer); });
-    } catch (const Refusal &) {
-      if (!learnsMore())
-        throw;
-      node.nesting.rewind(mark);
-      continue;
-    }
-    if (!learnsMore())
-      return branch;
-    node.nesting.rewind(mark);
+/// What keeps one graph from following either branch. Empty if nothing does.
+std::string findMismatch(const Branch &first, const Branch &second) {
+  for (auto [a, b] : llvm::zip_equal(first.items, second.items))
+    if (a.kind != b.kind || a.elements.size() != b.elements.size())
+      return "the length of a sequence or an optional depends on the path taken";
+  for (auto [a, b] : llvm::zip_equal(first.tensors, second.tensors)) {
+    if (nn::elementTypeOf(a) != nn::elementTypeOf(b))
+      refuse("it gives either {0} or {1}", info(nn::elementTypeOf(a)).name,
+             info(nn::elementTypeOf(b)).name);
+    if (nn::rankOf(a) != nn::rankOf(b))
+      return llvm::formatv("it gives either shape {0} or {1}, of another rank",
+                           toString(shapeOf(a)), toString(shapeOf(b)));
   }
+  return "";
 }
 
-/// The shape that each branch's output has wherever that branch is valid.
-std::optional<Shape> commonShape(const std::array<Branch, 2> &branches, size_t output) {
-  const Value first = branches[0].results[output].tensor,
-              second = branches[1].results[output].tensor;
-  if (!first || !second || nn::rankOf(first) != nn::rankOf(second))
-    return std::nullopt;
-  Shape shape;
-  for (auto [a, b] : llvm::zip_equal(shapeOf(first), shapeOf(second))) {
-    Shape candidates;
-    for (const Branch &branch : branches)
-      llvm::append_range(candidates, llvm::make_first_range(branch.ranges));
-    candidates.insert(a == b && a.isConstant() ? candidates.begin() : candidates.end(), {a, b});
-    const Expr *found = llvm::find_if(candidates, [&](const Expr &size) {
-      return branches[0].inside(size) == a && branches[1].inside(size) == b;
-    });
-    if (found == candidates.end())
-      return std::nullopt;
-    shape.push_back(*found);
-  }
-  return shape;
+SmallVector<Value> selectOne(Node &node, Value condition, Branch &first, Branch &second) {
+  first.draft.splice();
+  second.draft.splice();
+  SmallVector<Value> results;
+  for (auto [a, b] : llvm::zip_equal(first.tensors, second.tensors))
+    results.push_back(
+        a == b ? a : recoverSizes(node, node.elementwise(Function::Select, {condition, a, b})));
+  return results;
 }
 
-/// Brings the results of narrowed branches back to the true sizes; false if that cannot be done.
-/// `taken` is the condition, if sizes decide it. If data does, no guard can tell that an invalid
-/// branch is taken, so that branch gives NaN.
-bool widen(ItemNode &node, std::array<Branch, 2> &branches, const std::optional<Shape> &taken) {
-  for (const size_t output : llvm::seq<size_t>(node.outputCount())) {
-    if (!node.needsOutput(output))
-      continue;
-    const std::optional<Shape> shape = commonShape(branches, output);
-    if (!shape)
-      return false;
-    for (Branch &branch : branches) {
-      Value &result = branch.results[output].tensor;
-      result = resize(node, result, *shape);
-      if (taken || branch.ranges.empty())
+SmallVector<Value> runOne(Node &node, const Expr &holds, Branch &first, Branch &second) {
+  // Sizes that are equal in both branches stay equal.
+  std::map<std::pair<Expr, Expr>, Expr> symbols;
+  SmallVector<Type> types;
+  for (auto [a, b] : llvm::zip_equal(first.tensors, second.tensors)) {
+    Shape shape = shapeOf(a);
+    for (auto [size, other] : llvm::zip_equal(shape, shapeOf(b))) {
+      if (size == other)
         continue;
-      if (!llvm::is_contained(
-              {ElementType::F16, ElementType::BF16, ElementType::F32, ElementType::F64},
-              nn::elementTypeOf(result)))
-        return false;
-      const Value isValid = node.sizeAsScalar(maximum(branch.slack() + 1, 0), ElementType::Bool);
-      result = node.elementwise(Function::Select, {isValid, result, node.scalar(result, NAN)});
+      const Range range{std::max<int64_t>(std::min(size.range().low, other.range().low), 0),
+                        std::min(std::max(size.range().high, other.range().high), kMaxExtent)};
+      const auto [entry, isNew] = symbols.try_emplace({size, other});
+      if (isNew)
+        entry->second = node.flow().newSymbol(node.getLocation(), "size", range);
+      size = entry->second;
     }
+    types.push_back(nn::typeOf(a).withShape(shape));
   }
-  const Expr ifTrue = branches[0].slack(), ifFalse = branches[1].slack();
-  if (taken)
-    node.requireNonNegative(
-        minimum(maximum(ifTrue, taken->front() * -1), maximum(ifFalse, taken->front() - 1)),
-        "the branch that it takes must be valid at these sizes");
-  else
-    node.requireNonNegative(maximum(ifTrue, ifFalse), "a branch must be valid at these sizes");
-  return true;
+  auto op = node.flow().builder().create<nn::IfOp>(node.getLocation(), types, holds);
+  first.draft.become(op.getThenRegion(), first.tensors);
+  second.draft.become(op.getElseRegion(), second.tensors);
+  return op.getResults();
 }
 
 } // namespace
@@ -190,64 +110,50 @@ std::optional<bool> knownCondition(Node &node, Value condition) {
   return traced->front() != 0;
 }
 
-void refuseUndecided(Value condition, const std::string &why) {
-  Problem problem = Node::whyUnknown("condition", condition);
-  throw Refusal(why + ", so " + problem.cause, std::move(problem.wayOut));
+void measureCondition(Node &node, Value condition, const Expr &symbol) {
+  node.flow().measure(node.getLocation(), node.reshape(node.cast(condition, ElementType::I32), {1}),
+                      {symbol});
 }
 
-Item chooseItem(Node &node, Value condition, Item ifTrue, const Item &ifFalse) {
-  if (ifTrue.kind != ifFalse.kind || ifTrue.elements.size() != ifFalse.elements.size())
-    refuseUndecided(condition, "the length of a sequence or an optional depends on the path taken");
-  if (ifTrue.tensor)
-    return choose(node, condition, ifTrue.tensor, ifFalse.tensor);
-  for (auto [element, other] : llvm::zip_equal(ifTrue.elements, ifFalse.elements))
-    element = choose(node, condition, element, other);
-  return ifTrue;
-}
+Items importIf(ItemNode &node) {
+  const Value condition = asCondition(node, node.input(0));
+  if (const std::optional<bool> known = knownCondition(node, condition))
+    return node.call(*known ? "then_branch" : "else_branch", {}, node.outputCount());
 
-Items callSpeculatively(ItemNode &node, Value condition, StringRef attribute,
-                        const Items &arguments, int64_t resultCount, Adapter adapt) {
-  try {
-    return node.call(attribute, arguments, resultCount, adapt);
-  } catch (Refusal &refusal) {
-    const Problem unknown = Node::whyUnknown("condition", condition);
-    refusal.problems.push_back(
-        {"its " + attribute.str() + " cannot be compiled, so " + unknown.cause, unknown.wayOut});
-    throw;
+  const std::optional<Shape> traced = traceSizes(node, condition);
+  const Expr isTrue =
+      traced ? traced->front() : node.flow().newSymbol(node.getLocation(), "condition", {0, 1});
+  Branch first(node, condition, "then_branch");
+  std::optional<Branch> other(std::in_place, node, condition, "else_branch");
+  if (const std::string mismatch = findMismatch(first, *other); !mismatch.empty()) {
+    if (!traced)
+      throw Refusal(std::vector{undecided(condition, mismatch)});
+    // This is how PyTorch exports the squeeze of an axis that it expects to be 1.
+    other.reset();
+    first.draft.splice();
+    node.requireNonNegative(isTrue - 1, mismatch + ", so its condition must be true, or be decided "
+                                                   "by compiling with --dim");
+    return first.items;
   }
-}
-
-Items importBothBranches(ItemNode &node, Value condition) {
-  constexpr std::array<StringLiteral, 2> kAttributes = {"then_branch", "else_branch"};
-  const std::optional<Shape> taken = traceSizes(node, condition);
-  const Nesting::Mark mark = node.nesting.mark();
-  std::array<Branch, 2> branches;
-  auto importAndWiden = [&](bool assumesCondition) {
-    node.nesting.rewind(mark);
-    for (auto [isElse, branch, attribute] : llvm::enumerate(branches, kAttributes)) {
-      Branch start;
-      if (assumesCondition)
-        start.learn({{isElse ? taken->front() * -1 : taken->front() - 1, false,
-                      "its " + attribute.str() + " must be reachable"}},
-                    0);
-      // Only a condition on sizes is likely to be there for the sake of empty tensors.
-      branch = importNarrowed(node, condition, attribute, start, /*leastOwn=*/taken ? 0 : 1);
-    }
-    return widen(node, branches, taken);
-  };
-  // Shapes may agree only given the condition, as when one branch pads and the other crops.
-  const bool isDone = importAndWiden(false) || (taken && importAndWiden(true));
-  if (!isDone && !(branches[0].ranges.empty() && branches[1].ranges.empty())) {
-    node.nesting.rewind(mark);
-    for (auto [branch, attribute] : llvm::zip_equal(branches, kAttributes))
-      branch.results = callSpeculatively(node, condition, attribute, {}, node.outputCount());
+  Branch &second = *other;
+  SmallVector<Value> tensors;
+  if (first.draft.isHarmless() && second.draft.isHarmless() &&
+      ValueRange(first.tensors).getTypes() == ValueRange(second.tensors).getTypes()) {
+    tensors = selectOne(node, condition, first, second);
+  } else {
+    if (!traced)
+      measureCondition(node, condition, isTrue);
+    tensors = runOne(node, isTrue - 1, first, second);
   }
-  Items results(node.outputCount());
-  for (auto [output, result] : llvm::enumerate(results))
-    if (node.needsOutput(output))
-      result =
-          chooseItem(node, condition, branches[0].results[output], branches[1].results[output]);
-  return results;
+
+  const Value *next = tensors.begin();
+  for (Item &item : first.items) {
+    if (item.tensor)
+      item.tensor = *next++;
+    for (Value &element : item.elements)
+      element = *next++;
+  }
+  return first.items;
 }
 
 } // namespace vkmlc

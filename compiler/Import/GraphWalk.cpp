@@ -32,14 +32,6 @@ bool isRandom(StringRef opType) {
          llvm::is_contained({"Bernoulli", "Dropout", "Multinomial"}, opType);
 }
 
-const ItemImporter *findItemImporter(StringRef opType) {
-  for (const ArrayRef<ItemImporter> family : {controlFlowImporters(), sequenceImporters()})
-    for (const ItemImporter &importer : family)
-      if (importer.opType == opType)
-        return &importer;
-  return nullptr;
-}
-
 /// One that refers to an attribute that the function's caller left out is left out too.
 Attributes resolveAttributes(const onnx::NodeProto &node, const Attributes &ofFunction) {
   Attributes resolved;
@@ -59,36 +51,8 @@ Attributes resolveAttributes(const onnx::NodeProto &node, const Attributes &ofFu
 
 } // namespace
 
-class GraphWalk::NestingAt : public Nesting {
-public:
-  NestingAt(GraphWalk &walk, const Scope &scope) : walk(walk), scope(scope) {}
-
-  Items import(const onnx::GraphProto &graph, const Items &arguments, Adapter adapt) override {
-    return walk.importNested(graph, arguments, scope, adapt);
-  }
-  Mark mark() const override { return {walk.rules.size(), walk.expansionLog.size()}; }
-  ArrayRef<nn::SizeRule> rulesSince(Mark mark) const override {
-    return ArrayRef(walk.rules).drop_front(mark.ruleCount);
-  }
-  /// An expansion that was reused would not note its rules again.
-  void rewind(Mark mark) override {
-    walk.rules.resize(mark.ruleCount);
-    for (; walk.expansionLog.size() > mark.expansionCount; walk.expansionLog.pop_back()) {
-      const auto [node, wasFirst] = walk.expansionLog.back();
-      if (wasFirst)
-        walk.expansions.erase(node);
-      else
-        walk.expansions[node].results.clear();
-    }
-  }
-
-private:
-  GraphWalk &walk;
-  const Scope &scope;
-};
-
-GraphWalk::GraphWalk(OpBuilder &ops, const ModelFile &file, std::vector<nn::SizeRule> &rules)
-    : ops(ops), file(file), rules(rules) {
+GraphWalk::GraphWalk(Flow &flow, const ModelFile &file, std::vector<nn::SizeRule> &rules)
+    : flow(flow), ops(flow.builder()), file(file), rules(rules) {
   for (const onnx::FunctionProto &function : file.getProto().functions())
     functions[{canonicalDomain(function.domain()), function.name(), function.overload()}] =
         &function;
@@ -117,12 +81,12 @@ Items GraphWalk::importGraph(const onnx::GraphProto &graph, Scope &scope,
 }
 
 Items GraphWalk::importNested(const onnx::GraphProto &graph, const Items &arguments,
-                              const Scope &outer, Adapter adapt) {
+                              const Scope &outer) {
   // Old files list a graph's weights after its true inputs.
   const int64_t surplus = graph.input_size() - std::ssize(arguments);
   if (surplus < 0 || surplus > graph.initializer_size())
     refuse("its graph must have {0} inputs, not {1}", arguments.size(), graph.input_size());
-  Scope scope{.frame = outer.frame, .outer = &outer, .adapt = adapt, .depth = outer.depth + 1};
+  Scope scope{.frame = outer.frame, .outer = &outer, .depth = outer.depth + 1};
   for (auto [input, argument] : llvm::zip(graph.input(), arguments))
     scope.items[input.name()] = argument;
   std::vector<Problem> problems;
@@ -226,17 +190,11 @@ Item GraphWalk::lookUp(StringRef name, const Scope &scope) {
   if (const auto found = scope.items.find(name); found != scope.items.end())
     return found->second;
   const onnx::TensorProto *weight = scope.weights.lookup(name);
-  if (!weight) {
-    Item item = scope.outer ? lookUp(name, *scope.outer) : Item();
-    if (scope.adapt && item.tensor)
-      item.tensor = scope.adapt(item.tensor);
-    if (scope.adapt)
-      llvm::transform(item.elements, item.elements.begin(), scope.adapt);
-    return item;
-  }
+  if (!weight)
+    return scope.outer ? lookUp(name, *scope.outer) : Item();
   Value &constant = constants[weight];
-  if (!constant)
-    constant = nn::Builder(ops, nn::nodeLocation(ops.getContext(), {name.str(), "initializer"}))
+  if (OpBuilder start = flow.atStart(); !constant)
+    constant = nn::Builder(start, nn::nodeLocation(ops.getContext(), {name.str(), "initializer"}))
                    .constant(file.readTensor(*weight));
   return constant;
 }
@@ -345,12 +303,14 @@ Items GraphWalk::expand(const Site &site) {
 
   const Location location = nn::nodeLocation(ops.getContext(), site.name);
   const auto tensors = llvm::map_to_vector(inputs, [](const Item &item) { return item.tensor; });
-  Node node(nn::Builder(ops, location, /*foldLimit=*/nn::kMaxListLength, &rules), file, proto,
+  Node node(nn::Builder(ops, location, /*foldLimit=*/nn::kMaxListLength, &rules), flow, file, proto,
             site.attributes, *schema, opset, tensors);
   if (importer)
     return expandTensors(*importer, site, node, tensors);
-  NestingAt nesting(*this, site.scope);
-  ItemNode itemNode(std::move(node), inputs, site.neededOutputs, nesting);
+  auto nested = [&](const onnx::GraphProto &graph, const Items &arguments) {
+    return importNested(graph, arguments, site.scope);
+  };
+  ItemNode itemNode(std::move(node), inputs, site.neededOutputs, nested);
   return itemImporter->expand(itemNode);
 }
 
@@ -358,18 +318,13 @@ Items GraphWalk::expand(const Site &site) {
 Items GraphWalk::expandTensors(const Importer &importer, const Site &site, Node &node,
                                ArrayRef<Value> inputs) {
   auto isReference = [](const auto &attribute) { return !attribute.ref_attr_name().empty(); };
-  const auto [entry, isFirst] = expansions.try_emplace(&site.proto);
-  auto &[lastInputs, results] = entry->second;
-  if (results.empty() || ArrayRef(lastInputs) != inputs ||
-      llvm::any_of(site.proto.attribute(), isReference)) {
-    expansionLog.emplace_back(&site.proto, isFirst);
+  auto &[lastInputs, results, scope] = expansions[&site.proto];
+  if (results.empty() || !flow.isOpen(scope) || ArrayRef(lastInputs) != inputs ||
+      isRandom(importer.opType) || llvm::any_of(site.proto.attribute(), isReference)) {
     results = expandWidened(node, importer);
     lastInputs.assign(inputs.begin(), inputs.end());
+    scope = flow.scope();
   }
-  // A Dropout that is not training hands its input on.
-  if (!isFirst && isRandom(importer.opType) && !llvm::is_contained(inputs, results[0]))
-    throw Refusal("it would draw the same numbers in each step or call",
-                  "draw all of them at once, outside the loop or the function");
   return {results.begin(), results.end()};
 }
 

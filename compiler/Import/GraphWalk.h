@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/Import/Flow.h"
 #include "compiler/Import/Schemas.h"
 #include "dialects/NN/Locations.h"
 
@@ -12,8 +13,8 @@ namespace vkmlc {
 /// Imports the nodes of a model's graph in order, with nested graphs and functions in line.
 class GraphWalk {
 public:
-  /// Ops go where `ops` points, and what must hold of the sizes is added to `rules`.
-  GraphWalk(mlir::OpBuilder &ops, const ModelFile &file, std::vector<nn::SizeRule> &rules);
+  /// What must hold of the sizes is added to `rules`.
+  GraphWalk(Flow &flow, const ModelFile &file, std::vector<nn::SizeRule> &rules);
 
   /// What the graph's outputs stand for. Goes on after a refusal, so that one run adds all that is
   /// wrong to `problems`. An input may be refused already.
@@ -37,7 +38,6 @@ private:
     const Frame &frame;
     /// The graph around this one.
     const Scope *outer = nullptr;
-    Adapter adapt;
     int depth = 0;
     llvm::StringMap<Item> items;
     llvm::StringMap<const onnx::TensorProto *> weights;
@@ -58,17 +58,15 @@ private:
     llvm::SmallVector<bool> neededOutputs;
   };
 
-  class NestingAt;
-
   /// What a node last gave.
   struct Expansion {
     llvm::SmallVector<mlir::Value> inputs;
     Results results;
+    int64_t scope = 0;
   };
 
   Items importGraph(const onnx::GraphProto &graph, Scope &scope, std::vector<Problem> &problems);
-  Items importNested(const onnx::GraphProto &graph, const Items &arguments, const Scope &outer,
-                     Adapter adapt);
+  Items importNested(const onnx::GraphProto &graph, const Items &arguments, const Scope &outer);
   Items call(const onnx::FunctionProto &function, const Site &site, const Items &arguments);
   /// Those of `outputs` that are empty are not needed.
   Items importNodes(const Nodes &nodes, llvm::ArrayRef<llvm::StringRef> outputs, Scope &scope,
@@ -83,6 +81,7 @@ private:
   /// Adds the node's inputs, and what its graphs read from around them.
   void addNamesRead(const onnx::NodeProto &node, llvm::StringSet<> &names);
 
+  Flow &flow;
   mlir::OpBuilder &ops;
   const ModelFile &file;
   std::vector<nn::SizeRule> &rules;
@@ -91,8 +90,6 @@ private:
   std::map<const onnx::GraphProto *, llvm::StringSet<>> outerNames;
   llvm::DenseMap<const onnx::TensorProto *, mlir::Value> constants;
   llvm::DenseMap<const onnx::NodeProto *, Expansion> expansions;
-  /// Each change to `expansions`, and whether it made the entry.
-  std::vector<std::pair<const onnx::NodeProto *, bool>> expansionLog;
   int64_t nestedNodeCount = 0;
 };
 

@@ -25,13 +25,16 @@ public:
     function = ops.create<func::FuncOp>(ops.getUnknownLoc(), "main", ops.getFunctionType({}, {}));
     ops.setInsertionPointToStart(function.addEntryBlock());
     defineInputs(bindings, facts);
-    const Items outputs = GraphWalk(ops, file, rules).importMainGraph(std::move(inputs), problems);
-    if (mayLearn && facts.learn(rules, symbols))
+    Flow flow(ops, rules, symbols);
+    const Items outputs = GraphWalk(flow, file, rules).importMainGraph(std::move(inputs), problems);
+    const std::vector<nn::SizeRule> rulesOfInputs = flow.rulesOfInputs();
+    if (mayLearn && facts.learn(rulesOfInputs, symbols))
       return nullptr;
     if (!problems.empty())
       throw Refusal(std::move(problems));
     defineOutputs(outputs);
-    facts.describe(rules, function);
+    facts.describe(rulesOfInputs, function);
+    flow.placeOtherRules();
     markState(function, bindings.states);
     return module;
   }
@@ -99,46 +102,6 @@ private:
 };
 
 } // namespace
-
-const Importer *findImporter(StringRef opType) {
-  for (const ArrayRef<Importer> family : {attentionImporters(),
-                                          bitImporters(),
-                                          castImporters(),
-                                          constantImporters(),
-                                          contribAttentionImporters(),
-                                          contribLayerImporters(),
-                                          contribQuantizationImporters(),
-                                          einsumImporters(),
-                                          elementwiseImporters(),
-                                          gatherImporters(),
-                                          movementImporters(),
-                                          normalizationImporters(),
-                                          productImporters(),
-                                          quantizationImporters(),
-                                          recurrentImporters(),
-                                          reductionImporters(),
-                                          resizeImporters(),
-                                          scanImporters(),
-                                          scatterImporters(),
-                                          sortingImporters(),
-                                          windowImporters(),
-                                          activationImporters(),
-                                          determinantImporters(),
-                                          featureImporters(),
-                                          mathsImporters(),
-                                          positionImporters(),
-                                          predictorImporters(),
-                                          regionImporters(),
-                                          samplingImporters(),
-                                          signalImporters(),
-                                          trainingImporters(),
-                                          transposedWindowImporters(),
-                                          treeImporters()})
-    for (const Importer &importer : family)
-      if (importer.opType == opType)
-        return &importer;
-  return nullptr;
-}
 
 OwningOpRef<ModuleOp> importModel(MLIRContext &context, const std::filesystem::path &path,
                                   const InputBindings &bindings) {

@@ -16,9 +16,8 @@ const std::vector<Value> &ItemNode::sequence(size_t position) const {
   return items[position].elements;
 }
 
-Items ItemNode::call(StringRef attribute, const Items &arguments, int64_t resultCount,
-                     Adapter adapt) const {
-  Items results = nesting.import(graph(attribute), arguments, adapt);
+Items ItemNode::call(StringRef attribute, const Items &arguments, int64_t resultCount) const {
+  Items results = importNested(graph(attribute), arguments);
   if (std::ssize(results) != resultCount)
     refuse("its {0} must have {1} outputs, not {2}", attribute, resultCount, results.size());
   return results;
@@ -33,7 +32,7 @@ int64_t stepCount(const Expr &length) {
   return count;
 }
 
-Value sliceAt(nn::Builder &builder, Value source, int64_t axis, int64_t position) {
+Value sliceAt(nn::Builder &builder, Value source, int64_t axis, const Expr &position) {
   Shape shape = nn::shapeOf(source);
   shape.erase(shape.begin() + axis);
   Index map = coordinates(std::ssize(shape));

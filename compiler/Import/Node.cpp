@@ -12,7 +12,8 @@ using namespace mlir;
 namespace vkmlc {
 namespace {
 
-constexpr const char *kFixSizes = "fix the inputs' sizes with --dim or --shape";
+constexpr const char *kFixSizes =
+    "fix the inputs' sizes with --dim or --shape, or with --const the values that give it";
 
 } // namespace
 
@@ -22,12 +23,16 @@ Problem Node::whyUnknown(StringRef name, Value value) {
   sources.insert(value);
   for (size_t next = 0; next < sources.size(); ++next) {
     if (auto argument = dyn_cast<BlockArgument>(sources[next])) {
-      auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
+      auto function = dyn_cast_or_null<func::FuncOp>(argument.getOwner()->getParentOp());
+      if (!function)
+        return {cause + ", but it changes from one step of a loop to the next"};
       const StringRef input =
           function.getArgAttrOfType<StringAttr>(argument.getArgNumber(), nn::kNameAttr);
       return {cause + ", but it depends on graph input " + quote(input),
               "give that input a value with --const NAME=FILE.npy"};
     }
+    if (isa<nn::IfOp, nn::LoopOp, nn::SeedOp>(sources[next].getDefiningOp()))
+      return {cause + ", but it depends on a branch, a loop or random numbers"};
     if (auto sizes = sources[next].getDefiningOp<nn::SizesOp>())
       return {cause + ", but it depends on " + toString(sizes.getValues()), kFixSizes};
     sources.insert_range(sources[next].getDefiningOp()->getOperands());

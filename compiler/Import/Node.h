@@ -15,6 +15,7 @@ class OpSchema;
 
 namespace vkmlc {
 
+class Flow;
 class ModelFile;
 
 using nn::broadcastShapes;
@@ -26,12 +27,13 @@ using Attributes = llvm::StringMap<const onnx::AttributeProto *>;
 /// Whatever cannot be given throws a Refusal, to which the node's name is added later.
 class Node : public nn::Builder {
 public:
-  Node(const nn::Builder &builder, const ModelFile &file, const onnx::NodeProto &proto,
+  Node(const nn::Builder &builder, Flow &flow, const ModelFile &file, const onnx::NodeProto &proto,
        const Attributes &attributes, const onnx::OpSchema &schema, int opset,
        llvm::SmallVector<mlir::Value> inputs)
-      : Builder(builder), file(file), proto(proto), attributes(attributes), schema(schema),
-        opsetVersion(opset), inputs(std::move(inputs)) {}
+      : Builder(builder), sharedFlow(flow), file(file), proto(proto), attributes(attributes),
+        schema(schema), opsetVersion(opset), inputs(std::move(inputs)) {}
 
+  Flow &flow() const { return sharedFlow; }
   /// Of the operator's own domain.
   int opset() const { return opsetVersion; }
   int64_t outputCount() const;
@@ -97,6 +99,7 @@ private:
   const onnx::AttributeProto *find(llvm::StringRef attribute) const;
   const onnx::AttributeProto &get(llvm::StringRef attribute) const;
 
+  Flow &sharedFlow;
   const ModelFile &file;
   const onnx::NodeProto &proto;
   const Attributes &attributes;
@@ -121,45 +124,13 @@ struct Importer {
   /// Outside the standard domain, the domain comes first: "com.microsoft.Gelu".
   llvm::StringLiteral opType;
   Results (*expand)(Node &);
+  /// For the manual: where it falls short of ONNX's text, or decides what that leaves open.
+  llvm::StringLiteral limits = "";
   /// For an operator that ONNX does not know. It has had `Finalize` called, and is never freed.
   const onnx::OpSchema &(*schema)() = nullptr;
 };
 
-llvm::ArrayRef<Importer> activationImporters();
-llvm::ArrayRef<Importer> attentionImporters();
-llvm::ArrayRef<Importer> bitImporters();
-llvm::ArrayRef<Importer> castImporters();
-llvm::ArrayRef<Importer> constantImporters();
-llvm::ArrayRef<Importer> contribAttentionImporters();
-llvm::ArrayRef<Importer> contribLayerImporters();
-llvm::ArrayRef<Importer> contribQuantizationImporters();
-llvm::ArrayRef<Importer> determinantImporters();
-llvm::ArrayRef<Importer> einsumImporters();
-llvm::ArrayRef<Importer> elementwiseImporters();
-llvm::ArrayRef<Importer> featureImporters();
-llvm::ArrayRef<Importer> gatherImporters();
-llvm::ArrayRef<Importer> mathsImporters();
-llvm::ArrayRef<Importer> movementImporters();
-llvm::ArrayRef<Importer> normalizationImporters();
-llvm::ArrayRef<Importer> positionImporters();
-llvm::ArrayRef<Importer> predictorImporters();
-llvm::ArrayRef<Importer> productImporters();
-llvm::ArrayRef<Importer> quantizationImporters();
-llvm::ArrayRef<Importer> recurrentImporters();
-llvm::ArrayRef<Importer> reductionImporters();
-llvm::ArrayRef<Importer> regionImporters();
-llvm::ArrayRef<Importer> resizeImporters();
-llvm::ArrayRef<Importer> samplingImporters();
-llvm::ArrayRef<Importer> scanImporters();
-llvm::ArrayRef<Importer> scatterImporters();
-llvm::ArrayRef<Importer> signalImporters();
-llvm::ArrayRef<Importer> sortingImporters();
-llvm::ArrayRef<Importer> trainingImporters();
-llvm::ArrayRef<Importer> transposedWindowImporters();
-llvm::ArrayRef<Importer> treeImporters();
-llvm::ArrayRef<Importer> windowImporters();
-
-/// Looks in all of those families. Null if there is none.
+/// Null if there is none.
 const Importer *findImporter(llvm::StringRef opType);
 
 /// The node as the operator `opType`, which has the same attributes.

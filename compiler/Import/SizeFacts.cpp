@@ -11,15 +11,6 @@ using namespace mlir;
 namespace vkmlc {
 namespace {
 
-std::set<Expr> symbolsIn(const Expr &size) {
-  std::set<Expr> symbols;
-  size.anyLeaf([&](const Atom &leaf) {
-    symbols.insert(leaf.toExpr());
-    return false;
-  });
-  return symbols;
-}
-
 /// How many values, from one end of the symbol's range on, make `holds` negative.
 int64_t countRuledOut(const Expr &holds, const Atom &symbol, bool fromBelow) {
   const auto [low, high] = symbol.range;

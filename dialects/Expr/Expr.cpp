@@ -230,4 +230,14 @@ llvm::hash_code hash_value(const Expr &expr) {
   return hash;
 }
 
+std::set<Expr> symbolsIn(const Expr &expr) {
+  std::set<Expr> symbols;
+  expr.anyLeaf([&](const Atom &leaf) {
+    if (leaf.kind == Atom::Kind::Symbol)
+      symbols.insert(leaf.toExpr());
+    return false;
+  });
+  return symbols;
+}
+
 } // namespace vkmlc

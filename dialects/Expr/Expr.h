@@ -11,6 +11,7 @@
 #include <memory>
 #include <numeric>
 #include <optional>
+#include <set>
 #include <string>
 
 namespace vkmlc {
@@ -43,7 +44,7 @@ public:
   Expr(int64_t constant = 0) : constant(constant) {}
   explicit Expr(Term term);
 
-  /// A dimension of a model's inputs.
+  /// A dimension of a model's inputs, or a size that a step of its run sets.
   static Expr symbol(std::string name, Range range = {});
   /// What differs between the invocations of a kernel, or between the steps of a loop.
   static Expr variable(std::string name, Range range);
@@ -147,6 +148,8 @@ inline bool mayBeEqual(const Expr &a, const Expr &b) {
 Expr combine(Atom::Kind kind, const Expr &a, const Expr &b);
 /// Undoes the splitting of values into digits: `c*floordiv(x, c) + mod(x, c)` becomes `x`.
 Expr joinDigits(Expr sum);
+
+std::set<Expr> symbolsIn(const Expr &expr);
 
 /// The kind's word in printed expressions; empty for a leaf that has a name.
 llvm::StringRef spelling(Atom::Kind kind);

@@ -110,6 +110,10 @@ Value Builder::reshape(Value source, const Shape &shape) {
     const int64_t common = std::gcd(product(before).divisor(), product(after).divisor());
     requireEqual(floorDiv(product(before), common), floorDiv(product(after), common));
   }
+  // The rule above makes it empty, but its type does not say so.
+  if (typeOf(source).isEmpty() && !isStatic(shape) && !llvm::is_contained(shape, Expr(0)) &&
+      rules && mayBeEqual(product(shape), 0))
+    return splat(elementTypeOf(source), shape, {});
   if (auto inner = source.getDefiningOp<ReshapeOp>())
     source = inner.getSource();
   if (shapeOf(source) == shape)

@@ -38,6 +38,7 @@ public:
 
   /// A builder that folds whatever it can.
   Builder folding() const { return {ops, location, INT64_MAX, rules}; }
+  mlir::Location getLocation() const { return location; }
   Builder at(mlir::Location other) const { return {ops, other, foldLimit, rules}; }
 
   /// These note a rule unless it is proved, and throw a ShapeError if it is disproved.

@@ -42,6 +42,9 @@ mlir::LogicalResult verifyInferredType(mlir::Operation *op);
 /// Checks the body of an op that stands for one kernel.
 mlir::LogicalResult verifyKernelBody(mlir::Operation *op);
 
+/// Those in the types and attributes of `op` and of all inside it.
+std::set<Expr> symbolsIn(mlir::Operation *op);
+
 /// The model's names for a function's arguments and results.
 inline constexpr llvm::StringLiteral kNameAttr = "nn.name";
 /// On a function: the guards that its sizes must pass, and what set the ends of its symbols'
@@ -51,6 +54,10 @@ inline constexpr llvm::StringLiteral kGuardsAttr = "nn.guards", kRangeRulesAttr 
 inline constexpr llvm::StringLiteral kFeedsAttr = "nn.feeds";
 /// On a result that is a list of words: the type of the tensor whose elements are packed in them.
 inline constexpr llvm::StringLiteral kPacksAttr = "nn.packs";
+/// On an argument or a result that passes between segments: the number of its carried buffer.
+inline constexpr llvm::StringLiteral kCarriedAttr = "nn.carried";
+/// On an argument of the last segment that earlier ones read too.
+inline constexpr llvm::StringLiteral kReadEarlierAttr = "nn.read_earlier";
 /// On a concat that appends to its first part where that lies: the number of the result that it is.
 inline constexpr llvm::StringLiteral kGrowsAttr = "nn.grows";
 /// On a fused op that has enough bindings only if one reaches all that it reads in the arena.

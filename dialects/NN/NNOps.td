@@ -156,6 +156,56 @@ def NN_ScatterOp : NN_PrimitiveOp<"scatter",
                        NN_Tensor:$targets, I64Attr:$axis);
 }
 
+//===- Steps: what the host does between kernels --------------------------===//
+// They set symbols of their own. `split-segments` takes them out of the graph.
+
+def NN_CheckOp : Op<NN_Dialect, "check"> {
+  let summary = "Guards that are tested only where a run gets this far";
+  let arguments = (ins TypedArrayAttrBase<NN_GuardAttr, "guards">:$guards);
+  let assemblyFormat = "$guards attr-dict";
+}
+
+def NN_MeasureOp : Op<NN_Dialect, "measure"> {
+  let summary = "Makes sizes of data: each symbol gets an element of a list of int32";
+  let arguments = (ins NN_Tensor:$source, NN_ExprsAttr:$symbols);
+  let assemblyFormat = "$source `into` $symbols attr-dict `:` qualified(type($source))";
+  let hasVerifier = 1;
+}
+
+def NN_IfOp : Op<NN_Dialect, "if", [SingleBlock]> {
+  let summary = "Runs the first region if `holds` is 0 or more, and else the second";
+  let description = "Where a result's size is not the yielded one, it is a symbol that takes that.";
+  let arguments = (ins NN_ExprAttr:$holds);
+  let results = (outs Variadic<NN_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$thenRegion, SizedRegion<1>:$elseRegion);
+  let assemblyFormat =
+      "`` $holds (`->` type($results)^)? attr-dict-with-keyword $thenRegion `else` $elseRegion";
+  let hasRegionVerifier = 1;
+}
+
+def NN_LoopOp : Op<NN_Dialect, "loop", [SingleBlock]> {
+  let summary = "Runs its body while `holds` is 0 or more, with the symbol `step` counting from 0";
+  let description = [{
+    The body's arguments start as the operands, and then are the first values that it yields. Those
+    are the first results too. Each other result stacks what the steps yield for it on a new first
+    axis. Where such a size is not that of the value that it gets, it is a symbol that takes that.
+  }];
+  let arguments = (ins NN_ExprAttr:$step, NN_ExprAttr:$holds, Variadic<NN_Tensor>:$initial);
+  let results = (outs Variadic<NN_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `` $step `while` `` $holds `(` $initial `)` `:` functional-type($initial, $results)
+    attr-dict-with-keyword $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def NN_SeedOp : NN_Op<"seed"> {
+  let summary = "Four uint32 that differ from run to run, for random numbers to follow from";
+  let results = (outs NN_Tensor:$result);
+  let assemblyFormat = "attr-dict `:` qualified(type($result))";
+}
+
 //===- Fusion -------------------------------------------------------------===//
 
 def NN_FusedOp : NN_Op<"fused", [IsolatedFromAbove, SingleBlock]> {
@@ -172,7 +222,7 @@ def NN_FusedOp : NN_Op<"fused", [IsolatedFromAbove, SingleBlock]> {
 }
 
 def NN_YieldOp : NN_Op<"yield", [Terminator]> {
-  let summary = "The results of a kernel";
+  let summary = "The results of a kernel, a branch or a step of a loop";
   let arguments = (ins Variadic<NN_Tensor>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }

@@ -56,8 +56,8 @@ Expr layoutOf(OutputOp output) {
 
 Window windowOf(Value buffer) {
   auto ofPort = [](Space space, auto port) {
-    return Window{space, static_cast<int64_t>(port.getIndex()), 0,
-                  roundUp(denseBytes(cast<nn::TensorType>(port.getTensorType())), 4)};
+    return Window{port.getCarried() ? Space::Carried : space, static_cast<int64_t>(port.getIndex()),
+                  0, roundUp(denseBytes(cast<nn::TensorType>(port.getTensorType())), 4)};
   };
   return llvm::TypeSwitch<Operation *, Window>(buffer.getDefiningOp())
       .Case([&](InputOp op) { return ofPort(Space::Input, op); })

@@ -21,7 +21,10 @@ inline constexpr int64_t kMaxSharedWeightBytes = int64_t{60} << 20;
 /// Ends every alloc and weight, so that a vector load may start at the last element.
 inline constexpr int64_t kSlackBytes = 32;
 
-enum class Space : uint8_t { Weights, Arena, Input, Output };
+enum class Space : uint8_t { Weights, Arena, Input, Output, Carried };
+
+/// The function that holds the steps of a model with several segments.
+inline constexpr llvm::StringLiteral kStepsName = "steps";
 
 /// In the arena an element has whole words to itself, so that no two invocations write one word.
 inline int64_t bytesPerElement(Space space, ElementType type) {
@@ -55,7 +58,7 @@ Expr layoutOf(OutputOp output);
 /// The bytes of a buffer.
 struct Window {
   Space space;
-  int64_t index; ///< Of the input, the output, the arena's slot or the weights' block.
+  int64_t index; ///< Of the port, the arena's slot or the weights' block.
   int64_t begin;
   Expr byteCount;
 

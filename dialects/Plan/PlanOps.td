@@ -21,13 +21,15 @@ class Plan_BufferOp<string mnemonic> : Plan_Op<mnemonic> {
 }
 
 class Plan_PortOp<string mnemonic> : Plan_BufferOp<mnemonic> {
-  dag portArguments = (ins I64Attr:$index, StrAttr:$tensorName, TypeAttrOf<NN_Tensor>:$tensorType);
+  // If it is `carried`, the buffer of that number lies between segments, and is not the caller's.
+  dag portArguments = (ins I64Attr:$index, StrAttr:$tensorName, TypeAttrOf<NN_Tensor>:$tensorType,
+                           UnitAttr:$carried);
 }
 
 def Plan_InputOp : Plan_PortOp<"input"> {
   let summary = "The caller's row-major buffer for an input of the model";
   let arguments = portArguments;
-  let assemblyFormat = "$index $tensorName $tensorType attr-dict";
+  let assemblyFormat = "(`carried` $carried^)? $index $tensorName $tensorType attr-dict";
 }
 
 def Plan_OutputOp : Plan_PortOp<"output"> {
@@ -39,7 +41,8 @@ def Plan_OutputOp : Plan_PortOp<"output"> {
   let arguments = !con(portArguments,
                        (ins OptionalAttr<I64Attr>:$feeds, OptionalAttr<I64Attr>:$growthAxis));
   let assemblyFormat = [{
-    $index $tensorName $tensorType (`feeds` $feeds^)? (`grows` $growthAxis^)? attr-dict
+    (`carried` $carried^)? $index $tensorName $tensorType (`feeds` $feeds^)?
+    (`grows` $growthAxis^)? attr-dict
   }];
 }
 
@@ -96,4 +99,49 @@ def Plan_DispatchOp : Plan_Op<"dispatch",
 def Plan_BarrierOp : Plan_Op<"barrier"> {
   let summary = "Earlier dispatches finish, and their writes become visible, before later ones start";
   let assemblyFormat = "attr-dict";
+}
+
+//===- Steps: the order in which the host runs a model's segments ---------===//
+
+def Plan_RunOp : Plan_Op<"run"> {
+  let summary = "Checks a segment's guards and does its dispatches";
+  let arguments = (ins FlatSymbolRefAttr:$segment);
+  let assemblyFormat = "$segment attr-dict";
+}
+
+def Plan_MeasureOp : Plan_Op<"measure"> {
+  let summary = "Waits for the device, and gives the symbols the elements of a carried buffer";
+  let arguments = (ins I64Attr:$buffer, NN_ExprsAttr:$symbols);
+  let assemblyFormat = "$buffer `into` $symbols attr-dict";
+}
+
+def Plan_AssignOp : Plan_Op<"assign"> {
+  let summary = "Gives the symbols the values, all at once";
+  let arguments = (ins NN_ExprsAttr:$symbols, NN_ExprsAttr:$values);
+  let assemblyFormat = "$symbols `=` $values attr-dict";
+}
+
+def Plan_CopyOp : Plan_Op<"copy"> {
+  let summary = "Copies the start of one carried buffer into another";
+  let arguments = (ins I64Attr:$source, I64Attr:$target, NN_ExprAttr:$byteOffset,
+                       NN_ExprAttr:$byteCount);
+  let assemblyFormat = "$source `to` $target `at` `` $byteOffset `bytes` `` $byteCount attr-dict";
+}
+
+def Plan_LabelOp : Plan_Op<"label"> {
+  let summary = "A place to jump to";
+  let arguments = (ins I64Attr:$number);
+  let assemblyFormat = "$number attr-dict";
+}
+
+def Plan_JumpOp : Plan_Op<"jump"> {
+  let summary = "Goes on at a label, unless `holds` is 0 or more";
+  let arguments = (ins I64Attr:$label, NN_ExprAttr:$holds);
+  let assemblyFormat = "$label `unless` `` $holds attr-dict";
+}
+
+def Plan_SeedOp : Plan_Op<"seed"> {
+  let summary = "Says that the host fills this carried buffer with the run's seed";
+  let arguments = (ins I64Attr:$buffer);
+  let assemblyFormat = "$buffer attr-dict";
 }

@@ -127,15 +127,34 @@ def refusal(model, folder, *flags):
     return done.stderr
 
 
+def read_tensors(data_set, kind):
+    """The inputs or the outputs of a case in the layout of ONNX's tests."""
+    count = len(list(data_set.glob(f"{kind}_*.pb")))
+    tensors = (onnx.load_tensor(data_set / f"{kind}_{i}.pb") for i in range(count))
+    return [numpy_helper.to_array(tensor) for tensor in tensors]
+
+
 def inspect(pack):
     return json.loads(command("vkpack", "inspect", pack, "--json").stdout)
 
 
-def run_pack(pack, inputs, output_count, *flags, validate=True, env=None):
+def input_arguments(pack, inputs):
     arguments = []
     for i, value in enumerate(inputs):
         np.save(pack.with_name(f"in{i}.npy"), value)
         arguments += ["--input", pack.with_name(f"in{i}.npy")]
+    return arguments
+
+
+def failed_run(pack, *inputs):
+    """What vkpack says of inputs that it must refuse."""
+    done = command("vkpack", "run", pack, *input_arguments(pack, inputs))
+    assert done.returncode == 1 and "error:" in done.stderr, (done.returncode, done.stderr)
+    return done.stderr
+
+
+def run_pack(pack, inputs, output_count, *flags, validate=True, env=None):
+    arguments = input_arguments(pack, inputs)
     outputs = [pack.with_name(f"out{i}.npy") for i in range(output_count)]
     for output in outputs:
         output.unlink(missing_ok=True)

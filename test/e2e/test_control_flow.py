@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from harness import assert_close, command, compile_model, inspect, oracle, refusal, run_pack
+from harness import assert_close, compile_model, failed_run, inspect, oracle, refusal, run_pack
 
 HEADER = '<ir_version: 10, opset_import: ["": 21, "local": 1]>'
 FUNCTION = '<domain: "local", opset_import: ["": 21, "local": 1]>'
@@ -11,6 +11,10 @@ FUNCTION = '<domain: "local", opset_import: ["": 21, "local": 1]>'
 
 def parse(graph, *functions):
     return onnx.parser.parse_model(HEADER + graph + "".join(FUNCTION + f for f in functions))
+
+
+def readbacks(pack):
+    return inspect(pack)["variants"][0]["readbacks"]
 
 
 def normal(*shape):
@@ -101,9 +105,9 @@ def test_a_branch_may_be_invalid_at_sizes_that_do_not_take_it(check_runs):
             }>
     }""")
     pack = check_runs(model, [normal(1, 3)], [normal(4, 3)])
-    np.save(pack.with_name("two.npy"), normal(2, 3))
-    done = command("vkpack", "run", pack, "--input", pack.with_name("two.npy"))
-    assert done.returncode == 1 and "branch that it takes must be valid" in done.stderr
+    message = failed_run(pack, normal(2, 3))
+    assert 'node "p" (Gather' in message and "N = 2" in message
+    assert readbacks(pack) == 0
 
 
 def test_shapes_may_agree_only_given_the_condition(check_runs):
@@ -121,14 +125,97 @@ def test_shapes_may_agree_only_given_the_condition(check_runs):
     check_runs(model, [normal(1)], [normal(4)], [normal(7)])
 
 
-def test_an_invalid_branch_gives_nan_only_if_data_takes_it(check_runs):
+def test_an_invalid_branch_fails_only_if_data_takes_it(check_runs):
     model = parse("""g (float[N] x, bool c) => (float y) <float[4] w = {1, 2, 3, 4}> {
         y = If (c) <
             then_branch = t () => (p) { p = MatMul (x, w) },
             else_branch = e () => (q) { q = ReduceSum <keepdims = 0> (x) }>
     }""")
     pack = check_runs(model, [normal(4), True], [normal(2), False], [normal(9), False])
-    assert np.isnan(run_pack(pack, [normal(9), np.asarray(True)], 1)[0])
+    assert 'node "p" (MatMul' in failed_run(pack, normal(9), True)
+    assert readbacks(pack) == 1
+
+
+def test_a_squeeze_under_a_test_of_its_axis_needs_that_axis_to_be_one(check_runs):
+    model = parse(f"""g (float[3, N] x) => (y) <int64[1] one = {{1}}> {{
+        length = Shape <start = 1> (x)
+        c = Equal (length, one)
+        {branch("p = Squeeze (x, one)", "q = Identity (x)")}
+    }}""")
+    assert 'node "y" (If' in failed_run(check_runs(model, [normal(3, 1)]), normal(3, 2))
+
+
+def test_harmless_branches_need_no_readback(check_runs):
+    model = parse(f"g (float[N] x, bool c) => (y) {{ {branch('p = Neg (x)', 'q = Exp (x)')} }}")
+    assert readbacks(check_runs(model, [normal(3), True], [normal(2), False])) == 0
+
+
+def test_branches_may_differ_in_shape_and_hold_loops(check_runs):
+    model = parse("""g (float[N] x, bool c, int64 n) => (float[?] y, float[?] z) {
+        u, v = If (c) <
+            then_branch = t () => (p, q) {
+                p = Concat <axis = 0> (x, x)
+                q = Neg (p)
+            },
+            else_branch = e () => (p, q) {
+                p = Loop (n, "", x) <body = b (int64 i, bool d, w) => (more, longer) {
+                    more = Identity (d)
+                    longer = Concat <axis = 0> (w, x)
+                }>
+                q = Abs (p)
+            }>
+        y = Add (u, v)
+        z = Softmax (v)
+    }""")
+    check_runs(
+        model, *([normal(3), c, np.int64(n)] for c, n in [(True, 1), (False, 0), (False, 4)])
+    )
+
+
+def test_nested_loops_swap_values_and_stack_narrow_ones(check_runs):
+    model = parse("""g (float[3] x, float[3] z, int64 n) => (float[3] a, float[3] b, bool[?, 3] s,
+                                                            float[?, ?] t)
+        <int64[1] zero = {0}, int64[1] one = {1}, bool yes = {1}> {
+        a, b, s, t = Loop (n, yes, x, z) <body = b (int64 i, bool c, p, q)
+            => (d, r, p2, less, part) {
+            d = Identity (c)
+            p2 = Identity (p)
+            r = Loop (i, yes, q) <body = b (int64 j, bool e, v) => (f, w) {
+                f = Identity (e)
+                w = Add (v, p)
+            }>
+            less = Less (p, q)
+            first = Unsqueeze (i, zero)
+            last = Add (first, one)
+            part = Slice (x, first, last)
+        }>
+    }""")
+    pack = check_runs(model, *([normal(3), -normal(3), np.int64(n)] for n in (1, 3)))
+    assert "must have one shape" in failed_run(pack, normal(3), normal(3), np.int64(4))
+
+
+def test_a_long_loop_has_few_kernels_and_no_readback(check_runs):
+    model = parse("""g (float[N, 2] x, float[2] s) => (float[2] total, float[N, 2] sums) {
+        total, sums = Scan (s, x) <num_scan_inputs = 1, scan_input_directions = [1],
+            scan_output_directions = [1], body = b (state, row) => (next, copy) {
+            next = Add (state, row)
+            copy = Identity (next)
+        }>
+    }""")
+    pack = check_runs(
+        model, [normal(1, 2), normal(2)], [np.round(normal(3000, 2)), np.ones(2, "f")]
+    )
+    assert readbacks(pack) == 0 and inspect(pack)["variants"][0]["dispatches"] < 8
+
+
+def test_segments_share_their_weights(tmp_path, check_runs):
+    model = parse(f"""g (float[N, 256] x, bool c) => (y) {{
+        {branch("p = MatMul (x, w)", "twice = Concat <axis = 0> (x, x) q = MatMul (twice, w)")}
+    }}""")
+    weight = normal(256, 256) / 16
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weight, "w"))
+    pack = check_runs(model, [normal(2, 256), True], [normal(3, 256), False])
+    assert inspect(pack)["weight_bytes"] < 1.5 * weight.nbytes
 
 
 def test_loops_grow_values_and_stop_on_data(check_runs):
@@ -228,13 +315,17 @@ def loop(operands, results="y", body="d = Identity (b) w = Neg (v)", outputs="d,
 @pytest.mark.parametrize(
     ("nodes", "cause"),
     [
-        (branch("p = Neg (x)", "q = Concat <axis = 0> (x, x)"), "either shape [2] or [4], so its"),
+        (branch("p = Neg (x)", "q = Flatten (x)"), "either shape [2] or [2, 1], of another rank"),
         (branch("p = Neg (x)", "q = Reshape (x, huge)"), "else_branch cannot be compiled"),
         (branch("p = Neg (x)", "q = Neg (p)"), 'it reads "p" before'),
-        (loop("k, yes, x"), "trip count must be known at compile time, but it depends on graph"),
-        (loop("huge, c, x"), "no trip count of at most 1024"),
-        (loop('"", yes, x'), "does not end within 1024 steps"),
-        (loop("two, c, x", "z, y", outputs="d, w, w"), "length of its scan outputs"),
+        (loop('"", yes, x'), "it never ends"),
+        (loop("k, yes, x", body="d = Identity (b) w = Flatten (v)"), "changes the rank"),
+        (
+            "s = SequenceConstruct (x) "
+            + loop("k, yes, s", "t", "d = Identity (b) w = SequenceInsert (v, x)")
+            + " y = ConcatFromSequence <axis = 0> (t)",
+            "it carries a sequence",
+        ),
         (loop('two, "", x', body="d = Not (b) w = Neg (v)"), "it has no condition"),
         (loop("two, yes, x", outputs="d"), "must have 2 outputs, not 1"),
         ("y = SequenceConstruct (x)", 'output "y" is not a tensor'),

@@ -39,6 +39,21 @@ def test_both_directions_stop_at_each_length_for_any_batch(check_sizes):
     check_sizes(build, (3, 1, 0, 2), (2,))
 
 
+def test_a_symbolic_length_repeats_the_kernels_of_one_step(check_sizes):
+    def build(steps, lengths):
+        g = Graph()
+        x = g.input(g.normal(steps, len(lengths), INPUTS), declared=["T", "N", INPUTS])
+        given = g.input(lengths, np.int32, declared=["N"])
+        g.rng = np.random.default_rng(1)
+        return g, [
+            *layer(g, "LSTM", x, given, direction="bidirectional"),
+            *layer(g, "GRU", x, direction="reverse"),
+        ]
+
+    variant = inspect(check_sizes(build, (5, (5, 2)), (1, (1,)), (200, (7, 200, 0))))["variants"][0]
+    assert variant["readbacks"] == 0 and variant["dispatches"] < 40
+
+
 def test_options_and_activations(check):
     g = Graph()
     x = g.random(2, 2, INPUTS)
@@ -86,8 +101,7 @@ def test_both_directions_share_three_dispatches_a_step(tmp_path, kind, attribute
 @pytest.mark.parametrize(
     ("steps", "attributes", "cause"),
     [
-        ("T", {}, "needs a fixed size where it has T"),
-        (2000, {}, "at most 1024 are unrolled"),
+        (0, {}, "needs at least one step"),
         (2, {"activations": ["Sigmoid"]}, "needs 2 activations, not 1"),
         (2, {"activations": ["Sigmoid", "Gelu"]}, 'no activation "Gelu"'),
         (2, {"activations": ["Sigmoid", "ScaledTanh"]}, "needs an alpha and a beta"),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import Graph, compile_model, refusal
+from harness import Graph, command, compile_model, refusal
 from onnx import TensorProto, helper
 
 ROOT = Path(__file__).parents[2]
@@ -282,8 +282,6 @@ def test_an_unsupported_node_that_no_output_needs_is_ignored(tmp_path):
     compile_model(g.model(g.Relu(x)), tmp_path)
 
 
-def test_the_manual_lists_the_operators_that_are_imported():
-    sources = "".join(path.read_text() for path in (ROOT / "compiler/Import").glob("*.cpp"))
-    imported = re.findall(r'\{"(?:[a-z.]+\.)?([A-Z]\w+)",\s+import', sources)
-    first_cells = re.findall(r"^\| (.+?) \|", (ROOT / "docs/operators.md").read_text(), re.M)
-    assert imported and sorted(re.findall(r"`(\w+)`", " ".join(first_cells))) == sorted(imported)
+def test_the_manual_is_what_the_table_of_operators_gives():
+    """If this fails: ./dev exec vkmlc --operators > docs/operators.md"""
+    assert command("vkmlc", "--operators").stdout == (ROOT / "docs/operators.md").read_text()

@@ -4,16 +4,15 @@ import itertools
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from harness import command, compile_model, inspect, run_pack
+from harness import command, compile_model, inspect, read_tensors, run_pack
 
 pytestmark = pytest.mark.full
 
 MODELS = [
     *("resnet18", "resnet50", "mobilenet_v2", "efficientnet_b0", "yolov8n", "srvgg"),
     *("vit_tiny", "minilm", "whisper_tiny_encoder"),
-    *("minilm_dynamic", "unet_dynamic", "llama_tiny_kv"),
+    *("minilm_dynamic", "unet_dynamic", "llama_tiny_kv", "bilstm_tagger"),
 ]
 MAX_DISPATCHES = {"resnet18": 25, "mobilenet_v2": 57, "yolov8n": 85, "minilm": 52, "vit_tiny": 96}
 MAX_ARENA_BYTES = {"resnet18": 5.5e6, "mobilenet_v2": 7.5e6}
@@ -26,12 +25,6 @@ def zoo():
     return Path(done.stdout.splitlines()[-1])
 
 
-def read(data_set, kind):
-    count = len(list(data_set.glob(f"{kind}_*.pb")))
-    tensors = (onnx.load_tensor(data_set / f"{kind}_{i}.pb") for i in range(count))
-    return [onnx.numpy_helper.to_array(tensor) for tensor in tensors]
-
-
 @pytest.mark.parametrize("name", MODELS)
 def test_model_is_right_on_each_variant_and_within_its_budgets(zoo, tmp_path, variants, name):
     model = zoo / name / "model.onnx"
@@ -39,8 +32,10 @@ def test_model_is_right_on_each_variant_and_within_its_budgets(zoo, tmp_path, va
     data_sets = sorted((zoo / name).glob("test_data_set_*"))
     assert data_sets
     for data_set, variant in itertools.product(data_sets, variants):
-        expected = read(data_set, "output")
-        outputs = run_pack(pack, read(data_set, "input"), len(expected), "--variant", variant)
+        expected = read_tensors(data_set, "output")
+        outputs = run_pack(
+            pack, read_tensors(data_set, "input"), len(expected), "--variant", variant
+        )
         for got, want in zip(outputs, expected, strict=True):
             assert got.shape == want.shape
             assert np.linalg.norm(got - want) <= 1e-4 * np.linalg.norm(want), (data_set, variant)

@@ -1,6 +1,7 @@
-// RUN: vkmlc-opt %s --place-weights=max-window-bytes=1024 \
+// RUN: vkmlc-opt %s --split-input-file --place-weights=max-window-bytes=1024 \
 // RUN:   | FileCheck %s --implicit-check-not=plan.weight
-// RUN: vkmlc-opt %s --place-weights=max-block-bytes=1024 | FileCheck %s --check-prefix=BLOCKS
+// RUN: vkmlc-opt %s --split-input-file --place-weights=max-block-bytes=1024 \
+// RUN:   | FileCheck %s --check-prefix=BLOCKS
 
 !vector = !nn.tensor<[4], i32>
 
@@ -21,6 +22,10 @@ func.func @weights_lie_aligned_in_order_of_first_use() {
   return
 }
 
+// -----
+
+!vector = !nn.tensor<[4], i32>
+
 // CHECK-LABEL: func @shared_weight_within_reach_is_stored_once
 // CHECK:         %[[SHARED:.+]] = plan.weight 256 at 0
 // CHECK-NEXT:    plan.weight 256 at 256
@@ -39,6 +44,10 @@ func.func @shared_weight_within_reach_is_stored_once() {
   }
   return
 }
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
 
 // CHECK-LABEL: func @shared_weight_out_of_reach_is_stored_again
 // CHECK:         %[[FIRST:.+]] = plan.weight 256 at 0 layout [d0] dense<1>
@@ -61,6 +70,10 @@ func.func @shared_weight_out_of_reach_is_stored_again() {
   return
 }
 
+// -----
+
+!vector = !nn.tensor<[4], i32>
+
 // CHECK-LABEL: func @second_copy_serves_later_readers
 // CHECK:         plan.weight 16 at 0
 // CHECK:         plan.weight 1024 at 256
@@ -77,6 +90,10 @@ func.func @second_copy_serves_later_readers() {
   plan.dispatch reads(%w) writes(%y) layouts [d0, d0] { ^bb0(%v: !four): nn.yield %v : !four }
   return
 }
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
 
 // CHECK-LABEL: func @weights_of_a_dispatch_lie_in_one_block
 // CHECK-COUNT-3: plan.weight {{[0-9]+ at [0-9]+}} layout
@@ -95,6 +112,10 @@ func.func @weights_of_a_dispatch_lie_in_one_block() {
   }
   return
 }
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
 
 // CHECK-LABEL: func @shared_weight_in_another_block_is_stored_again
 // CHECK-COUNT-3: plan.weight
@@ -115,6 +136,10 @@ func.func @shared_weight_in_another_block_is_stored_again() {
   return
 }
 
+// -----
+
+!vector = !nn.tensor<[4], i32>
+
 // CHECK-LABEL: func @large_weight_is_stored_once_and_apart
 // CHECK:         plan.weight 64000000 at 0 layout
 // CHECK-NEXT:    plan.weight 16 at 64000000 layout
@@ -131,6 +156,47 @@ func.func @large_weight_is_stored_once_and_apart() {
   }
   plan.dispatch reads(%large) writes(%y) layouts [d0, d0] {
     ^bb0(%v: !vector): nn.yield %v : !vector
+  }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], i32>
+
+// BLOCKS-LABEL: func @first_segment
+// CHECK-LABEL: func @first_segment
+// CHECK:         plan.weight 256 at 0
+func.func @first_segment() {
+  %weight = plan.weight 256 layout [d0] dense<1> : tensor<4xi32>
+  %y = plan.output 0 "y" !vector
+  plan.dispatch reads(%weight) writes(%y) layouts [d0, d0] {
+  ^bb0(%a: !vector):
+    nn.yield %a : !vector
+  }
+  return
+}
+
+// CHECK-LABEL: func @later_segment_shares_an_equal_weight
+// CHECK:         plan.weight 256 at 0
+func.func @later_segment_shares_an_equal_weight() {
+  %weight = plan.weight 256 layout [d0] dense<1> : tensor<4xi32>
+  %y = plan.output 0 "y" !vector
+  plan.dispatch reads(%weight) writes(%y) layouts [d0, d0] {
+  ^bb0(%a: !vector):
+    nn.yield %a : !vector
+  }
+  return
+}
+
+// CHECK-LABEL: func @another_layout_is_another_weight
+// CHECK:         plan.weight 256 at 256
+func.func @another_layout_is_another_weight() {
+  %weight = plan.weight 256 layout [3 - d0] dense<1> : tensor<4xi32>
+  %y = plan.output 0 "y" !vector
+  plan.dispatch reads(%weight) writes(%y) layouts [3 - d0, d0] {
+  ^bb0(%a: !vector):
+    nn.yield %a : !vector
   }
   return
 }

@@ -1,5 +1,6 @@
 #include "tools/vkmlc/Arguments.h"
 
+#include "compiler/Compile.h"
 #include "compiler/Errors.h"
 #include "tools/support/Npy.h"
 #include "tools/support/Text.h"
@@ -85,6 +86,11 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
   std::string stage, precision;
   CLI::App app("Compiles an ONNX model to a pack of Vulkan kernels.", "vkmlc");
   app.set_version_flag("--version", "vkmlc " VKMLC_VERSION);
+  app.add_flag_callback(
+         "--operators",
+         [] { throw CLI::CallForVersion(StringRef(listOperators()).rtrim().str(), 0); },
+         "List the operators and their limits, and exit")
+      ->trigger_on_parse();
   app.add_option("MODEL", arguments.model, "The ONNX file")->required();
   app.add_option("-o,--output", arguments.output,
                  "The pack, or - for the standard output; by default the model's name with "
