@@ -1,9 +1,6 @@
 """The examples with trained models from Hugging Face, against ONNX Runtime."""
 
-import hashlib
-import importlib
 import json
-import os
 import sys
 import tempfile
 from itertools import islice, pairwise
@@ -13,7 +10,6 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from tools.bench import peers
 from tools.bench.engine import ROOT, EngineError, call
 
 pytestmark = pytest.mark.full
@@ -49,20 +45,6 @@ class Oracle:
 
 
 @pytest.fixture(scope="module")
-def packages():
-    return peers.install(EXAMPLES / "requirements.txt", dependencies=True)
-
-
-@pytest.fixture(scope="module")
-def modules(packages):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            sys, "path", [*sys.path, *map(str, (packages, SEARCH.parent, GENERATE.parent))]
-        )
-        yield importlib.import_module
-
-
-@pytest.fixture(scope="module")
 def search(modules):
     return modules("search")
 
@@ -95,19 +77,8 @@ def encoder_pack(encoder, compile_pack):
 
 
 @pytest.fixture(scope="module")
-def decoder():
-    """The export takes minutes, so it is kept until its script or its environment changes."""
-    script = GENERATE.with_name("export.py")
-    recipe = script.read_bytes() + (ROOT / "tools/zoo/environment.yml").read_bytes()
-    name = f"text-generation-{hashlib.sha256(recipe).hexdigest()[:12]}"
-    folder = Path(os.environ["VKMLC_CACHE_DIR"], name)
-    if not folder.exists():
-        with tempfile.TemporaryDirectory(dir=folder.parent) as work:
-            draft = Path(work, name)
-            draft.mkdir()
-            call(ROOT / "tools/zoo/python", script, draft / "model.onnx")
-            draft.rename(folder)
-    return folder / "model.onnx"
+def decoder(exported):
+    return exported(GENERATE.with_name("export.py"), "text-generation", "model.onnx")
 
 
 @pytest.fixture(scope="module")

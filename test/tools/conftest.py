@@ -1,0 +1,46 @@
+import hashlib
+import importlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tools.bench import peers
+from tools.bench.engine import ROOT, call
+
+EXAMPLES = ROOT / "docs/examples"
+
+
+@pytest.fixture(scope="module")
+def packages():
+    return peers.install(EXAMPLES / "requirements.txt", dependencies=True)
+
+
+@pytest.fixture(scope="module")
+def modules(packages):
+    """Imports the examples, and what they need."""
+    folders = packages, EXAMPLES / "sentence-search", EXAMPLES / "text-generation"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "path", [*sys.path, *map(str, folders)])
+        yield importlib.import_module
+
+
+@pytest.fixture(scope="module")
+def exported():
+    """An export takes minutes, so it is kept until its script or its environment changes."""
+
+    def run(script, stem, file=""):
+        recipe = script.read_bytes() + (ROOT / "tools/zoo/environment.yml").read_bytes()
+        name = f"{stem}-{hashlib.sha256(recipe).hexdigest()[:12]}"
+        folder = Path(os.environ["VKMLC_CACHE_DIR"], name)
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as work:
+                draft = Path(work, name)
+                draft.mkdir()
+                call(ROOT / "tools/zoo/python", script, draft / file)
+                draft.rename(folder)
+        return folder / file
+
+    return run
