@@ -121,7 +121,7 @@ private:
     }
     const std::string factor = raisePeak(newPeak);
     for (std::string &weight : weights) {
-      weight = writer.declare("float", "weight", text("exp({0} - {1})", weight, peak));
+      weight = writer.declare("float", "weight", text("expOrNan({0} - {1})", weight, peak));
       writer.statement(text("{0} += {1};", sum, weight));
     }
     const Read &values = formula.nodes[mixNode].reads[1 - weightsRead];

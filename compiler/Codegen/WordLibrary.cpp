@@ -37,17 +37,20 @@ float safeInverseSqrt(float x) {
   return orLimits(inversesqrt(x), x, uintBitsToFloat(0x7f800000u), 0.0);
 }
 )"},
+    {"expOrNan(", R"(
+float expOrNan(float x) { return mix(exp(x), x, hasNanBits(x)); }
+)"},
     {"safeExp(", R"(
 // A driver's exp may clamp its operand, and reach infinity early.
 float safeExp(float x) {
   bool isLarge = x > 80.0;
-  float e = exp(mix(x, x - 8.0, isLarge)) * mix(1.0, 2980.9579870, isLarge);
-  return mix(mix(e, 0.0, x < -104.0), x, hasNanBits(x));
+  float e = expOrNan(mix(x, x - 8.0, isLarge)) * mix(1.0, 2980.9579870, isLarge);
+  return mix(e, 0.0, x < -104.0);
 }
 )"},
     {"sigmoid(", R"(
 float sigmoid(float x) {
-  float e = exp(-abs(x));
+  float e = expOrNan(-abs(x));
   return (x < 0.0 ? e : 1.0) / (1.0 + e);
 }
 )"},
@@ -55,7 +58,7 @@ float sigmoid(float x) {
 float safeTanh(float x) {
   float s = x * x;
   float series = x + x * s * (-0.33333333 + s * (0.13333333 + s * (-0.053968254 + s * 0.021869489)));
-  float e = exp(-2.0 * abs(x));
+  float e = expOrNan(-2.0 * abs(x));
   return mix((x < 0.0 ? -1.0 : 1.0) * (1.0 - e) / (1.0 + e), series, s < 0.0625);
 }
 )"},

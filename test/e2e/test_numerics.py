@@ -115,3 +115,16 @@ def test_nan_and_infinity_behave_as_in_numpy(check, operand):
             g.MaxPool(both, kernel_shape=[2]): pairs.max(2, keepdims=True),
         }
     check(g, *cases, expected=list(cases.values()))
+
+
+def test_a_nan_spreads_over_its_row_of_a_softmax_and_of_attention(check):
+    g = Graph()
+    queries, keys = g.normal(1, 2, 5, 8), g.normal(1, 2, 8, 6)
+    queries[0, 1, 2, 3] = keys[0, 0, 1, 4] = np.nan
+    q, values = g.input(queries), g.normal(1, 2, 6, 8)
+    mixed = g.MatMul(g.Softmax(g.MatMul(q, g.input(keys))), g.input(values))
+
+    def softmax(x):
+        return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+    check(g, g.Softmax(q), mixed, expected=[softmax(queries), softmax(queries @ keys) @ values])
