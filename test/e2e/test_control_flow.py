@@ -142,7 +142,7 @@ def test_a_squeeze_under_a_test_of_its_axis_needs_that_axis_to_be_one(check_runs
         c = Equal (length, one)
         {branch("p = Squeeze (x, one)", "q = Identity (x)")}
     }}""")
-    assert 'node "y" (If' in failed_run(check_runs(model, [normal(3, 1)]), normal(3, 2))
+    assert "axis 1 must be 1" in failed_run(check_runs(model, [normal(3, 1)]), normal(3, 2))
 
 
 def test_harmless_branches_need_no_readback(check_runs):

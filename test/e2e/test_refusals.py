@@ -119,7 +119,7 @@ def test_wrong_arithmetic_is_refused(tmp_path):
         g.Gelu(x, approximate="sigmoid"): "is none of",
         g.Cast(x, to=TensorProto.STRING): "element type STRING",
         g.Cast(x, to=2**32 + 1): "element type 4294967297",
-        g.Dropout(x, "", g.const(True)): "training mode",
+        g.Multinomial(x, sample_size=0): "positive sample_size",
         g.MatMul(x, x): "cannot be multiplied",
         g.MatMul(x, g.random()): "ranks from 1",
         g.MatMul(g.random(2, 3, 3), g.random(4, 3, 3)): "does not broadcast",

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from harness import Graph, command, inspect, refusal
+from harness import Graph, command, compile_model, inspect, refusal
 from onnx import TensorProto, save
 
 
@@ -111,8 +111,7 @@ def test_an_input_with_no_shape_needs_one(tmp_path):
 def test_const_takes_an_input_out_of_the_signature(tmp_path):
     g = Graph()
     model = g.model(g.Reshape(g.random(2, 6), g.input([3, -1], np.int64, name="sizes")))
-    message = refusal(model, tmp_path)
-    assert 'depends on graph input "sizes"' in message and "--const" in message
+    assert inspect(compile_model(model, tmp_path))["variants"][0]["readbacks"] == 1
 
     np.save(tmp_path / "sizes.npy", g.feeds["sizes"])
     assert (
@@ -120,7 +119,7 @@ def test_const_takes_an_input_out_of_the_signature(tmp_path):
     )
     report = inspect(tmp_path / "model.vkpack")
     assert [each["name"] for each in report["inputs"]] == ["x0"]
-    assert report["outputs"][0]["shape"] == [3, 4]
+    assert report["outputs"][0]["shape"] == [3, 4] and report["variants"][0]["readbacks"] == 0
 
 
 @pytest.mark.parametrize(
