@@ -142,7 +142,8 @@ def test_a_squeeze_under_a_test_of_its_axis_needs_that_axis_to_be_one(check_runs
         c = Equal (length, one)
         {branch("p = Squeeze (x, one)", "q = Identity (x)")}
     }}""")
-    assert "axis 1 must be 1" in failed_run(check_runs(model, [normal(3, 1)]), normal(3, 2))
+    message = failed_run(check_runs(model, [normal(3, 1)]), normal(3, 2))
+    assert 'input "x"' in message and "axis 1 must be 1" in message
 
 
 def test_harmless_branches_need_no_readback(check_runs):
