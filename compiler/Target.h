@@ -1,6 +1,8 @@
 #pragma once
 
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringRef.h"
 
 #include <array>
 #include <cstdint>
@@ -17,15 +19,35 @@ enum class ScheduleFamily : uint8_t {
   Cpu,
 };
 
+/// A subgroup's cooperative product of float16 matrices, summed in float32.
+struct MatrixShape {
+  /// A workgroup of so many invocations has a square block of this side, a matrix in each subgroup.
+  static constexpr int64_t kInvocations = 128, kBlock = 32;
+
+  int64_t rows, columns, depth, subgroupSize;
+
+  /// Whether the kernels can work with it. They stage matrices in runs of 8 elements.
+  bool tilesBlock() const {
+    return llvm::all_of(std::array{rows, columns, depth},
+                        [](int64_t side) { return side == 8 || side == 16; }) &&
+           kBlock / rows * (kBlock / columns) * subgroupSize == kInvocations;
+  }
+};
+
 /// What a variant of a pack may assume of its device. The defaults are Vulkan 1.1's guarantees.
 struct Target {
   std::string name;
   ScheduleFamily family = ScheduleFamily::Gpu;
   uint32_t vulkanMinorVersion = 1;
-  /// Named as in the pack format.
+  /// Those that kernels may use, named as in the pack format. A variant needs those that they do.
   std::vector<std::string> features;
   /// If not zero, pipelines require full subgroups of this size.
   int64_t subgroupSize = 0;
+  /// If there are any, products whose operands may be rounded to float16 use them.
+  std::vector<MatrixShape> matrixShapes;
+  /// The runtime prefers another variant on a CPU, or on a device of another vendor.
+  bool isOnlyForGpus = false;
+  uint32_t vendorId = 0;
 
   int64_t maxStorageBuffers = 4;
   int64_t maxBindingBytes = int64_t{128} << 20;
@@ -34,6 +56,15 @@ struct Target {
   int64_t maxWorkgroupCount = 65535;
   int64_t maxSharedBytes = 16384;
   int64_t maxPushConstantBytes = 128;
+
+  /// About what it takes to keep such a GPU busy.
+  int64_t enoughInvocations = 16384;
+  /// The sums that one invocation can keep in registers.
+  int64_t maxTotals = 32;
+  /// If not, shared memory is ordinary cached memory, and staging tiles there only costs.
+  bool hasFastSharedMemory = true;
+
+  bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
 };
 
 /// The named targets, or the default set if there is no name; the most specialised first.
