@@ -15,21 +15,15 @@ Device::Device(std::unique_ptr<Instance> owner, PhysicalDevice chosen, bool forc
                                           .queueCount = 1,
                                           .pQueuePriorities = &priority};
   const FeatureChain features(facts.apiVersion, facts.features);
-  VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                          .pNext = &features.head,
-                          .queueCreateInfoCount = 1,
-                          .pQueueCreateInfos = &queueInfo};
-
-  // Vulkan requires this extension to be enabled wherever it is offered.
-  const char *portability = "VK_KHR_portability_subset";
-  const auto extensions = enumerate<VkExtensionProperties>([&](auto *count, auto items) {
-    check(instance->vk().vkEnumerateDeviceExtensionProperties(facts.handle, nullptr, count, items),
-          "list the device's extensions");
-  });
-  if (hasExtension(extensions, portability)) {
-    info.enabledExtensionCount = 1;
-    info.ppEnabledExtensionNames = &portability;
-  }
+  std::vector<const char *> extensions = extensionsOfFeatures(facts.features);
+  if (facts.isPortabilitySubset)
+    extensions.push_back(kPortabilitySubset);
+  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                .pNext = &features.head,
+                                .queueCreateInfoCount = 1,
+                                .pQueueCreateInfos = &queueInfo,
+                                .enabledExtensionCount = static_cast<uint32_t>(extensions.size()),
+                                .ppEnabledExtensionNames = extensions.data()};
 
   VkDevice created = VK_NULL_HANDLE;
   check(instance->vk().vkCreateDevice(facts.handle, &info, nullptr, &created), "open the device");

@@ -12,9 +12,14 @@ struct Feature {
   std::string_view name;
   size_t byteOffset = 0;
   VkSubgroupFeatureFlags subgroupOperation = 0;
+  const char *extension = nullptr;
 };
 
 #define MEMBER(part, member) {.name = #member, .byteOffset = offsetof(FeatureChain, part.member)}
+#define EXTENDED(part, member, id)                                                                 \
+  {.name = #member,                                                                                \
+   .byteOffset = offsetof(FeatureChain, part.member),                                              \
+   .extension = VK_KHR_##id##_EXTENSION_NAME}
 #define SUBGROUP(text, bit) {.name = (text), .subgroupOperation = VK_SUBGROUP_FEATURE_##bit##_BIT}
 // robustBufferAccess is left out: it makes each access slower, and plans do not rely on it.
 constexpr Feature kFeatures[] = {
@@ -28,10 +33,14 @@ constexpr Feature kFeatures[] = {
     MEMBER(vulkan12, shaderInt8),
     MEMBER(vulkan12, shaderSubgroupExtendedTypes),
     MEMBER(vulkan12, storageBuffer8BitAccess),
+    MEMBER(vulkan12, vulkanMemoryModel),
+    MEMBER(vulkan12, vulkanMemoryModelDeviceScope),
     MEMBER(vulkan13, computeFullSubgroups),
     MEMBER(vulkan13, maintenance4), // For LocalSizeId, which glslang emits in SPIR-V 1.6.
     MEMBER(vulkan13, shaderIntegerDotProduct),
     MEMBER(vulkan13, subgroupSizeControl),
+    EXTENDED(matrices, cooperativeMatrix, COOPERATIVE_MATRIX),
+    EXTENDED(executables, pipelineExecutableInfo, PIPELINE_EXECUTABLE_PROPERTIES),
     SUBGROUP("subgroupArithmetic", ARITHMETIC),
     SUBGROUP("subgroupBallot", BALLOT),
     SUBGROUP("subgroupBasic", BASIC),
@@ -42,6 +51,7 @@ constexpr Feature kFeatures[] = {
     SUBGROUP("subgroupVote", VOTE),
 };
 #undef MEMBER
+#undef EXTENDED
 #undef SUBGROUP
 
 } // namespace
@@ -52,11 +62,31 @@ FeatureChain::FeatureChain(uint32_t apiVersion, const FeatureSet &features) {
     storage16.pNext = &vulkan12;
   if (apiVersion >= VK_API_VERSION_1_3)
     vulkan12.pNext = &vulkan13;
+  if (features.contains("cooperativeMatrix"))
+    matrices.pNext = std::exchange(head.pNext, &matrices);
+  if (features.contains("pipelineExecutableInfo"))
+    executables.pNext = std::exchange(head.pNext, &executables);
 
   const VkBool32 on = VK_TRUE;
   for (const Feature &feature : kFeatures)
     if (feature.subgroupOperation == 0 && features.contains(feature.name))
       std::memcpy(reinterpret_cast<std::byte *>(this) + feature.byteOffset, &on, sizeof on);
+}
+
+FeatureSet featuresOfExtensions(const std::vector<VkExtensionProperties> &extensions) {
+  FeatureSet features;
+  for (const Feature &feature : kFeatures)
+    if (feature.extension != nullptr && hasExtension(extensions, feature.extension))
+      features.emplace(feature.name);
+  return features;
+}
+
+std::vector<const char *> extensionsOfFeatures(const FeatureSet &features) {
+  std::vector<const char *> extensions;
+  for (const Feature &feature : kFeatures)
+    if (feature.extension != nullptr && features.contains(feature.name))
+      extensions.push_back(feature.extension);
+  return extensions;
 }
 
 FeatureSet offeredFeatures(const FeatureChain &chain, VkSubgroupFeatureFlags subgroupOperations) {
@@ -68,6 +98,9 @@ FeatureSet offeredFeatures(const FeatureChain &chain, VkSubgroupFeatureFlags sub
     if (on != VK_FALSE)
       offered.emplace(feature.name);
   }
+  // Enabled alone, it would forbid the device-scope atomics of kernels that do not even use it.
+  if (!offered.contains("vulkanMemoryModelDeviceScope"))
+    offered.erase("vulkanMemoryModel");
   return offered;
 }
 

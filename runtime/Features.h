@@ -13,7 +13,7 @@ using FeatureSet = std::set<std::string, std::less<>>;
 
 /// The feature structures of a Vulkan version, linked for a query or for creating a device.
 struct FeatureChain {
-  /// Turns on those of `features` that need turning on.
+  /// Turns on those of `features` that need turning on, and links their extensions' structures.
   explicit FeatureChain(uint32_t apiVersion, const FeatureSet &features = {});
   FeatureChain(const FeatureChain &) = delete;
   FeatureChain &operator=(const FeatureChain &) = delete;
@@ -26,7 +26,16 @@ struct FeatureChain {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceVulkan13Features vulkan13{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
+  VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR executables{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR};
 };
+
+/// The features that a device with these extensions can be asked about, beyond its version's.
+FeatureSet featuresOfExtensions(const std::vector<VkExtensionProperties> &extensions);
+/// The extensions that must be enabled with these features.
+std::vector<const char *> extensionsOfFeatures(const FeatureSet &features);
 
 /// The features that the runtime knows and that a queried chain and subgroup operations offer.
 FeatureSet offeredFeatures(const FeatureChain &chain, VkSubgroupFeatureFlags subgroupOperations);

@@ -40,7 +40,20 @@ void checkSymbol(const format::Symbol &symbol) {
     fail(VKPACK_BAD_PACK, "it has the range {}..{}", symbol.least(), symbol.greatest());
 }
 
-void checkKernel(const format::Kernel &kernel) {
+void checkSubgroupSize(uint32_t size) {
+  if (!std::has_single_bit(size))
+    fail(VKPACK_BAD_PACK, "it has the subgroup size {}, not a power of two", size);
+}
+
+void checkMatrixShape(const format::MatrixShape &shape) {
+  if (shape.rows() == 0 || shape.columns() == 0 || shape.depth() == 0)
+    fail(VKPACK_BAD_PACK, "it has a side of 0");
+  checkSubgroupSize(shape.subgroup_size());
+}
+
+void checkKernel(const format::Kernel &kernel, const format::Variant &variant) {
+  if (kernel.uses_matrices() && countOf(variant.matrix_shapes()) == 0)
+    fail(VKPACK_BAD_PACK, "it uses matrices, but the variant has no matrix shape");
   if (kernel.spirv()->size() < kSpirvHeaderWords || kernel.spirv()->Get(0) != kSpirvMagic)
     fail(VKPACK_BAD_PACK, "it is not SPIR-V");
   for (const format::Parameter *parameter : *kernel.parameters())
@@ -125,12 +138,15 @@ private:
   }
 
   void check(const format::Variant &variant) const {
-    if (variant.subgroup_size() != 0 && !std::has_single_bit(variant.subgroup_size()))
-      fail(VKPACK_BAD_PACK, "it has the subgroup size {}, not a power of two",
-           variant.subgroup_size());
+    if (variant.tuned_for() > format::DeviceKind::MAX)
+      fail(VKPACK_BAD_PACK, "it is tuned for an unknown kind of device");
+    if (variant.subgroup_size() != 0)
+      checkSubgroupSize(variant.subgroup_size());
+    checkEach(variant.matrix_shapes(), "matrix shape", checkMatrixShape);
     for (const uint32_t block : *variant.arena_blocks())
       checkExpression(block);
-    checkEach(variant.kernels(), "kernel", checkKernel);
+    checkEach(variant.kernels(), "kernel",
+              [&](const format::Kernel &kernel) { checkKernel(kernel, variant); });
     checkEach(variant.dispatches(), "dispatch", [&](const format::Dispatch &dispatch) {
       checkExpression(dispatch.flops());
       checkExpression(dispatch.stored_bytes());

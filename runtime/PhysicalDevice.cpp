@@ -28,6 +28,31 @@ vkpack_device_kind kindOf(VkPhysicalDeviceType type) {
   }
 }
 
+std::vector<MatrixSides> queryMatrices(const InstanceFunctions &vk, VkPhysicalDevice handle) {
+  VkPhysicalDeviceCooperativeMatrixPropertiesKHR support{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_PROPERTIES_KHR};
+  VkPhysicalDeviceProperties2 properties{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                         .pNext = &support};
+  vk.vkGetPhysicalDeviceProperties2(handle, &properties);
+  const auto list = vk.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR;
+  if (list == nullptr ||
+      (support.cooperativeMatrixSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0)
+    return {};
+
+  const auto products = enumerate<VkCooperativeMatrixPropertiesKHR>(
+      [&](auto *count, auto items) {
+        check(list(handle, count, items), "list the device's cooperative matrices");
+      },
+      {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+  std::vector<MatrixSides> matrices;
+  for (const VkCooperativeMatrixPropertiesKHR &each : products)
+    if (each.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && each.BType == each.AType &&
+        each.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && each.ResultType == each.CType &&
+        each.scope == VK_SCOPE_SUBGROUP_KHR && each.saturatingAccumulation == VK_FALSE)
+      matrices.push_back({.rows = each.MSize, .columns = each.NSize, .depth = each.KSize});
+  return matrices;
+}
+
 /// Fills in what needs Vulkan 1.1 or later to ask for.
 void queryCapabilities(const InstanceFunctions &vk, PhysicalDevice &device) {
   VkPhysicalDeviceVulkan13Properties vulkan13{
@@ -54,12 +79,21 @@ void queryCapabilities(const InstanceFunctions &vk, PhysicalDevice &device) {
   if ((vulkan13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0) {
     device.minRequiredSubgroupSize = vulkan13.minSubgroupSize;
     device.maxRequiredSubgroupSize = vulkan13.maxSubgroupSize;
+    device.maxSubgroupCount = vulkan13.maxComputeWorkgroupSubgroups;
   }
+  device.hasFastDotProduct = vulkan13.integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE;
 
-  FeatureChain chain(device.apiVersion);
+  const auto extensions = enumerate<VkExtensionProperties>([&](auto *count, auto items) {
+    check(vk.vkEnumerateDeviceExtensionProperties(device.handle, nullptr, count, items),
+          "list the device's extensions");
+  });
+  device.isPortabilitySubset = hasExtension(extensions, kPortabilitySubset);
+  FeatureChain chain(device.apiVersion, featuresOfExtensions(extensions));
   vk.vkGetPhysicalDeviceFeatures2(device.handle, &chain.head);
   const bool inCompute = (subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
   device.features = offeredFeatures(chain, inCompute ? subgroup.supportedOperations : 0);
+  if (device.features.contains("cooperativeMatrix"))
+    device.matrices = queryMatrices(vk, device.handle);
 }
 
 /// Lets tests cut dispatches into pieces without tensors of hundreds of megabytes.
@@ -92,6 +126,7 @@ std::optional<PhysicalDevice> queryIfUsable(const InstanceFunctions &vk, VkPhysi
   PhysicalDevice device{.handle = handle,
                         .name = properties.deviceName,
                         .kind = kindOf(properties.deviceType),
+                        .vendorId = properties.vendorID,
                         .apiVersion = properties.apiVersion,
                         .limits = properties.limits,
                         .queueFamily = static_cast<uint32_t>(family - families.begin()),

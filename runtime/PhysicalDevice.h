@@ -11,13 +11,22 @@
 
 namespace vkpack {
 
+/// The sides of a subgroup's cooperative product of float16 matrices, summed in float32.
+struct MatrixSides {
+  uint32_t rows, columns, depth;
+
+  bool operator==(const MatrixSides &) const = default;
+};
+
 /// What a device offers, as plain data.
 struct PhysicalDevice {
   VkPhysicalDevice handle = VK_NULL_HANDLE;
   std::string name;
   std::string driver;
   vkpack_device_kind kind = VKPACK_DEVICE_OTHER;
+  uint32_t vendorId = 0;
   uint32_t apiVersion = 0;
+  bool isPortabilitySubset = false;
   FeatureSet features;
   VkPhysicalDeviceLimits limits{};
   VkPhysicalDeviceMemoryProperties memory{};
@@ -26,6 +35,9 @@ struct PhysicalDevice {
   /// The sizes that a compute pipeline can require. Both are zero if it cannot require any.
   uint32_t minRequiredSubgroupSize = 0;
   uint32_t maxRequiredSubgroupSize = 0;
+  uint32_t maxSubgroupCount = 0; ///< In a workgroup whose subgroup size is required.
+  std::vector<MatrixSides> matrices;
+  bool hasFastDotProduct = false; ///< Of signed bytes, packed in fours.
   uint32_t queueFamily = 0;
   uint32_t timestampBits = 0;
 

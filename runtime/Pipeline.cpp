@@ -1,8 +1,10 @@
 #include "runtime/Pipeline.h"
 
 #include "runtime/Metadata.h"
+#include "runtime/VariantChoice.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <future>
 #include <string>
@@ -10,6 +12,12 @@
 
 namespace vkpack {
 namespace {
+
+/// The rows, columns and depth of a matrix shape.
+constexpr std::array<VkSpecializationMapEntry, 3> kSideConstants = {
+    {{.constantID = 0, .offset = 0, .size = 4},
+     {.constantID = 1, .offset = 4, .size = 4},
+     {.constantID = 2, .offset = 8, .size = 4}}};
 
 Owned<VkDescriptorSetLayout> createSetLayout(const Device &device, uint32_t descriptorCount) {
   std::vector<VkDescriptorSetLayoutBinding> bindings(descriptorCount);
@@ -39,7 +47,8 @@ Owned<VkPipelineLayout> createLayout(const Device &device, VkDescriptorSetLayout
                        "create a pipeline layout");
 }
 
-Pipeline createPipeline(const Device &device, const format::Kernel &kernel, uint32_t subgroupSize) {
+Pipeline createPipeline(const Device &device, const format::Variant &variant,
+                        const format::Kernel &kernel, VkPipelineCreateFlags flags) {
   const DeviceFunctions &vk = device.vk();
   const std::string action = "compile kernel \"" + kernel.name()->str() + '"';
   Pipeline pipeline;
@@ -53,11 +62,24 @@ Pipeline createPipeline(const Device &device, const format::Kernel &kernel, uint
 
   VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .flags = flags,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = *code,
                 .pName = "main"},
       .layout = *pipeline.layout};
+  uint32_t subgroupSize = variant.subgroup_size();
+  std::array<uint32_t, kSideConstants.size()> sides{};
+  const VkSpecializationInfo specialization{.mapEntryCount = kSideConstants.size(),
+                                            .pMapEntries = kSideConstants.data(),
+                                            .dataSize = sizeof sides,
+                                            .pData = sides.data()};
+  if (kernel.uses_matrices()) {
+    const format::MatrixShape &shape = *chooseMatrixShape(variant, device.physical());
+    sides = {shape.rows(), shape.columns(), shape.depth()};
+    subgroupSize = shape.subgroup_size();
+    info.stage.pSpecializationInfo = &specialization;
+  }
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo requiredSize{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = subgroupSize};
@@ -74,13 +96,14 @@ Pipeline createPipeline(const Device &device, const format::Kernel &kernel, uint
 
 } // namespace
 
-std::vector<Pipeline> createPipelines(const Device &device, const format::Variant &variant) {
+std::vector<Pipeline> createPipelines(const Device &device, const format::Variant &variant,
+                                      VkPipelineCreateFlags flags) {
   const uint32_t count = variant.kernels()->size();
   std::vector<Pipeline> pipelines(count);
   std::atomic<uint32_t> next = 0;
   const auto work = [&] {
     for (uint32_t i = next++; i < count; i = next++)
-      pipelines[i] = createPipeline(device, *variant.kernels()->Get(i), variant.subgroup_size());
+      pipelines[i] = createPipeline(device, variant, *variant.kernels()->Get(i), flags);
   };
 
   // With both policies, work is deferred to get() where no thread can be started.

@@ -14,7 +14,8 @@ struct Pipeline {
   Owned<VkPipeline> handle;
 };
 
-/// One for each of the variant's kernels, made on all cores.
-std::vector<Pipeline> createPipelines(const Device &device, const format::Variant &variant);
+/// One for each of the variant's kernels, made on all cores. The device must support it.
+std::vector<Pipeline> createPipelines(const Device &device, const format::Variant &variant,
+                                      VkPipelineCreateFlags flags = 0);
 
 } // namespace vkpack

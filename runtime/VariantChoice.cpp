@@ -16,6 +16,7 @@ struct Demands {
   uint64_t addresses = 0;
   uint64_t pushBytes = 0;
   uint64_t weightBlockBytes = 0;
+  bool usesMatrices = false;
 };
 
 Demands demandsOf(const format::Root &pack, const format::Variant &variant) {
@@ -25,6 +26,7 @@ Demands demandsOf(const format::Root &pack, const format::Variant &variant) {
     raise(most.descriptors, countParameters(*kernel, format::Reach::Descriptor));
     raise(most.addresses, countParameters(*kernel, format::Reach::Address));
     raise(most.pushBytes, pushConstantBytes(*kernel));
+    most.usesMatrices = most.usesMatrices || kernel->uses_matrices();
   }
   for (const uint32_t block : weightBlocksOf(variant))
     raise(most.weightBlockBytes, bufferBytes(pack.weight_blocks()->Get(block)->byte_count()));
@@ -55,9 +57,29 @@ FeatureSet featuresOf(const format::Variant &variant, const Demands &demands) {
     features.insert(name->str());
   if (demands.addresses != 0)
     features.insert("bufferDeviceAddress");
-  if (variant.subgroup_size() != 0)
+  if (variant.subgroup_size() != 0 || demands.usesMatrices)
     features.insert({"subgroupSizeControl", "computeFullSubgroups"});
+  if (demands.usesMatrices)
+    features.insert("cooperativeMatrix");
   return features;
+}
+
+bool canRequireSubgroups(uint32_t size, const PhysicalDevice &device) {
+  return size >= device.minRequiredSubgroupSize && size <= device.maxRequiredSubgroupSize;
+}
+
+std::string matrixNeedText(const format::Variant &variant, const PhysicalDevice &device) {
+  std::string wanted;
+  for (const format::MatrixShape *shape : *variant.matrix_shapes())
+    appendItem(wanted,
+               std::format("{}x{}x{} in subgroups of {}", shape->rows(), shape->columns(),
+                           shape->depth(), shape->subgroup_size()),
+               " or ");
+  std::string offered;
+  for (const MatrixSides &sides : device.matrices)
+    appendItem(offered, std::format("{}x{}x{}", sides.rows, sides.columns, sides.depth));
+  return std::format("float16 matrices of {} (it has {})", wanted,
+                     offered.empty() ? "none" : offered);
 }
 
 /// Lists what the variant needs and the device lacks. Empty if it can run.
@@ -74,8 +96,11 @@ std::string unmetNeeds(const format::Root &pack, const format::Variant &variant,
       appendItem(needs, isKnownFeature(name) ? name : name + " (unknown to this runtime)");
 
   const uint32_t size = variant.subgroup_size();
-  if (size != 0 && (size < device.minRequiredSubgroupSize || size > device.maxRequiredSubgroupSize))
+  if (size != 0 && !canRequireSubgroups(size, device))
     appendItem(needs, std::format("subgroups of {}", size));
+  const format::MatrixShape *shape = chooseMatrixShape(variant, device);
+  if (demands.usesMatrices && shape == nullptr)
+    appendItem(needs, matrixNeedText(variant, device));
 
   const auto checkLimit = [&](const char *name, uint64_t demand, uint64_t limit) {
     if (demand > limit)
@@ -86,15 +111,38 @@ std::string unmetNeeds(const format::Root &pack, const format::Variant &variant,
              limits.maxPerStageDescriptorStorageBuffers);
   checkLimit("maxPushConstantsSize", demands.pushBytes, limits.maxPushConstantsSize);
   checkLimit("maxMemoryAllocationSize", demands.weightBlockBytes, device.maxBufferBytes);
+  const uint32_t invocations = variant.invocation_count();
+  checkLimit("maxComputeWorkGroupInvocations", invocations, limits.maxComputeWorkGroupInvocations);
+  checkLimit("maxComputeWorkGroupSize[0]", invocations, limits.maxComputeWorkGroupSize[0]);
+  checkLimit("maxComputeSharedMemorySize", variant.shared_bytes(),
+             limits.maxComputeSharedMemorySize);
+  for (const uint32_t required : {size, shape != nullptr ? shape->subgroup_size() : 0})
+    if (required != 0 && canRequireSubgroups(required, device))
+      checkLimit("maxComputeWorkgroupSubgroups", invocations / required, device.maxSubgroupCount);
   return needs;
 }
 
 bool isTunedFor(const format::Variant &variant, const PhysicalDevice &device) {
-  return variant.tuned_for() == format::DeviceKind::Any ||
-         (variant.tuned_for() == format::DeviceKind::Cpu && device.kind == VKPACK_DEVICE_CPU);
+  const format::DeviceKind kind =
+      device.kind == VKPACK_DEVICE_CPU ? format::DeviceKind::Cpu : format::DeviceKind::Gpu;
+  return (variant.tuned_for() == format::DeviceKind::Any || variant.tuned_for() == kind) &&
+         (variant.vendor_id() == 0 || variant.vendor_id() == device.vendorId);
 }
 
 } // namespace
+
+const format::MatrixShape *chooseMatrixShape(const format::Variant &variant,
+                                             const PhysicalDevice &device) {
+  for (uint32_t i = 0; i < countOf(variant.matrix_shapes()); ++i) {
+    const format::MatrixShape *shape = variant.matrix_shapes()->Get(i);
+    const MatrixSides sides{
+        .rows = shape->rows(), .columns = shape->columns(), .depth = shape->depth()};
+    if (std::ranges::count(device.matrices, sides) != 0 &&
+        canRequireSubgroups(shape->subgroup_size(), device))
+      return shape;
+  }
+  return nullptr;
+}
 
 uint32_t chooseVariant(const Metadata &pack, const PhysicalDevice &device,
                        std::string_view target) {

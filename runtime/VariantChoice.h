@@ -11,4 +11,8 @@ namespace vkpack {
 /// The error says what the device lacks for each candidate.
 uint32_t chooseVariant(const Metadata &pack, const PhysicalDevice &device, std::string_view target);
 
+/// The first of the variant's matrix shapes that the device offers, or null.
+const format::MatrixShape *chooseMatrixShape(const format::Variant &variant,
+                                             const PhysicalDevice &device);
+
 } // namespace vkpack

@@ -17,18 +17,22 @@ PFN_vkVoidFunction required(PFN_vkVoidFunction function, const char *name) {
 } // namespace
 
 #define VKPACK_LOAD(name) name = reinterpret_cast<PFN_##name>(find(#name));
+#define VKPACK_LOAD_OPTIONAL(owner, name) name = reinterpret_cast<PFN_##name>(lookUp(owner, #name));
 void InstanceFunctions::load(PFN_vkGetInstanceProcAddr lookUp, VkInstance instance) {
   const auto find = [&](const char *name) { return required(lookUp(instance, name), name); };
   VKPACK_INSTANCE_FUNCTIONS(VKPACK_LOAD)
+  VKPACK_LOAD_OPTIONAL(instance, vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)
 }
 
 void DeviceFunctions::load(PFN_vkGetDeviceProcAddr lookUp, VkDevice device) {
   const auto find = [&](const char *name) { return required(lookUp(device, name), name); };
   VKPACK_DEVICE_FUNCTIONS(VKPACK_LOAD)
-  vkGetBufferDeviceAddress =
-      reinterpret_cast<PFN_vkGetBufferDeviceAddress>(lookUp(device, "vkGetBufferDeviceAddress"));
+  VKPACK_LOAD_OPTIONAL(device, vkGetBufferDeviceAddress)
+  VKPACK_LOAD_OPTIONAL(device, vkGetPipelineExecutablePropertiesKHR)
+  VKPACK_LOAD_OPTIONAL(device, vkGetPipelineExecutableStatisticsKHR)
 }
 #undef VKPACK_LOAD
+#undef VKPACK_LOAD_OPTIONAL
 
 void check(VkResult result, const char *action) {
   if (result >= VK_SUCCESS)

@@ -70,28 +70,36 @@ namespace vkpack {
 /// The Vulkan version that the library asks for. A newer device is used as one of this version.
 inline constexpr uint32_t kApiVersion = VK_MAKE_API_VERSION(0, 1, 4, 0);
 
+/// Vulkan requires this extension to be enabled wherever it is offered.
+inline constexpr const char *kPortabilitySubset = "VK_KHR_portability_subset";
+
 #define VKPACK_DECLARE(name) PFN_##name name = nullptr;
 struct InstanceFunctions {
   void load(PFN_vkGetInstanceProcAddr lookUp, VkInstance instance);
   VKPACK_INSTANCE_FUNCTIONS(VKPACK_DECLARE)
+  VKPACK_DECLARE(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR) ///< May be null.
 };
 
 struct DeviceFunctions {
   void load(PFN_vkGetDeviceProcAddr lookUp, VkDevice device);
   VKPACK_DEVICE_FUNCTIONS(VKPACK_DECLARE)
   VKPACK_DECLARE(vkGetBufferDeviceAddress) ///< Null before Vulkan 1.2.
+  /// Null without the feature pipelineExecutableInfo.
+  VKPACK_DECLARE(vkGetPipelineExecutablePropertiesKHR)
+  VKPACK_DECLARE(vkGetPipelineExecutableStatisticsKHR)
 };
 #undef VKPACK_DECLARE
 
 /// Throws "cannot <action>: <result>" if the result is an error.
 void check(VkResult result, const char *action);
 
-/// Vulkan's two-call idiom: `list(&count, items)` is asked first for the count.
+/// Vulkan's two-call idiom: `list(&count, items)` is asked first for the count. It gets copies
+/// of `blank` to fill in.
 template <typename Item, typename List>
-std::vector<Item> enumerate(List list) {
+std::vector<Item> enumerate(List list, const Item &blank = {}) {
   uint32_t count = 0;
   list(&count, nullptr);
-  std::vector<Item> items(count);
+  std::vector<Item> items(count, blank);
   list(&count, items.data());
   items.resize(count);
   return items;

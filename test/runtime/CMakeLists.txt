@@ -14,13 +14,14 @@ function(add_test_kernel name file vulkan)
 endfunction()
 add_test_kernel(add add 1.1)
 add_test_kernel(add_by_address add_by_address 1.3)
+add_test_kernel(add_with_matrices add_with_matrices 1.2)
 add_test_kernel(scale scale 1.1)
 add_test_kernel(scale_by_address scale 1.3 -DBY_ADDRESS)
 add_test_kernel(truncate truncate 1.1)
 
 add_executable(vkpack-library-test
-  ChoiceTest.cpp Driver.cpp ExpressionsTest.cpp LaunchTest.cpp PackTest.cpp SessionTest.cpp
-  ShapesTest.cpp StateTest.cpp StepsTest.cpp)
+  ChoiceTest.cpp Driver.cpp ExpressionsTest.cpp LaunchTest.cpp MatricesTest.cpp PackTest.cpp
+  SessionTest.cpp ShapesTest.cpp StateTest.cpp StepsTest.cpp)
 target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-static)
 set_target_properties(vkpack-library-test PROPERTIES BUILD_RPATH "${VKPACK_LOADER_DIR}")
 

@@ -62,6 +62,12 @@ protected:
     });
   }
 
+  /// Makes the device one that "portable" can use matrices on.
+  void offerMatrices(std::vector<MatrixSides> matrices) {
+    device.features.insert({"cooperativeMatrix", "shaderFloat16", "vulkanMemoryModel"});
+    device.matrices = std::move(matrices);
+  }
+
   TestPack pack;
   PhysicalDevice device{.name = "Soft",
                         .kind = VKPACK_DEVICE_CPU,
@@ -89,6 +95,65 @@ TEST_F(VariantChoice, AGpuTakesTheCpuVariantOnlyByNameOrAsTheLastResort) {
   EXPECT_EQ(chosen("cpu"), "cpu");
   pack.root.variants.pop_back();
   EXPECT_EQ(chosen(), "cpu");
+}
+
+TEST_F(VariantChoice, AVariantForOtherDevicesIsTheLastResort) {
+  pack.cpu().tuned_for = format::DeviceKind::Gpu;
+  EXPECT_EQ(chosen(), "portable");
+  device.kind = VKPACK_DEVICE_VIRTUAL_GPU;
+  EXPECT_EQ(chosen(), "cpu");
+  pack.cpu().vendor_id = 0x1002;
+  EXPECT_EQ(chosen(), "portable");
+  device.vendorId = 0x1002;
+  EXPECT_EQ(chosen(), "cpu");
+  device.vendorId = 0x8086;
+  pack.root.variants.pop_back();
+  EXPECT_EQ(chosen(), "cpu");
+}
+
+TEST_F(VariantChoice, WorkgroupsMustFit) {
+  pack.cpu().invocation_count = 256;
+  pack.cpu().shared_bytes = 32768;
+  for (const char *limit :
+       {"maxComputeWorkGroupInvocations of 256", "maxComputeWorkGroupSize[0] of 256",
+        "maxComputeSharedMemorySize of 32768", "maxComputeWorkgroupSubgroups of 32"})
+    EXPECT_THAT(chosen("cpu"), HasSubstr(limit));
+  device.limits.maxComputeWorkGroupInvocations = device.limits.maxComputeWorkGroupSize[0] = 256;
+  device.limits.maxComputeSharedMemorySize = 32768;
+  device.maxSubgroupCount = 32;
+  EXPECT_EQ(chosen(), "cpu");
+}
+
+TEST_F(VariantChoice, NamesTheMatricesThatAreMissing) {
+  pack.useMatrices({{16, 16, 16, 32}, {8, 16, 16, 16}});
+  EXPECT_THAT(chosen("portable"),
+              HasSubstr("needs cooperativeMatrix, shaderFloat16, vulkanMemoryModel, float16 "
+                        "matrices of 16x16x16 in subgroups of 32 or 8x16x16 in subgroups of 16 "
+                        "(it has none)"));
+  offerMatrices({{16, 8, 16}, {16, 8, 8}});
+  EXPECT_THAT(chosen("portable"), HasSubstr("(it has 16x8x16, 16x8x8)"));
+}
+
+TEST_F(VariantChoice, TakesTheFirstMatrixShapeWhoseSubgroupsCanBeRequired) {
+  pack.useMatrices({{16, 16, 16, 32}, {8, 16, 16, 16}});
+  offerMatrices({{8, 16, 16}, {16, 16, 16}});
+  EXPECT_EQ(chosen("portable"), "portable");
+  const std::string bytes = pack.bytes();
+  const PackFile file(std::as_bytes(std::span(bytes)));
+  const format::Variant &variant = *file.metadata()->root().variants()->Get(1);
+  EXPECT_EQ(chooseMatrixShape(variant, device)->rows(), 16);
+  device.maxRequiredSubgroupSize = 16;
+  EXPECT_EQ(chooseMatrixShape(variant, device)->rows(), 8);
+  device.maxRequiredSubgroupSize = 8;
+  EXPECT_EQ(chooseMatrixShape(variant, device), nullptr);
+}
+
+TEST(FeatureChoice, TheMemoryModelIsLeftOffWithoutDeviceScope) {
+  const auto offered = [](const FeatureSet &features) {
+    return offeredFeatures(FeatureChain(VK_API_VERSION_1_2, features), 0);
+  };
+  EXPECT_THAT(offered({"vulkanMemoryModel"}), IsEmpty());
+  EXPECT_EQ(offered({"vulkanMemoryModel", "vulkanMemoryModelDeviceScope"}).size(), 2);
 }
 
 TEST_F(VariantChoice, NamesAllThatIsMissing) {

@@ -175,6 +175,10 @@ TEST(Pack, EachUnsoundFieldIsNamed) {
   expectBad("outside", [](TestPack &p) { ++p.root.weight_blocks[1]->byte_count; });
   expectBad("outside", [](TestPack &p) { p.root.weight_blocks[1]->byte_count = UINT64_MAX; });
   expectBad("power of two", [](TestPack &p) { p.cpu().subgroup_size = 6; });
+  expectBad("unknown kind of device", [](TestPack &p) { p.cpu().tuned_for = DeviceKind{3}; });
+  expectBad("no matrix shape", [](TestPack &p) { p.useMatrices({}); });
+  expectBad("shape 0: it has a side of 0", [](TestPack &p) { p.useMatrices({{8, 0, 8, 8}}); });
+  expectBad("subgroup size 0", [](TestPack &p) { p.useMatrices({{8, 8, 8, 0}}); });
   expectBad("not SPIR-V", [](TestPack &p) { p.cpu().kernels[0]->spirv.clear(); });
   expectBad("unknown kind",
             [](TestPack &p) { p.cpu().kernels[0]->parameters[0]->reach = Reach{2}; });

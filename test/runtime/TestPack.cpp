@@ -1,6 +1,7 @@
 #include "test/runtime/TestPack.h"
 
 #include "runtime/Tensor.h"
+#include "runtime/Vulkan.h"
 
 #include <numeric>
 
@@ -62,6 +63,16 @@ TestPack::TestPack(uint64_t weightOffset) {
   variant("portable");
   kernel("add", addCode(), 2, Reach::Descriptor);
   addPlan();
+}
+
+void TestPack::useMatrices(std::vector<MatrixShape> shapes) {
+  portable().api_version = VK_API_VERSION_1_3;
+  portable().features = {"shaderFloat16", "vulkanMemoryModel"};
+  portable().matrix_shapes = std::move(shapes);
+  portable().kernels[0]->uses_matrices = true;
+  portable().kernels[0]->spirv =
+#include "add_with_matrices.inc"
+      ;
 }
 
 MatrixPack::MatrixPack() {

@@ -17,6 +17,9 @@ struct TestPack : PackBuilder {
   /// `w` starts at `weightOffset` in the second block of weights. Nothing binds the first.
   explicit TestPack(uint64_t weightOffset = 256);
 
+  /// Gives "portable" a kernel that is right only with matrices of 8x8x8.
+  void useMatrices(std::vector<format::MatrixShape> shapes);
+
   format::VariantT &cpu() { return *root.variants.front(); }
   format::VariantT &portable() { return *root.variants.back(); }
   /// The first of "portable" binds the input, the weights and an output, in this order.
