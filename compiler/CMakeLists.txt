@@ -33,3 +33,8 @@ target_link_libraries(vkmlc-compiler
   PUBLIC vkmlc-codegen
   PRIVATE vkmlc-passes vkpack-format ONNX::onnx protobuf::libprotobuf Threads::Threads)
 target_precompile_headers(vkmlc-compiler REUSE_FROM vkmlc-dialects)
+
+# Targets from profiles and from the local device. The shared runtime opens Vulkan only when asked.
+target_sources(vkmlc-codegen PRIVATE
+  NamedTargets.cpp NativeDevice.cpp Profile.cpp ProfileTargets.cpp)
+target_link_libraries(vkmlc-codegen PRIVATE vkpack nlohmann_json::nlohmann_json)

@@ -1,100 +1,104 @@
 #include "compiler/Target.h"
 
 #include "compiler/Errors.h"
+#include "compiler/NamedTargets.h"
+#include "compiler/NativeDevice.h"
+#include "compiler/ProfileTargets.h"
 
-#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
 
 namespace vkmlc {
 namespace {
 
-constexpr MatrixShape kSquareShape{16, 16, 16, 32}; // NVIDIA from RTX 20 on, AMD from RDNA3 on.
-constexpr MatrixShape kXe2Shape{8, 16, 16, 16};     // Earlier Arcs are often faster without theirs.
-/// No GPU has it. It lets the very kernels that ship run on lavapipe.
-constexpr MatrixShape kLavapipeShape{8, 8, 8, 8};
+using llvm::ArrayRef;
+using llvm::StringRef;
 
-/// What tells one kind of GPU from another. One plan serves all targets, so none has more or
-/// longer bindings than Vulkan guarantees.
-struct Gpu {
-  const char *name;
-  uint32_t vendorId, vulkanMinorVersion;
-  int64_t maxInvocations, maxSharedBytes, enoughInvocations, maxTotals;
-  bool hasFastDotProduct = false;
-  bool hasFastSharedMemory = true;
-  std::vector<MatrixShape> matrixShapes;
-};
+/// The targets of the variants that one name gives.
+using Group = std::vector<Target>;
 
-Target toTarget(const Gpu &gpu) {
-  Target target{.name = gpu.name,
-                .vulkanMinorVersion = gpu.vulkanMinorVersion,
-                .features = {"storageBuffer16BitAccess", "subgroupArithmetic", "subgroupBasic"},
-                .matrixShapes = gpu.matrixShapes,
-                .isOnlyForGpus = true,
-                .vendorId = gpu.vendorId,
-                .maxInvocations = gpu.maxInvocations,
-                .maxWorkgroupSize = {gpu.maxInvocations, gpu.maxInvocations, 64},
-                .maxSharedBytes = gpu.maxSharedBytes,
-                .enoughInvocations = gpu.enoughInvocations,
-                .maxTotals = gpu.maxTotals,
-                .hasFastSharedMemory = gpu.hasFastSharedMemory};
-  if (gpu.hasFastDotProduct)
-    target.features.emplace_back("shaderIntegerDotProduct");
-  return target;
+/// Takes the first name. That of a file may have been split at its commas, as vulkaninfo's are.
+std::string takeName(ArrayRef<std::string> &names) {
+  size_t count = names.size();
+  while (count > 1 && !llvm::sys::fs::exists(llvm::join(names.take_front(count), ",")))
+    --count;
+  const std::string name = llvm::join(names.take_front(count), ",");
+  names = names.drop_front(count);
+  return name;
 }
 
-/// The most specialised first.
-std::vector<Target> namedTargets() {
-  // clang-format off
-  const Gpu gpus[] = {
-      //          vendor  1.x  group  shared  enough  totals  dot  shared
-      {"nvidia",  0x10DE,  3,   256,  49152,  65536,   64,  true,  true,  {kSquareShape, kLavapipeShape}},
-      {"amd",     0x1002,  3,   256,  32768,  32768,   64,  true,  true,  {kSquareShape, kLavapipeShape}},
-      {"intel",   0x8086,  3,   256,  32768,  16384,   32,  true,  true,  {kXe2Shape, kLavapipeShape}},
-      {"apple",   0x106B,  2,   256,  32768,  16384,   32,  false, true},
-      {"adreno",  0x5143,  1,   128,  16384,   8192,   32,  false, true},
-      {"mali",    0x13B5,  1,   128,  16384,   4096,   16,  false, false},
-      {"desktop", 0,       3,   256,  32768,  32768,   64,  true,  true,  {kSquareShape, kXe2Shape, kLavapipeShape}},
-  };
-  // clang-format on
-  std::vector<Target> targets = {
-      {.name = "cpu",
-       .family = ScheduleFamily::Cpu,
-       .vulkanMinorVersion = 3,
-       .features = {"bufferDeviceAddress", "computeFullSubgroups", "shaderInt64",
-                    "storageBuffer16BitAccess", "subgroupBasic", "subgroupShuffle",
-                    "subgroupSizeControl"},
-       .subgroupSize = 8}};
-  llvm::append_range(targets, llvm::map_range(gpus, toTarget));
-  targets.push_back({.name = "portable"});
-  return targets;
-}
-
-/// Adds the target, and ahead of it one that uses its matrix shapes.
-void appendVariants(std::vector<Target> &targets, Target target) {
-  if (!target.matrixShapes.empty()) {
-    Target &cooperative = targets.emplace_back(target);
-    cooperative.name += "-coopmat";
-    llvm::append_values(cooperative.features, "computeFullSubgroups", "cooperativeMatrix",
-                        "shaderFloat16", "subgroupSizeControl", "vulkanMemoryModel");
-    target.matrixShapes.clear();
+Profile findProfile(StringRef name, StringRef nativeProfile) {
+  constexpr StringRef kSuffix = ".json";
+  if (name == "native") {
+    Profile profile =
+        parseProfile(nativeProfile.empty() ? describeNativeDevice() : nativeProfile.str(),
+                     "the local device's profile");
+    profile.name = name;
+    return profile;
   }
-  targets.push_back(std::move(target));
+  if (name.ends_with_insensitive(kSuffix))
+    return readProfile(name, "");
+  if (const size_t suffix = name.rfind_insensitive(".json#"); suffix != StringRef::npos)
+    return readProfile(name.take_front(suffix + kSuffix.size()),
+                       name.drop_front(suffix + kSuffix.size() + 1));
+  throw Refusal(
+      "unknown target " + quote(name),
+      "the targets are " +
+          llvm::join(llvm::map_range(namedTargets(), [](auto &each) { return each.name; }), ", ") +
+          ", native, and Vulkan Profiles files, whose names end in .json");
+}
+
+/// Orders profiles by what they demand, so that a device that meets two gets the better one.
+bool isMoreSpecialised(const Group &a, const Group &b) {
+  const auto demands = [](const Group &group) {
+    const Target &target = group.back();
+    return std::tuple(target.name.starts_with("native"), target.vulkanMinorVersion, group.size(),
+                      target.features.size(), target.maxInvocations, target.maxSharedBytes,
+                      target.name);
+  };
+  return demands(a) > demands(b);
 }
 
 } // namespace
 
-std::vector<Target> findTargets(llvm::ArrayRef<std::string> names) {
+std::vector<Target> findTargets(ArrayRef<std::string> names, StringRef nativeProfile) {
   if (names.empty())
     return findTargets({"cpu", "desktop", "portable"});
-  const std::vector<Target> named = namedTargets();
-  const auto known = llvm::map_to_vector(named, [](const Target &target) { return target.name; });
-  for (const std::string &name : names)
-    if (!llvm::is_contained(known, name))
-      throw Refusal("unknown target " + quote(name), "the targets are " + llvm::join(known, ", "));
+  std::set<std::string> wanted;
+  std::vector<Profile> profiles;
+  while (!names.empty()) {
+    const std::string name = takeName(names);
+    if (llvm::any_of(namedTargets(), [&](const Target &target) { return target.name == name; }))
+      wanted.insert(name);
+    else if (Profile profile = findProfile(name, nativeProfile);
+             !llvm::is_contained(profiles, profile))
+      profiles.push_back(std::move(profile));
+  }
+
+  // A device's own profile goes ahead of all named targets, and a general one only of portable.
+  std::vector<Group> groups, general;
+  for (const Profile &profile : profiles)
+    (profile.vendorId != 0 ? groups : general).push_back(variantsOf(profile));
+  llvm::sort(groups, isMoreSpecialised);
+  llvm::sort(general, isMoreSpecialised);
+  for (const Target &target : namedTargets()) {
+    if (target.name == "portable")
+      llvm::append_range(groups, general);
+    if (wanted.contains(target.name))
+      groups.push_back(variantsOf(target));
+  }
+
   std::vector<Target> targets;
-  for (const Target &target : named)
-    if (llvm::is_contained(names, target.name))
-      appendVariants(targets, target);
+  std::set<std::string> taken;
+  for (const Group &group : groups)
+    for (const Target &target : group) {
+      if (target.name.empty())
+        throw Refusal("a profile has no name");
+      if (!taken.insert(target.name).second)
+        throw Refusal("two different targets are named " + quote(target.name),
+                      "rename a profile in its file");
+      targets.push_back(target);
+    }
   return targets;
 }
 

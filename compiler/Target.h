@@ -67,7 +67,9 @@ struct Target {
   bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
 };
 
-/// The named targets, or the default set if there is no name; the most specialised first.
-std::vector<Target> findTargets(llvm::ArrayRef<std::string> names);
+/// The targets for these names and profile files, or the default set if there are none; the most
+/// specialised first. If `nativeProfile` is not empty, it stands for describeNativeDevice().
+std::vector<Target> findTargets(llvm::ArrayRef<std::string> names,
+                                llvm::StringRef nativeProfile = {});
 
 } // namespace vkmlc

@@ -1,6 +1,7 @@
 // The C API: it checks arguments, and turns exceptions into statuses.
 
 #include "runtime/Error.h"
+#include "runtime/Report.h"
 #include "runtime/Session.h"
 #include "runtime/Tensor.h"
 
@@ -25,6 +26,9 @@ struct vkpack_device_list {
 };
 struct vkpack_model : Model {
   using Model::Model;
+};
+struct vkpack_report : Report {
+  using Report::Report;
 };
 struct vkpack_session : Session {
   using Session::Session;
@@ -190,6 +194,21 @@ const vkpack_model_desc *vkpack_model_describe(const vkpack_model *model) {
 }
 
 void vkpack_model_destroy(vkpack_model *model) { delete model; }
+
+vkpack_status vkpack_report_create(vkpack_device *device, const vkpack_pack *pack,
+                                   const vkpack_model_info *info, vkpack_report **out_report) {
+  return create(out_report, [&] {
+    return std::make_unique<vkpack_report>(required(device, "device"),
+                                           required(pack, "pack").metadata(),
+                                           orEmpty(readInfo(info).variant));
+  });
+}
+
+const vkpack_report_desc *vkpack_report_describe(const vkpack_report *report) {
+  return report != nullptr ? &report->desc() : nullptr;
+}
+
+void vkpack_report_destroy(vkpack_report *report) { delete report; }
 
 vkpack_status vkpack_session_create(const vkpack_model *model, const vkpack_session_info *info,
                                     vkpack_session **out_session) {

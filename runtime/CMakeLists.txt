@@ -25,10 +25,11 @@ target_compile_definitions(vkpack-internal INTERFACE VK_NO_PROTOTYPES)
 target_link_libraries(vkpack-internal INTERFACE vkpack-format)
 
 add_library(vkpack-objects OBJECT
-  Arena.cpp Buffer.cpp Commands.cpp Device.cpp Expressions.cpp Features.cpp Instance.cpp Loader.cpp
-  Metadata.cpp MetadataCheck.cpp Model.cpp PackFile.cpp PhysicalDevice.cpp Pieces.cpp Pipeline.cpp
-  Plan.cpp Profiler.cpp Recording.cpp Session.cpp SessionMemory.cpp Sizes.cpp StateLayout.cpp
-  Tensor.cpp TensorBuffer.cpp Transfer.cpp VariantChoice.cpp Vulkan.cpp)
+  Arena.cpp Buffer.cpp Commands.cpp Device.cpp DeviceProfile.cpp Expressions.cpp Features.cpp
+  Instance.cpp Loader.cpp Metadata.cpp MetadataCheck.cpp Model.cpp PackFile.cpp PhysicalDevice.cpp
+  Pieces.cpp Pipeline.cpp Plan.cpp Profiler.cpp Recording.cpp Report.cpp Session.cpp
+  SessionMemory.cpp Sizes.cpp StateLayout.cpp Tensor.cpp TensorBuffer.cpp Transfer.cpp
+  VariantChoice.cpp Vulkan.cpp)
 
 # Api.cpp is compiled for each, since only a DLL may mark its functions for export.
 add_library(vkpack SHARED Api.cpp $<TARGET_OBJECTS:vkpack-objects>)

@@ -10,37 +10,46 @@ namespace {
 /// A feature is either a VkBool32 in the chain or a subgroup operation, which is always on.
 struct Feature {
   std::string_view name;
+  FeatureSpelling spelling;
   size_t byteOffset = 0;
   VkSubgroupFeatureFlags subgroupOperation = 0;
   const char *extension = nullptr;
 };
 
-#define MEMBER(part, member) {.name = #member, .byteOffset = offsetof(FeatureChain, part.member)}
-#define EXTENDED(part, member, id)                                                                 \
+#define MEMBER(part, type, member, needs)                                                          \
   {.name = #member,                                                                                \
+   .spelling = {.structure = "VkPhysicalDevice" #type},                                            \
    .byteOffset = offsetof(FeatureChain, part.member),                                              \
-   .extension = VK_KHR_##id##_EXTENSION_NAME}
-#define SUBGROUP(text, bit) {.name = (text), .subgroupOperation = VK_SUBGROUP_FEATURE_##bit##_BIT}
+   .extension = (needs)}
+#define VULKAN10(member) MEMBER(head.features, Features, member, nullptr)
+#define VULKAN12(member) MEMBER(vulkan12, Vulkan12Features, member, nullptr)
+#define VULKAN13(member) MEMBER(vulkan13, Vulkan13Features, member, nullptr)
+#define SUBGROUP(text, bit)                                                                        \
+  {.name = (text),                                                                                 \
+   .spelling = {.subgroupBit = "VK_SUBGROUP_FEATURE_" #bit "_BIT"},                                \
+   .subgroupOperation = VK_SUBGROUP_FEATURE_##bit##_BIT}
 // robustBufferAccess is left out: it makes each access slower, and plans do not rely on it.
 constexpr Feature kFeatures[] = {
-    MEMBER(head.features, shaderFloat64),
-    MEMBER(head.features, shaderInt16),
-    MEMBER(head.features, shaderInt64),
-    MEMBER(storage16, storageBuffer16BitAccess),
-    MEMBER(vulkan12, bufferDeviceAddress),
-    MEMBER(vulkan12, scalarBlockLayout),
-    MEMBER(vulkan12, shaderFloat16),
-    MEMBER(vulkan12, shaderInt8),
-    MEMBER(vulkan12, shaderSubgroupExtendedTypes),
-    MEMBER(vulkan12, storageBuffer8BitAccess),
-    MEMBER(vulkan12, vulkanMemoryModel),
-    MEMBER(vulkan12, vulkanMemoryModelDeviceScope),
-    MEMBER(vulkan13, computeFullSubgroups),
-    MEMBER(vulkan13, maintenance4), // For LocalSizeId, which glslang emits in SPIR-V 1.6.
-    MEMBER(vulkan13, shaderIntegerDotProduct),
-    MEMBER(vulkan13, subgroupSizeControl),
-    EXTENDED(matrices, cooperativeMatrix, COOPERATIVE_MATRIX),
-    EXTENDED(executables, pipelineExecutableInfo, PIPELINE_EXECUTABLE_PROPERTIES),
+    VULKAN10(shaderFloat64),
+    VULKAN10(shaderInt16),
+    VULKAN10(shaderInt64),
+    MEMBER(storage16, 16BitStorageFeatures, storageBuffer16BitAccess, nullptr),
+    VULKAN12(bufferDeviceAddress),
+    VULKAN12(scalarBlockLayout),
+    VULKAN12(shaderFloat16),
+    VULKAN12(shaderInt8),
+    VULKAN12(shaderSubgroupExtendedTypes),
+    VULKAN12(storageBuffer8BitAccess),
+    VULKAN12(vulkanMemoryModel),
+    VULKAN12(vulkanMemoryModelDeviceScope),
+    VULKAN13(computeFullSubgroups),
+    VULKAN13(maintenance4), // For LocalSizeId, which glslang emits in SPIR-V 1.6.
+    VULKAN13(shaderIntegerDotProduct),
+    VULKAN13(subgroupSizeControl),
+    MEMBER(matrices, CooperativeMatrixFeaturesKHR, cooperativeMatrix,
+           VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME),
+    MEMBER(executables, PipelineExecutablePropertiesFeaturesKHR, pipelineExecutableInfo,
+           VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME),
     SUBGROUP("subgroupArithmetic", ARITHMETIC),
     SUBGROUP("subgroupBallot", BALLOT),
     SUBGROUP("subgroupBasic", BASIC),
@@ -51,7 +60,9 @@ constexpr Feature kFeatures[] = {
     SUBGROUP("subgroupVote", VOTE),
 };
 #undef MEMBER
-#undef EXTENDED
+#undef VULKAN10
+#undef VULKAN12
+#undef VULKAN13
 #undef SUBGROUP
 
 } // namespace
@@ -106,6 +117,11 @@ FeatureSet offeredFeatures(const FeatureChain &chain, VkSubgroupFeatureFlags sub
 
 bool isKnownFeature(std::string_view name) {
   return std::ranges::count(kFeatures, name, &Feature::name) != 0;
+}
+
+FeatureSpelling spellingOf(std::string_view name) {
+  const auto *feature = std::ranges::find(kFeatures, name, &Feature::name);
+  return feature != std::end(kFeatures) ? feature->spelling : FeatureSpelling{};
 }
 
 } // namespace vkpack

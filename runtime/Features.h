@@ -42,4 +42,13 @@ FeatureSet offeredFeatures(const FeatureChain &chain, VkSubgroupFeatureFlags sub
 
 bool isKnownFeature(std::string_view name);
 
+/// How Vulkan itself states a feature: as a member of a structure, or as a subgroup operation.
+struct FeatureSpelling {
+  std::string_view structure;
+  std::string_view subgroupBit;
+};
+
+/// Both are empty for an unknown feature.
+FeatureSpelling spellingOf(std::string_view name);
+
 } // namespace vkpack

@@ -103,21 +103,34 @@ const vkpack_variant_desc *describe(Allocator memory, const format::Variant &var
                              .node_count = dispatch->nodes()->size(),
                              .nodes = mapArray(memory, *dispatch->nodes(), textOf)});
   };
+  const auto describeShape = [&](const format::MatrixShape *shape) {
+    return memory.new_object<vkpack_matrix_desc>(
+        vkpack_matrix_desc{.rows = shape->rows(),
+                           .columns = shape->columns(),
+                           .depth = shape->depth(),
+                           .subgroup_size = shape->subgroup_size()});
+  };
+  const auto *shapes = variant.matrix_shapes();
   size_t readbackCount = 0;
   for (uint32_t i = 0; i < countOf(variant.steps()); ++i)
     readbackCount += variant.steps()->Get(i)->action_type() == format::Action::MeasureStep;
-  return memory.new_object<vkpack_variant_desc>(
-      vkpack_variant_desc{.target = variant.target()->c_str(),
-                          .api_version = variant.api_version(),
-                          .subgroup_size = variant.subgroup_size(),
-                          .feature_count = variant.features()->size(),
-                          .features = mapArray(memory, *variant.features(), textOf),
-                          .max_arena_bytes = boundOf(variant.max_arena_bytes()),
-                          .max_session_bytes = maxSessionBytes(variant, pack),
-                          .kernel_count = variant.kernels()->size(),
-                          .dispatch_count = variant.dispatches()->size(),
-                          .dispatches = mapArray(memory, *variant.dispatches(), describeDispatch),
-                          .readback_count = readbackCount});
+  return memory.new_object<vkpack_variant_desc>(vkpack_variant_desc{
+      .target = variant.target()->c_str(),
+      .api_version = variant.api_version(),
+      .subgroup_size = variant.subgroup_size(),
+      .feature_count = variant.features()->size(),
+      .features = mapArray(memory, *variant.features(), textOf),
+      .max_arena_bytes = boundOf(variant.max_arena_bytes()),
+      .max_session_bytes = maxSessionBytes(variant, pack),
+      .kernel_count = variant.kernels()->size(),
+      .dispatch_count = variant.dispatches()->size(),
+      .dispatches = mapArray(memory, *variant.dispatches(), describeDispatch),
+      .readback_count = readbackCount,
+      .vendor_id = variant.vendor_id(),
+      .invocation_count = variant.invocation_count(),
+      .shared_bytes = variant.shared_bytes(),
+      .matrix_shape_count = countOf(shapes),
+      .matrix_shapes = shapes != nullptr ? mapArray(memory, *shapes, describeShape) : nullptr});
 }
 
 } // namespace

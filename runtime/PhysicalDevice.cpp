@@ -1,5 +1,6 @@
 #include "runtime/PhysicalDevice.h"
 
+#include "runtime/DeviceProfile.h"
 #include "runtime/Error.h"
 
 #include <algorithm>
@@ -133,6 +134,7 @@ std::optional<PhysicalDevice> queryIfUsable(const InstanceFunctions &vk, VkPhysi
                         .timestampBits = family->timestampValidBits};
   vk.vkGetPhysicalDeviceMemoryProperties(handle, &device.memory);
   queryCapabilities(vk, device);
+  device.profile = writeProfile(device);
   lowerBindingLimit(device.limits);
   return device;
 }
@@ -161,7 +163,8 @@ vkpack_device_desc PhysicalDevice::describe() const {
           .kind = kind,
           .api_version = apiVersion,
           .subgroup_size = subgroupSize,
-          .memory_bytes = memoryBytes};
+          .memory_bytes = memoryBytes,
+          .profile = profile.c_str()};
 }
 
 std::vector<PhysicalDevice> usableDevices(const Instance &instance) {

@@ -40,6 +40,7 @@ struct PhysicalDevice {
   bool hasFastDotProduct = false; ///< Of signed bytes, packed in fours.
   uint32_t queueFamily = 0;
   uint32_t timestampBits = 0;
+  std::string profile; ///< What writeProfile() makes of the rest.
 
   /// Points into this object.
   [[nodiscard]] vkpack_device_desc describe() const;

@@ -150,6 +150,14 @@ typedef struct vkpack_dispatch_desc {
   const char *const *nodes; /* The ONNX nodes that it computes. */
 } vkpack_dispatch_desc;
 
+/* A subgroup's cooperative product of float16 matrices, summed in float32. */
+typedef struct vkpack_matrix_desc {
+  uint32_t rows;
+  uint32_t columns;
+  uint32_t depth;
+  uint32_t subgroup_size;
+} vkpack_matrix_desc;
+
 /* The model compiled for one target. */
 typedef struct vkpack_variant_desc {
   const char *target;
@@ -167,6 +175,12 @@ typedef struct vkpack_variant_desc {
   /* The places at which a run waits for the device, to read sizes or a condition that the model
    * computes. One in a loop is counted once. With none, a run is recorded whole. */
   size_t readback_count;
+  uint32_t vendor_id; /* Of the devices that it is tuned for, or 0. */
+  /* The most that a workgroup has. */
+  uint32_t invocation_count;
+  uint32_t shared_bytes;
+  size_t matrix_shape_count;
+  const vkpack_matrix_desc *const *matrix_shapes; /* If there are any, the device needs one. */
 } vkpack_variant_desc;
 
 typedef struct vkpack_pack_desc {
@@ -236,6 +250,8 @@ typedef struct vkpack_device_desc {
   uint32_t api_version;
   uint32_t subgroup_size;
   uint64_t memory_bytes; /* The largest device-local heap. */
+  /* What it offers to packs, as the text of a Vulkan Profiles JSON file for `vkmlc --target`. */
+  const char *profile;
 } vkpack_device_desc;
 
 /* Lists the devices that have Vulkan 1.1 and a compute queue, the preferred one first.
@@ -262,7 +278,7 @@ typedef struct vkpack_model vkpack_model;
 typedef struct vkpack_model_info {
   size_t struct_size;
   /* A variant's target. If NULL, the first that the device supports and that is tuned for its
-   * kind, or failing that the first that it supports. */
+   * kind and vendor, or failing that the first that it supports. */
   const char *variant;
 } vkpack_model_info;
 
@@ -278,6 +294,40 @@ VKPACK_API vkpack_status vkpack_model_load(vkpack_device *device, const vkpack_p
                                            const vkpack_model_info *info, vkpack_model **out_model);
 VKPACK_API const vkpack_model_desc *vkpack_model_describe(const vkpack_model *model);
 VKPACK_API void vkpack_model_destroy(vkpack_model *model);
+
+/* ---- Reports: what a driver's compiler makes of a variant's kernels ---- */
+
+typedef struct vkpack_report vkpack_report;
+
+/* Each driver has its own figures, such as registers, spills and occupancy. */
+typedef struct vkpack_figure_desc {
+  const char *name;
+  const char *description;
+  double value;
+} vkpack_figure_desc;
+
+typedef struct vkpack_kernel_desc {
+  const char *name;
+  uint32_t subgroup_size;
+  size_t figure_count;
+  const vkpack_figure_desc *const *figures;
+} vkpack_kernel_desc;
+
+typedef struct vkpack_report_desc {
+  const vkpack_variant_desc *variant;
+  size_t kernel_count; /* A kernel is listed for each executable that the driver makes of it. */
+  const vkpack_kernel_desc *const *kernels;
+} vkpack_report_desc;
+
+/* Compiles the variant that vkpack_model_load() would, but uploads and submits nothing. The device
+ * needs VK_KHR_pipeline_executable_properties.
+ * Ownership: the pack and the device may be destroyed on return.
+ * Errors: VKPACK_UNSUPPORTED_DEVICE, VKPACK_BAD_PACK. */
+VKPACK_API vkpack_status vkpack_report_create(vkpack_device *device, const vkpack_pack *pack,
+                                              const vkpack_model_info *info,
+                                              vkpack_report **out_report);
+VKPACK_API const vkpack_report_desc *vkpack_report_describe(const vkpack_report *report);
+VKPACK_API void vkpack_report_destroy(vkpack_report *report);
 
 /* ---- Sessions: the memory and recorded commands for one run at a time ----
  * A session keeps the commands for the last 8 sets of shapes, until its memory has to grow. At

@@ -156,10 +156,21 @@ TEST_F(Tool, InspectNeedsNoDriver) {
   EXPECT_EQ(report["inputs"].dump(), R"([{"name":"x","shape":[3,7],"type":"float32"}])");
   EXPECT_EQ(report["weight_bytes"], pack.weights.size());
   EXPECT_EQ(report["variants"][0]["features"][0], "bufferDeviceAddress");
-  EXPECT_EQ(
-      report["variants"][1].dump(),
-      R"({"arena_bytes":768,"dispatches":3,"features":[],"kernels":1,)"
-      R"("max_session_bytes":1536,"readbacks":0,"subgroup_size":0,"target":"portable","vulkan":"1.1"})");
+  EXPECT_EQ(report["variants"][1].dump(),
+            R"({"arena_bytes":768,"dispatches":3,"features":[],"invocations":0,"kernels":1,)"
+            R"("matrix_shapes":[],"max_session_bytes":1536,"readbacks":0,"shared_bytes":0,)"
+            R"("subgroup_size":0,"target":"portable","vendor_id":0,"vulkan":"1.1"})");
+}
+
+TEST_F(Tool, InspectShowsMatrixShapesAndWorkgroups) {
+  pack.useMatrices({{8, 16, 32, 4}});
+  pack.portable().invocation_count = 256;
+  pack.portable().shared_bytes = 2048;
+  EXPECT_EQ(jsonOf("inspect p")["variants"][1]["matrix_shapes"].dump(),
+            R"([{"columns":16,"depth":32,"rows":8,"subgroup_size":4}])");
+  ASSERT_EQ(vkpack("inspect p"), 0);
+  EXPECT_THAT(read("stdout"), AllOf(HasSubstr("workgroups of 256, 2.0 KiB of shared memory"),
+                                    HasSubstr("8x16x32 in subgroups of 4")));
 }
 
 TEST_F(Tool, InspectShowsSymbolsStatesAndTheWorstCase) {
@@ -236,6 +247,16 @@ TEST_F(Tool, DevicesListsTheDefaultFirst) {
   ASSERT_EQ(vkpack("devices"), 0);
   EXPECT_THAT(read("stdout"), AllOf(StartsWith("0: "), HasSubstr("(default)")));
   EXPECT_THAT(errorOf("devices", noDriver), HasSubstr("no Vulkan driver"));
+}
+
+TEST_F(Tool, DevicesGivesAProfileOfTheChosenOne) {
+  const nlohmann::json file = jsonOf("devices --device 0");
+  ASSERT_EQ(file["profiles"].size(), 1);
+  EXPECT_THAT(file["profiles"].begin().key(), testing::MatchesRegex("VP_VKPACK_[A-Za-z0-9_]+"));
+  EXPECT_GE(file.at("/capabilities/device/properties/VkPhysicalDeviceProperties/limits/"
+                    "maxComputeWorkGroupInvocations"_json_pointer),
+            128);
+  EXPECT_THAT(errorOf("devices --json", "VKPACK_DEVICE=abacus"), HasSubstr("named \"abacus\""));
 }
 
 TEST_F(Tool, NamesFromAModelStayText) {

@@ -1,7 +1,7 @@
 find_package(nlohmann_json CONFIG REQUIRED)
 
 add_executable(vkpack-tool
-  Bench.cpp Devices.cpp Inspect.cpp Library.cpp MadeUpInputs.cpp Main.cpp Run.cpp
+  Bench.cpp Devices.cpp Inspect.cpp Kernels.cpp Library.cpp MadeUpInputs.cpp Main.cpp Run.cpp
   TensorArguments.cpp)
 target_link_libraries(vkpack-tool
   PRIVATE vkpack-tool-support CLI11::CLI11 nlohmann_json::nlohmann_json)

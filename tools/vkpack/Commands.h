@@ -25,6 +25,7 @@ struct Options {
 void run(const Options &options);
 void bench(const Options &options);
 void inspect(const Options &options);
+void kernels(const Options &options);
 void devices(const Options &options);
 
 } // namespace vkpack::tool

@@ -1,6 +1,8 @@
 #include "tools/support/Text.h"
 #include "tools/vkpack/Commands.h"
 
+#include <iostream>
+
 namespace vkpack::tool {
 namespace {
 
@@ -21,7 +23,11 @@ const char *kindText(vkpack_device_kind kind) {
 
 } // namespace
 
-void devices(const Options & /*options*/) {
+void devices(const Options &options) {
+  if (options.json) {
+    std::cout << vkpack_device_describe(createDevice(options.device).get())->profile << '\n';
+    return;
+  }
   const Owned<vkpack_device_list> list = listDevices();
   for (size_t i = 0; const vkpack_device_desc *device = vkpack_device_list_get(list.get(), i);
        ++i) {

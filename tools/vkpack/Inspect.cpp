@@ -9,6 +9,15 @@ std::span<const char *const> featuresOf(const vkpack_variant_desc &variant) {
   return {variant.features, variant.feature_count};
 }
 
+std::span<const vkpack_matrix_desc *const> shapesOf(const vkpack_variant_desc &variant) {
+  return {variant.matrix_shapes, variant.matrix_shape_count};
+}
+
+std::string shapeText(const vkpack_matrix_desc *shape) {
+  return std::format("{}x{}x{} in subgroups of {}", shape->rows, shape->columns, shape->depth,
+                     shape->subgroup_size);
+}
+
 /// Null for VKPACK_UNBOUNDED and VKPACK_NONE.
 Json orNull(int64_t value) { return value < 0 ? Json() : Json(value); }
 
@@ -29,6 +38,16 @@ Json toJson(TensorDescs tensors) {
   return list;
 }
 
+Json toJson(std::span<const vkpack_matrix_desc *const> shapes) {
+  Json list = Json::array();
+  for (const vkpack_matrix_desc *shape : shapes)
+    list.push_back({{"rows", shape->rows},
+                    {"columns", shape->columns},
+                    {"depth", shape->depth},
+                    {"subgroup_size", shape->subgroup_size}});
+  return list;
+}
+
 void printAsJson(const vkpack_pack_desc &pack) {
   Json symbols = Json::array();
   for (const vkpack_symbol_desc *symbol : std::span(pack.symbols, pack.symbol_count))
@@ -44,6 +63,10 @@ void printAsJson(const vkpack_pack_desc &pack) {
                         {"vulkan", vulkanVersionText(variant->api_version)},
                         {"features", featuresOf(*variant)},
                         {"subgroup_size", variant->subgroup_size},
+                        {"matrix_shapes", toJson(shapesOf(*variant))},
+                        {"invocations", variant->invocation_count},
+                        {"shared_bytes", variant->shared_bytes},
+                        {"vendor_id", variant->vendor_id},
                         {"kernels", variant->kernel_count},
                         {"dispatches", variant->dispatch_count},
                         {"readbacks", variant->readback_count},
@@ -85,8 +108,15 @@ void printAsText(const vkpack_pack_desc &pack) {
     std::vector<std::string> needs = {"Vulkan " + vulkanVersionText(variant->api_version)};
     if (variant->subgroup_size != 0)
       needs.push_back(std::format("subgroups of {}", variant->subgroup_size));
+    if (variant->invocation_count != 0)
+      needs.push_back(std::format("workgroups of {}", variant->invocation_count));
+    if (variant->shared_bytes != 0)
+      needs.push_back(bytesText(variant->shared_bytes) + " of shared memory");
     needs.insert(needs.end(), variant->features, variant->features + variant->feature_count);
     printLine("          needs {}", commaList(needs, std::identity()));
+    if (variant->matrix_shape_count != 0)
+      printLine("          and one of these float16 matrices: {}",
+                commaList(shapesOf(*variant), shapeText));
   }
 }
 

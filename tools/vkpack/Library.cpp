@@ -60,6 +60,12 @@ Owned<vkpack_model> loadModel(vkpack_device &device, const vkpack_pack &pack,
   return own(vkpack_model_destroy, vkpack_model_load, &device, &pack, &info);
 }
 
+Owned<vkpack_report> createReport(vkpack_device &device, const vkpack_pack &pack,
+                                  const DeviceOptions &options) {
+  const vkpack_model_info info{.struct_size = sizeof info, .variant = options.variant.c_str()};
+  return own(vkpack_report_destroy, vkpack_report_create, &device, &pack, &info);
+}
+
 Owned<vkpack_session> createSession(const vkpack_model &model, uint64_t flags, uint64_t seed) {
   const vkpack_session_info info{.struct_size = sizeof info, .flags = flags, .seed = seed};
   return own(vkpack_session_destroy, vkpack_session_create, &model, &info);

@@ -46,6 +46,8 @@ Owned<vkpack_device_list> listDevices();
 Owned<vkpack_device> createDevice(const DeviceOptions &options);
 Owned<vkpack_model> loadModel(vkpack_device &device, const vkpack_pack &pack,
                               const DeviceOptions &options);
+Owned<vkpack_report> createReport(vkpack_device &device, const vkpack_pack &pack,
+                                  const DeviceOptions &options);
 Owned<vkpack_session> createSession(const vkpack_model &model, uint64_t flags = 0,
                                     uint64_t seed = 0);
 

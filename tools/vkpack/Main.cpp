@@ -33,18 +33,26 @@ void addPack(CLI::App &command, Options &options) {
   command.add_option("PACK", options.pack, "A file that vkmlc wrote")->required()->type_name("");
 }
 
-void addRunFlags(CLI::App &command, Options &options) {
-  addPack(command, options);
-  addRepeated(command, "-i,--input", options.inputs, "[NAME=]FILE",
-              "A .npy file for an input; those without a name follow the graph's order");
+void addDevice(CLI::App &command, Options &options) {
   command
       .add_option("--device", options.device.device,
                   "An index from `vkpack devices`, or part of a name")
       ->envname("VKPACK_DEVICE")
       ->type_name("N|NAME");
+}
+
+void addVariant(CLI::App &command, Options &options) {
   command.add_option("--variant", options.device.variant, "A target from `vkpack inspect`")
       ->envname("VKPACK_VARIANT")
       ->type_name("NAME");
+}
+
+void addRunFlags(CLI::App &command, Options &options) {
+  addPack(command, options);
+  addRepeated(command, "-i,--input", options.inputs, "[NAME=]FILE",
+              "A .npy file for an input; those without a name follow the graph's order");
+  addDevice(command, options);
+  addVariant(command, options);
   command
       .add_flag("--staging", options.device.staging,
                 "Copy inputs and outputs through staging buffers, as on a discrete GPU")
@@ -86,7 +94,17 @@ void addCommands(CLI::App &app, Options &options) {
   addPack(inspectCommand, options);
   inspectCommand.add_flag("--json", options.json, "Print JSON");
 
-  add("devices", devices, "List the Vulkan devices, the default first");
+  CLI::App &kernelsCommand =
+      add("kernels", kernels, "Show the driver's figures for each kernel, such as its registers");
+  addPack(kernelsCommand, options);
+  addDevice(kernelsCommand, options);
+  addVariant(kernelsCommand, options);
+  kernelsCommand.add_flag("--json", options.json, "Print JSON");
+
+  CLI::App &devicesCommand = add("devices", devices, "List the Vulkan devices, the default first");
+  devicesCommand.add_flag("--json", options.json,
+                          "Print one device's Vulkan profile, for `vkmlc --target FILE.json`");
+  addDevice(devicesCommand, options);
 }
 
 int execute(int argc, char **argv) {
@@ -103,7 +121,8 @@ int execute(int argc, char **argv) {
     return report(kWrongUsage, std::string(error.what()) + "; see --help");
   }
   if (app.get_subcommands().empty())
-    return report(kWrongUsage, "give a command: run, bench, inspect or devices; see --help");
+    return report(kWrongUsage,
+                  "give a command: run, bench, inspect, kernels or devices; see --help");
   if (!std::cout.flush())
     return report(kRefused, "cannot write to standard output");
   return 0;

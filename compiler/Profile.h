@@ -1,0 +1,40 @@
+#pragma once
+
+#include "llvm/ADT/StringRef.h"
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace vkmlc {
+
+/// What a Vulkan profile says of every device that conforms to it, in Vulkan's own names.
+struct Profile {
+  std::string name;
+  uint32_t vulkanMinorVersion = 0;
+  /// Extensions, boolean members that are true, enumerators that are the value of a member or among
+  /// its flags (as "deviceType=VK_PHYSICAL_DEVICE_TYPE_CPU"), and "subgroupsOf32" and so on for the
+  /// sizes in the device's range.
+  std::set<std::string> facts;
+  /// Limits that are maxima, as "maxPushConstantsSize" and "maxComputeWorkGroupSize[0]".
+  std::map<std::string, int64_t> limits;
+  uint32_t vendorId = 0;
+  /// Rows, columns and depth. Only `vkpack devices --json` lists them.
+  std::optional<std::vector<std::array<int64_t, 3>>> matrices;
+
+  bool has(const std::string &fact) const { return facts.contains(fact); }
+  bool operator==(const Profile &) const = default;
+};
+
+/// Reads a Vulkan Profiles JSON file. `name` may be empty if it holds one profile. A required
+/// profile that it lacks is taken from the file of that name beside it.
+Profile readProfile(llvm::StringRef path, llvm::StringRef name);
+
+/// The same, for the text of a file with one profile. `origin` stands for it in errors.
+Profile parseProfile(llvm::StringRef text, const std::string &origin);
+
+} // namespace vkmlc

@@ -1,0 +1,138 @@
+#include "compiler/ProfileTargets.h"
+
+#include "compiler/Errors.h"
+#include "compiler/NamedTargets.h"
+
+#include <bit>
+#include <format>
+
+namespace vkmlc {
+namespace {
+
+/// One of a target's limits, by Vulkan's name, with what Vulkan 1.4 raises its guarantee to.
+struct Limit {
+  const char *name;
+  int64_t &value;
+  int64_t inVulkan14 = 0;
+};
+
+std::vector<Limit> limitsOf(Target &target) {
+  return {{"maxComputeSharedMemorySize", target.maxSharedBytes},
+          {"maxComputeWorkGroupCount[0]", target.maxWorkgroupCount},
+          {"maxComputeWorkGroupCount[1]", target.maxWorkgroupCount},
+          {"maxComputeWorkGroupCount[2]", target.maxWorkgroupCount},
+          {"maxComputeWorkGroupInvocations", target.maxInvocations, 256},
+          {"maxComputeWorkGroupSize[0]", target.maxWorkgroupSize[0], 256},
+          {"maxComputeWorkGroupSize[1]", target.maxWorkgroupSize[1], 256},
+          {"maxComputeWorkGroupSize[2]", target.maxWorkgroupSize[2]},
+          {"maxPerStageDescriptorStorageBuffers", target.maxStorageBuffers},
+          {"maxPushConstantsSize", target.maxPushConstantBytes},
+          {"maxStorageBufferRange", target.maxBindingBytes}};
+}
+
+/// Lowers the target's limits to the profile's, and refuses a profile below Vulkan 1.1's.
+void fitLimits(Target &target, const Profile &profile) {
+  const auto refuse = [&](const std::string &what) {
+    throw Refusal("profile " + quote(profile.name) + " is too weak: it has " + what);
+  };
+  if (profile.vulkanMinorVersion == 0)
+    refuse("Vulkan 1.0, and packs need 1.1");
+  Target least;
+  for (const auto [limit, guarantee] : llvm::zip_equal(limitsOf(target), limitsOf(least))) {
+    const auto found = profile.limits.find(limit.name);
+    const int64_t stated = found != profile.limits.end() ? found->second : guarantee.value;
+    if (stated < guarantee.value)
+      refuse(std::format("a {} of {}, and packs need {}", limit.name, stated, guarantee.value));
+    limit.value = std::min(
+        limit.value, std::max(stated, profile.vulkanMinorVersion >= 4 ? limit.inVulkan14 : 0));
+  }
+  // Workgroups lie along x, and schedules halve them.
+  target.maxInvocations =
+      std::bit_floor<uint64_t>(std::min(target.maxInvocations, target.maxWorkgroupSize[0]));
+}
+
+/// A profile need not list what its version of Vulkan requires.
+bool offers(const Profile &profile, const std::string &feature) {
+  static const std::map<std::string, uint32_t> kRequiredSince = {{"subgroupBasic", 1},
+                                                                 {"bufferDeviceAddress", 3},
+                                                                 {"computeFullSubgroups", 3},
+                                                                 {"subgroupSizeControl", 3},
+                                                                 {"storageBuffer16BitAccess", 4}};
+  const auto required = kRequiredSince.find(feature);
+  llvm::StringRef operation = feature;
+  return (required != kRequiredSince.end() && profile.vulkanMinorVersion >= required->second) ||
+         profile.has(feature) ||
+         (operation.consume_front("subgroup") &&
+          profile.has("subgroupSupportedOperations=VK_SUBGROUP_FEATURE_" + operation.upper() +
+                      "_BIT"));
+}
+
+bool canRequireSubgroups(const Profile &profile, int64_t size) {
+  return profile.has("subgroupsOf" + std::to_string(size)) &&
+         profile.has("requiredSubgroupSizeStages=VK_SHADER_STAGE_COMPUTE_BIT");
+}
+
+/// What the profile leaves open is left to the runtime, which has the plain variant to fall back
+/// on.
+bool mayOffer(const Profile &profile, const MatrixShape &shape) {
+  return profile.vulkanMinorVersion >= 3 && profile.has("shaderFloat16") &&
+         (profile.has("cooperativeMatrix") || profile.has("VK_KHR_cooperative_matrix")) &&
+         (!profile.has("subgroupRange") || canRequireSubgroups(profile, shape.subgroupSize)) &&
+         (!profile.matrices ||
+          llvm::is_contained(*profile.matrices,
+                             std::array{shape.rows, shape.columns, shape.depth}));
+}
+
+/// Exports from the Vulkan Hardware Database have no device type.
+bool isCpu(const Profile &profile) {
+  return profile.has("deviceType=VK_PHYSICAL_DEVICE_TYPE_CPU") ||
+         profile.has("driverID=VK_DRIVER_ID_MESA_LLVMPIPE");
+}
+
+/// A profile does not say what makes its devices fast, so that comes from the vendor's target.
+Target modelFor(uint32_t vendorId) {
+  for (const Target &target : namedTargets())
+    if (vendorId != 0 && target.vendorId == vendorId)
+      return target;
+  Target target = namedTarget("desktop");
+  target.enoughInvocations = namedTarget("portable").enoughInvocations;
+  target.maxTotals = namedTarget("portable").maxTotals;
+  return target;
+}
+
+Target gpuTargetOf(const Profile &profile) {
+  Target target = modelFor(profile.vendorId);
+  // The name is printed in listings, so it loses any control characters.
+  target.name = llvm::StringRef(quote(profile.name)).drop_front().drop_back();
+  target.vulkanMinorVersion = std::min(profile.vulkanMinorVersion, 3U);
+  target.vendorId = profile.vendorId;
+  target.isOnlyForGpus = !isCpu(profile);
+  fitLimits(target, profile);
+  llvm::erase_if(target.features, [&](const std::string &feature) {
+    return !offers(profile, feature) || feature == "shaderIntegerDotProduct";
+  });
+  // The runtime takes it only from core Vulkan, where it is always present but often emulated.
+  if (profile.vulkanMinorVersion >= 3 &&
+      profile.has("integerDotProduct4x8BitPackedSignedAccelerated"))
+    target.features.emplace_back("shaderIntegerDotProduct");
+  llvm::erase_if(target.matrixShapes, [&](auto &shape) { return !mayOffer(profile, shape); });
+  return target;
+}
+
+} // namespace
+
+std::vector<Target> variantsOf(const Profile &profile) {
+  std::vector<Target> targets = variantsOf(gpuTargetOf(profile));
+  Target cpu = namedTarget("cpu");
+  if (isCpu(profile) && profile.vulkanMinorVersion >= cpu.vulkanMinorVersion &&
+      canRequireSubgroups(profile, cpu.subgroupSize) &&
+      llvm::all_of(cpu.features, [&](auto &feature) { return offers(profile, feature); })) {
+    // There it replaces the plain GPU schedules, and is faster than emulated matrices too.
+    cpu.name = targets.back().name;
+    targets.pop_back();
+    targets.insert(targets.begin(), cpu);
+  }
+  return targets;
+}
+
+} // namespace vkmlc
