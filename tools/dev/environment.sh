@@ -38,29 +38,78 @@ offer_lavapipe() {
   export VK_LOADER_DRIVERS_DISABLE="lvp_icd*${VK_LOADER_DRIVERS_DISABLE:+,$VK_LOADER_DRIVERS_DISABLE}"
 }
 
+# with_apt COMMAND... runs it in a temporary folder, where the array `apt` is an apt-get that has
+# lists of its own. Those need no root, and leave the machine's as they are.
+with_apt() (
+  work=$(mktemp -d)
+  trap 'rm -rf "$work"' EXIT
+  cd "$work" && mkdir -p lists/partial archives/partial
+  apt=(apt-get -qq -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work" -o Debug::NoLocking=1
+    -o APT::Sandbox::User="$(id -un)")
+  "$@" >&2
+)
+
+unpack_swiftshader() {
+  "${apt[@]}" update
+  "${apt[@]}" download chromium-common
+  dpkg-deb --extract chromium-common_*.deb .
+  mkdir -p "$1"
+  cp usr/lib/chromium/{libvk_swiftshader.so,vk_swiftshader_icd.json} "$1"
+}
+
 # Makes SwiftShader the only driver. Debian ships it inside Chromium, and conda-forge not at all.
 use_swiftshader() {
-  local folder=$VKMLC_CACHE_DIR/swiftshader work
+  local folder=$VKMLC_CACHE_DIR/swiftshader
   if [[ ! -e $folder/vk_swiftshader_icd.json ]]; then
     if ! type -P apt-get dpkg-deb >/dev/null; then
       echo "dev: error: SwiftShader is taken from Debian's chromium-common, which needs apt-get" >&2
       echo "dev: note: or copy libvk_swiftshader.so and vk_swiftshader_icd.json to $folder" >&2
       exit 1
     fi
-    mkdir -p "$folder"
-    work=$(mktemp -d)
-    (
-      # Lists of its own need no root, and leave the machine's as they are.
-      trap 'rm -rf "$work"' EXIT
-      cd "$work" && mkdir partial
-      apt=(apt-get -qq -o Dir::State::Lists="$work" -o Dir::Cache="$work" -o APT::Sandbox::User="$(id -un)")
-      "${apt[@]}" update
-      "${apt[@]}" download chromium-common
-      dpkg-deb --extract chromium-common_*.deb .
-      cp usr/lib/chromium/{libvk_swiftshader.so,vk_swiftshader_icd.json} "$folder"
-    ) >&2
+    with_apt unpack_swiftshader "$folder"
   fi
   export VK_DRIVER_FILES=$folder/vk_swiftshader_icd.json
+}
+
+# Unpacks RADV, and those libraries that it needs and the machine lacks.
+unpack_radv() {
+  local folder=$1 mirror release=() package
+  # Debian 12's own RADV has no cooperative matrices, so there it comes from the backports.
+  # shellcheck disable=SC2016
+  mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
+    awk '$1 == "bookworm" { found = $2 } END { print found }')
+  if [[ -n $mirror ]]; then
+    mkdir sources
+    printf 'deb %s %s main\n' "$mirror" bookworm "$mirror" bookworm-backports >sources/debian.list
+    apt+=(-o Dir::Etc::SourceParts="$PWD/sources")
+    release=(--target-release bookworm-backports)
+  fi
+  "${apt[@]}" update
+  "${apt[@]}" install --download-only --reinstall --no-install-recommends "${release[@]}" \
+    mesa-vulkan-drivers
+  for package in archives/*.deb; do dpkg-deb --extract "$package" root; done
+  mkdir -p "$folder"
+  find root -path '*/lib/*-linux-gnu/lib*.so*' \( ! -name 'libvulkan*' -o -name '*_radeon.so' \) \
+    -exec cp -P -t "$folder" {} +
+  # Unlike a runpath, an rpath also serves the libraries that are loaded on its behalf.
+  # shellcheck disable=SC2016
+  patchelf --force-rpath --set-rpath '$ORIGIN' "$folder/libvulkan_radeon.so"
+  sed -E 's|("library_path": *")[^"]*|\1./libvulkan_radeon.so|' \
+    root/usr/share/vulkan/icd.d/radeon_icd*.json >"$folder/radeon_icd.json"
+}
+
+# use_radv CHIP makes AMD's compiler the only driver. It makes pipelines, but can run nothing.
+use_radv() {
+  local folder=$VKMLC_CACHE_DIR/radv
+  if [[ ! -s $folder/radeon_icd.json ]]; then
+    if ! type -P apt-get dpkg-deb >/dev/null; then
+      echo "dev: error: RADV is taken from Debian's mesa-vulkan-drivers, which needs apt-get" >&2
+      echo "dev: note: or copy the manifest of an installed RADV to $folder/radeon_icd.json" >&2
+      exit 1
+    fi
+    with_apt unpack_radv "$folder"
+  fi
+  export VK_DRIVER_FILES=$folder/radeon_icd.json RADV_FORCE_FAMILY=$1
 }
 
 # Conda's activation is slow, and would set compiler flags that are meant for building packages.
@@ -73,6 +122,8 @@ enter_environment() {
   case ${VKMLC_DRIVER:-} in
     "") offer_lavapipe ;;
     swiftshader) use_swiftshader ;;
-    *) echo "dev: error: the only driver that can be named is swiftshader" >&2 && exit 2 ;;
+    navi21) use_radv navi21 ;;
+    gfx1100) use_radv navi31 ;; # RADV's name for it
+    *) echo "dev: error: the drivers are swiftshader, navi21 and gfx1100" >&2 && exit 2 ;;
   esac
 }
