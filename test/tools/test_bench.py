@@ -1,20 +1,32 @@
 """The benchmark's judgement: what counts as a time, which time wins, and what the table says."""
 
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from functools import partial
 from math import inf
+from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from tools.bench import sizes, sizes_report
-from tools.bench.case import check_answer
-from tools.bench.engine import EngineError, Timing, call
-from tools.bench.ncnn_settings import Settings, search
-from tools.bench.report import NCNN, OURS, YARDSTICK, Report, estimate_ncnn, markdown
+from tools.bench import chart, decoding, product, rounds, sizes, sizes_report
+from tools.bench.case import check_answer, load_case
+from tools.bench.engine import ROOT, EngineError, Timing, call, call_measured
+from tools.bench.ncnn_settings import SWITCHES, Settings, flip
+from tools.bench.peer import Peer, Terms
+from tools.bench.report import OURS, PYTORCH, YARDSTICK, Report, markdown
 from tools.bench.rounds import race
+from tools.bench.search import search
+
+STARTS = [Settings(False, True), Settings(True, False), Settings(True, True)]
+CHANGES = [partial(flip, name) for name in SWITCHES]
 
 
-def timing(ms, settings="", device="llvmpipe (LLVM)"):
-    return Timing(device, settings, ms, ms + 1)
+def timing(ms, settings=""):
+    return Timing("llvmpipe (LLVM)", settings, ms, ms + 1, load_ms=100 * ms, peak_bytes=ms * 10**6)
 
 
 def contender(*turns, log=None, name=""):
@@ -50,35 +62,113 @@ def test_failed_command_gives_its_cause(script, cause):
         call("sh", "-c", script)
 
 
+def test_command_that_hangs_is_ended():
+    with pytest.raises(EngineError, match="no answer in 1 s"):
+        call("sleep", "600", limit_s=1)
+
+
+def test_peak_memory_is_the_commands_and_not_the_benchmarks():
+    ballast = np.ones(300_000_000, np.uint8)
+    script = "import sys; held = b'x' * int(sys.argv[1]); print('chatter\\n{\"a\": 1}')"
+    small, large = (call_measured(sys.executable, "-c", script, str(n)) for n in (1, 10**8))
+    assert small["a"] == 1
+    assert small["peak_bytes"] < 10**8 < large["peak_bytes"] < ballast.nbytes
+
+
+def test_load_time_takes_in_what_the_first_call_adds():
+    reply = {"device": "", "min_ms": 4, "median_ms": 5, "load_ms": 20, "peak_bytes": 0}
+    assert Timing.of({**reply, "first_run_ms": 75}, "").load_ms == 90
+    assert Timing.of({**reply, "first_run_ms": 3}, "").load_ms == 20
+
+
 def test_search_combines_the_options_that_help():
     def time_ms(s):
-        return 100 - 30 * s.fp16 + 50 * s.cooperative_matrix + 20 * s.winograd + 9 * s.sgemm
+        return 200 - 30 * s.fp16 + 50 * s.cooperative_matrix + 20 * s.winograd + 9 * s.sgemm
 
-    finalists = search(time_ms)
+    finalists = search(STARTS, CHANGES, time_ms)
     assert finalists[0] == Settings(True, False, winograd=False, sgemm=False)
     assert Settings(True, False) in finalists
 
 
-def test_search_outlasts_a_noisy_first_measurement():
-    noise = [1000, 1000]
-    finalists = search(lambda s: (200 if s.fp16 else 100) + (noise.pop() if noise else 0))
-    assert not finalists[0].fp16
-
-
 def test_search_drops_settings_that_do_not_work():
-    finalists = search(lambda s: inf if s.fp16 or not s.winograd else 100)
+    finalists = search(STARTS, CHANGES, lambda s: inf if s.fp16 or not s.winograd else 100)
     assert finalists and all(s.winograd and not s.fp16 for s in finalists)
-    assert search(lambda s: inf) == []
+    assert search(STARTS, CHANGES, lambda s: inf) == []
+
+
+def test_hopeless_search_ends_after_its_starts():
+    tried = []
+    assert search(STARTS, CHANGES, lambda s: tried.append(s) or 100, hopeless_ms=99)
+    assert tried == STARTS
+
+
+class FakePeer(Peer):
+    """Faster without winograd, and fastest but wrong in fp16."""
+
+    name = "fake"
+
+    def __init__(self, case, device="GPU", search_again=False):
+        self.case, self.asked = case, 0
+        super().__init__(Terms(device, None, 1, search_again))
+
+    def starts(self):
+        return STARTS
+
+    def changes(self, case):
+        return [partial(flip, "winograd")]
+
+    def details(self, case, folder, settings):
+        return {"settings": settings}
+
+    def ask(self, request):
+        if not request:
+            return {"version": "1", "devices": ["GPU", "other GPU"]}
+        self.asked += 1
+        settings = request["settings"]
+        np.save(self.case.outputs[0], self.case.expected[0] * (1.1 if settings.fp16 else 1))
+        ms = 1 if settings.fp16 else 20 if settings.winograd else 10
+        fields = "min_ms", "median_ms", "first_run_ms", "load_ms", "peak_bytes"
+        return {"device": "GPU", **dict.fromkeys(fields, ms)}
+
+
+@pytest.fixture
+def case(tmp_path, monkeypatch):
+    monkeypatch.setenv("VKMLC_CACHE_DIR", str(tmp_path / "cache"))
+    return product.make_case(tmp_path)
+
+
+def test_peer_enters_only_settings_that_are_right(case):
+    [only] = FakePeer(case).prepare(case).contenders
+    assert (only(1).min_ms, only(1).settings) == (10, "fp32, cooperative matrices on, no winograd")
+
+
+def test_peer_must_run_on_our_device(case):
+    with pytest.raises(EngineError, match="does not find third GPU"):
+        FakePeer(case, "third GPU")
+    with pytest.raises(EngineError, match="it ran on GPU"):
+        FakePeer(case, "other GPU").prepare(case)
+
+
+def test_search_is_kept_until_the_model_or_its_sizes_change(case):
+    def trials(case, **options):
+        peer = FakePeer(case, **options)
+        assert peer.prepare(case).trial_ms == 10
+        return peer.asked
+
+    assert [trials(case), trials(case), trials(case, search_again=True)] == [4, 0, 4]
+    assert trials(replace(case, symbolic_shapes={"x": (1, 2)})) == 4
+    case.model.with_suffix(".onnx.data").write_bytes(b"weights")
+    assert trials(case) == 4
 
 
 def test_engines_take_turns_and_keep_their_best():
     log = []
     a, b, c = (
         contender(*turns, log=log, name=name)
-        for name, turns in {"a": (9, 5, 7), "b": (4, 8, 8), "c": (6, 6, 3)}.items()
+        for name, turns in {"a": (9, 5, 7), "b": (6, 8), "c": (7, 4, 3)}.items()
     )
     outcomes = race({"one": [a], "two": [b, c]}, rounds=3, runs=1)
-    assert "".join(log) == "abcabcabc"
+    assert "".join(log) == "abcabcac"
     assert (outcomes["one"].min_ms, outcomes["one"].median_ms) == (5, 8)
     assert (outcomes["two"].min_ms, outcomes["two"].settings) == (3, "c")
 
@@ -90,25 +180,83 @@ def test_contender_that_fails_once_has_no_time():
     assert outcomes["two"].min_ms == 5
 
 
-def test_table_takes_its_mean_over_the_models_that_both_can_run():
-    def row(peer):
-        return {OURS: timing(10), NCNN: peer, YARDSTICK: timing(2)}
+def test_turns_fit_the_time_of_a_call_and_slow_engines_get_fewer():
+    now, calls = 0, {}
 
-    models = {"a": row(timing(20, "fp32")), "b": row(timing(80)), "c": row("no such layer")}
-    lines = markdown(Report({"CPU": "Z80"}, models)).splitlines()
-    assert lines[2] == "| a | 10.0 | 20.0 | 2.0 | 2.00 | 5.00 | fp32 |"
-    assert lines[4] == "| c | 10.0 | cannot run | 2.0 |  | 5.00 |  |"
-    assert lines[5] == "| Geometric mean |  |  |  | **4.00** | **5.00** |  |"
-    assert lines[-2:] == ["- CPU: Z80", "- ncnn cannot run c: no such layer"]
+    def engine(ms):
+        def measure(runs):
+            nonlocal now
+            now += runs * ms / 1000
+            calls.setdefault(ms, []).append(runs)
+            return timing(ms)
+
+        return [measure]
+
+    race({ms: engine(ms) for ms in (1, 50, 10_000)}, rounds=3, runs=None, clock=lambda: now)
+    assert calls == {1: [2, rounds.MAX_CALLS, rounds.MAX_CALLS], 50: [2, 20, 20], 10_000: [2, 2]}
 
 
-def test_estimate_says_so_and_holds_only_where_it_was_recorded():
-    outcomes = {OURS: timing(50), YARDSTICK: timing(10)}
-    estimate = estimate_ncnn("resnet18", outcomes)
-    assert estimate.min_ms == pytest.approx(186)
-    assert "not run" in estimate.settings
-    assert isinstance(estimate_ncnn("srvgg", outcomes), str)
-    assert isinstance(estimate_ncnn("resnet18", {**outcomes, OURS: timing(1, device="GPU")}), str)
+@pytest.fixture
+def report():
+    def row(ncnn, iree):
+        return {OURS: timing(10, "cpu"), "ncnn": ncnn, "IREE": iree, YARDSTICK: timing(2)}
+
+    models = {
+        "a": row(timing(20, "fp32"), timing(30, "O3")),
+        "b<": row("no such layer", timing(80)),
+        "c": row("crash", "wrong answer"),
+    }
+    return Report({"CPU": "Z80"}, models)
+
+
+def test_table_compares_with_the_best_peer_that_can_run_each_model(report):
+    lines = markdown(report).splitlines()
+    assert lines[2:6] == [
+        "| a | 10.0 | 20.0 | 30.0 | 2.00 | 2.00 |",
+        "| b< | 10.0 | cannot run | 80.0 | 2.00 | 8.00 |",
+        "| c | 10.0 | cannot run | cannot run | 2.00 |  |",
+        "| Geometric mean |  |  |  |  | **4.00** |",
+    ]
+    assert {"| a | 1,000 | 2,000 | 3,000 | 200 |", "| a | 10 | 20 | 30 | 2 |"} < set(lines)
+    assert {"| a | cpu | fp32 | O3 |", "- ncnn cannot run b<: no such layer"} < set(lines)
+    assert not report.has_our_failures
+
+
+def test_pytorch_is_no_vulkan_peer_and_any_of_our_variants_can_fail(report):
+    report.models["a"] |= {PYTORCH: timing(7), f"{OURS}, portable": "wrong answer"}
+    assert markdown(report).splitlines()[2].endswith("| 2.00 | 0.70 |")
+    assert report.has_our_failures
+
+
+def test_chart_scales_bars_by_speed_and_names_what_cannot_run(report):
+    picture = ElementTree.fromstring(chart.svg(report))
+    words = [element.text for element in picture.findall("{*}text")]
+    _background, *widths = (float(bar.get("width")) for bar in picture.findall("{*}rect"))
+    shares = [width / chart.LONGEST_BAR for width in widths]
+    assert shares == pytest.approx([1, 1 / 2, 1 / 3, 1, 1 / 8, 1], abs=1e-3)
+    assert "b<" in words and words.count("cannot run") == 3
+
+
+@pytest.mark.full
+def test_peers_decode_or_say_why_not(tmp_path):
+    results = tmp_path / "results.json"
+    call(sys.executable, "-m", "tools.bench", "decoding", "--rounds=1", f"--json={results}")
+    outcomes = json.loads(results.read_text())["models"]["llama_tiny_kv"]
+    assert outcomes["ncnn"].startswith("it has no layer")
+    assert outcomes["IREE"]["device"] == outcomes[OURS]["device"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["srvgg", "llama_tiny_kv"])
+def test_pytorch_rebuilds_the_network_that_was_exported(tmp_path, name):
+    """On the CPU, which leaves out only the capture."""
+    zoo = Path(subprocess.check_output([ROOT / "dev", "zoo", name], text=True).splitlines()[-1])
+    case = (decoding.load_step if name == decoding.DECODER else load_case)(zoo / name, tmp_path)
+    settings = {"model": name, "device": "cpu", "fp16": False, "channels_last": True}
+    request = json.dumps(case.request(1) | settings, default=str)
+    reply = call_measured(ROOT / "tools/zoo/python", "-m", "tools.bench.torch_worker", request)
+    case.check(case.l2_bound)
+    assert reply["device"] == "cpu"
 
 
 def sizes_targets(symbolic_ms=11, step_bind_ms=1, power=1):

@@ -1,4 +1,4 @@
-"""Time the zoo's models with vkmlc and ncnn on one Vulkan device, and ONNX Runtime on the CPU.
+"""Time the zoo with vkmlc, ncnn and IREE on one Vulkan device, and ONNX Runtime on the CPU.
 
 With --sizes, measure what symbolic sizes cost instead. Prints Markdown. Exits with 1 if vkmlc fails
 on a model or gives a wrong answer.
@@ -13,46 +13,51 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from tools.bench import onnxruntime_engine, sizes, sizes_report, vkmlc_engine
-from tools.bench.case import Case, load_case
-from tools.bench.engine import ROOT, Contender, EngineError, Timing, call
-from tools.bench.ncnn_engine import Ncnn
-from tools.bench.report import NCNN, OURS, YARDSTICK, Report, estimate_ncnn, markdown
-from tools.bench.rounds import Outcome, race
+from tools.bench import chart, onnxruntime_engine, peers, sizes, sizes_report
+from tools.bench.comparison import RIVALS, Comparison, Plan, chosen_device
+from tools.bench.engine import ROOT, EngineError, call
+from tools.bench.options import FP16_BOUND, GROUPS, PRECISIONS, count, expand, some_of
+from tools.bench.peer import Terms
+from tools.bench.report import OURS, YARDSTICK, Report, markdown
 
-GROUPS = {
-    "convolutional": ["resnet18", "resnet50", "mobilenet_v2", "efficientnet_b0"],
-    "transformers": ["vit_tiny", "minilm", "whisper_tiny_encoder"],
-}
-
-
-def count(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
+SIZES_RUNS = 10
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
     add("models", nargs="*", metavar="MODEL",
-        help="any of the zoo's, or a group: convolutional (default) or transformers")  # fmt: skip
+        help=f"any of the zoo's, or a group: {', '.join(GROUPS)} (default all three)")  # fmt: skip
     add("--sizes", action="store_true", help="measure symbolic sizes, on models of its own choice")
     add("--rounds", type=count, default=5, help="turns for each engine (default 5)")
-    add("--runs", type=count, default=10, help="timed calls in each turn (default 10)")
-    add("--device", metavar="N|NAME", help="as for vkpack; ncnn follows")
+    add("--runs", type=count, help="timed calls in each turn (default a second's worth)")
+    add("--device", metavar="N|NAME", help="as for vkpack; the peers follow")
+    add("--precision", choices=PRECISIONS, default="fp32", help="of vkmlc's pack (default fp32)")
     add("--flags", default="", help="for vkmlc, as in --flags='--target portable'")
-    add("--l2", type=float, help="the relative L2 error allowed to vkmlc (default the zoo's)")
+    add("--variant", action="append", default=[], metavar="NAME", help="also time this variant")
+    add("--l2", type=float, help=f"vkmlc's relative L2 bound (the zoo's, or {FP16_BOUND} in fp16)")
+    add("--peers", type=some_of(RIVALS), default="ncnn,iree,onnxruntime", metavar="A,B",
+        help=f"none, or any of {', '.join(RIVALS)} (default %(default)s)")  # fmt: skip
+    add("--no-install", action="store_true", help="take the peers that this Python has")
+    add("--search-again", action="store_true", help="forget the peers' kept models and settings")
+    add("--limit", type=count, default=300, metavar="S",
+        help="seconds for a peer to convert a model, or for its turn (default 300)")  # fmt: skip
+    add("--zoo", type=Path, metavar="FOLDER", help="take the models from there")
     add("--json", type=Path, metavar="FILE", help="also write the results there")
+    add("--chart", type=Path, metavar="FILE", help="also draw them there, as SVG")
     args = parser.parse_args()
-    if args.sizes and args.models:
-        parser.error("--sizes takes no models")
-    names = sizes.MODELS if args.sizes else args.models or ["convolutional"]
-    args.models = [model for name in names for model in GROUPS.get(name, [name])]
+    if args.sizes and (args.models or args.chart):
+        parser.error("--sizes takes no models, and draws no chart")
+    args.models = sizes.MODELS if args.sizes else expand(args.models)
+    if args.zoo and (
+        absent := [m for m in args.models if not (args.zoo / m / "data.json").exists()]
+    ):
+        parser.error(f"{args.zoo} lacks {', '.join(absent)}")
+    args.flags = [f"--precision={args.precision}", *shlex.split(args.flags)]
+    args.l2 = args.l2 or (FP16_BOUND if args.precision == "fp16" else None)
     return args
 
 
@@ -63,62 +68,34 @@ def describe_machine() -> dict[str, str]:
 
 
 def our_version() -> str:
-    try:
+    if (ROOT / ".git").exists():
         return call("git", "describe", "--always", "--dirty").strip()
-    except EngineError:
-        return "unknown"
-
-
-def run_case(
-    name: str, case: Case, args: argparse.Namespace, facts: dict[str, str]
-) -> dict[str, Outcome]:
-    engines: dict[str, list[Contender]] = {}
-    outcomes: dict[str, Outcome] = {}
-
-    def enter(engine: str, prepare: Callable[[Case], list[Contender]]) -> None:
-        try:
-            engines[engine] = prepare(case)
-        except EngineError as problem:
-            outcomes[engine] = str(problem)
-
-    def prepare_ours(case: Case) -> list[Contender]:
-        contenders = vkmlc_engine.prepare(case, shlex.split(args.flags), args.l2)
-        facts["Vulkan device"] = contenders[0](1).device
-        return contenders
-
-    enter(OURS, prepare_ours)
-    enter(YARDSTICK, onnxruntime_engine.prepare)
-    try:
-        ncnn = Ncnn(facts.get("Vulkan device"))
-    except EngineError as problem:
-        facts[NCNN] = f"cannot be run: {problem}"
-    else:
-        facts[NCNN] = f"{ncnn.version}, on {ncnn.device}"
-        enter(NCNN, ncnn.prepare)
-    outcomes |= race(engines, args.rounds, args.runs)
-    outcomes.setdefault(NCNN, estimate_ncnn(name, outcomes))
-    return outcomes
+    return call("vkmlc", "--version").strip()
 
 
 def compare_engines(zoo: Path, args: argparse.Namespace, facts: dict[str, str]) -> int:
+    installs = not args.no_install and {"ncnn", "iree"} & set(args.peers)
+    packages = peers.install() if installs else None
+    with tempfile.TemporaryDirectory() as work:
+        terms = Terms(chosen_device(Path(work)), packages, args.limit, args.search_again)
     report = Report(facts)
+    plan = Plan(args.flags, args.l2, args.variant, args.rounds, args.runs)
+    comparison = Comparison(plan, terms, args.peers, report)
+    comparison.add_product()
     for name in args.models:
-        print(name, file=sys.stderr)
-        with tempfile.TemporaryDirectory() as work:
-            report.models[name] = run_case(name, load_case(zoo / name, Path(work)), args, facts)
+        comparison.add_model(zoo / name)
+        write_json(report, args.json)  # each time, so that a run cut short leaves something
     print(markdown(report))
-    write_json(report, args.json)
-    return int(not all(isinstance(outcomes[OURS], Timing) for outcomes in report.models.values()))
+    if args.chart:
+        args.chart.write_text(chart.svg(report))
+    return int(report.has_our_failures)
 
 
 def compare_sizes(zoo: Path, args: argparse.Namespace, facts: dict[str, str]) -> int:
+    facts[YARDSTICK] = f"{onnxruntime_engine.version()}, on the CPU"
     with tempfile.TemporaryDirectory() as work:
-        study = sizes.Study(zoo, Path(work), shlex.split(args.flags), args.l2)
-        try:
-            report = study.run(args.rounds, args.runs, facts)
-        except EngineError as problem:
-            print(f"bench: error: {problem}", file=sys.stderr)
-            return 1
+        study = sizes.Study(zoo, Path(work), args.flags, args.l2)
+        report = study.run(args.rounds, args.runs or SIZES_RUNS, facts)
     print(sizes_report.markdown(report))
     write_json(report, args.json)
     return 0
@@ -133,18 +110,20 @@ def main() -> int:
     args = parse_arguments()
     if args.device:
         os.environ["VKPACK_DEVICE"] = args.device
-    zoo = subprocess.run(
-        [ROOT / "dev", "zoo", *args.models], stdout=subprocess.PIPE, text=True, check=False
-    )
-    if zoo.returncode != 0:
-        return zoo.returncode
-    facts = describe_machine() | {
-        "Times": f"the fastest whole call in {args.rounds} rounds of {args.runs}",
-        OURS: f"{our_version()} {args.flags}".strip(),
-        YARDSTICK: f"{onnxruntime_engine.VERSION}, on the CPU",
-    }
     compare = compare_sizes if args.sizes else compare_engines
-    return compare(Path(zoo.stdout.splitlines()[-1]), args, facts)
+    try:
+        export = [ROOT / "dev", "zoo", *args.models]
+        zoo = args.zoo or Path(subprocess.check_output(export, text=True).splitlines()[-1])
+        facts = describe_machine() | {
+            "Times": f"the fastest whole call in up to {args.rounds} rounds",
+            OURS: f"{our_version()} {shlex.join(args.flags)}",
+        }
+        return compare(zoo.resolve(), args, facts)
+    except subprocess.CalledProcessError as failed:
+        return failed.returncode
+    except EngineError as problem:
+        print(f"bench: error: {problem}", file=sys.stderr)
+        return 1
 
 
 if __name__ == "__main__":

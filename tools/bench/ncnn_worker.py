@@ -1,21 +1,22 @@
 """ncnn's worker process. An empty request lists the devices; any other times one model."""
 
 import ctypes
-import json
+import importlib.util
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tools.bench.ncnn_settings import Settings
-from tools.bench.worker import time_calls
+from tools.bench.worker import Request, load_vulkan, serve, time_calls
 
-# ncnn opens the loader by name, and must get the one that vkpack uses.
-ctypes.CDLL(str(Path(sys.prefix, "lib", "libvulkan.so.1")))
+load_vulkan()
 
 import ncnn  # noqa: E402
 
+KNOWN_LAYOUT = "1.0.20261020"  # the version whose option.h unbound_options follows
 OPTION_BYTES = 112  # no more than sizeof(ncnn::Option)
 NO_BATCH_AXIS = 233
 
@@ -24,7 +25,6 @@ def unbound_options(option: Any) -> tuple[ctypes.c_bool, ctypes.c_bool]:
     """use_shader_local_memory and use_cooperative_matrix, which ncnn's Python module lacks.
 
     In ncnn's option.h they are the two bytes before use_winograd23_convolution, which it has.
-    Check that when changing the pinned version.
     """
     # A pybind11 object starts with the pointer to its C++ value.
     start = ctypes.c_void_p.from_address(id(option) + object.__basicsize__).value
@@ -48,7 +48,12 @@ def load(folder: Path, device_index: int, settings: Settings) -> Any:
     option.use_winograd43_convolution = settings.winograd43
     option.use_sgemm_convolution = settings.sgemm
     option.use_subgroup_ops = settings.subgroup_ops
-    local_memory, cooperative_matrix = unbound_options(option)
+    if ncnn.__version__ == KNOWN_LAYOUT:
+        local_memory, cooperative_matrix = unbound_options(option)
+    elif settings.cooperative_matrix and not settings.flip_local_memory:
+        local_memory = cooperative_matrix = ctypes.c_bool()  # its defaults stand
+    else:
+        sys.exit("these options cannot be reached in this version")
     cooperative_matrix.value = settings.cooperative_matrix
     if net.load_param(str(folder / "model.ncnn.param")) != 0:
         sys.exit("it cannot load the graph that pnnx made")
@@ -66,36 +71,42 @@ def read_input(file: str, batch_axis: int) -> Any:
     return ncnn.Mat(value, batch_index=batch_axis).clone()
 
 
-def time_model(request: dict[str, Any]) -> dict[str, Any]:
-    net = load(Path(request["folder"]), request["device_index"], Settings(**request["settings"]))
+def device_names() -> list[str]:
+    return [ncnn.get_gpu_info(i).device_name() for i in range(ncnn.get_gpu_count())]
+
+
+def time_model(request: Request) -> dict[str, Any]:
     inputs = {
         f"in{i}": read_input(file, request["batch_axes"].get(f"in{i}", NO_BATCH_AXIS))
-        for i, file in enumerate(request["inputs"])
+        for i, file in enumerate(request["inputs"].values())
     }
+    started = time.perf_counter()
+    device_index = device_names().index(request["device"])
+    net = load(Path(request["folder"]), device_index, Settings(**request["settings"]))
+    results: list[tuple[int, Any]] = []
 
-    def infer() -> list[Any]:
+    def infer() -> None:
         with net.create_extractor() as extractor:
             for name, value in inputs.items():
                 extractor.input(name, value)
-            results = [extractor.extract(f"out{i}") for i in range(len(request["outputs"]))]
+            results[:] = [extractor.extract(f"out{i}") for i in range(len(request["outputs"]))]
         if any(status != 0 for status, _ in results):
             sys.exit("inference failed")
-        return [value for _, value in results]
 
-    for file, value in zip(request["outputs"], infer(), strict=True):
-        np.save(file, value.numpy())
+    on_cpu = sorted({layer.type for layer in net.layers() if not layer.support_vulkan})
     return {
+        **time_calls(request, started, infer, lambda: [value.numpy() for _, value in results]),
         "device": net.vulkan_device().info().device_name(),
-        "cpu_layers": sorted({layer.type for layer in net.layers() if not layer.support_vulkan}),
-        **time_calls(infer, request["runs"]),
+        "remark": f"; {', '.join(on_cpu)} on the CPU" if on_cpu else "",
     }
 
 
-def list_devices() -> dict[str, Any]:
-    names = [ncnn.get_gpu_info(i).device_name() for i in range(ncnn.get_gpu_count())]
-    return {"version": ncnn.__version__, "devices": names, "default": ncnn.get_default_gpu_index()}
+def describe() -> dict[str, Any]:
+    # Found, not imported: its Python side wants PyTorch.
+    package = importlib.util.find_spec("pnnx")
+    pnnx = package and package.origin and str(Path(package.origin).with_name("pnnx"))
+    return {"version": ncnn.__version__, "devices": device_names(), "pnnx": pnnx}
 
 
 if __name__ == "__main__":
-    request = json.loads(sys.argv[1])
-    print(json.dumps(time_model(request) if request else list_devices()))
+    serve(describe, time_model)

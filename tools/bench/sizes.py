@@ -10,30 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 
 from tools.bench import onnxruntime_engine, vkmlc_engine
 from tools.bench.case import Array, Case, load_case
+from tools.bench.decoding import DECODER, STATE_FLAG, decoder_feed
 from tools.bench.sizes_report import FIXED, STATIC, SYMBOLIC, Figures, SizesReport
 
-ENCODER, STATIC_ENCODER, DECODER = MODELS = ["minilm_dynamic", "minilm", "llama_tiny_kv"]
+ENCODER, STATIC_ENCODER = "minilm_dynamic", "minilm"
+MODELS = [ENCODER, STATIC_ENCODER, DECODER]
 PROMPT_LENGTHS = (256, 512, 1024, 2048, 2560)
 PAST_LENGTHS = (16, 256, 2048)
-STATE_FLAG = "--state=past_key_values.*=present.*"
-
-
-def decoder_feed(folder: Path, past: int, length: int) -> dict[str, Array]:
-    random = np.random.default_rng(0)
-    feed: dict[str, Array] = {
-        "input_ids": random.integers(1000, size=(1, length)),
-        "attention_mask": np.ones((1, past + length), np.int64),
-        "position_ids": np.arange(past, past + length)[None],
-    }
-    for info in onnx.load(folder / "model.onnx", load_external_data=False).graph.input:
-        if info.name.startswith("past_key_values."):
-            shape = [dim.dim_value or past for dim in info.type.tensor_type.shape.dim]
-            feed[info.name] = random.standard_normal(shape, np.float32)
-    return feed
 
 
 def take_turns(turns: Mapping[Any, Callable[[], Any]], rounds: int) -> dict[Any, list[Any]]:
@@ -105,7 +91,7 @@ class Study:
         return self.case(DECODER, decoder_feed(self.zoo / DECODER, past, length))
 
     def compile(self, case: Case, *flags: str) -> Path:
-        print(f"compiling {case.model.parent.name}", file=sys.stderr)
+        print(f"compiling {case.name}", file=sys.stderr)
         return vkmlc_engine.compile_pack(case, [*self.flags, *flags])
 
     def enter(self, pack: Path, case: Case, runs: int, *flags: str) -> Callable[[], Any]:

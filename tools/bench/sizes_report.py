@@ -1,9 +1,8 @@
 """The cost of symbolic sizes, beside its targets, as Markdown."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tools.bench.report import OURS, YARDSTICK, table
+from tools.bench.report import OURS, YARDSTICK, section
 
 SYMBOLIC, FIXED, STATIC = "minilm_dynamic", "minilm_dynamic with --shape", "minilm"
 MAX_SLOWDOWN = 1.15
@@ -27,10 +26,6 @@ class SizesReport:
     steps: dict[int, Figures]  # by the length of the past
     yardstick_step_ms: dict[int, float]
     arena_bytes: dict[int, int]  # by the length of the prompt
-
-
-def section(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    return [*table([header, ["---", *["---:"] * (len(header) - 1)], *rows]), ""]
 
 
 def target_rows(report: SizesReport) -> list[list[str]]:

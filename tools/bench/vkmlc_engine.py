@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tools.bench.case import Case
-from tools.bench.engine import Contender, Timing, call
+from tools.bench.decoding import STATE_FLAG
+from tools.bench.engine import Contender, Timing, call, call_measured
 
 
 def file_arguments(flag: str, files: Iterable[Path]) -> list[str]:
@@ -25,23 +26,32 @@ def compile_pack(case: Case, flags: Sequence[str]) -> Path:
     return pack
 
 
-def check(pack: Path, case: Case, bound: float | None) -> None:
+def variants_of(pack: Path) -> list[str]:
+    described = json.loads(call("vkpack", "inspect", pack, "--json"))
+    return [variant["target"] for variant in described["variants"]]
+
+
+def check(pack: Path, case: Case, bound: float | None, *flags: str) -> None:
     inputs = file_arguments("--input", case.inputs.values())
-    call("vkpack", "run", pack, *inputs, *file_arguments("--output", case.outputs))
+    call("vkpack", "run", pack, *inputs, *file_arguments("--output", case.outputs), *flags)
     case.check(bound or case.l2_bound)
 
 
 def bench(pack: Path, case: Case, runs: int, *flags: str) -> Any:
     inputs = file_arguments("--input", case.inputs.values())
-    return json.loads(call("vkpack", "bench", pack, *inputs, f"--runs={runs}", "--json", *flags))
+    return call_measured("vkpack", "bench", pack, *inputs, f"--runs={runs}", "--json", *flags)
 
 
-def prepare(case: Case, flags: Sequence[str], bound: float | None) -> list[Contender]:
-    pack = compile_pack(case, [*flags, *fixed_shapes(case)])
-    check(pack, case, bound)
+def compile_for(case: Case, flags: Sequence[str]) -> Path:
+    """A decoder keeps its symbolic sizes, as it must in use."""
+    return compile_pack(case, [*flags, *([STATE_FLAG] if case.state else fixed_shapes(case))])
+
+
+def prepare(pack: Path, case: Case, bound: float | None, *flags: str) -> list[Contender]:
+    check(pack, case, bound, *flags)
 
     def measure(runs: int) -> Timing:
-        reply = bench(pack, case, runs)
-        return Timing(reply["device"], reply["variant"], reply["min_ms"], reply["median_ms"])
+        reply = bench(pack, case, runs, "--warm-up=1", *flags)
+        return Timing.of(reply, reply["variant"])
 
     return [measure]
