@@ -82,3 +82,19 @@ def test_tools_compile_and_run_with_their_own_libraries(unpacked, tmp_path):
     status, _, loaded = run_bare(*command, **no_driver)
     assert status == 1
     assert loaded and not foreign(loaded, unpacked)
+
+
+def test_gpu_script_runs_from_the_archive_alone(unpacked, tmp_path):
+    [driver] = Path(sys.prefix, "share/vulkan/icd.d").glob("lvp_icd.*.json")
+    env = {"PATH": os.defpath, "PYTHON": sys.executable, "VK_DRIVER_FILES": str(driver)}
+    zoo = subprocess.check_output([ROOT / "dev", "zoo", "srvgg"], text=True).splitlines()[-1]
+    command = [
+        unpacked / "gpu-check", "results", "--cases=^test_relu$|^pow_negative", f"--zoo={zoo}",
+        "--models=srvgg", "--precisions=fp32", "--bench-flags=--rounds 1",
+    ]  # fmt: skip
+    subprocess.run(command, cwd=tmp_path, env={**env, "HOME": str(tmp_path)}, check=True)
+    summary = (tmp_path / "results/summary.md").read_text()
+    assert summary.count("| portable | 1 | 0 |") == 2
+    assert "| srvgg |" in summary
+    for peer in "ncnn", "IREE", "PyTorch":
+        assert f"- {peer}: skipped: " in summary

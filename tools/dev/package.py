@@ -17,6 +17,8 @@ ENVIRONMENT = Path(sys.prefix)
 VULKAN_LOADER = "libvulkan.so.1"
 # Packages whose code is inside our own binaries, from headers or static libraries.
 COMPILED_IN = {"cli11", "flatbuffers", "llvmdev", "mlir", "nlohmann_json", "xxhash"}
+# What gpu-check needs of the source tree.
+SCRIPTS = ("tools/bench/*.py", "tools/gpu/*.py", "tools/zoo/export_zoo.py")
 
 
 def output_of(*command: str | Path) -> str:
@@ -81,6 +83,17 @@ def copy_licences(libraries: Iterable[Path], folder: Path) -> None:
     (folder / "INDEX").write_text("".join(index))
 
 
+def copy_scripts(folder: Path) -> None:
+    shutil.copy(ROOT / "tools" / "gpu" / "gpu-check", folder)
+    shared = folder / "share" / "vkmlc"
+    for file in (file for pattern in SCRIPTS for file in ROOT.glob(pattern)):
+        copy = shared / file.relative_to(ROOT)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy)
+    # Or any installed package that is called `tools` would win over this folder.
+    (shared / "tools" / "__init__.py").touch()
+
+
 def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
     return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
@@ -96,6 +109,7 @@ def main(build: Path) -> None:
         for binary in binaries_in(folder):
             relocate(binary)
         shutil.copy(ROOT / "LICENSE", folder)
+        copy_scripts(folder)
         copy_licences(libraries, folder / "licenses")
         with tarfile.open(draft, "w:xz") as archive:
             archive.add(folder, name, filter=without_owner)
