@@ -14,21 +14,24 @@ namespace {
 using llvm::ArrayRef;
 using llvm::StringRef;
 
+constexpr StringRef kSuffix = ".json";
+
 /// The targets of the variants that one name gives.
 using Group = std::vector<Target>;
 
 /// Takes the first name. That of a file may have been split at its commas, as vulkaninfo's are.
 std::string takeName(ArrayRef<std::string> &names) {
-  size_t count = names.size();
-  while (count > 1 && !llvm::sys::fs::exists(llvm::join(names.take_front(count), ",")))
-    --count;
-  const std::string name = llvm::join(names.take_front(count), ",");
-  names = names.drop_front(count);
-  return name;
+  for (size_t count = names.size();; --count) {
+    std::string name = llvm::join(names.take_front(count), ",");
+    if (count == 1 ||
+        (StringRef(name).ends_with_insensitive(kSuffix) && llvm::sys::fs::exists(name))) {
+      names = names.drop_front(count);
+      return name;
+    }
+  }
 }
 
 Profile findProfile(StringRef name, StringRef nativeProfile) {
-  constexpr StringRef kSuffix = ".json";
   if (name == "native") {
     Profile profile =
         parseProfile(nativeProfile.empty() ? describeNativeDevice() : nativeProfile.str(),

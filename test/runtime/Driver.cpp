@@ -102,9 +102,83 @@ VkResult VKAPI_CALL allocate(VkDevice device, const VkMemoryAllocateInfo *info,
   return real<allocate>(device, &backed, allocator, memory);
 }
 
+/// Answers either call of Vulkan's two-call idiom.
+template <typename Item>
+VkResult give(const std::vector<Item> &items, uint32_t *count, Item *into) {
+  *count = items.size();
+  if (into != nullptr)
+    std::ranges::copy(items, into);
+  return VK_SUCCESS;
+}
+
+VkResult VKAPI_CALL listExtensions(VkPhysicalDevice /*device*/, const char * /*layer*/,
+                                   uint32_t *count, VkExtensionProperties *extensions) {
+  const VkExtensionProperties figures{VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME, 1};
+  return give(std::vector(*current->givesFigures ? 1 : 0, figures), count, extensions);
+}
+
+/// Offers no other feature. The library links this structure first.
+void VKAPI_CALL getFeatures(VkPhysicalDevice /*device*/, VkPhysicalDeviceFeatures2 *features) {
+  static_cast<VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR *>(features->pNext)
+      ->pipelineExecutableInfo = VK_TRUE;
+}
+
+VkResult VKAPI_CALL createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                                 const VkAllocationCallbacks *allocator, VkDevice *device) {
+  VkDeviceCreateInfo plain = *info;
+  plain.pNext = nullptr;
+  plain.enabledExtensionCount = 0;
+  return real<createDevice>(physical, &plain, allocator, device);
+}
+
+VkResult VKAPI_CALL createPipeline(VkDevice device, VkPipelineCache cache, uint32_t /*count*/,
+                                   const VkComputePipelineCreateInfo *info,
+                                   const VkAllocationCallbacks *allocator, VkPipeline *pipeline) {
+  if (info->flags != VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR)
+    return VK_ERROR_UNKNOWN;
+  VkComputePipelineCreateInfo plain = *info;
+  plain.flags = 0;
+  return real<createPipeline>(device, cache, 1, &plain, allocator, pipeline);
+}
+
+VkResult VKAPI_CALL listExecutables(VkDevice /*device*/, const VkPipelineInfoKHR * /*info*/,
+                                    uint32_t *count, VkPipelineExecutablePropertiesKHR *items) {
+  return give({{.subgroupSize = 32}}, count, items);
+}
+
+VkResult VKAPI_CALL listFigures(VkDevice /*device*/, const VkPipelineExecutableInfoKHR * /*info*/,
+                                uint32_t *count, VkPipelineExecutableStatisticKHR *items) {
+  return give({{.name = "Registers",
+                .format = VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_UINT64_KHR,
+                .value = {.u64 = 24}},
+               {.name = "Occupancy",
+                .format = VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_FLOAT64_KHR,
+                .value = {.f64 = 0.5}}},
+              count, items);
+}
+
+/// What stands in for a function so that the device does or does not give figures.
+PFN_vkVoidFunction withFigures(std::string_view name, PFN_vkVoidFunction function) {
+  if (current->givesFigures && name == "vkEnumerateDeviceExtensionProperties")
+    return hook<listExtensions>(function);
+  if (!current->givesFigures.value_or(false))
+    return function;
+  if (name == "vkGetPhysicalDeviceFeatures2")
+    return hook<getFeatures>(function);
+  if (name == "vkCreateDevice")
+    return hook<createDevice>(function);
+  if (name == "vkCreateComputePipelines")
+    return hook<createPipeline>(function);
+  if (name == "vkGetPipelineExecutablePropertiesKHR")
+    return hook<listExecutables>(function);
+  if (name == "vkGetPipelineExecutableStatisticsKHR")
+    return hook<listFigures>(function);
+  return function;
+}
+
 PFN_vkVoidFunction VKAPI_CALL getDeviceFunction(VkDevice device, const char *text) {
   const std::string_view name = text;
-  PFN_vkVoidFunction function = real<getDeviceFunction>(device, text);
+  PFN_vkVoidFunction function = withFigures(name, real<getDeviceFunction>(device, text));
   if (current->discreteMemory && name == "vkGetBufferMemoryRequirements")
     function = hook<getRequirements>(function);
   if (current->discreteMemory && name == "vkAllocateMemory")
@@ -122,7 +196,7 @@ PFN_vkVoidFunction VKAPI_CALL getDeviceFunction(VkDevice device, const char *tex
 PFN_vkVoidFunction VKAPI_CALL getInstanceFunction(VkInstance instance, const char *text) {
   static const Loader loader;
   const std::string_view name = text;
-  const PFN_vkVoidFunction function = loader.entryPoint()(instance, text);
+  const PFN_vkVoidFunction function = withFigures(name, loader.entryPoint()(instance, text));
   if (name == "vkGetDeviceProcAddr")
     return hook<getDeviceFunction>(function);
   if (current->apiVersion != 0 && name == "vkCreateInstance")

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 
 namespace vkpack::test {
@@ -30,6 +31,8 @@ public:
   uint32_t apiVersion = 0;
   /// Offers a discrete GPU's memory: local but unmappable, or mappable but not coherent.
   bool discreteMemory = false;
+  /// If set, whether the device has VK_KHR_pipeline_executable_properties, with made-up figures.
+  std::optional<bool> givesFigures;
 
   std::mutex mutex;
   std::map<std::string, int> calls;
