@@ -219,6 +219,7 @@ def test_table_compares_with_the_best_peer_that_can_run_each_model(report):
     ]
     assert {"| a | 1,000 | 2,000 | 3,000 | 200 |", "| a | 10 | 20 | 30 | 2 |"} < set(lines)
     assert {"| a | cpu | fp32 | O3 |", "- ncnn cannot run b<: no such layer"} < set(lines)
+    assert "- ncnn / vkmlc: 2.00 by geometric mean, over 1 of 3 models" in lines
     assert not report.has_our_failures
 
 

@@ -5,6 +5,7 @@ on a model or gives a wrong answer.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import platform
@@ -68,14 +69,19 @@ def describe_machine() -> dict[str, str]:
 
 
 def our_version() -> str:
-    if (ROOT / ".git").exists():
-        return call("git", "describe", "--always", "--dirty").strip()
-    return call("vkmlc", "--version").strip()
+    with contextlib.suppress(EngineError):
+        if (ROOT / ".git").exists():
+            return call("git", "describe", "--always", "--dirty").strip()
+    return call("vkmlc", "--version").split()[-1]
 
 
 def compare_engines(zoo: Path, args: argparse.Namespace, facts: dict[str, str]) -> int:
-    installs = not args.no_install and {"ncnn", "iree"} & set(args.peers)
-    packages = peers.install() if installs else None
+    packages = None
+    if not args.no_install and {"ncnn", "iree"} & set(args.peers):
+        try:
+            packages = peers.install()
+        except EngineError as problem:
+            facts["The pinned peers"] = f"cannot be installed: {problem}"
     with tempfile.TemporaryDirectory() as work:
         terms = Terms(chosen_device(Path(work)), packages, args.limit, args.search_again)
     report = Report(facts)
@@ -115,7 +121,7 @@ def main() -> int:
         export = [ROOT / "dev", "zoo", *args.models]
         zoo = args.zoo or Path(subprocess.check_output(export, text=True).splitlines()[-1])
         facts = describe_machine() | {
-            "Times": f"the fastest whole call in up to {args.rounds} rounds",
+            "Times": f"the fastest whole call, with --rounds {args.rounds}",
             OURS: f"{our_version()} {shlex.join(args.flags)}",
         }
         return compare(zoo.resolve(), args, facts)

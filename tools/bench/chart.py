@@ -9,7 +9,7 @@ from tools.bench.report import CANNOT_RUN, OURS, PYTORCH, VULKAN_PEERS, Report, 
 COLOURS = dict(
     zip((OURS, *VULKAN_PEERS, PYTORCH), ("#0b62c4", "#e69f00", "#8c8c8c", "#009e73"), strict=True)
 )
-WIDTH, MARGIN, NAME_X, BARS_X, LONGEST_BAR = 720, 16, 204, 212, 330
+WIDTH, MARGIN, NAME_X, BARS_X, LONGEST_BAR = 740, 16, 224, 232, 330
 ROW, GAP, TOP = 15, 11, 62
 
 

@@ -28,7 +28,7 @@ def compile_model(request: Request) -> dict[str, Any]:
     try:
         compile_file(str(imported), output_file=request["module"], extra_args=flags)
     except CompilerToolError as problem:
-        said = re.search(r"error: (.*)", str(problem))
+        said = re.search(r"error: (.*?)(?:: %| loc\(|$)", str(problem), re.MULTILINE)
         sys.exit(f"iree-compile: {said[1] if said else 'it crashed'}")
     return {}
 

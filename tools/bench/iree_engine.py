@@ -11,10 +11,10 @@ from tools.bench.case import Case
 from tools.bench.engine import call_worker
 from tools.bench.peer import Peer
 
-# By a word of the device's name. Each list is followed by GENERAL_TARGETS.
+# By a word of the device's name.
 VENDOR_TARGETS = {"NVIDIA": ["ampere"], "Radeon": ["rdna3", "rdna2"], "Adreno": ["adreno"]}
-GENERAL_TARGETS = ["vp_android_baseline_2022"]  # IREE's default
-# Every named target has wider subgroups than lavapipe, which makes reductions wrong there.
+DEFAULT_TARGET = "vp_android_baseline_2022"
+# The named targets give wrong answers on lavapipe, whose subgroups are narrower than theirs.
 # This describes the device as it is, with the heuristics of Mali, whose subgroups are the nearest.
 SUBGROUPS_OF = "valhall4 with subgroups of "
 DESCRIPTION = (
@@ -66,12 +66,10 @@ class Iree(Peer[Settings]):
     name, worker = "IREE", "iree_worker"
 
     def starts(self) -> Sequence[Settings]:
-        own = [
-            name for word, names in VENDOR_TARGETS.items() if word in self.device for name in names
-        ]
         if lavapipe := re.match(r"llvmpipe .* (\d+) bits", self.device):
-            own = [f"{SUBGROUPS_OF}{int(lavapipe[1]) // 32}"]
-        return [Settings(target) for target in own + GENERAL_TARGETS]
+            return [Settings(f"{SUBGROUPS_OF}{int(lavapipe[1]) // 32}")]
+        own = next((names for word, names in VENDOR_TARGETS.items() if word in self.device), [])
+        return [Settings(target) for target in (*own, DEFAULT_TARGET)]
 
     def changes(self, case: Case) -> Sequence[Callable[[Settings], Settings]]:
         def adding(option: str) -> Callable[[Settings], Settings]:

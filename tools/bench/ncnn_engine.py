@@ -11,7 +11,7 @@ from typing import Any
 from tools.bench.case import Case
 from tools.bench.engine import EngineError, call
 from tools.bench.ncnn_settings import SWITCHES, Settings, flip
-from tools.bench.peer import Peer
+from tools.bench.peer import Peer, Terms
 
 CONVOLUTION_SWITCHES = ("winograd", "winograd43", "sgemm")
 # pnnx's example says which axis of each input is the batch. It comes last, as the mark of success.
@@ -21,8 +21,16 @@ FILES = ("model.ncnn.param", "model.ncnn.bin", "model_ncnn.py")
 class Ncnn(Peer[Settings]):
     name, worker = "ncnn", "ncnn_worker"
 
+    def __init__(self, terms: Terms) -> None:
+        super().__init__(terms)
+        self.pnnx = self.found["pnnx"]
+        if not self.pnnx:
+            raise EngineError("its converter, pnnx, is not installed")
+
     def starts(self) -> Sequence[Settings]:
-        return [Settings(False, True), Settings(True, False), Settings(True, True)]
+        plain = [Settings(False, True), Settings(True, False)]
+        # lavapipe takes minutes to compile the fp16 matrix shaders, and runs them 3 times slower.
+        return plain if self.on_lavapipe else [*plain, Settings(True, True)]
 
     def changes(self, case: Case) -> Sequence[Callable[[Settings], Settings]]:
         moot = () if case.is_convolutional else CONVOLUTION_SWITCHES
@@ -38,11 +46,8 @@ class Ncnn(Peer[Settings]):
         return {"folder": folder, "batch_axes": batch_axes, "settings": asdict(settings)}
 
     def convert(self, case: Case, folder: Path) -> None:
-        pnnx = self.ask({})["pnnx"]
-        if not pnnx:
-            raise EngineError("its converter, pnnx, is not installed")
         inputs = ",".join(file.name for file in case.inputs.values())
-        command = pnnx, case.fixed_model.name, "fp16=0", f"input={inputs}"
+        command = self.pnnx, case.fixed_model.name, "fp16=0", f"input={inputs}"
         try:
             call(*command, cwd=case.work, limit_s=self.terms.limit_s)
         except EngineError as problem:

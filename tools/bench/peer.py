@@ -49,9 +49,10 @@ class Peer(ABC, Generic[Settings]):
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
-        found = self.ask({})
-        self.version: str = found["version"]
-        self.device = self.choose_device(found["devices"])
+        self.found = self.ask({})
+        self.version: str = self.found["version"]
+        self.device = self.choose_device(self.found["devices"])
+        self.on_lavapipe = self.device.startswith("llvmpipe")
 
     def choose_device(self, names: list[str]) -> str:
         if self.terms.device not in names:
@@ -90,9 +91,8 @@ class Peer(ABC, Generic[Settings]):
 
         def try_out(settings: Settings) -> float:
             # The choice is kept, so other jobs must not sway it. They add no processor time.
-            on_cpu = self.device.startswith("llvmpipe")
-            reply = self.run(case, cache.folder, settings, 1 if on_cpu else 20)
-            return float(reply["processor_ms" if on_cpu else "min_ms"])
+            reply = self.run(case, cache.folder, settings, 1 if self.on_lavapipe else 20)
+            return float(reply["processor_ms" if self.on_lavapipe else "min_ms"])
 
         def time_ms(settings: Settings) -> float:
             trials[settings] = result = cache.trial(repr(settings), partial(try_out, settings))

@@ -70,6 +70,16 @@ def times_section(report: Report) -> list[str]:
     return section(header, [*rows, means] if any(means[1:]) else rows)
 
 
+def means_by_peer(report: Report) -> list[str]:
+    """A model that only a slow peer can run lifts the table's mean, and not the other peer's."""
+    return [
+        f"- {name} / {OURS}: {geometric_mean(ratios.values()):.2f} by geometric mean, "
+        f"over {len(ratios)} of {len(report.models)} models"
+        for name in VULKAN_PEERS
+        if (ratios := report.ratios([name]))
+    ]
+
+
 def markdown(report: Report) -> str:
     engines = report.engines
     tuned = [name for name in engines if name in (OURS, PYTORCH, *VULKAN_PEERS)]
@@ -80,6 +90,7 @@ def markdown(report: Report) -> str:
         *section(["Load, ms", *engines], loads),
         *section(["Peak resident memory, MB", *engines], peaks),
         *section(["Settings", *tuned], cells(report, lambda t: t.settings, tuned), "---"),
+        *means_by_peer(report),
         *(f"- {name}: {value}" for name, value in report.facts.items()),
         *(
             f"- {name} {CANNOT_RUN} {model}: {outcome}"

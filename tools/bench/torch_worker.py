@@ -69,7 +69,7 @@ def time_model(request: Request) -> dict[str, Any]:
     started = time.perf_counter()
     net.to(device, dtype).to(memory_format=layout)
     inputs = {name: x.to(device) for name, x in given.items()}
-    inputs |= {name: adapt(inputs.pop(name)) for name in request["state"]}
+    inputs |= {name: adapt(inputs[name]) for name in request["state"]}
     uploads = {
         n: x.pin_memory() if on_gpu else x for n, x in given.items() if n not in request["state"]
     }
