@@ -2,9 +2,9 @@
 
 #include "compiler/Errors.h"
 #include "compiler/Options.h"
+#include "compiler/Progress.h"
 
 #include <filesystem>
-#include <functional>
 
 namespace vkmlc {
 
@@ -12,15 +12,17 @@ struct CompileResult {
   /// The output is the head and then the weights. Before the last stage, it is text in the head.
   std::string head;
   std::vector<char> weights;
+  /// The text of the tuning file, after tuning.
+  std::string tuning;
+  /// What the user should know, though nothing has failed.
+  std::vector<std::string> notes;
 
   std::vector<std::string> targets;
+  /// The dispatches and the arena are those of the last variant.
   int64_t dispatchCount = 0, kernelCount = 0;
   /// Empty if it depends on the sizes of the inputs.
   std::optional<int64_t> arenaBytes;
 };
-
-/// Told what the compiler is doing, from any thread, though never from two at once.
-using Progress = std::function<void(const std::string &)>;
 
 /// Throws a Refusal or an InternalError. The same model and options give the same bytes.
 CompileResult compile(const std::filesystem::path &model, const CompileOptions &options,

@@ -2,6 +2,7 @@
 
 #include "compiler/DeviceSupport.h"
 #include "compiler/FormulaReader.h"
+#include "compiler/Pipeline.h"
 #include "dialects/NN/Locations.h"
 
 using namespace mlir;
@@ -12,7 +13,7 @@ namespace {
 static_assert(plan::kBufferAlignment == codegen::kPageBytes);
 
 Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
-  Dispatch dispatch{.subject = describeFirstNode(op.getLoc())};
+  Dispatch dispatch{.op = op, .subject = describeFirstNode(op.getLoc())};
   SmallVector<Value> tensors(op.getBody()->getArguments());
   llvm::append_range(tensors, op.getBody()->back().getOperands());
   SmallVector<codegen::Storage> storages;
@@ -34,15 +35,10 @@ Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
       dispatch.buffers.push_back({window.space, place.block});
       writesParameter.push_back(isWritten);
     }
-    const ElementType type = nn::elementTypeOf(tensor);
-    storages.push_back({.parameter = parameter,
-                        .firstPage = place.firstPage + window.begin / codegen::kPageBytes,
-                        .byteCount = window.byteCount,
-                        .hasSlack = isArena || weight,
-                        .type = type,
-                        .bytesPerElement = plan::bytesPerElement(window.space, type),
-                        .elementsPerByte = plan::elementsPerByte(window.space, type),
-                        .layout = layout});
+    codegen::Storage &storage =
+        storages.emplace_back(storageIn(buffer, nn::elementTypeOf(tensor), layout));
+    storage.parameter = parameter;
+    storage.firstPage = place.firstPage + window.begin / codegen::kPageBytes;
   }
   dispatch.formula = readFormula(*op.getBody(), storages);
   dispatch.formula.writesParameter = writesParameter;
@@ -53,17 +49,27 @@ Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
 
 } // namespace
 
-std::vector<Dispatch> readDispatches(ArrayRef<func::FuncOp> segments, const ArenaLayout &arena) {
-  std::vector<Dispatch> dispatches;
+codegen::Storage storageIn(Value buffer, ElementType type, const Expr &layout) {
+  const plan::Window window = plan::windowOf(buffer);
+  const plan::Packing packing = window.packingOf(type);
+  return {.byteCount = window.byteCount,
+          .hasSlack = isa<plan::AllocOp, plan::WeightOp>(buffer.getDefiningOp()),
+          .type = type,
+          .isHalf = window.isHalf,
+          .bytesPerElement = packing.bytesPerElement,
+          .elementsPerByte = packing.elementsPerByte,
+          .layout = layout};
+}
+
+Plan::Plan(ModuleOp module) : module(module), arena(segmentsOf(module)) {
   bool afterBarrier = false;
-  for (func::FuncOp segment : segments)
+  for (func::FuncOp segment : segmentsOf(module))
     for (Operation &op : segment.front()) {
       afterBarrier |= isa<plan::BarrierOp>(op);
       if (auto dispatch = dyn_cast<plan::DispatchOp>(op))
         dispatches.emplace_back(readDispatch(dispatch, arena)).barrierBefore =
             std::exchange(afterBarrier, false);
     }
-  return dispatches;
 }
 
 } // namespace vkmlc

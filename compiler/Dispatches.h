@@ -13,6 +13,7 @@ struct Dispatch {
     int64_t index;
   };
 
+  plan::DispatchOp op;
   codegen::Formula formula;
   /// One for each of the formula's parameters.
   std::vector<Buffer> buffers;
@@ -22,7 +23,17 @@ struct Dispatch {
   std::string subject;
 };
 
-std::vector<Dispatch> readDispatches(llvm::ArrayRef<mlir::func::FuncOp> segments,
-                                     const ArenaLayout &arena);
+/// A module that has been through all passes.
+struct Plan {
+  explicit Plan(mlir::ModuleOp module);
+
+  mlir::ModuleOp module;
+  ArenaLayout arena;
+  /// Of all segments.
+  std::vector<Dispatch> dispatches;
+};
+
+/// How a tensor lies in a buffer, with no word of where that is.
+codegen::Storage storageIn(mlir::Value buffer, ElementType type, const Expr &layout);
 
 } // namespace vkmlc

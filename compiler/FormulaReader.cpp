@@ -92,6 +92,8 @@ private:
       define(result, Kind::Literal).value = splat->get(0);
     else if (auto iota = dyn_cast<nn::IotaOp>(op))
       define(result, Kind::Iota).position = iota.getValue();
+    else if (auto transform = dyn_cast<nn::TransformOp>(op))
+      addTransform(transform);
     else if (nn::isHeavy(op) && formula.form == Formula::Form::Rows)
       addRowOp(op);
     else if (const std::optional<nn::Reduction> reduction = nn::reductionOf(op))
@@ -103,6 +105,8 @@ private:
   void addReduction(Operation *op, const nn::Reduction &reduction) {
     FormulaNode &node = define(op->getResult(0), Kind::Reduce);
     node.function = reduction.combiner;
+    if (const auto factors = op->getAttrOfType<TypeAttr>(nn::kFactorsAttr))
+      node.factorType = nn::fromBuiltin(factors.getValue());
     node.inner = reduction.extents.empty() ? Shape{1} : reduction.extents;
     const Shape space = llvm::to_vector<4>(llvm::concat<const Expr>(node.extents, node.inner));
     auto conv = dyn_cast<nn::ConvOp>(op);
@@ -115,6 +119,26 @@ private:
       node.reads.push_back(padded.empty() ? readThroughViews(operand, map, space)
                                           : Read{nodes[operand], map, padded});
     }
+  }
+
+  /// A node for each axis.
+  void addTransform(nn::TransformOp op) {
+    int source = nodes[op.getSource()];
+    for (const int64_t axis : op.getAxes()) {
+      FormulaNode node{.kind = Kind::Transform,
+                       .type = ElementType::F32,
+                       .extents = formula.nodes[source].extents,
+                       .axis = axis,
+                       .matrix = llvm::to_vector(op.getMatrix())};
+      node.extents[axis] = op.getType().getShape()[axis];
+      Index map = coordinates(std::ssize(node.extents));
+      for (const int64_t tap : llvm::seq(op.getWindow())) {
+        map[axis] = op.getWindowStart(Expr::coordinate(axis)) + tap;
+        node.reads.push_back({source, map});
+      }
+      source = add(std::move(node));
+    }
+    nodes[op] = source;
   }
 
   void addPointwise(Operation *op) {

@@ -29,10 +29,19 @@ struct InputBindings {
 /// Where a compile stops. All but the last give text.
 enum class Stage : uint8_t { Import, Simplify, Fuse, Plan, Glsl, Spirv, Pack };
 
+enum class Precision : uint8_t { Float32, Float16 };
+
 struct CompileOptions {
   InputBindings inputs;
   /// Empty for the default set.
   std::vector<std::string> targets;
+  Precision precision = Precision::Float32;
+  /// The nodes that Float16 leaves alone, by name. A `*` matches any text.
+  std::vector<std::string> float32Nodes;
+  /// The text of a tuning file.
+  std::optional<std::string> tuning;
+  /// If set, schedules are measured on the local device for about so long.
+  std::optional<double> tuningSeconds;
   Stage stage = Stage::Pack;
 };
 

@@ -1,12 +1,11 @@
 #include "compiler/PackWriter.h"
 
+#include "compiler/PackParts.h"
 #include "compiler/PackSignature.h"
 #include "compiler/PackSteps.h"
 #include "compiler/Pipeline.h"
-#include "dialects/NN/HostTensor.h"
+#include "compiler/StoredTensors.h"
 #include "runtime/format/FileHeader.h"
-
-#include <xxhash.h>
 
 using namespace mlir;
 
@@ -19,22 +18,8 @@ static_assert(plan::kBufferAlignment == format::kBindingAlignment);
 
 void storeWeight(plan::WeightOp op, char *block) {
   const nn::HostTensor tensor = nn::HostTensor::from(op.getValue());
-  const IndexFunction layout(op.getLayout()[0], tensor.getExtents());
-  char *start = block + plan::windowOf(op).begin;
-  const int64_t perByte = plan::elementsPerByte(plan::Space::Weights, tensor.getType());
-  const int64_t bitCount = info(tensor.getType()).bitCount;
-  int64_t offset = 0;
-  forEachIndex(tensor.getExtents(), [&](ArrayRef<int64_t> index) {
-    const int64_t at = layout(index);
-    const char *element = tensor.element(offset++);
-    if (perByte == 1) {
-      std::memcpy(start + at * tensor.getElementBytes(), element, tensor.getElementBytes());
-      return;
-    }
-    const uint64_t bits = static_cast<uint8_t>(*element) & llvm::maxUIntN(bitCount);
-    char &byte = start[at / perByte];
-    byte = static_cast<char>(byte | bits << (at % perByte * bitCount));
-  });
+  storeTensor(tensor, storageIn(op, tensor.getType(), op.getLayout()[0]),
+              block + plan::windowOf(op).begin);
 }
 
 /// The zero page, if there is one, is the last block.
@@ -63,23 +48,6 @@ std::vector<char> storeWeights(ModuleOp plan, int64_t zeroPageBytes, format::Roo
   for (plan::WeightOp weight : llvm::make_second_range(distinct))
     storeWeight(weight, weights.data() + root.weight_blocks[weight.getBlock()]->byte_offset);
   return weights;
-}
-
-std::unique_ptr<format::KernelT> describe(const Kernel &kernel) {
-  auto described = std::make_unique<format::KernelT>();
-  described->name = kernel.name;
-  described->spirv = kernel.spirv;
-  described->constant_count = kernel.shader.constants.size();
-  SmallVector<bool> writes = kernel.writesParameter;
-  if (kernel.shader.zeroPageBytes > 0)
-    writes.push_back(false);
-  for (const bool isWritten : writes) {
-    format::ParameterT &parameter = append(described->parameters);
-    parameter.access = isWritten ? format::Access::Write : format::Access::Read;
-    parameter.reach = !isWritten && kernel.shader.readsByAddress ? format::Reach::Address
-                                                                 : format::Reach::Descriptor;
-  }
-  return described;
 }
 
 std::unique_ptr<format::LaunchT> describe(const Variant::Launch &launch, const Dispatch &dispatch,
@@ -113,19 +81,12 @@ std::unique_ptr<format::LaunchT> describe(const Variant::Launch &launch, const D
   return described;
 }
 
-std::unique_ptr<format::VariantT> describe(const Variant &variant, const ArenaLayout &arena,
-                                           ArrayRef<Dispatch> dispatches, int64_t zeroPageBlock,
+std::unique_ptr<format::VariantT> describe(const Variant &variant, int64_t zeroPageBlock,
                                            ExpressionTable &table) {
-  const Target &target = variant.target;
-  auto described = std::make_unique<format::VariantT>();
-  described->target = target.name;
-  described->tuned_for =
-      target.family == ScheduleFamily::Cpu ? format::DeviceKind::Cpu : format::DeviceKind::Any;
-  described->api_version = 1U << 22 | target.vulkanMinorVersion << 12;
-  described->features = target.features;
-  described->subgroup_size = target.subgroupSize;
+  const auto &[module, arena, dispatches] = *variant.plan;
+  std::unique_ptr<format::VariantT> described = describeNeeds(variant);
   for (const Kernel &kernel : variant.kernels)
-    described->kernels.push_back(describe(kernel));
+    described->kernels.push_back(describeKernel(kernel));
   for (const Expr &byteCount : arena.blockBytes)
     described->arena_blocks.push_back(table.add(byteCount));
   described->max_arena_bytes = arena.maxBytes.value_or(-1);
@@ -140,29 +101,14 @@ std::unique_ptr<format::VariantT> describe(const Variant &variant, const ArenaLa
     for (const Variant::Launch &launch : launches)
       entry.launches.push_back(describe(launch, dispatch, zeroPageBlock, table));
   }
+  describeSteps(module, *described, table);
   return described;
-}
-
-std::string writeHead(const format::RootT &root, ArrayRef<char> weights) {
-  flatbuffers::FlatBufferBuilder builder;
-  FinishRootBuffer(builder, CreateRoot(builder, &root));
-  const format::FileHeader header{
-      .metadataBytes = builder.GetSize(),
-      .metadataChecksum = XXH3_64bits(builder.GetBufferPointer(), builder.GetSize()),
-      .weightsOffset =
-          llvm::alignTo(sizeof(format::FileHeader) + builder.GetSize(), format::kWeightsAlignment),
-      .weightsBytes = weights.size(),
-      .weightsChecksum = XXH3_64bits(weights.data(), weights.size())};
-  std::string head(header.weightsOffset, '\0');
-  std::memcpy(head.data(), &header, sizeof header);
-  std::memcpy(head.data() + sizeof header, builder.GetBufferPointer(), builder.GetSize());
-  return head;
 }
 
 } // namespace
 
-PackContents writePack(ModuleOp plan, const ArenaLayout &arena, ArrayRef<Dispatch> dispatches,
-                       ArrayRef<Variant> variants) {
+PackContents writePack(ModuleOp allPlans, ArrayRef<Variant> variants) {
+  const ModuleOp plan = variants.back().plan->module;
   format::RootT root;
   root.producer = "vkmlc " VKMLC_VERSION;
   ExpressionTable table = describeSignature(segmentsOf(plan).back(), computedSymbolsOf(plan), root);
@@ -170,15 +116,12 @@ PackContents writePack(ModuleOp plan, const ArenaLayout &arena, ArrayRef<Dispatc
   for (const Variant &variant : variants)
     for (const Kernel &kernel : variant.kernels)
       zeroPageBytes = std::max(zeroPageBytes, kernel.shader.zeroPageBytes);
-  PackContents contents{.weights = storeWeights(plan, zeroPageBytes, root)};
+  PackContents contents{.weights = storeWeights(allPlans, zeroPageBytes, root)};
   // A launch's numbers follow the root's, so a first round only completes the root's table.
   for (int round = 0; round < 2; ++round) {
     root.variants.clear();
-    for (const Variant &variant : variants) {
-      root.variants.push_back(
-          describe(variant, arena, dispatches, std::ssize(root.weight_blocks) - 1, table));
-      describeSteps(plan, *root.variants.back(), table);
-    }
+    for (const Variant &variant : variants)
+      root.variants.push_back(describe(variant, std::ssize(root.weight_blocks) - 1, table));
   }
   root.expressions = std::move(table.entries);
   contents.head = writeHead(root, contents.weights);

@@ -13,7 +13,6 @@ struct PackContents {
   std::vector<char> weights;
 };
 
-PackContents writePack(mlir::ModuleOp plan, const ArenaLayout &arena,
-                       llvm::ArrayRef<Dispatch> dispatches, llvm::ArrayRef<Variant> variants);
+PackContents writePack(mlir::ModuleOp allPlans, llvm::ArrayRef<Variant> variants);
 
 } // namespace vkmlc

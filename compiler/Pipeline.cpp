@@ -1,9 +1,12 @@
 #include "compiler/Pipeline.h"
 
 #include "compiler/DeviceSupport.h"
+#include "dialects/NN/Locations.h"
 #include "passes/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Regex.h"
 
 using namespace mlir;
 
@@ -21,33 +24,101 @@ static void run(Op op, Passes... passes) {
     throw InternalError("a pass or a verifier failed: " + log);
 }
 
-static void compileSegment(func::FuncOp function, Stage stage) {
+static std::vector<std::string> findNodes(ModuleOp module, ArrayRef<std::string> patterns) {
+  std::set<std::string> names;
+  if (!patterns.empty())
+    module.walk([&](Operation *op) {
+      for (const nn::NodeName &node : nn::nodesAt(op->getLoc()))
+        names.insert(node.name);
+    });
+  std::vector<std::string> found;
+  for (const std::string &pattern : patterns) {
+    const auto parts = llvm::map_range(llvm::split(pattern, '*'), llvm::Regex::escape);
+    const llvm::Regex regex("^" + llvm::join(llvm::to_vector(parts), ".*") + "$");
+    const size_t before = found.size();
+    llvm::copy_if(names, std::back_inserter(found),
+                  [&](const std::string &name) { return regex.match(name); });
+    if (found.size() == before)
+      throw Refusal("no node that computes anything matches " + quote(pattern),
+                    "`vkpack bench --profile` lists the nodes of each kernel");
+  }
+  return found;
+}
+
+/// What all targets have in common.
+static void prepareSegment(func::FuncOp function, const CompileOptions &options,
+                           ArrayRef<std::string> keptNodes) {
   // Broadcasts and transposes go first, or folding would store them.
   run(function, createInferShapes(), createSimplifyViews(), createEliminateBroadcasts(),
-      createFoldTransposes(), createFoldConstants(), createSimplifyViews(), createFoldBatchNorm(),
-      createSimplifyAttention(), createMergeProducts(), createSinkRearrangements());
-  if (stage < Stage::Fuse)
+      createFoldTransposes(), createFoldConstants(), createSimplifyViews(), createMultiplyBytes(),
+      createFoldBatchNorm(), createSimplifyAttention(), createMergeProducts(),
+      createSinkRearrangements());
+  if (options.stage < Stage::Fuse)
     return;
   run(function, createPackOutputs(), createInsertCopies());
   checkDeviceSupport(function);
-  run(function, createChooseLayouts(), createFuse());
-  checkIndexRanges(function);
-  if (stage < Stage::Plan)
-    return;
-  run(function, createBuildPlan(), createPlanArena());
+  if (options.precision == Precision::Float16)
+    run(function, createChoosePrecision({llvm::to_vector(keptNodes)}));
+  run(function, createChooseLayouts());
 }
 
-void runPipeline(ModuleOp module, Stage stage) {
-  if (stage < Stage::Simplify)
-    return;
-  run(module, createSplitSegments());
-  for (const func::FuncOp segment : segmentsOf(module))
-    compileSegment(segment, stage);
-  if (stage < Stage::Plan)
-    return;
-  run(module, createPlaceWeights());
-  for (const func::FuncOp segment : segmentsOf(module))
+static void planSegment(func::FuncOp function, Stage stage) {
+  run(function, createFuse());
+  checkIndexRanges(function);
+  if (stage >= Stage::Plan)
+    run(function, createBuildPlan(), createOverlapDispatches(), createPlanArena());
+}
+
+/// Winograd's transforms are known to pay only on a CPU. Null if they would change nothing.
+static OwningOpRef<ModuleOp> specialiseForCpu(ModuleOp general) {
+  auto has = [](ModuleOp module, auto isWanted) {
+    return module
+        .walk([&](Operation *op) {
+          return isWanted(op) ? WalkResult::interrupt() : WalkResult::advance();
+        })
+        .wasInterrupted();
+  };
+  if (!has(general, llvm::IsaPred<nn::ConvOp>))
+    return nullptr;
+  OwningOpRef<ModuleOp> special = general.clone();
+  for (const func::FuncOp segment : segmentsOf(*special))
+    run(segment, createUseWinograd());
+  return has(*special, llvm::IsaPred<nn::TransformOp>) ? std::move(special) : nullptr;
+}
+
+Plans runPipeline(OwningOpRef<ModuleOp> imported, const CompileOptions &options,
+                  ArrayRef<Target> targets) {
+  Plans plans{.all = ModuleOp::create(imported->getLoc())};
+  ModuleOp general = imported.release();
+  plans.all->push_back(general);
+  for (const Target &target : targets)
+    plans.byFamily[target.family] = general;
+  if (options.stage < Stage::Simplify)
+    return plans;
+  const std::vector<std::string> keptNodes = findNodes(general, options.float32Nodes);
+  run(general, createSplitSegments());
+  for (const func::FuncOp segment : segmentsOf(general))
+    prepareSegment(segment, options, keptNodes);
+  if (options.stage < Stage::Fuse)
+    return plans;
+
+  if (plans.byFamily.contains(ScheduleFamily::Cpu))
+    if (OwningOpRef<ModuleOp> special = specialiseForCpu(general)) {
+      plans.all->push_back(plans.byFamily[ScheduleFamily::Cpu] = special.release());
+      if (plans.byFamily.size() == 1)
+        general.erase();
+    }
+  SmallVector<func::FuncOp> segments;
+  for (const ModuleOp module : plans.all->getOps<ModuleOp>())
+    segments.append(segmentsOf(module));
+  for (const func::FuncOp segment : segments)
+    planSegment(segment, options.stage);
+  if (options.stage < Stage::Plan)
+    return plans;
+  run(*plans.all, createPlaceWeights());
+  for (const func::FuncOp segment : segments)
     run(segment, createPlaceBarriers(), createVerifyPlan());
+  return plans;
 }
 
 SmallVector<func::FuncOp> segmentsOf(ModuleOp module) {

@@ -1,13 +1,22 @@
 #pragma once
 
 #include "compiler/Options.h"
+#include "compiler/Target.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace vkmlc {
 
-/// Takes an imported module as far as `stage`, at most to the plan.
-void runPipeline(mlir::ModuleOp module, Stage stage);
+/// The schedule families have one module between them, unless they use different algorithms.
+struct Plans {
+  /// Holds the others, which share their weights.
+  mlir::OwningOpRef<mlir::ModuleOp> all;
+  std::map<ScheduleFamily, mlir::ModuleOp> byFamily;
+};
+
+/// Takes an imported module as far as the options' stage, at most to the plan.
+Plans runPipeline(mlir::OwningOpRef<mlir::ModuleOp> imported, const CompileOptions &options,
+                  llvm::ArrayRef<Target> targets);
 
 /// The functions but for that of the steps. The last has the model's inputs and outputs.
 llvm::SmallVector<mlir::func::FuncOp> segmentsOf(mlir::ModuleOp module);

@@ -2,6 +2,8 @@
 
 #include "compiler/Codegen/Launches.h"
 #include "compiler/Codegen/Spirv.h"
+#include "compiler/Dispatches.h"
+#include "compiler/Progress.h"
 
 namespace vkmlc {
 
@@ -14,6 +16,13 @@ struct Kernel {
   codegen::Spirv spirv;
 };
 
+/// A place where one of several schedules is chosen.
+struct ScheduleChoice {
+  const Dispatch *dispatch;
+  SampleSizes sizes;
+  codegen::Schedules candidates;
+};
+
 /// The kernels of a plan for one target.
 struct Variant {
   struct Launch : codegen::Launch {
@@ -21,9 +30,23 @@ struct Variant {
   };
 
   Target target;
+  const Plan *plan;
   std::vector<Kernel> kernels;
   /// For each dispatch.
   std::vector<std::vector<Launch>> launches;
+  std::vector<ScheduleChoice> choices;
+
+  bool usesMatrices() const {
+    return llvm::any_of(kernels, [](const Kernel &kernel) { return kernel.shader.usesMatrices; });
+  }
 };
+
+/// `choose` gives a candidate's number, and is called from several threads at once.
+Variant generateVariant(const Target &target, const Plan &plan,
+                        llvm::function_ref<size_t(const ScheduleChoice &)> choose,
+                        const Progress &progress);
+
+/// Gives SPIR-V to the kernels that have none. Those with the same text get the same.
+void compileKernels(llvm::MutableArrayRef<Variant> variants, const Progress &progress);
 
 } // namespace vkmlc

@@ -16,14 +16,13 @@ struct Place {
   Expr layout;
 };
 
-/// The layout chosen for the op that computes `value`.
-Expr chosenLayout(Value value) {
-  Value computed = value;
+/// What earlier passes have chosen for the op that computes `value`.
+template <typename Choice>
+Choice findChoice(Value value, StringRef name) {
   if (auto fused = value.getDefiningOp<nn::FusedOp>())
-    computed = fused.getBody()->back().getOperand(cast<OpResult>(value).getResultNumber());
-  Operation *op = computed.getDefiningOp();
-  auto layout = op ? op->getAttrOfType<nn::ExprsAttr>(nn::kLayoutAttr) : nullptr;
-  return layout ? layout.getValue()[0] : rowMajor(nn::shapeOf(value));
+    value = fused.getBody()->back().getOperand(cast<OpResult>(value).getResultNumber());
+  Operation *op = value.getDefiningOp();
+  return op ? op->getAttrOfType<Choice>(name) : nullptr;
 }
 
 /// Only weights have gaps.
@@ -109,23 +108,24 @@ private:
   Place placeOf(Value value) {
     if (const auto found = places.find(value); found != places.end())
       return found->second;
-    const Expr layout = chosenLayout(value);
-    const ElementType type = nn::elementTypeOf(value);
-    Value buffer;
-    if (auto constant = value.getDefiningOp<nn::ConstantOp>()) {
-      const int64_t byteCount =
-          llvm::divideCeilSigned(elementsToHold(layout, value) * info(type).byteCount,
-                                 plan::elementsPerByte(plan::Space::Weights, type));
-      buffer =
-          builder.create<plan::WeightOp>(value.getLoc(), constant.getValue(), Shape{layout},
-                                         llvm::alignTo(byteCount, 4) + plan::kSlackBytes, nullptr);
-    } else {
-      const Expr byteCount =
-          product(nn::shapeOf(value)) * plan::bytesPerElement(plan::Space::Arena, type);
-      buffer =
-          builder.create<plan::AllocOp>(value.getLoc(), byteCount + plan::kSlackBytes, nullptr);
-    }
-    return places[value] = {buffer, layout};
+    const auto chosen = findChoice<nn::ExprsAttr>(value, nn::kLayoutAttr);
+    const Expr layout = chosen ? chosen.getValue()[0] : rowMajor(nn::shapeOf(value));
+    const bool isHalf = bool(findChoice<UnitAttr>(value, nn::kHalfAttr));
+    auto constant = value.getDefiningOp<nn::ConstantOp>();
+    const plan::Packing packing = plan::packingOf(
+        constant ? plan::Space::Weights : plan::Space::Arena, nn::elementTypeOf(value), isHalf);
+    const Expr count = constant ? elementsToHold(layout, value) : product(nn::shapeOf(value));
+    const Expr byteCount =
+        roundUp(ceilDiv(count * packing.bytesPerElement, packing.elementsPerByte), 4) +
+        plan::kSlackBytes;
+    if (constant)
+      return places[value] = {
+                 builder.create<plan::WeightOp>(value.getLoc(), constant.getValue(), Shape{layout},
+                                                byteCount.constantPart(), nullptr, 0, isHalf),
+                 layout};
+    return places[value] = {
+               builder.create<plan::AllocOp>(value.getLoc(), byteCount, nullptr, 0, false, isHalf),
+               layout};
   }
 
   void makeDispatch(nn::FusedOp fused) {
@@ -145,7 +145,8 @@ private:
         alloc.setBoundTogether(true);
     dispatch.getRegion().takeBody(fused.getRegion());
     for (Operation &op : *dispatch.getBody())
-      op.removeAttr(nn::kLayoutAttr);
+      for (const StringRef choice : {nn::kLayoutAttr, nn::kHalfAttr})
+        op.removeAttr(choice);
   }
 
   func::FuncOp function;

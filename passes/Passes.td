@@ -32,6 +32,10 @@ def FoldBatchNorm : FunctionPass<"fold-batch-norm"> {
   let summary = "Fold constant scales into the weights before them, and merge constant shifts";
 }
 
+def MultiplyBytes : FunctionPass<"multiply-bytes"> {
+  let summary = "Take zero points and scales out of quantised products, whose factors are then int8";
+}
+
 def SimplifyAttention : FunctionPass<"simplify-attention"> {
   let summary = "Fold NaN guards into softmax, and move scales from queries and keys to the scores";
 }
@@ -52,8 +56,17 @@ def InsertCopies : FunctionPass<"insert-copies"> {
   let summary = "Copy those parts of concats, and those outputs, that cannot be computed in place";
 }
 
+def ChoosePrecision : FunctionPass<"choose-precision"> {
+  let summary = "Mark the results and factors that may be rounded to float16";
+  let options = [ListOption<"keptNodes", "keep", "std::string", "The nodes that stay in float32">];
+}
+
 def ChooseLayouts : FunctionPass<"choose-layouts"> {
   let summary = "Decide how activations and weights lie in memory";
+}
+
+def UseWinograd : FunctionPass<"use-winograd"> {
+  let summary = "Compute large 3x3 convolutions as products of transformed tiles";
 }
 
 def Fuse : FunctionPass<"fuse"> {
@@ -66,6 +79,10 @@ def Fuse : FunctionPass<"fuse"> {
 def BuildPlan : FunctionPass<"build-plan"> {
   let summary = "Give every tensor a buffer, and turn kernels into dispatches";
   let dependentDialects = ["::vkmlc::plan::PlanDialect"];
+}
+
+def OverlapDispatches : FunctionPass<"overlap-dispatches"> {
+  let summary = "Bring independent dispatches together, so that they need no barrier between them";
 }
 
 def PlanArena : FunctionPass<"plan-arena"> {

@@ -10,14 +10,16 @@ namespace vkmlc {
 namespace {
 
 /// Weights lie in the order of their first use. One that several dispatches share is stored again
-/// only if its last copy is too far from the rest for one binding. Segments share equal weights.
+/// only if its last copy is too far from the rest for one binding. Functions share equal weights.
 struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
   using PlaceWeightsBase::PlaceWeightsBase;
 
   void runOnOperation() override {
     block = end = 0;
     latestCopies.clear();
-    for (auto function : getOperation().getOps<func::FuncOp>())
+    SmallVector<func::FuncOp> functions;
+    getOperation().walk([&](func::FuncOp function) { functions.push_back(function); });
+    for (func::FuncOp function : functions)
       for (auto dispatch : function.getOps<plan::DispatchOp>()) {
         SmallVector<OpOperand *> sharing;
         for (OpOperand &read : dispatch.getReadsMutable()) {
@@ -59,7 +61,7 @@ struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
 
   plan::WeightOp &latestCopyOf(plan::WeightOp weight) {
     return latestCopies
-        .try_emplace({weight.getValue(), weight.getLayoutAttr(), weight.getByteCount()}, weight)
+        .try_emplace({weight.getValue(), weight.getLayoutAttr(), weight.getHalfAttr()}, weight)
         .first->second;
   }
 
@@ -91,7 +93,7 @@ struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
   }
 
   int64_t block = 0, end = 0;
-  DenseMap<std::tuple<Attribute, Attribute, uint64_t>, plan::WeightOp> latestCopies;
+  DenseMap<std::tuple<Attribute, Attribute, Attribute>, plan::WeightOp> latestCopies;
 };
 
 } // namespace

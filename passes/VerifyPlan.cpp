@@ -104,9 +104,9 @@ LogicalResult verifyElements(Block &block, const SampleSizes &sizes) {
       if (product(footprint.extents) == 0)
         continue;
       const plan::Window window = plan::windowOf(buffer);
-      const ElementType type = nn::elementTypeOf(tensor);
-      const int64_t capacity = sizes(window.byteCount) * plan::elementsPerByte(window.space, type) /
-                               plan::bytesPerElement(window.space, type);
+      const plan::Packing packing = window.packingOf(nn::elementTypeOf(tensor));
+      const int64_t capacity =
+          sizes(window.byteCount) * packing.elementsPerByte / packing.bytesPerElement;
       bool isInside = true;
       // The range is quick, but too wide for some layouts.
       if (!footprint.layout.at(anyIndex(toShape(footprint.extents)))

@@ -1,5 +1,6 @@
 // A task of attention has some queries, and all or part of their results, and walks the keys.
 
+#include "compiler/Codegen/AttentionNodes.h"
 #include "compiler/Codegen/LaneMemory.h"
 #include "compiler/Codegen/Schedule.h"
 
@@ -10,6 +11,9 @@ namespace {
 constexpr int64_t kCpuProductsPerIteration = 768, kGpuProductsPerIteration = 512;
 /// The results in one invocation's registers. More tasks share a wider head, and repeat its scores.
 constexpr int64_t kGpuMaxValues = 64, kGpuMaxValuesOfFewQueries = 16;
+constexpr int64_t kGpuWorkgroupSize = 128;
+/// Longer heads would not fit in 32 KiB of shared memory.
+constexpr int64_t kMaxMatrixDepth = 128;
 
 /// The longest axis along which a read does not move, or -1 if none is longer than 1.
 int64_t findFreeAxis(const Accesses &accesses, int read) {
@@ -20,46 +24,90 @@ int64_t findFreeAxis(const Accesses &accesses, int read) {
   return best;
 }
 
+class AttentionScheduler {
+public:
+  AttentionScheduler(const Formula &formula, const Accesses &accesses, const Target &target)
+      : formula(formula), accesses(accesses), target(target),
+        nodes(formula),
+        valueAxis(findFreeAxis(accesses, nodes.weightsRead)),
+        queryAxis(findFreeAxis(accesses, 1 - nodes.weightsRead)),
+        valueCount(valueAxis < 0 ? 1 : accesses.outer[valueAxis]),
+        depth(nodes.depth) {}
+
+  Schedules list() const {
+    Schedules all;
+    if (suitsMatrices())
+      all.emplace_back(MatrixAttention{queryAxis, valueAxis});
+    if (target.family == ScheduleFamily::Cpu) {
+      for (const int64_t productCount : {kCpuProductsPerIteration, kCpuProductsPerIteration / 2})
+        all.emplace_back(forCpu(productCount));
+      return all;
+    }
+    const int64_t most = product(accesses.outer) / valueCount < kGpuWorkgroupSize
+                             ? kGpuMaxValuesOfFewQueries
+                             : std::min(kGpuMaxValues, 2 * target.maxTotals);
+    for (const int64_t enough : {target.enoughInvocations, target.enoughInvocations / 16})
+      for (const int64_t valueLimit : {most, most / 2})
+        all.emplace_back(forGpu(valueLimit, enough));
+    return all;
+  }
+
+private:
+  bool suitsMatrices() const {
+    return !target.matrixShapes.empty() && formula.nodes[nodes.scoresNode].factorType == ElementType::F16 &&
+           formula.findHeavy()->factorType == ElementType::F16 && queryAxis >= 0 &&
+           valueAxis >= 0 && accesses.outer[queryAxis] >= 16 && accesses.inner[0] >= 16 &&
+           accesses.variables[valueAxis].extent.isConstant() &&
+           std::max(depth, valueCount) <= kMaxMatrixDepth && target.maxSharedBytes >= 32768 && nodes.findKeysRead(queryAxis);
+  }
+
+  RegisterTiles forCpu(int64_t productCount) const {
+    const bool hasManyQueries = queryAxis >= 0 && accesses.outer[queryAxis] > 2;
+    return complete({.vectorAxis = hasManyQueries ? queryAxis : valueAxis,
+                     .vectorWidth = kLaneCount,
+                     .workgroupSize = kLaneCount},
+                    llvm::divideCeilSigned(valueCount, hasManyQueries ? 1 : kLaneCount),
+                    productCount);
+  }
+
+  RegisterTiles forGpu(int64_t valueLimit, int64_t enoughInvocations) const {
+    RegisterTiles schedule{.sharersAreAdjacent = false, .workgroupSize = kGpuWorkgroupSize};
+    const int64_t partCount = llvm::divideCeilSigned(valueCount, valueLimit);
+    const int64_t taskCount = product(accesses.outer) / valueCount * partCount;
+    while (taskCount * schedule.split < enoughInvocations &&
+           schedule.split < schedule.workgroupSize && 4 * schedule.split <= accesses.inner[0])
+      schedule.split *= 2;
+    return complete(schedule,
+                    std::min(valueCount, 4 * llvm::divideCeilSigned(valueCount, 4 * partCount)),
+                    kGpuProductsPerIteration);
+  }
+
+  RegisterTiles complete(RegisterTiles schedule, int64_t valuesPerTask,
+                         int64_t productsPerIteration) const {
+    const int64_t rank = std::ssize(accesses.outer);
+    schedule.tile.assign(rank, 1);
+    schedule.order = otherAxes(rank, queryAxis);
+    if (queryAxis >= 0)
+      schedule.order.push_back(queryAxis);
+    if (valueAxis >= 0)
+      schedule.tile[valueAxis] = valuesPerTask;
+    const int64_t steps = std::min(productsPerIteration / (depth + valuesPerTask),
+                                   accesses.inner[0] / schedule.split);
+    schedule.unroll = {int64_t(llvm::bit_floor(uint64_t(std::clamp<int64_t>(steps, 1, 8))))};
+    return schedule;
+  }
+
+  const Formula &formula;
+  const Accesses &accesses;
+  const Target &target;
+  AttentionNodes nodes;
+  int64_t valueAxis, queryAxis, valueCount, depth;
+};
+
 } // namespace
 
-RegisterTiles scheduleAttention(const Formula &formula, const Accesses &accesses,
-                                const Target &target) {
-  const int weightsRead = findWeightsRead(formula);
-  const int64_t valueAxis = findFreeAxis(accesses, weightsRead),
-                queryAxis = findFreeAxis(accesses, 1 - weightsRead);
-  const int64_t valueCount = valueAxis < 0 ? 1 : accesses.outer[valueAxis];
-  const int64_t depth =
-      formula.nodes[formula.findAll(FormulaNode::Kind::Reduce)[0]].inner[0].constantPart();
-  const int64_t rank = std::ssize(accesses.outer), keyCount = accesses.inner[0];
-
-  RegisterTiles schedule{.tile = Extents(rank, 1), .order = otherAxes(rank, queryAxis)};
-  if (queryAxis >= 0)
-    schedule.order.push_back(queryAxis);
-  int64_t valuesPerTask = valueCount, productsPerIteration = kGpuProductsPerIteration;
-  if (target.family == ScheduleFamily::Cpu) {
-    const bool hasManyQueries = queryAxis >= 0 && accesses.outer[queryAxis] > 2;
-    schedule.vectorAxis = hasManyQueries ? queryAxis : valueAxis;
-    schedule.vectorWidth = schedule.workgroupSize = kLaneCount;
-    valuesPerTask = llvm::divideCeilSigned(valueCount, hasManyQueries ? 1 : kLaneCount);
-    productsPerIteration = kCpuProductsPerIteration;
-  } else {
-    schedule.workgroupSize = std::min<int64_t>(target.maxInvocations, 128);
-    schedule.sharersAreAdjacent = false;
-    const int64_t queryCount = product(accesses.outer) / valueCount;
-    const int64_t limit =
-        queryCount < schedule.workgroupSize ? kGpuMaxValuesOfFewQueries : kGpuMaxValues;
-    const int64_t partCount = llvm::divideCeilSigned(valueCount, limit);
-    valuesPerTask = std::min(valueCount, 4 * llvm::divideCeilSigned(valueCount, 4 * partCount));
-    while (queryCount * partCount * schedule.split < kEnoughInvocations &&
-           schedule.split < schedule.workgroupSize && 4 * schedule.split <= keyCount)
-      schedule.split *= 2;
-  }
-  if (valueAxis >= 0)
-    schedule.tile[valueAxis] = valuesPerTask;
-  const int64_t steps =
-      std::min(productsPerIteration / (depth + valuesPerTask), keyCount / schedule.split);
-  schedule.unroll = {int64_t(llvm::bit_floor(uint64_t(std::clamp<int64_t>(steps, 1, 8))))};
-  return schedule;
+Schedules listForAttention(const Formula &formula, const Accesses &accesses, const Target &target) {
+  return AttentionScheduler(formula, accesses, target).list();
 }
 
 } // namespace vkmlc::codegen

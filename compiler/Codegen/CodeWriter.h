@@ -62,6 +62,9 @@ public:
   std::string integer(const Expr &expr);
   std::string condition(const Guard &guard);
 
+  /// Writes `body` as a block, and a scope, after `header`.
+  void nest(const std::string &header, llvm::function_ref<void()> body,
+            const std::string &footer = {});
   void onlyIf(const Guard &guard, llvm::function_ref<void()> body);
   /// Runs `body` for `first`, `first + step`, ... below `end`.
   void loop(const Expr &first, const Expr &end, int64_t step,
@@ -89,8 +92,6 @@ private:
   std::string defineAt(size_t depth, llvm::StringRef type, const std::string &value,
                        llvm::StringRef stem = {});
   Expr variableAt(size_t depth, llvm::StringRef stem, const std::string &value, Range range);
-  void nest(const std::string &header, llvm::function_ref<void()> body,
-            const std::string &footer = {});
   std::string freshName(llvm::StringRef stem);
   size_t depthOf(llvm::ArrayRef<Expr> exprs) const;
   std::string atom(const Atom &atom);

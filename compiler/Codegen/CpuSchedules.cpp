@@ -16,7 +16,8 @@ constexpr double kGatherCycles = 30, kRowStoreCycles = 6, kScatterCycles = 60;
 /// lavapipe keeps even a uniform loop's counter in a vector, and masks every accumulator.
 constexpr double kIterationCycles = 25;
 /// More accumulators gain nothing with 32 vector registers, and spill with 16.
-constexpr int64_t kMaxAccumulators = 16;
+constexpr int64_t kMaxAccumulators = 16, kMaxRows = 8;
+constexpr size_t kCandidateCount = 16;
 /// Longer iterations gain a few percent, and cost as much again in pack size and load time.
 constexpr int64_t kMaxProductsPerIteration = 256, kMaxSteps = 32;
 /// A norm has its code once for each pass over its rows.
@@ -65,42 +66,47 @@ std::optional<OuterProduct> findOuterProduct(const Formula &formula, const Acces
   return std::nullopt;
 }
 
-/// Picks the rows and vectors of a tile. Each step loads one scalar a row and one vector a column,
+/// Ranks the tiles of rows by vectors. Each step loads one scalar a row and one vector a column,
 /// and multiplies and adds every pair.
-void tileOuterProduct(RegisterTiles &schedule, const Accesses &accesses, OuterProduct product) {
+Schedules tileOuterProduct(RegisterTiles schedule, const Accesses &accesses, OuterProduct product) {
   const int64_t rowCount = product.rowAxis < 0 ? 1 : accesses.outer[product.rowAxis];
   const int64_t vectorCount =
       llvm::divideCeilSigned(accesses.outer[schedule.vectorAxis], kLaneCount);
-  double best = HUGE_VAL;
-  for (int64_t rows = 1; rows <= std::min<int64_t>(rowCount, 8); ++rows) {
-    for (int64_t vectors = 1; vectors <= std::min<int64_t>(vectorCount, 8); ++vectors) {
+  // The larger operand is streamed once, and the smaller one stays in the cache.
+  std::array orders = {schedule.order, schedule.order};
+  const bool streamsVectors =
+      accesses.bytesBehind(1 - product.scalarRead) > accesses.bytesBehind(product.scalarRead);
+  Extents &byVectors = orders[streamsVectors ? 0 : 1];
+  std::ranges::rotate(byVectors, byVectors.end() - 1);
+
+  Ranking ranking;
+  for (int64_t vectors = 1; vectors <= std::min<int64_t>(vectorCount, 8); ++vectors) {
+    if (!accesses.isInvariant(product.scalarRead, schedule.vectorAxis, vectors * kLaneCount))
+      continue;
+    for (int64_t rows = 1; rows <= std::min({rowCount, kMaxRows, kMaxAccumulators / vectors});
+         ++rows) {
       const int64_t accumulators = rows * vectors;
-      if (accumulators > kMaxAccumulators ||
-          !accesses.isInvariant(product.scalarRead, schedule.vectorAxis, vectors * kLaneCount))
-        continue;
-      const Extents unroll = chooseUnroll(
+      schedule.unroll = chooseUnroll(
           accesses.inner, std::min<int64_t>(kMaxSteps, kMaxProductsPerIteration / accumulators));
-      const double cycles =
-          0.5 * double(accumulators) + 0.3 * double(rows + vectors) +
-          (kIterationCycles + double(accumulators)) / double(vkmlc::product(unroll));
-      const double cost =
-          cycles / double(accumulators) / fillOf(rowCount, rows) / fillOf(vectorCount, vectors);
-      if (cost >= best)
-        continue;
-      best = cost;
-      schedule.unroll = unroll;
       schedule.tile[schedule.vectorAxis] = vectors;
       if (product.rowAxis >= 0)
         schedule.tile[product.rowAxis] = rows;
+      const double cycles =
+          0.5 * double(accumulators) + 0.3 * double(rows + vectors) +
+          (kIterationCycles + double(accumulators)) / double(vkmlc::product(schedule.unroll));
+      const double cost =
+          cycles / double(accumulators) / fillOf(rowCount, rows) / fillOf(vectorCount, vectors);
+      for (auto [number, order] : llvm::enumerate(orders)) {
+        schedule.order = order;
+        ranking.add(cost * (number == 0 ? 1 : 1.1), schedule);
+      }
     }
   }
-  // The larger operand is streamed once, and the smaller one stays in the cache.
-  if (accesses.bytesBehind(1 - product.scalarRead) > accesses.bytesBehind(product.scalarRead))
-    std::ranges::rotate(schedule.order, schedule.order.end() - 1);
+  return std::move(ranking).take(kCandidateCount);
 }
 
 /// Gives a task enough vectors to pay for starting it.
-void tileEvenly(RegisterTiles &schedule, const Accesses &accesses, int64_t elementsPerIteration) {
+RegisterTiles tileEvenly(RegisterTiles schedule, const Accesses &accesses, int64_t elementsPerIteration) {
   Extents inner = accesses.inner;
   if (schedule.split > 1)
     inner.back() = llvm::divideCeilSigned(inner.back(), kLaneCount);
@@ -124,11 +130,12 @@ void tileEvenly(RegisterTiles &schedule, const Accesses &accesses, int64_t eleme
             : llvm::divideCeilSigned(count, llvm::divideCeilSigned(count, budget));
     budget /= schedule.tile[axis];
   }
+  return schedule;
 }
 
 } // namespace
 
-Schedule scheduleForCpu(const Formula &formula, const Accesses &accesses) {
+Schedules listForCpu(const Formula &formula, const Accesses &accesses) {
   const int64_t rank = std::ssize(accesses.outer);
   RegisterTiles schedule{
       .vectorWidth = kLaneCount, .tile = Extents(rank, 1), .workgroupSize = kLaneCount};
@@ -149,16 +156,27 @@ Schedule scheduleForCpu(const Formula &formula, const Accesses &accesses) {
   if (schedule.vectorAxis >= 0)
     schedule.order.push_back(schedule.vectorAxis);
 
+  if (const auto transforms = formula.findAll(FormulaNode::Kind::Transform); !transforms.empty()) {
+    // The lanes are channels, and a task has all that one window gives.
+    schedule.vectorAxis = accesses.strideOf(accesses.all[0], 0, kLaneCount) == Stride::One ? 0 : 1;
+    schedule.order = otherAxes(rank, schedule.vectorAxis);
+    schedule.order.insert(schedule.vectorAxis == 0 ? schedule.order.begin() : schedule.order.end(),
+                          schedule.vectorAxis);
+    for (const int node : transforms)
+      schedule.tile[formula.nodes[node].axis] = formula.nodes[node].countMatrixRows();
+    return {schedule};
+  }
   if (const auto product = findOuterProduct(formula, accesses, schedule.vectorAxis))
-    tileOuterProduct(schedule, accesses, *product);
-  else if (llvm::any_of(formula.nodes, std::mem_fn(&FormulaNode::isSearch)))
-    tileEvenly(schedule, accesses,
-               formula.findAll(FormulaNode::Kind::Merge).empty() ? kMaxScatteredVectors : 1);
-  else
-    tileEvenly(schedule, accesses,
-               formula.form == Formula::Form::Rows ? kMaxRowElementsPerIteration
-                                                   : kMaxProductsPerIteration);
-  return schedule;
+    return tileOuterProduct(schedule, accesses, *product);
+  if (llvm::any_of(formula.nodes, std::mem_fn(&FormulaNode::isSearch)))
+    return {tileEvenly(schedule, accesses,
+                       formula.findAll(FormulaNode::Kind::Merge).empty() ? kMaxScatteredVectors : 1)};
+  const int64_t elementCount = formula.form == Formula::Form::Rows ? kMaxRowElementsPerIteration
+                                                                   : kMaxProductsPerIteration;
+  Schedules all;
+  for (const int64_t divisor : {1, 2, 4, 32})
+    all.emplace_back(tileEvenly(schedule, accesses, elementCount / divisor));
+  return all;
 }
 
 } // namespace vkmlc::codegen

@@ -1,6 +1,7 @@
 #include "compiler/Codegen/Elements.h"
 
 #include "compiler/Codegen/ScalarCode.h"
+#include "compiler/Errors.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -62,6 +63,8 @@ Code ElementWriter::compute(const FormulaNode &node, const Index &index, const S
     return readOrElse(node.reads[0], index, site, follow(node.reads[1]).name);
   case Kind::Gather:
     return gather(node, index, site);
+  case Kind::Transform:
+    return transform(node, index, site);
   case Kind::Merge:
     return merge(node, index, site);
   case Kind::Scatter:
@@ -79,6 +82,23 @@ Code ElementWriter::compute(const FormulaNode &node, const Index &index, const S
   const ElementType operandType = formula.nodes[node.reads.back().node].type;
   return {
       writer.define(glslType(node.type), call(node.function, operandType, node.type, operands))};
+}
+
+Code ElementWriter::transform(const FormulaNode &node, const Index &index, const Site &site) {
+  const Expr row = mod(index[node.axis], node.countMatrixRows());
+  if (!row.isConstant())
+    throw InternalError("a schedule divides the rows of a transform");
+  std::string sum;
+  for (auto [tap, read] : llvm::enumerate(node.reads)) {
+    const float coefficient = node.matrix[row.constantPart() * node.reads.size() + tap];
+    if (coefficient == 0)
+      continue;
+    sum += coefficient < 0 ? " - " : sum.empty() ? "" : " + ";
+    if (std::abs(coefficient) != 1)
+      sum += literal(node.type, {.real = std::abs(coefficient)}) + " * ";
+    sum += element(read.node, compose(read.map, index), site).name;
+  }
+  return {writer.define("float", sum.empty() ? "0.0" : sum)};
 }
 
 Expr ElementWriter::pick(const FormulaNode &node, const Index &index, const Site &site) {

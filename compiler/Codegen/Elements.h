@@ -21,6 +21,10 @@ public:
   /// guard.
   std::string operand(const Read &read, const Index &point, Site site, Totals given = {});
 
+  std::string packHalves(const std::string &low, const std::string &high) {
+    return memory.packHalves(low, high);
+  }
+
   /// An element of the domain.
   struct Result {
     Index index;
@@ -37,6 +41,7 @@ private:
   Code compute(const FormulaNode &node, const Index &index, const Site &site);
   Code readOrElse(const Read &read, const Index &index, Site site, const std::string &otherwise);
   Code gather(const FormulaNode &node, Index index, const Site &site);
+  Code transform(const FormulaNode &node, const Index &index, const Site &site);
   Expr pick(const FormulaNode &node, const Index &index, const Site &site);
   Guard picksFromPiece(const Result &result);
   /// For a piece of the inner axes: takes up the total of those before it, and leaves the new one

@@ -48,6 +48,27 @@ float roundToHalf(const float x) {
   return uintBitsToFloat(rounded | bits - size);
 }
 )"},
+    {"packHalves(", R"(
+// Some devices pack by truncating, which would shrink each layer's results and hide an overflow.
+int packHalves(const float low, const float high) {
+  vec2 x = vec2(low, high);
+  vec2 rounded = uintBitsToFloat(floatBitsToUint(x) + 0x1000u & ~0x1fffu);
+  vec2 beyond = uintBitsToFloat(floatBitsToUint(x) & 0x80000000u |
+                                max(floatBitsToUint(x) & 0x7fffffffu, 0x7f800000u));
+  return int(packHalf2x16(mix(beyond, rounded, lessThan(abs(x), vec2(65520.0)))));
+}
+)"},
+    {"packBytes(", R"(
+int packBytes(const int a, const int b, const int c, const int d) {
+  return bitfieldInsert(bitfieldInsert(bitfieldInsert(a, b, 8, 8), c, 16, 8), d, 24, 8);
+}
+)"},
+    {"byteDots(", R"(
+ivec4 byteDots(const int a, const ivec4 b) {
+  return ivec4(dotPacked4x8EXT(a, b.x), dotPacked4x8EXT(a, b.y), dotPacked4x8EXT(a, b.z),
+               dotPacked4x8EXT(a, b.w));
+}
+)"},
     {"decodeExponent(", R"(
 float decodeExponent(uint code) {
   return uintBitsToFloat(code << 23 | (code == 0u || code == 255u ? 0x400000u : 0u));

@@ -61,6 +61,8 @@ Expr Formula::countFlops() const {
   for (const FormulaNode &node : nodes) {
     if (node.kind == Kind::Reduce)
       flops += product(node.extents) * product(node.inner) * std::ssize(node.reads);
+    else if (node.kind == Kind::Transform)
+      flops += product(node.extents) * std::ssize(node.reads);
     else if (node.kind == Kind::Softmax)
       flops += product(node.extents) * 5;
     else if (node.kind == Kind::Function && node.function != Function::Copy)

@@ -20,6 +20,8 @@ struct Storage {
   Expr byteCount;
   bool hasSlack = false;
   ElementType type = ElementType::F32;
+  /// Its floats are rounded to float16, and two share a word.
+  bool isHalf = false;
   /// One of the two is 1.
   int64_t bytesPerElement = 4, elementsPerByte = 1;
   /// The offset, in elements, of the element at d0, d1, ...
@@ -46,6 +48,7 @@ struct FormulaNode {
     Softmax,  ///< Of its read, along the keys. Only attention has one.
     Merge,    ///< As nn.merge. Its reads are the order and the keys.
     Scatter,  ///< As nn.scatter, by `function`. Its reads are the base, updates and targets.
+    Transform, ///< Its reads are a window, which is multiplied by a row of `matrix`.
   };
 
   Kind kind;
@@ -59,14 +62,18 @@ struct FormulaNode {
   /// Reduce: the extents of the coordinates after the result's. Gather: the length picked from.
   /// Merge and Scatter: the lengths searched, which are also those of further coordinates.
   Shape inner;
+  /// Reduce: a type that holds both factors, or to which they may be rounded: I8 or F16.
+  std::optional<ElementType> factorType;
   /// Softmax: whether a row that would be NaN is zeros.
   bool orZeros = false;
-  /// Merge and Scatter: the axis searched.
+  /// Merge and Scatter: the axis searched. Transform: the axis along which rows take turns.
   int64_t axis = 0;
   /// Merge: the length of the runs that it reads and of those that it gives, and their direction.
   Expr runLength, keptLength;
   bool descends = false;
+  llvm::SmallVector<float> matrix;
 
+  int64_t countMatrixRows() const { return std::ssize(matrix) / std::ssize(reads); }
   bool isSearch() const { return kind == Kind::Merge || kind == Kind::Scatter; }
 };
 

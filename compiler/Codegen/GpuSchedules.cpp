@@ -1,6 +1,5 @@
 // Schedules for any GPU, within the target's limits.
 
-#include "compiler/Codegen/ScalarCode.h"
 #include "compiler/Codegen/Schedule.h"
 #include "compiler/Codegen/Strides.h"
 
@@ -31,54 +30,21 @@ int64_t findContiguousAxis(const Accesses &accesses) {
   return best;
 }
 
-std::optional<SharedTiles> trySharedTiles(const Accesses &accesses, int64_t columnAxis,
-                                          const Target &target) {
-  // From the most reuse to the most parallelism.
-  constexpr std::array<int64_t, 3> kShapes[] = {{64, 64, 8}, {128, 32, 8}, {32, 64, 4},
-                                                {64, 32, 4}, {128, 16, 4}, {32, 32, 4},
-                                                {16, 32, 2}, {32, 16, 2}};
-  const int64_t columnCount = accesses.outer[columnAxis];
-  std::optional<SharedTiles> best;
-  double bestScore = 0;
-  for (const auto [rows, columns, rowsPerInvocation] : kShapes) {
-    SharedTiles tiles{.columnAxis = columnAxis,
-                      .rows = rows,
-                      .columns = columns,
-                      .rowsPerInvocation = rowsPerInvocation};
-    tiles.columnRead = accesses.isInvariant(0, columnAxis, columns) ? 1 : 0;
-    if (!accesses.isInvariant(1 - tiles.columnRead, columnAxis, columns) ||
-        tiles.workgroupSize() > target.maxInvocations)
-      continue;
-    for (int64_t axis = 0; axis < std::ssize(accesses.outer); ++axis)
-      if (axis != columnAxis && accesses.isInvariant(tiles.columnRead, axis))
-        tiles.rowAxes.push_back(axis);
-    const int64_t rowCount = product(select(accesses.outer, tiles.rowAxes));
-    if (rowCount < 16 || columnCount < 12)
-      continue;
+/// What register tiles aim for.
+struct Aims {
+  int64_t invocationCount, workgroupSize = 128;
+  bool joinsBySubgroups = false;
+};
 
-    const double fill = fillOf(rowCount, rows) * fillOf(columnCount, columns);
-    const double invocations = double(product(accesses.outer)) / double(4 * rowsPerInvocation);
-    const double reuse = double(rows * columns) / double(rows + columns);
-    const double score = fill * std::sqrt(reuse * double(rowsPerInvocation)) *
-                         std::min(invocations / kEnoughInvocations, 1.0);
-    if (score > bestScore) {
-      best = tiles;
-      bestScore = score;
-    }
-  }
-  return best;
-}
-
-RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis,
-                                const Target &target) {
+RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, const Aims &aims) {
   const int64_t rank = std::ssize(accesses.outer), steps = product(accesses.inner);
   RegisterTiles schedule{.vectorAxis = vectorAxis,
                          .tile = Extents(rank, 1),
                          .order = otherAxes(rank, vectorAxis),
-                         .workgroupSize = std::min<int64_t>(target.maxInvocations, 128)};
+                         .workgroupSize = aims.workgroupSize};
   if (vectorAxis >= 0) {
     schedule.order.push_back(vectorAxis);
-    schedule.vectorWidth = accesses.isMultiple(vectorAxis, 4) ? 4 : 1;
+    schedule.vectorWidth = std::gcd(accesses.variables[vectorAxis].extent.divisor(), 4);
   }
   int64_t taskCount = product(accesses.outer) / schedule.vectorWidth;
 
@@ -95,32 +61,41 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis,
   // With tasks to spare, each takes a few neighbours, which share their loads.
   if (steps > 1 && rank > 1) {
     const int64_t rowAxis = schedule.order[rank - 2];
-    schedule.tile[rowAxis] = largestDivisor(accesses.outer[rowAxis],
-                                            std::min<int64_t>(4, taskCount / kEnoughInvocations));
+    schedule.tile[rowAxis] = largestDivisor(
+        accesses.outer[rowAxis], std::min<int64_t>(4, taskCount / aims.invocationCount));
     taskCount /= schedule.tile[rowAxis];
   }
   // With too few, invocations share a long loop.
-  while (taskCount * schedule.split < kEnoughInvocations &&
+  while (taskCount * schedule.split < aims.invocationCount &&
          schedule.split < schedule.workgroupSize && steps >= 32 && steps >= 8 * schedule.split)
     schedule.split *= 2;
+  // Subgroups can combine the shares only if all have one task.
+  if (schedule.split >= 32 && aims.joinsBySubgroups)
+    schedule.workgroupSize = schedule.split;
   schedule.unroll = chooseUnroll(accesses.inner, steps <= 9 ? 9 : schedule.split > 1 ? 4 : 8);
   return schedule;
 }
 
 } // namespace
 
-Schedule scheduleForGpu(const Formula &formula, const Accesses &accesses, const Target &target) {
-  const int64_t axis = findContiguousAxis(accesses);
-  const FormulaNode *heavy = formula.findHeavy();
-  if (heavy && heavy->reads.size() == 2 && glslType(heavy->type) == "float" && axis >= 0 &&
-      product(accesses.inner) >= 8)
-    if (const std::optional<SharedTiles> tiles = trySharedTiles(accesses, axis, target))
-      return *tiles;
-  return makeRegisterTiles(accesses, axis, target);
+Schedules listForGpu(const Formula &formula, const Accesses &accesses, const Target &target) {
+  const int64_t axis = findContiguousAxis(accesses), enough = target.enoughInvocations;
+  const bool hasSubgroups = target.has("subgroupArithmetic");
+  Schedules all;
+  for (const int64_t size : {128, 64, 256})
+    for (const int64_t invocationCount : {enough, enough / 8, enough * 8})
+      if (size <= target.maxInvocations)
+        all.emplace_back(makeRegisterTiles(accesses, axis, {invocationCount, size, hasSubgroups}));
+  const Schedules staged = listForGpuProduct(formula, accesses, axis, target);
+  if (!staged.empty())
+    all.resize(3);
+  all.insert(target.hasFastSharedMemory ? all.begin() : all.end(), staged.begin(), staged.end());
+  return all;
 }
 
 RegisterTiles scheduleForGpuByElement(const Accesses &accesses, const Target &target) {
-  RegisterTiles schedule = makeRegisterTiles(accesses, findContiguousAxis(accesses), target);
+  RegisterTiles schedule =
+      makeRegisterTiles(accesses, findContiguousAxis(accesses), {target.enoughInvocations});
   schedule.vectorWidth = 1;
   schedule.tile.assign(schedule.tile.size(), 1);
   return schedule;

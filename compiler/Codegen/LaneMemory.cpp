@@ -23,12 +23,17 @@ uint64_t pairFrom(uint x, uint lane) {
 u64vec4 allLanes(uint x) {
   return u64vec4(pairFrom(x, 0), pairFrom(x, 2), pairFrom(x, 4), pairFrom(x, 6));
 }
+u64vec2 halvesOfAllLanes(uint x) {
+  u64vec4 pairs = allLanes(x);
+  pairs = (pairs | pairs >> 16) & 0xfffffffful;
+  return pairs.xz | pairs.yw << 32;
+}
 )";
 
 } // namespace
 
-LaneMemory::LaneMemory(CodeWriter &writer, const Formula &formula)
-    : Memory(writer), formula(formula),
+LaneMemory::LaneMemory(CodeWriter &writer, const Target &target, const Formula &formula)
+    : Memory(writer, target), formula(formula),
       lane(writer.variable("lane", "int(gl_SubgroupInvocationID)", {0, kLaneCount - 1})),
       varyingSymbols{lane.asAtom()->name} {
   // Naming each lane here also keeps those constants out of loops, which would hide their values.
@@ -140,13 +145,26 @@ Code LaneMemory::loadWord(const Storage &storage, const Expr &wordOffset, const 
           site.guard.isAlwaysTrue()};
 }
 
+int LaneMemory::bindingOf(const Storage &storage) const {
+  return static_cast<int>(
+      llvm::count(llvm::ArrayRef(formula.writesParameter).take_front(storage.parameter), true));
+}
+
+void LaneMemory::storeHalf(const Store &store) {
+  const Expr start = store.offset - lane + firstWord(*store.storage) * 2;
+  if (varies(store.site.all()) || varies(start) || mod(start, kLaneCount) != 0)
+    return Memory::storeHalf(store);
+  const std::string bits = packHalves(store.value, "0.0");
+  writer.statement(text("{0}[{1}] = halvesOfAllLanes(uint({2}));",
+                        array(*store.storage, "u64vec2", Use::Write),
+                        writer.integer(floorDiv(start, kLaneCount)), bits));
+}
+
 size_t LaneMemory::storeWords(llvm::ArrayRef<Store> stores) {
   const Store &store = stores[0];
   const Storage &storage = *store.storage;
-  const auto binding = static_cast<int>(
-      llvm::count(llvm::ArrayRef(formula.writesParameter).take_front(storage.parameter), true));
   if (varies(store.site.all()) || varies(store.offset - lane)) {
-    storeOneWord(store, binding);
+    storeOneWord(store);
     return 1;
   }
   // No branch picks an owner or a lane, since lavapipe checks bounds only inside branches. Those
@@ -154,7 +172,7 @@ size_t LaneMemory::storeWords(llvm::ArrayRef<Store> stores) {
   const Expr start = store.offset - lane + firstWord(storage);
   const int64_t width = mod(start, kLaneCount) == 0 ? kLaneCount : mod(start, 2) == 0 ? 2 : 1;
   const llvm::StringRef type = width == 1 ? "uint" : width == 2 ? "uint64_t" : "u64vec4";
-  const std::string name = array(binding, type, /*isWritten=*/true);
+  const std::string name = array(storage, type, Use::Write);
   const std::string bits = writer.define(
       "uint",
       text("{0}({1})", wordType(storage) == "float" ? "floatBitsToUint" : "uint", store.value));

@@ -19,7 +19,7 @@ inline constexpr int64_t kZeroPageBytes = 4 * (kZeroPageWords + kLaneCount);
 /// go to storage buffers: all lanes collect the eight words and store them at the same place.
 class LaneMemory : public Memory {
 public:
-  LaneMemory(CodeWriter &writer, const Formula &formula);
+  LaneMemory(CodeWriter &writer, const Target &target, const Formula &formula);
 
   const Expr &getLane() const { return lane; }
   /// If so, the kernel has one more parameter than its formula.
@@ -32,6 +32,8 @@ public:
 private:
   Code loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) override;
   size_t storeWords(llvm::ArrayRef<Store> stores) override;
+  void storeHalf(const Store &store) override;
+  int bindingOf(const Storage &storage) const override;
 
   bool varies(const Expr &expr) const;
   bool varies(const Guard &guard) const;

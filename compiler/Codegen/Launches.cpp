@@ -22,15 +22,31 @@ int64_t granuleOf(const RegisterTiles &tiles, int64_t axis) {
   return axis == tiles.vectorAxis ? tiles.tile[axis] * tiles.vectorWidth : tiles.tile[axis];
 }
 
-int64_t granuleOf(const SharedTiles &tiles, int64_t axis) {
-  return axis == tiles.columnAxis ? tiles.columns : 1;
+int64_t granuleOf(const ProductTile &tile, int64_t axis) {
+  return axis == tile.columnAxis ? tile.columns : 1;
+}
+
+int64_t granuleOf(const MatrixAttention &attention, int64_t axis) {
+  return axis == attention.valueAxis ? kMaxExtent : 1;
+}
+
+Launch writeLaunch(const Formula &formula, const Accesses &accesses, const Strategy &strategy,
+                   const Expr &condition, const Target &target) {
+  const Piece piece(formula, strategy.cuts);
+  const auto windows = findWindows(formula, accesses, piece, target);
+  Formula windowed = formula;
+  for (Storage *storage : windowed.storages())
+    storage->firstPage = storage->firstPage - windows[storage->parameter].firstPage;
+  return {condition, writeShader(windowed, piece, strategy.schedule, target), piece.cutLengths,
+          windows};
 }
 
 class LaunchPlanner {
 public:
-  LaunchPlanner(const Formula &formula, const Target &target, const SampleSizes &usual)
+  LaunchPlanner(const Formula &formula, const Target &target, const SampleSizes &usual,
+                ChooseSchedule choose)
       : formula(formula), target(target), isGpu(target.family == ScheduleFamily::Gpu), usual(usual),
-        accesses(formula, usual) {}
+        accesses(formula, usual), choose(choose) {}
 
   std::vector<Launch> plan() {
     const Expr rows = countSymbolicRows();
@@ -72,10 +88,8 @@ private:
   }
 
   Schedule scheduleFor(const SampleSizes &sizes) const {
-    const Accesses sized(formula, sizes);
-    if (formula.form == Form::Attention)
-      return scheduleAttention(formula, sized, target);
-    return isGpu ? scheduleForGpu(formula, sized, target) : scheduleForCpu(formula, sized);
+    const Schedules candidates = listSchedules(formula, Accesses(formula, sizes), target);
+    return candidates[choose(sizes, candidates)];
   }
 
   bool mayOverfill() const {
@@ -101,7 +115,8 @@ private:
   Cuts deepCuts() const {
     Cuts cuts;
     const Storage &first = formula.outputs[0].storage;
-    if (isGpu && formula.form == Form::Reduction && first.type == formula.findHeavy()->type)
+    if (isGpu && formula.form == Form::Reduction && first.type == formula.findHeavy()->type &&
+        !first.isHalf)
       for (auto [axis, extent] : llvm::enumerate(formula.innerExtents()))
         if (extent != 1)
           cuts.push_back({Cut::Kind::Inner, int64_t(axis)});
@@ -204,13 +219,7 @@ private:
   }
 
   Launch write(const Strategy &strategy, const Expr &condition) const {
-    const Piece piece(formula, strategy.cuts);
-    const auto windows = findWindows(formula, accesses, piece, target);
-    Formula windowed = formula;
-    for (Storage *storage : windowed.storages())
-      storage->firstPage = storage->firstPage - windows[storage->parameter].firstPage;
-    return {condition, writeShader(windowed, piece, strategy.schedule, target), piece.cutLengths,
-            windows};
+    return writeLaunch(formula, accesses, strategy, condition, target);
   }
 
   const Formula &formula;
@@ -218,13 +227,18 @@ private:
   bool isGpu;
   const SampleSizes &usual;
   Accesses accesses;
+  ChooseSchedule choose;
 };
 
 } // namespace
 
 std::vector<Launch> writeLaunches(const Formula &formula, const Target &target,
-                                  const SampleSizes &usual) {
-  return LaunchPlanner(formula, target, usual).plan();
+                                  const SampleSizes &usual, ChooseSchedule choose) {
+  return LaunchPlanner(formula, target, usual, choose).plan();
+}
+
+Launch writeWholeLaunch(const Formula &formula, const Schedule &schedule, const Target &target) {
+  return writeLaunch(formula, Accesses(formula, {}), {schedule}, 0, target);
 }
 
 } // namespace vkmlc::codegen

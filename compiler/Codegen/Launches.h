@@ -15,9 +15,14 @@ struct Launch {
   llvm::SmallVector<Window> windows;
 };
 
+/// Gives the number of the schedule to use for a formula at about these sizes.
+using ChooseSchedule = llvm::function_ref<size_t(const SampleSizes &, const Schedules &)>;
+
 /// At most three: for a few rows, as in decoding; for `usual` sizes; and for tensors so large that
 /// the others cannot be cut to fit their bindings.
 std::vector<Launch> writeLaunches(const Formula &formula, const Target &target,
-                                  const SampleSizes &usual);
+                                  const SampleSizes &usual, ChooseSchedule choose);
+/// One that cannot be cut.
+Launch writeWholeLaunch(const Formula &formula, const Schedule &schedule, const Target &target);
 
 } // namespace vkmlc::codegen

@@ -2,6 +2,9 @@
 
 #include "compiler/Codegen/CodeWriter.h"
 #include "compiler/Codegen/Formula.h"
+#include "compiler/Target.h"
+
+#include <map>
 
 namespace vkmlc::codegen {
 
@@ -34,12 +37,14 @@ struct Store {
 /// 32-bit words, and which accesses can be merged into vectors.
 class Memory {
 public:
-  explicit Memory(CodeWriter &writer) : writer(writer) {}
+  Memory(CodeWriter &writer, const Target &target) : writer(writer), target(target) {}
   virtual ~Memory() = default;
 
   Code load(const Storage &storage, const Expr &offset, const Site &site);
   /// Neighbours should follow each other in the list, so that they can be merged.
   void store(llvm::ArrayRef<Store> stores);
+  /// An int with two floats as float16. Those that were loaded as one word are not converted.
+  std::string packHalves(const std::string &low, const std::string &high);
 
   /// Tells that `symbol` is computed from data loaded at `index`.
   virtual void noteDerived(const Expr &symbol, const Index &index) {}
@@ -52,24 +57,34 @@ protected:
   virtual Code loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) = 0;
   /// Stores one or more from the front of the list, whose values are words. Returns how many.
   virtual size_t storeWords(llvm::ArrayRef<Store> stores) = 0;
+  /// Stores a float16 whose word may have another writer.
+  virtual void storeHalf(const Store &store);
+  virtual int bindingOf(const Storage &storage) const { return storage.parameter; }
 
-  /// The name of a storage buffer, seen as an array of `type`.
-  std::string array(int binding, llvm::StringRef type, bool isWritten);
+  enum class Use : uint8_t { Read, Write, Update };
+
+  /// The name of a tensor's storage buffer, seen as an array of `type`.
+  std::string array(const Storage &storage, llvm::StringRef type, Use use);
   /// Where the tensor starts in its parameter's window.
   Expr firstWord(const Storage &storage) {
     return writer.pushed(storage.firstPage) * (kPageBytes / 4);
   }
-  static llvm::StringRef wordType(const Storage &storage, bool ofVectors = false);
+  static llvm::StringRef wordType(const Storage &storage, int64_t width = 1);
   static bool isAlwaysInside(const Storage &storage, const Expr &wordOffset);
-  void storeOneWord(const Store &store, int binding);
+  void storeOneWord(const Store &store);
 
   CodeWriter &writer;
 
 private:
+  Code loadHalf(const Storage &storage, const Expr &offset, const Site &site);
+
+  const Target &target;
   std::set<std::string> bufferDeclarations;
+  /// By the name of a vec2, the word that it was unpacked from.
+  std::map<std::string, std::string, std::less<>> packedWords;
 };
 
-/// Every parameter is a storage buffer. Aligned neighbours are merged into vectors of four.
+/// Every parameter is a storage buffer. Aligned neighbours are merged into vectors.
 class BufferMemory : public Memory {
 public:
   using Memory::Memory;

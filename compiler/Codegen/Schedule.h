@@ -29,32 +29,70 @@ struct RegisterTiles {
   int64_t workgroupSize = 1;
 };
 
-/// A product whose workgroups stage tiles of both operands in shared memory.
-struct SharedTiles {
+/// A product's outer axes as those of a matrix, and the part of it that one workgroup computes.
+struct ProductTile {
   /// Which of the two reads varies along the columns; the other varies along the rows.
   int columnRead = 1;
   int64_t columnAxis = 0;
   /// Taken together as one axis. The remaining axes are a batch.
   Extents rowAxes;
+  /// A stage has `depth` steps of the inner axes.
   int64_t rows = 64, columns = 64, depth = 16;
-  /// An invocation computes this many rows of four columns.
-  int64_t rowsPerInvocation = 8;
+  /// Whether the next stage is loaded into registers while this one is multiplied.
+  bool prefetches = false;
+};
 
-  int64_t workgroupSize() const { return rows / rowsPerInvocation * (columns / 4); }
+/// A product whose workgroups stage tiles of both operands in shared memory.
+struct SharedTiles : ProductTile {
+  /// An invocation computes so many rows of so many vectors of four columns.
+  int64_t rowsPerInvocation = 8, vectorsPerInvocation = 1;
+  /// The invocations that divide each stage of the same results among them.
+  int64_t split = 1;
+  /// Whether a word holds four steps of int8, for a dot product.
+  bool packsBytes = false;
+
+  int64_t workgroupSize() const {
+    return rows / rowsPerInvocation * (columns / 4 / vectorsPerInvocation) * split;
+  }
+};
+
+/// The same with float16 tiles and cooperative matrices. Each side is a number of blocks.
+struct MatrixTiles : ProductTile {};
+
+/// Attention with cooperative matrices. A workgroup has one block of queries, and all their results.
+struct MatrixAttention {
+  int64_t queryAxis = 0, valueAxis = 0;
 };
 
 /// How a formula is spread over a device: plain data, which changes no result but by rounding.
-using Schedule = std::variant<RegisterTiles, SharedTiles>;
+using Schedule = std::variant<RegisterTiles, SharedTiles, MatrixTiles, MatrixAttention>;
+using Schedules = std::vector<Schedule>;
 
-/// Each is tuned for the sizes that `accesses` was made with, and right for all.
-Schedule scheduleForCpu(const Formula &formula, const Accesses &accesses);
-Schedule scheduleForGpu(const Formula &formula, const Accesses &accesses, const Target &target);
-RegisterTiles scheduleAttention(const Formula &formula, const Accesses &accesses,
-                                const Target &target);
+/// The schedules worth measuring, with the one expected to be the fastest first. Each is tuned for
+/// the sizes that `accesses` was made with, and right for all.
+Schedules listSchedules(const Formula &formula, const Accesses &accesses, const Target &target);
+/// Tells a schedule from every other of its formula, in tuning files too.
+std::string describe(const Schedule &schedule);
+
+/// The parts of `listSchedules`. Those for products may give none.
+Schedules listForCpu(const Formula &formula, const Accesses &accesses);
+Schedules listForGpu(const Formula &formula, const Accesses &accesses, const Target &target);
+Schedules listForGpuProduct(const Formula &formula, const Accesses &accesses, int64_t columnAxis,
+                            const Target &target);
+Schedules listForAttention(const Formula &formula, const Accesses &accesses, const Target &target);
+
 /// An element for each invocation, so that the work can be cut anywhere.
 RegisterTiles scheduleForGpuByElement(const Accesses &accesses, const Target &target);
 
-/// About what it takes to keep a mid-range GPU busy.
-inline constexpr int64_t kEnoughInvocations = 16384;
+/// Schedules with their expected costs.
+class Ranking {
+public:
+  void add(double cost, Schedule schedule) { entries.emplace_back(cost, std::move(schedule)); }
+  /// The cheapest `count`, in order. Among equals the earlier comes first.
+  Schedules take(size_t count) &&;
+
+private:
+  std::vector<std::pair<double, Schedule>> entries;
+};
 
 } // namespace vkmlc::codegen

@@ -7,10 +7,27 @@
 namespace vkmlc::codegen {
 namespace {
 
-constexpr const char *kLaneExtensions = R"(#extension GL_EXT_buffer_reference : require
-#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
-#extension GL_KHR_shader_subgroup_shuffle : require
-)";
+/// By something that only a kernel that needs the extension says.
+constexpr std::pair<const char *, const char *> kExtensions[] = {
+    {"buffer_reference", "EXT_buffer_reference"},
+    {"uint64_t", "EXT_shader_explicit_arithmetic_types_int64"},
+    {"uint16_t", "EXT_shader_16bit_storage"},
+    {"subgroupShuffle", "KHR_shader_subgroup_shuffle"},
+    {"gl_NumSubgroups", "KHR_shader_subgroup_arithmetic"},
+    {"dotPacked", "EXT_integer_dot_product"},
+    {"coopmat", "EXT_shader_explicit_arithmetic_types_float16"},
+    {"coopmat", "KHR_shader_subgroup_basic"},
+    {"coopmat", "KHR_memory_scope_semantics"},
+    {"coopmat", "KHR_cooperative_matrix"},
+};
+
+std::string extensionsFor(llvm::StringRef code) {
+  std::string lines;
+  for (const auto [sign, extension] : kExtensions)
+    if (code.contains(sign))
+      lines += text("#extension GL_{0} : require\n", extension);
+  return lines;
+}
 
 constexpr const char *kSource = R"(#version 450
 #extension GL_EXT_control_flow_attributes : require
@@ -28,8 +45,9 @@ std::optional<Shader> write(const Formula &formula, const Piece &piece, const Sc
                             const std::optional<Expr> &lane) {
   ElementWriter elements(formula, piece, writer, memory);
   ShaderContext context{formula, piece, target, writer, elements, lane};
-  if (formula.form == Formula::Form::Attention)
-    writeAttention(context, std::get<RegisterTiles>(schedule));
+  const auto *registers = std::get_if<RegisterTiles>(&schedule);
+  if (registers && formula.form == Formula::Form::Attention)
+    writeAttention(context, *registers);
   else
     std::visit([&](const auto &chosen) { writeSkeleton(context, chosen); }, schedule);
 
@@ -44,10 +62,13 @@ std::optional<Shader> write(const Formula &formula, const Piece &piece, const Sc
   if (!pushed.empty())
     pushed = text("layout(push_constant) uniform Pushed {{{0} };\n", pushed);
   const std::string body = writer.finish();
-  return Shader{text(kSource, lane ? kLaneExtensions : "", context.workgroupSize,
-                     pushed + memory.declarations() + context.sharedDeclarations + libraryFor(body),
-                     body),
-                context.grid, writer.getSizes()};
+  const std::string globals =
+      pushed + memory.declarations() + context.sharedDeclarations + libraryFor(body);
+  return Shader{
+      .glsl = text(kSource, extensionsFor(globals + body), context.workgroupSize, globals, body),
+      .grid = context.grid,
+      .constants = writer.getSizes(),
+      .usesMatrices = llvm::StringRef(globals).contains("coopmat")};
 }
 
 } // namespace
@@ -62,6 +83,19 @@ Expr ShaderContext::launch(const Expr &count, int64_t size) {
                              ? "int(gl_WorkGroupID.x)"
                              : "int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)",
                          {0, (grid[0] * height).range().high - 1});
+}
+
+Index ShaderContext::launchTiles(const Shape &counts, int64_t size, Guard &isRealGroup) {
+  const Expr group = launch(product(counts), size), groupCount = writer.pushed(product(counts));
+  isRealGroup.requireWithin(group, groupCount);
+  // Named here, it is in scope everywhere.
+  localId();
+  return splitNumber("tile", clampBelow(group, groupCount), counts);
+}
+
+void ShaderContext::declareShared(const std::string &declaration) {
+  if (!llvm::StringRef(sharedDeclarations).contains(declaration))
+    sharedDeclarations += text("shared {0};\n", declaration);
 }
 
 Expr ShaderContext::localId() {
@@ -90,13 +124,13 @@ Shader writeShader(const Formula &formula, const Piece &piece, const Schedule &s
     // the loads that they share. SwiftShader gets a test at the bottom wrong if lanes leave apart.
     CodeWriter writer(derivesSizes, /*testsLoopsLast=*/target.family == ScheduleFamily::Cpu);
     if (target.family == ScheduleFamily::Gpu) {
-      BufferMemory memory(writer);
+      BufferMemory memory(writer, target);
       if (std::optional<Shader> shader =
               write(formula, piece, schedule, target, writer, memory, std::nullopt))
         return *shader;
       continue;
     }
-    LaneMemory memory(writer, formula);
+    LaneMemory memory(writer, target, formula);
     if (std::optional<Shader> shader =
             write(formula, piece, schedule, target, writer, memory, memory.getLane())) {
       shader->readsByAddress = true;

@@ -12,6 +12,7 @@ struct Shader {
   Shape constants;
   /// Whether the parameters that are only read are reached by address.
   bool readsByAddress = false;
+  bool usesMatrices = false;
   /// If not zero, a last parameter after the formula's must reach this many bytes of zeros.
   int64_t zeroPageBytes = 0;
 };
@@ -36,6 +37,11 @@ struct ShaderContext {
 
   /// Sets the grid. Returns the workgroup's number, which may exceed `count`.
   Expr launch(const Expr &count, int64_t size);
+  /// Launches a workgroup for each index below `counts`, and returns this one's. A spare workgroup
+  /// repeats the last, and `isRealGroup` fails in it.
+  Index launchTiles(const Shape &counts, int64_t size, Guard &isRealGroup);
+  /// Declares a variable in shared memory, unless it is already.
+  void declareShared(const std::string &declaration);
   /// The invocation's number within its workgroup.
   Expr localId();
   /// `position`, or the last one if that is past `count`, which is not zero.
@@ -46,6 +52,8 @@ struct ShaderContext {
 
 void writeSkeleton(ShaderContext &context, const RegisterTiles &schedule);
 void writeSkeleton(ShaderContext &context, const SharedTiles &schedule);
+void writeSkeleton(ShaderContext &context, const MatrixTiles &schedule);
+void writeSkeleton(ShaderContext &context, const MatrixAttention &schedule);
 void writeAttention(ShaderContext &context, const RegisterTiles &schedule);
 
 } // namespace vkmlc::codegen

@@ -55,10 +55,13 @@ Spirv compileShader(const std::string &glsl, const Target &target) {
   Spirv spirv = translate(glsl, target);
   if (!optimizer.Run(spirv.data(), spirv.size(), &spirv, options) || !tools.Validate(spirv))
     throw InternalError("SPIRV-Tools rejects a kernel: " + log);
+  return spirv;
+}
+
+void checkFits(const Spirv &spirv, const Target &target) {
   if (const std::vector<std::string> excesses = findExcesses(spirv, target); !excesses.empty())
     throw InternalError("a kernel does not fit target " + target.name + ": " +
                         llvm::join(excesses, "; "));
-  return spirv;
 }
 
 std::string disassemble(const Spirv &spirv) {

@@ -23,6 +23,13 @@ const char *featureFor(spv::Capability capability) {
   case spv::Capability::GroupNonUniform: return "subgroupBasic";
   case spv::Capability::GroupNonUniformShuffle: return "subgroupShuffle";
   case spv::Capability::GroupNonUniformBallot: return "subgroupBallot";
+  case spv::Capability::GroupNonUniformArithmetic: return "subgroupArithmetic";
+  case spv::Capability::StorageBuffer16BitAccess: return "storageBuffer16BitAccess";
+  case spv::Capability::Float16: return "shaderFloat16";
+  case spv::Capability::VulkanMemoryModel: return "vulkanMemoryModel";
+  case spv::Capability::CooperativeMatrixKHR: return "cooperativeMatrix";
+  case spv::Capability::DotProduct:
+  case spv::Capability::DotProductInput4x8BitPacked: return "shaderIntegerDotProduct";
   default: return nullptr;
   }
   // clang-format on
@@ -114,6 +121,16 @@ private:
 
 } // namespace
 
+Demands readDemands(const Spirv &spirv) {
+  const Needs needs(spirv);
+  Demands demands{.invocationCount = product(needs.workgroupSize),
+                  .sharedBytes = needs.sharedBytes};
+  for (const spv::Capability capability : needs.capabilities)
+    if (const char *feature = featureFor(capability); feature && *feature)
+      demands.features.insert(feature);
+  return demands;
+}
+
 std::vector<std::string> findExcesses(const Spirv &spirv, const Target &target) {
   const Needs needs(spirv);
   std::vector<std::string> excesses;
@@ -131,7 +148,7 @@ std::vector<std::string> findExcesses(const Spirv &spirv, const Target &target) 
     const char *feature = featureFor(capability);
     if (!feature)
       excesses.push_back(text("capability {0}", static_cast<uint32_t>(capability)));
-    else if (*feature && !llvm::is_contained(target.features, feature))
+    else if (*feature && !target.has(feature))
       excesses.push_back(text("feature {0}", feature));
   }
   return excesses;

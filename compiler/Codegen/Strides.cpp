@@ -115,11 +115,6 @@ int64_t Accesses::bytesBehind(int heavyRead) const {
   return byteCount;
 }
 
-int findWeightsRead(const Formula &formula) {
-  const Read &first = formula.findHeavy()->reads[0];
-  return formula.trace(first.node, first.map, formula.findAll(Kind::Softmax)[0]) ? 0 : 1;
-}
-
 int64_t largestDivisor(int64_t extent, int64_t limit) {
   int64_t divisor = std::clamp<int64_t>(limit, 1, extent);
   while (extent % divisor != 0)

@@ -60,9 +60,6 @@ private:
   llvm::SmallVector<Index, 2> heavyIndices;
 };
 
-/// Which of attention's two reads has the weights. The other has the values.
-int findWeightsRead(const Formula &formula);
-
 /// The largest divisor of `extent` that is at most `limit`.
 int64_t largestDivisor(int64_t extent, int64_t limit);
 /// The share of a whole number of tiles that `extent` fills.

@@ -2,7 +2,12 @@
 
 #include "compiler/Codegen/ScalarCode.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 namespace vkmlc::codegen {
+
+/// The values that a workgroup combines at once, which leaves shared memory for other totals.
+constexpr size_t kMaxShares = 2304;
 
 /// Elements past an edge repeat the last one and store nothing, so that no load needs a test and
 /// every invocation reaches the barriers.
@@ -141,21 +146,54 @@ void TaskWriter::combineShares(Function combiner, ElementType type,
   }
 }
 
+/// It assumes nothing of the subgroups: not their size, nor that they are full, nor their order.
+void TaskWriter::combineSubgroups(Function combiner, ElementType type,
+                                  llvm::ArrayRef<std::string> variables, const std::string &array) {
+  std::string operation = info(combiner).name.str();
+  operation[0] = llvm::toUpper(operation[0]);
+  for (auto [row, variable] : llvm::enumerate(variables)) {
+    std::string total = text("subgroup{0}({1})", operation, variable);
+    if (isFloat(type) && (combiner == Function::Min || combiner == Function::Max))
+      total = text("mix({0}, uintBitsToFloat(0x7fc00000u), subgroupOr(hasNanBits({1})))", total,
+                   variable);
+    writer.statement(text("{0} = {1};", variable, total));
+  }
+  writer.nest("if (subgroupElect())", [&] {
+    for (auto [row, variable] : llvm::enumerate(variables))
+      writer.statement(text("{0}[{1}][gl_SubgroupID] = {2};", array, row, variable));
+  });
+  writer.statement("barrier();");
+  for (auto [row, variable] : llvm::enumerate(variables))
+    writer.statement(text("{0} = {1}[{2}][0];", variable, array, row));
+  writer.nest("for (uint subgroup = 1; subgroup < gl_NumSubgroups; ++subgroup)", [&] {
+    for (auto [row, variable] : llvm::enumerate(variables))
+      writer.statement(
+          text("{0} = {1};", variable,
+               call(combiner, type, type, {variable, text("{0}[{1}][subgroup]", array, row)})));
+  });
+  // The array is used again.
+  writer.statement("barrier();");
+}
+
 void TaskWriter::combineInvocations(Function combiner, ElementType type,
                                     llvm::ArrayRef<std::string> variables) {
-  constexpr size_t kMaxAtOnce = 18;
-  const size_t rowCount = std::min(variables.size(), kMaxAtOnce);
+  const size_t rowCount = std::min<size_t>(variables.size(), kMaxShares / schedule.workgroupSize);
+  const bool bySubgroups = schedule.split == schedule.workgroupSize &&
+                           context.target.has("subgroupArithmetic") &&
+                           (type == ElementType::F32 || type == ElementType::I32);
   const std::string array = text("shares_{0}_{1}", glslType(type), rowCount);
-  const std::string declaration =
-      text("shared {0} {1}[{2}][{3}];\n", glslType(type), array, rowCount, schedule.workgroupSize);
-  if (!llvm::StringRef(context.sharedDeclarations).contains(declaration))
-    context.sharedDeclarations += declaration;
+  context.declareShared(
+      text("{0} {1}[{2}][{3}]", glslType(type), array, rowCount, schedule.workgroupSize));
   auto slot = [&](size_t row, const Expr &invocation) {
     return text("{0}[{1}][{2}]", array, row, writer.integer(invocation));
   };
   for (; !variables.empty();
        variables = variables.drop_front(std::min(variables.size(), rowCount))) {
     const llvm::ArrayRef<std::string> some = variables.take_front(rowCount);
+    if (bySubgroups) {
+      combineSubgroups(combiner, type, some, array);
+      continue;
+    }
     for (auto [row, variable] : llvm::enumerate(some))
       writer.statement(text("{0} = {1};", slot(row, local), variable));
     for (int64_t distance = schedule.split / 2; distance > 0; distance /= 2) {

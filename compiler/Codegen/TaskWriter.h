@@ -34,6 +34,8 @@ private:
   void loopOver(const Shape &counts, llvm::function_ref<void(const Index &)> body);
   void combineInvocations(Function combiner, ElementType type,
                           llvm::ArrayRef<std::string> variables);
+  void combineSubgroups(Function combiner, ElementType type, llvm::ArrayRef<std::string> variables,
+                        const std::string &array);
 
   ShaderContext &context;
   CodeWriter &writer;

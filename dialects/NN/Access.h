@@ -20,7 +20,7 @@ inline bool isPlainView(mlir::Operation *op) { return isView(op) && op->getNumOp
 inline bool isSearch(mlir::Operation *op) { return mlir::isa_and_present<MergeOp, ScatterOp>(op); }
 /// An op that combines many elements into each of its own.
 inline bool isHeavy(mlir::Operation *op) {
-  return isSearch(op) || mlir::isa_and_present<ReduceOp, SoftmaxOp, ContractOp, ConvOp>(op);
+  return isSearch(op) || mlir::isa_and_present<ReduceOp, SoftmaxOp, ContractOp, ConvOp, TransformOp>(op);
 }
 
 /// Composing index maps can double their size with each view, so a kernel reads through no more.
@@ -63,7 +63,7 @@ Extents rowAxesOf(mlir::Operation *op);
 
 /// The ways in which heavy ops can share a kernel.
 enum class KernelForm : uint8_t {
-  Map,       ///< There is none, or one search.
+  Map,       ///< There is none, or one search or transform.
   Reduction, ///< One reduce, contract or conv, with a total for each element stored.
   Rows,      ///< Reduces and softmaxes over the same axes of the shape that is stored.
   Attention, ///< A contract, a softmax of what follows from it, and a contract that sums that.

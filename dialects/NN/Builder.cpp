@@ -231,6 +231,11 @@ Value Builder::conv(Value input, Value filter, ArrayRef<int64_t> strides,
   return create<ConvOp>(typeOf(input), input, filter, strides, dilations, pads, groups);
 }
 
+Value Builder::transform(Value source, ArrayRef<int64_t> axes, ArrayRef<float> matrix, int64_t rows,
+                         int64_t step) {
+  return create<TransformOp>(typeOf(source), source, axes, matrix, rows, step);
+}
+
 Value Builder::merge(Value order, Value keys, int64_t axis, const Expr &run, const Expr &kept,
                      const Expr &length, bool descends) {
   Shape shape = shapeOf(keys);

@@ -76,6 +76,8 @@ public:
   mlir::Value contract(const ContractOp::Labels &labels, mlir::Value lhs, mlir::Value rhs);
   mlir::Value conv(mlir::Value input, mlir::Value filter, llvm::ArrayRef<int64_t> strides,
                    llvm::ArrayRef<int64_t> dilations, const Shape &pads, int64_t groups);
+  mlir::Value transform(mlir::Value source, llvm::ArrayRef<int64_t> axes,
+                        llvm::ArrayRef<float> matrix, int64_t rows, int64_t step);
   /// `length` is the result's along `axis`.
   mlir::Value merge(mlir::Value order, mlir::Value keys, int64_t axis, const Expr &run,
                     const Expr &kept, const Expr &length, bool descends);

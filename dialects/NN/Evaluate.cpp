@@ -143,6 +143,28 @@ void evaluateSoftmax(SoftmaxOp op, const HostTensor &source, HostTensor &result)
   });
 }
 
+HostTensor transformAxis(TransformOp op, const HostTensor &source, int64_t axis) {
+  Extents point = source.getExtents();
+  point[axis] = op.getType().getExtents()[axis];
+  HostTensor result(source.getType(), point);
+  Index map = coordinates(std::ssize(point));
+  map[axis] = op.getWindowStart(map[axis]) + Expr::coordinate(std::ssize(point));
+  point.push_back(op.getWindow());
+  const Reader reader(source, map, point, false);
+  int64_t offset = 0;
+  forEachIndex(result.getExtents(), [&](ArrayRef<int64_t> index) {
+    llvm::copy(index, point.begin());
+    const auto row = op.getMatrix().slice(index[axis] % op.getRows() * op.getWindow(), op.getWindow());
+    double sum = 0;
+    for (auto [tap, coefficient] : llvm::enumerate(row)) {
+      point.back() = int64_t(tap);
+      sum += coefficient == 0 ? 0 : coefficient * reader.getOrZero(point).real;
+    }
+    result.set(offset++, {.real = sum});
+  });
+  return result;
+}
+
 void evaluateIota(IotaOp op, HostTensor &result) {
   const IndexFunction value(op.getValue(), result.getExtents());
   int64_t offset = 0;
@@ -158,6 +180,12 @@ HostTensor evaluate(Operation *op, ArrayRef<HostTensor> operands) {
   HostTensor result(type.getElementType(), type.getExtents());
   if (type.isEmpty())
     return result;
+  if (auto transform = dyn_cast<TransformOp>(op)) {
+    result = operands[0];
+    for (const int64_t axis : transform.getAxes())
+      result = transformAxis(transform, result, axis);
+    return result;
+  }
   if (auto iota = dyn_cast<IotaOp>(op))
     evaluateIota(iota, result);
   else if (auto gather = dyn_cast<GatherOp>(op))

@@ -62,6 +62,10 @@ inline constexpr llvm::StringLiteral kReadEarlierAttr = "nn.read_earlier";
 inline constexpr llvm::StringLiteral kGrowsAttr = "nn.grows";
 /// On a fused op that has enough bindings only if one reaches all that it reads in the arena.
 inline constexpr llvm::StringLiteral kSharesArenaAttr = "nn.shares_arena_binding";
+/// On an op whose result is rounded to float16 if it is stored in the arena or the weights.
+inline constexpr llvm::StringLiteral kHalfAttr = "nn.half";
+/// On a product: i8 if that holds both factors, or f16 if they may be rounded to it.
+inline constexpr llvm::StringLiteral kFactorsAttr = "nn.factors";
 /// On an op whose result is stored: the offset in memory of the element at d0, d1, ...
 inline constexpr llvm::StringLiteral kLayoutAttr = "nn.layout";
 

@@ -126,6 +126,29 @@ def NN_ConvOp : NN_PrimitiveOp<"conv",
                        DenseI64ArrayAttr:$dilations, NN_ExprsAttr:$pads, I64Attr:$groups);
 }
 
+def NN_TransformOp : NN_PrimitiveOp<"transform",
+    "$source $axes `by` $matrix `rows` $rows `step` $step"> {
+  let summary = "Multiplies windows by a small matrix, along each of `axes` in turn";
+  let description = [{
+    `matrix` is row-major, and a window is as long as its rows. Windows start `step` apart, and each
+    gives `rows` elements of the result. The axes have fixed sizes.
+
+    ```mlir
+    %sumsAndDifferences = nn.transform %x [0] by [1.0, 1.0, 1.0, -1.0] rows 2 step 2
+        : !nn.tensor<[8], f32> -> !nn.tensor<[8], f32>
+    ```
+  }];
+  let arguments = (ins NN_Tensor:$source, DenseI64ArrayAttr:$axes, DenseF32ArrayAttr:$matrix,
+                       I64Attr:$rows, I64Attr:$step);
+  let extraClassDeclaration = [{
+    int64_t getWindow() { return static_cast<int64_t>(getMatrix().size() / getRows()); }
+    /// Where the window starts that gives the element at `position`.
+    Expr getWindowStart(const Expr &position) {
+      return floorDiv(position, static_cast<int64_t>(getRows())) * static_cast<int64_t>(getStep());
+    }
+  }];
+}
+
 //===- Searches: each element bisects sorted keys along one axis -----------===//
 
 def NN_MergeOp : NN_PrimitiveOp<"merge",

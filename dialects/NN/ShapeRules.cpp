@@ -278,6 +278,23 @@ Expected<TensorType> ConvOp::inferType() {
   return typeOf(getInput()).withShape(shape);
 }
 
+Expected<TensorType> TransformOp::inferType() {
+  Shape shape = shapeOf(getSource());
+  if (llvm::Error error = checkAxes(getAxes(), std::ssize(shape)))
+    return error;
+  const auto rows = static_cast<int64_t>(getRows()), step = static_cast<int64_t>(getStep());
+  if (elementTypeOf(getSource()) != ElementType::F32 || rows < 1 || step < 1 ||
+      getMatrix().empty() || std::ssize(getMatrix()) % rows != 0)
+    return misfit("it needs float32, a matrix of whole rows, and a positive step");
+  for (const int64_t axis : getAxes()) {
+    const Expr rest = shape[axis] - getWindow();
+    if (!rest.isConstant() || rest.constantPart() < 0 || mod(rest, step) != 0)
+      return misfit("its windows do not fill axis {0} of shape {1}", axis, shapeText(getSource()));
+    shape[axis] = (floorDiv(rest, step) + 1) * rows;
+  }
+  return typeOf(getSource()).withShape(shape);
+}
+
 Expected<TensorType> MergeOp::inferType() {
   const auto axis = static_cast<int64_t>(getAxis());
   if (llvm::Error error = checkPositions(getOrder(), getKeys(), axis))

@@ -64,19 +64,20 @@ Window windowOf(Value buffer) {
       .Case([&](OutputOp op) { return ofPort(Space::Output, op); })
       .Case([&](AllocOp op) {
         return Window{Space::Arena, int64_t(op.getSlot()), int64_t(*op.getByteOffset()),
-                      op.getByteCount()};
+                      op.getByteCount(), op.getHalf()};
       })
       .Case([&](WeightOp op) {
         return Window{Space::Weights, int64_t(op.getBlock()), int64_t(*op.getByteOffset()),
-                      int64_t(op.getByteCount())};
+                      int64_t(op.getByteCount()), op.getHalf()};
       });
 }
 
 std::vector<Lifetime> lifetimesIn(Block &block) {
   std::vector<Lifetime> lifetimes;
   DenseMap<AllocOp, size_t> indices;
-  int64_t position = 0;
+  int64_t position = -1;
   for (DispatchOp dispatch : block.getOps<DispatchOp>()) {
+    position += dispatch.getOverlaps() ? 0 : 1;
     for (const Value buffer : dispatch.getOperands()) {
       auto alloc = buffer.getDefiningOp<AllocOp>();
       if (!alloc)
@@ -86,7 +87,6 @@ std::vector<Lifetime> lifetimesIn(Block &block) {
         lifetimes.push_back({alloc, position, position});
       lifetimes[entry->second].last = position;
     }
-    ++position;
   }
   return lifetimes;
 }

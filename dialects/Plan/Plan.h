@@ -26,14 +26,18 @@ enum class Space : uint8_t { Weights, Arena, Input, Output, Carried };
 /// The function that holds the steps of a model with several segments.
 inline constexpr llvm::StringLiteral kStepsName = "steps";
 
-/// In the arena an element has whole words to itself, so that no two invocations write one word.
-inline int64_t bytesPerElement(Space space, ElementType type) {
-  return std::max<int64_t>(info(type).byteCount, space == Space::Arena ? 4 : 1);
-}
+/// How elements lie in a buffer. One of the two is 1.
+struct Packing {
+  int64_t bytesPerElement, elementsPerByte;
+};
 
-/// Only weights put several elements in a byte, from its low bits up.
-inline int64_t elementsPerByte(Space space, ElementType type) {
-  return space == Space::Weights ? std::max<int64_t>(8 / info(type).bitCount, 1) : 1;
+/// In the arena an element has whole words to itself, so that no two invocations write one word,
+/// unless it is a half. Only weights put several elements in a byte, from its low bits up.
+inline Packing packingOf(Space space, ElementType type, bool isHalf) {
+  if (isHalf)
+    return {2, 1};
+  return {std::max<int64_t>(info(type).byteCount, space == Space::Arena ? 4 : 1),
+          space == Space::Weights ? std::max<int64_t>(8 / info(type).bitCount, 1) : 1};
 }
 
 /// What kernels write to an output: its own type, or the words that narrower elements fill.
@@ -61,7 +65,9 @@ struct Window {
   int64_t index; ///< Of the port, the arena's slot or the weights' block.
   int64_t begin;
   Expr byteCount;
+  bool isHalf = false;
 
+  Packing packingOf(ElementType type) const { return plan::packingOf(space, type, isHalf); }
   /// Where it ends at the most.
   int64_t end() const { return begin + byteCount.range().high; }
   bool overlaps(const Window &other) const {
@@ -73,7 +79,8 @@ struct Window {
 /// An alloc or a weight must have been given its offset.
 Window windowOf(mlir::Value buffer);
 
-/// The positions in the block of the first and the last dispatch that use an alloc.
+/// The positions in the block of the first and the last dispatch that use an alloc. Those that
+/// overlap have one position.
 struct Lifetime {
   AllocOp alloc;
   int64_t first, last;

@@ -51,12 +51,14 @@ def Plan_AllocOp : Plan_BufferOp<"alloc"> {
   let description = [{
     The arena is a list of slots, which never overlap, and `byteOffset` is within one. So offsets
     are numbers even where sizes are not. Allocs that are `bound_together` are kept close, for
-    kernels that reach several through one binding.
+    kernels that reach several through one binding. A `half` one holds its floats as float16.
   }];
   let arguments = (ins NN_ExprAttr:$byteCount, OptionalAttr<I64Attr>:$byteOffset,
-                       DefaultValuedOptionalAttr<I64Attr, "0">:$slot, UnitAttr:$boundTogether);
+                       DefaultValuedOptionalAttr<I64Attr, "0">:$slot, UnitAttr:$boundTogether,
+                       UnitAttr:$half);
   let assemblyFormat = [{
-    $byteCount (`at` $byteOffset^)? (`slot` $slot^)? (`bound_together` $boundTogether^)? attr-dict
+    (`half` $half^)? $byteCount (`at` $byteOffset^)? (`slot` $slot^)?
+    (`bound_together` $boundTogether^)? attr-dict
   }];
 }
 
@@ -64,9 +66,10 @@ def Plan_WeightOp : Plan_BufferOp<"weight"> {
   let summary = "A constant in the pack, each element at the offset that `layout` gives it";
   let arguments = (ins ElementsAttr:$value, NN_ExprsAttr:$layout, I64Attr:$byteCount,
                        OptionalAttr<I64Attr>:$byteOffset,
-                       DefaultValuedOptionalAttr<I64Attr, "0">:$block);
+                       DefaultValuedOptionalAttr<I64Attr, "0">:$block, UnitAttr:$half);
   let assemblyFormat = [{
-    $byteCount (`at` $byteOffset^)? (`block` $block^)? `layout` $layout attr-dict $value
+    (`half` $half^)? $byteCount (`at` $byteOffset^)? (`block` $block^)? `layout` $layout attr-dict
+    $value
   }];
 }
 
@@ -76,7 +79,8 @@ def Plan_DispatchOp : Plan_Op<"dispatch",
   let description = [{
     The body has an argument for each buffer read and yields a tensor for each buffer written.
     `layouts` gives, for each of those in turn, the offset in elements of the element at d0, d1, ...
-    With `shares_arena_binding`, one binding reaches all the allocs that it reads.
+    With `shares_arena_binding`, one binding reaches all the allocs that it reads. One that
+    `overlaps` may run at the same time as the one before it, so their allocs share no bytes.
 
     ```mlir
     plan.dispatch reads(%x) writes(%y) layouts [d0, d0 + 4] {
@@ -87,11 +91,12 @@ def Plan_DispatchOp : Plan_Op<"dispatch",
     ```
   }];
   let arguments = (ins Variadic<Plan_Buffer>:$reads, Variadic<Plan_Buffer>:$writes,
-                       NN_ExprsAttr:$layouts, UnitAttr:$sharesArenaBinding);
+                       NN_ExprsAttr:$layouts, UnitAttr:$sharesArenaBinding, UnitAttr:$overlaps);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `reads` `(` $reads `)` `writes` `(` $writes `)` `layouts` $layouts
-    (`shares_arena_binding` $sharesArenaBinding^)? attr-dict-with-keyword $region
+    (`shares_arena_binding` $sharesArenaBinding^)? (`overlaps` $overlaps^)?
+    attr-dict-with-keyword $region
   }];
   let hasRegionVerifier = 1;
 }

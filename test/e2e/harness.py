@@ -9,7 +9,7 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-VARIANTS = ("cpu", "portable")
+ONE_RUN = ("--runs", 1, "--warm-up", 0)
 LAYER = "VK_LAYER_KHRONOS_validation"
 VALIDATION = {
     "VK_INSTANCE_LAYERS": LAYER,
@@ -170,9 +170,12 @@ def run_pack(pack, inputs, output_count, *flags, validate=True, env=None):
 
 
 def runnable_variants(pack):
-    """Both on lavapipe. A GPU's subgroups are too wide for `cpu`."""
-    chosen = json.loads(command("vkpack", "bench", pack, "--runs", 1, "--json").stdout)["variant"]
-    return VARIANTS if chosen == "cpu" else (chosen,)
+    """A GPU's subgroups are too wide for `cpu`, and not every device has matrices."""
+    names = (variant["target"] for variant in inspect(pack)["variants"])
+    tried = {name: command("vkpack", "bench", pack, *ONE_RUN, "--variant", name) for name in names}
+    for done in tried.values():
+        assert done.returncode == 0 or "cannot run the pack" in done.stderr, done.stderr
+    return [name for name, done in tried.items() if done.returncode == 0]
 
 
 def assert_close(got, want, what, rtol=1e-4, atol=1e-5):

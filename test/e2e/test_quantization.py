@@ -2,8 +2,11 @@
 
 import ml_dtypes
 import numpy as np
+import pytest
 from harness import Graph, inspect, refusal
 from onnx import TensorProto
+
+pytestmark = pytest.mark.all_variants
 
 
 def whole(g, dtype, *shape):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from harness import Graph, command, inspect, refusal
 
-pytestmark = pytest.mark.second_driver
+pytestmark = [pytest.mark.second_driver, pytest.mark.all_variants]
 
 
 def glsl_of(pack, target):

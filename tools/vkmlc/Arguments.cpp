@@ -6,6 +6,7 @@
 #include "tools/support/Text.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 #include <CLI/CLI.hpp>
 
@@ -57,6 +58,13 @@ InputBindings::Constant readConstant(StringRef path) {
   }
 }
 
+std::string readText(const std::string &path) {
+  const auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file)
+    throw Refusal("cannot read " + quote(path) + ": " + file.getError().message());
+  return (*file)->getBuffer().str();
+}
+
 /// An option that can be given once for each name, as NAME=VALUE.
 template <typename Value>
 void addNamedOption(CLI::App &app, const char *flag, const char *form, const char *help,
@@ -84,6 +92,7 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
       {"plan", Stage::Plan},     {"glsl", Stage::Glsl},         {"spirv", Stage::Spirv}};
   CompileOptions &options = arguments.options;
   std::string stage, precision;
+  double tuningSeconds = 60;
   CLI::App app("Compiles an ONNX model to a pack of Vulkan kernels.", "vkmlc");
   app.set_version_flag("--version", "vkmlc " VKMLC_VERSION);
   app.add_flag_callback(
@@ -95,11 +104,27 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
   app.add_option("-o,--output", arguments.output,
                  "The pack, or - for the standard output; by default the model's name with "
                  ".vkpack, in the current folder");
-  app.add_option("--target", options.targets, "cpu, portable, or by default both")
+  app.add_option("--target", options.targets,
+                 "portable, cpu, desktop, nvidia, amd, intel, apple, adreno, mali, native, or a "
+                 "Vulkan Profiles JSON file; by default cpu, desktop and portable")
       ->delimiter(',')
       ->allow_extra_args(false);
   app.add_option("--precision", precision, "Of weights and activations")
-      ->check(CLI::IsMember({"fp32"}));
+      ->check(CLI::IsMember({"fp32", "fp16"}));
+  app.add_option("--keep-fp32", options.float32Nodes,
+                 "Keep a node's operands and results in fp32; * matches any text")
+      ->type_name("NODE")
+      ->allow_extra_args(false);
+  CLI::Option *tune = app.add_flag("--tune", "Measure schedules on the local device");
+  app.add_option("--tune-budget", tuningSeconds, "How long --tune may take")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.0, 1e6))
+      ->capture_default_str()
+      ->needs(tune);
+  app.add_option("--tuning", arguments.tuning,
+                 "Use the schedules in a tuning file. --tune adds to it; by default to the model's "
+                 "name with .tuning.json, in the current folder")
+      ->type_name("FILE");
   addNamedOption(app, "--shape", "NAME=1x3x224x224", "Fix an input's shape", options.inputs.shapes,
                  parseShape);
   addNamedOption(app, "--dim", "NAME=8|NAME=1..512", "Fix a symbolic dimension, or bound it",
@@ -123,10 +148,21 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
   }
   if (!stage.empty())
     options.stage = stages.at(stage);
+  if (precision == "fp16")
+    options.precision = Precision::Float16;
+  const std::string stem = vkpack::tool::toPath(arguments.model).stem().string();
+  if (*tune) {
+    options.tuningSeconds = tuningSeconds;
+    if (arguments.tuning.empty())
+      arguments.tuning = stem + ".tuning.json";
+  }
+  if (*tune ? std::filesystem::exists(vkpack::tool::toPath(arguments.tuning))
+            : !arguments.tuning.empty())
+    options.tuning = readText(arguments.tuning);
   if (arguments.output == "-")
     arguments.output.clear();
   else if (arguments.output.empty() && stage.empty())
-    arguments.output = vkpack::tool::toPath(arguments.model).stem().string() + ".vkpack";
+    arguments.output = stem + ".vkpack";
   return std::nullopt;
 }
 

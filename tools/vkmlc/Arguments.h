@@ -8,6 +8,8 @@ struct Arguments {
   std::string model;
   /// Empty for the standard output.
   std::string output;
+  /// The tuning file, or empty.
+  std::string tuning;
   CompileOptions options;
   bool quiet = false;
 };

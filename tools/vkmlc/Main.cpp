@@ -37,6 +37,12 @@ void run(const Arguments &arguments) {
     throw Refusal("the output would overwrite the model");
   const auto start = std::chrono::steady_clock::now();
   CompileResult result = compileWithProgress(arguments);
+  for (const std::string &note : result.notes)
+    if (!arguments.quiet)
+      std::cerr << printable(arguments.model + ": note: " + note) << '\n';
+  // Minutes of measuring are kept even if the pack cannot be written.
+  if (!result.tuning.empty())
+    writeAllOrNothing({{arguments.tuning, std::move(result.tuning)}});
   if (arguments.output.empty()) {
     const std::string_view weights(result.weights.data(), result.weights.size());
     if (!(std::cout << result.head << weights << std::flush))
@@ -47,9 +53,9 @@ void run(const Arguments &arguments) {
   writeAllOrNothing({{arguments.output, std::move(result.head), result.weights}});
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   if (arguments.options.stage == Stage::Pack && !arguments.quiet)
-    printLine("{}: {}, {}, {} for {}, {}, in {:.1f} s", arguments.output, bytesText(byteCount),
+    printLine("{}: {}, {}, {} ({}), {}, in {:.1f} s", arguments.output, bytesText(byteCount),
               counted(result.dispatchCount, "dispatch", "dispatches"),
-              counted(result.kernelCount, "kernel", "kernels"), llvm::join(result.targets, " and "),
+              counted(result.kernelCount, "kernel", "kernels"), llvm::join(result.targets, ", "),
               result.arenaBytes ? bytesText(*result.arenaBytes) + " arena" : "symbolic sizes",
               elapsed.count());
 }

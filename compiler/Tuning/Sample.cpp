@@ -1,0 +1,109 @@
+#include "compiler/Tuning/Sample.h"
+
+#include "compiler/StoredTensors.h"
+#include "dialects/NN/Evaluate.h"
+
+#include <cmath>
+#include <random>
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+using Kind = codegen::FormulaNode::Kind;
+
+/// The evaluator takes about a third of a second for these.
+constexpr int64_t kMaxEvaluatedFlops = int64_t{1} << 23;
+
+/// Eighths are exact in float16, and so are their sums of products in float32, in any order.
+nn::HostTensor makeUp(ElementType type, const Extents &extents, std::minstd_rand &random) {
+  nn::HostTensor tensor(type, extents);
+  for (const int64_t offset : llvm::seq(tensor.getElementCount())) {
+    const int64_t number = int64_t(random() % 16) - 8;
+    tensor.set(offset, {double(number) / 8, type == ElementType::Bool ? number % 8 != 0 : number});
+  }
+  return tensor;
+}
+
+/// Errors are relative to each element and to the tensor's typical size.
+bool isClose(const nn::HostTensor &actual, const nn::HostTensor &expected, double tolerance) {
+  const auto offsets = llvm::seq(expected.getElementCount());
+  const ElementType type = expected.getType();
+  double sum = 0;
+  for (const int64_t offset : offsets)
+    if (const double value = expected.get(offset).toDouble(type); std::isfinite(value))
+      sum += std::abs(value);
+  const double typical = sum / double(offsets.size());
+  return llvm::all_of(offsets, [&](int64_t offset) {
+    const double got = actual.get(offset).toDouble(type), want = expected.get(offset).toDouble(type);
+    return std::isfinite(want) ? std::abs(got - want) <= tolerance * (std::abs(want) + typical)
+                               : !std::isfinite(got);
+  });
+}
+
+} // namespace
+
+Sample::Sample(const Dispatch &dispatch, const SampleSizes &sizes, ArrayRef<codegen::Window> windows)
+    : formula(dispatch.formula), sizes(sizes) {
+  for (const codegen::Window &window : windows) {
+    buffers.emplace_back(llvm::alignTo(std::max<int64_t>(sizes(window.byteCount), 4), 4));
+    firstPages.push_back(sizes(window.firstPage));
+  }
+  std::minstd_rand random; // NOLINT: every schedule gets the same operands.
+  for (const int number : formula.findAll(Kind::Load)) {
+    const codegen::FormulaNode &node = formula.nodes[number];
+    const auto [storage, start] = locate(node.storage);
+    storeTensor(makeUp(node.type, sizes(node.extents), random), storage,
+                buffers[storage.parameter].data() + start);
+  }
+  const bool isSmall = llvm::all_of(formula.nodes, [](const codegen::FormulaNode &node) {
+    return isStatic(node.extents) && product(node.extents).constantPart() <= kMaxEvaluatedFlops;
+  });
+  if (isSmall && sizes(formula.countFlops()) <= kMaxEvaluatedFlops)
+    expected = evaluate(dispatch.op->getRegion(0).front());
+}
+
+std::pair<codegen::Storage, int64_t> Sample::locate(codegen::Storage storage) const {
+  storage.layout = sizes.bind(storage.layout);
+  const int64_t page = sizes(storage.firstPage) - firstPages[storage.parameter];
+  return {storage, page * codegen::kPageBytes};
+}
+
+nn::HostTensor Sample::load(const Shape &shape, const codegen::Storage &storage,
+                            ArrayRef<Bytes> parameters) const {
+  const auto [located, start] = locate(storage);
+  return loadTensor(sizes(shape), located, parameters[storage.parameter].data() + start);
+}
+
+std::vector<nn::HostTensor> Sample::evaluate(Block &body) const {
+  DenseMap<Value, nn::HostTensor> values;
+  // Read back, since operands may overlap.
+  for (auto [argument, node] : llvm::zip(body.getArguments(), formula.nodes))
+    values.try_emplace(argument, load(node.extents, node.storage, buffers));
+  auto operandsOf = [&](Operation &op) {
+    const auto all = llvm::map_range(op.getOperands(), [&](Value value) { return values.at(value); });
+    return std::vector(all.begin(), all.end());
+  };
+  for (Operation &op : body.without_terminator()) {
+    const std::optional<nn::HostTensor> constant = nn::HostTensor::of(op.getResult(0));
+    values.try_emplace(op.getResult(0), constant ? *constant : nn::evaluate(&op, operandsOf(op)));
+  }
+  return operandsOf(body.back());
+}
+
+bool Sample::accepts(ArrayRef<Bytes> written) {
+  const bool roundsFactors =
+      llvm::any_of(formula.nodes, [](auto &node) { return node.factorType == ElementType::F16; });
+  for (auto [number, output] : llvm::enumerate(formula.outputs)) {
+    const nn::HostTensor actual = load(formula.domain(), output.storage, written);
+    if (number == expected.size())
+      expected.push_back(actual);
+    const bool isRounded = roundsFactors || output.storage.isHalf || isNarrowFloat(actual.getType());
+    if (!isClose(actual, expected[number], isRounded ? 4e-3 : 1e-4))
+      return false;
+  }
+  return true;
+}
+
+} // namespace vkmlc

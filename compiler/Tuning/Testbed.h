@@ -1,0 +1,32 @@
+#pragma once
+
+#include "compiler/NativeDevice.h"
+#include "compiler/Tuning/Sample.h"
+
+namespace vkmlc {
+
+/// The local device, on which single kernels are run. Each call throws a Refusal if the runtime
+/// fails.
+class Testbed {
+public:
+  Testbed();
+
+  std::string deviceName() const;
+  /// The number of the variant that would run here, or that VKPACK_VARIANT names.
+  size_t chooseVariant(llvm::ArrayRef<Variant> variants) const;
+
+  struct Outcome {
+    /// For each parameter; empty for those that are only read.
+    std::vector<Bytes> written;
+    /// The least of a few runs.
+    double milliseconds;
+  };
+
+  /// The variant has one kernel, whose launch computes the whole formula.
+  Outcome run(const Variant &variant, const SampleSizes &sizes, llvm::ArrayRef<Bytes> buffers) const;
+
+private:
+  NativeDevice device;
+};
+
+} // namespace vkmlc

@@ -1,0 +1,181 @@
+"""--precision fp16, on every variant that the device can run."""
+
+import numpy as np
+import pytest
+from harness import (
+    Graph,
+    command,
+    compile_model,
+    inspect,
+    oracle,
+    refusal,
+    run_pack,
+    runnable_variants,
+)
+from onnx import TensorProto
+
+pytestmark = pytest.mark.second_driver
+
+HALF = ("--precision", "fp16")
+
+
+@pytest.fixture
+def check_half(tmp_path):
+    """Compares at each set of sizes, by an error relative to the output's typical size."""
+
+    def run(build, *sizes, flags=(), error=4e-3):
+        graph, outputs = build(*sizes[0])
+        model = graph.model(*outputs)
+        pack = compile_model(model, tmp_path, *HALF, *flags)
+        for variant in runnable_variants(pack):
+            for size in sizes:
+                feeds = build(*size)[0].feeds
+                got = run_pack(pack, feeds.values(), len(outputs), "--variant", variant)
+                for name, value, want in zip(outputs, got, oracle(model, feeds), strict=True):
+                    what = f"{name} on {variant} at {size}"
+                    assert (value.dtype, value.shape) == (want.dtype, want.shape), what
+                    atol = error * np.abs(want.astype(np.float64)).mean()
+                    np.testing.assert_allclose(value, want, error, atol, err_msg=what)
+        return pack
+
+    return run
+
+
+def variants_of(pack):
+    return {variant["target"]: variant for variant in inspect(pack)["variants"]}
+
+
+def count_matrix_kernels(pack):
+    flags = *HALF, "--target", "desktop", "--emit", "spirv"
+    kernels = command("vkmlc", pack.with_suffix(".onnx"), *flags).stdout.split("; desktop-coopmat")
+    return sum("OpCooperativeMatrixMulAddKHR" in kernel for kernel in kernels)
+
+
+def convolutions(channels):
+    g = Graph()
+    x = g.Relu(g.Conv(g.random(1, 5, 23, 19), g.weight(channels, 5, 3, 3), pads=[1] * 4))
+    depthwise = g.Conv(x, g.weight(channels, 1, 3, 3), group=channels, pads=[1] * 4)
+    w = g.weight(channels, channels, 3, 3, scale=0.05)
+    dense = g.Add(g.Conv(depthwise, w, g.weight(channels), pads=[1] * 4), x)
+    joined = g.Concat(g.Tanh(dense), g.MaxPool(x, kernel_shape=[3, 3], pads=[1] * 4), axis=1)
+    return g, [g.Conv(joined, g.weight(37, 2 * channels, 1, 1), strides=[2, 1])]
+
+
+@pytest.mark.parametrize("channels", [33, 46, 64])
+def test_halves_of_one_word_may_have_different_writers(check_half, channels):
+    pack = check_half(convolutions, (channels,))
+    assert count_matrix_kernels(pack) == 3
+
+
+def test_weights_and_arena_are_halved_and_portable_needs_no_feature(tmp_path):
+    g, outputs = convolutions(64)
+    full = inspect(compile_model(g.model(*outputs), tmp_path, "--target", "portable"))
+    half = inspect(compile_model(g.model(*outputs), tmp_path, "--target", "portable", *HALF))
+    assert half["weight_bytes"] <= 0.55 * full["weight_bytes"]
+    assert half["variants"][0]["arena_bytes"] <= 0.55 * full["variants"][0]["arena_bytes"]
+    assert half["variants"][0]["features"] == []
+    assert (half["inputs"], half["outputs"]) == (full["inputs"], full["outputs"])
+
+
+def test_only_fp16_packs_with_a_large_product_have_a_variant_for_matrices(tmp_path):
+    g = Graph()
+    large, small = g.MatMul(g.random(64, 64), g.weight(64, 64)), g.Relu(g.random(64))
+    variant = variants_of(compile_model(g.model(large), tmp_path, *HALF))["desktop-coopmat"]
+    assert "cooperativeMatrix" in variant["features"]
+    assert "desktop-coopmat" not in variants_of(compile_model(g.model(large), tmp_path))
+    assert "desktop-coopmat" not in variants_of(compile_model(g.model(small), tmp_path, *HALF))
+
+
+@pytest.mark.parametrize(("depth", "width"), [(64, 64), (20, 43), (128, 96)])
+def test_attention_on_matrices_at_ragged_lengths(check_half, depth, width):
+    def build(queries, keys):
+        g = Graph(opset=23)
+        q = g.input(g.normal(1, 4, queries, depth), declared=[1, 4, "Q", depth])
+        k = g.input(g.normal(1, 2, keys, depth), declared=[1, 2, "K", depth])
+        v = g.input(g.normal(1, 2, keys, width), declared=[1, 2, "K", width])
+        hidden = g.rng.random((queries, keys)) < 0.3
+        hidden[:, :40] = True
+        hidden[:, -1] = False
+        mask = g.input(np.where(hidden, -np.inf, 0), np.float32, declared=["Q", "K"])
+        return g, [g.Attention(q, k, g.Neg(v), mask)]
+
+    pack = check_half(build, (45, 77), (32, 64), (1, 50), (9, 1), error=1e-2)
+    assert count_matrix_kernels(pack) == 1
+
+
+def test_products_on_matrices_at_symbolic_sizes(check_half):
+    def build(rows, depth):
+        g = Graph()
+        a = g.input(g.normal(2, rows, depth), declared=[2, "M", "K"])
+        b = g.input(g.normal(2, 35, depth), declared=[2, 35, "K"])
+        product = g.Tanh(g.Mul(g.MatMul(a, g.Transpose(b, perm=[0, 2, 1])), g.scalar(0.1)))
+        return g, [g.Add(g.MatMul(product, g.weight(35, 70)), g.weight(70))]
+
+    assert count_matrix_kernels(check_half(build, (70, 41), (3, 9), (33, 200))) == 2
+
+
+def test_sums_squares_masks_and_positions_keep_their_range(check_half):
+    def build():
+        g = Graph()
+        x = g.Mul(g.random(6, 700), g.scalar(3000))
+        power = g.ReduceMean(g.Mul(x, x), g.ints(1))
+        normed = g.MatMul(g.Div(x, g.Sqrt(power)), g.weight(700, 32, scale=0.03))
+        mask = g.Mul(g.input(np.ones((6, 6)), np.float32), g.scalar(-3e38))
+        steps = g.Cast(g.input(np.arange(5000, 5036).reshape(6, 6)), to=TensorProto.FLOAT)
+        stored = [g.Concat(part, g.Neg(part), axis=0) for part in (mask, steps)]
+        total = g.Transpose(g.ReduceSum(g.Abs(x), g.ints(1)))
+        return g, [normed, g.Softmax(stored[0]), g.Sin(stored[1]), g.Add(total, power)]
+
+    check_half(build, ())
+
+
+def test_weights_that_float16_would_flush_stay_as_they_are(check_half):
+    def build():
+        g = Graph()
+        return g, [g.MatMul(g.random(40, 64), g.weight(64, 64, scale=1e-7))]
+
+    assert inspect(check_half(build, ()))["weight_bytes"] >= 4 * 64 * 64
+
+
+def overflowing():
+    g = Graph()
+    large = g.MatMul(g.input(g.normal(40, 64) * 1000), g.weight(64, 64, scale=100))
+    return g, [g.MatMul(large, g.weight(64, 64))]
+
+
+def test_an_overflow_shows_and_keeping_the_node_mends_it(check_half, tmp_path):
+    g, outputs = overflowing()
+    pack = compile_model(g.model(*outputs), tmp_path, *HALF)
+    for variant in runnable_variants(pack):
+        (got,) = run_pack(pack, g.feeds.values(), 1, "--variant", variant)
+        assert not np.isfinite(got).any()
+    check_half(overflowing, (), flags=["--keep-fp32", "MatMul_*"], error=1e-4)
+    check_half(overflowing, (), flags=["--keep-fp32", "MatMul_0"])
+
+
+def test_keeping_a_node_that_is_not_there_is_refused(tmp_path):
+    g, outputs = overflowing()
+    said = refusal(g.model(*outputs), tmp_path, *HALF, "--keep-fp32", "MatMul.0")
+    assert 'matches "MatMul.0"' in said
+
+
+def test_stores_round_to_the_nearest(tmp_path):
+    g = Graph()
+    stored = g.Abs(g.input(g.rng.uniform(0.001, 60000, (33, 33)), np.float32))
+    identity = g.const(np.eye(33), np.float32)
+    pack = compile_model(g.model(g.MatMul(stored, identity)), tmp_path, *HALF)
+    want = g.feeds["x0"].astype(np.float16).astype(np.float32)
+    for variant in runnable_variants(pack):
+        (got,) = run_pack(pack, g.feeds.values(), 1, "--variant", variant)
+        np.testing.assert_array_equal(got, want, variant)
+
+
+def test_a_float16_model_keeps_its_types(check_half):
+    def build():
+        g = Graph()
+        x = g.input(g.normal(37, 50), np.float16)
+        for width in (50, 50, 21):
+            x = g.Tanh(g.MatMul(x, g.const(g.normal(50, width, scale=0.15), np.float16)))
+        return g, [x]
+
+    assert count_matrix_kernels(check_half(build, (), error=1e-2)) == 3
