@@ -17,6 +17,9 @@ dependencies:
   - xxhash=0.8.3
   - cli11=2.7.2
   - nlohmann_json=3.12.0
+  - libpng=1.6.59
+  - libjpeg-turbo=3.2.0
+  - libexif=0.6.26
   - libvulkan-headers=1.4.341.0
   - libvulkan-loader=1.4.341.0
   # Building and packaging
@@ -27,6 +30,8 @@ dependencies:
   - gxx_linux-64=14.4.0
   - lld=21.1.8
   - patchelf=0.19.2
+  - nanobind=2.12.0
+  - scikit-build-core=1.1.1
   # Testing and benchmarking
   - mesa-lavapipe=26.1.6
   - vulkan-validation-layers=1.4.341.0
@@ -39,6 +44,7 @@ dependencies:
   - onnx=1.22.0
   - onnxruntime=1.26.0
   - pytest=9.1.1
+  - pytest-xdist=3.8.0
   - pillow=12.3.0
   # Linting
   - clang-tools=21.1.8

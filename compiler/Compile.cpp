@@ -89,7 +89,8 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
   std::vector<Variant> variants = generateVariants(targets, plans, modules, tuning, progress);
   if (options.tuningSeconds) {
     compileKernels(variants, progress);
-    Variant &tuned = variants[tune(variants, *options.tuningSeconds, tuning, progress, result.notes)];
+    Variant &tuned =
+        variants[tune(variants, *options.tuningSeconds, tuning, progress, result.notes)];
     tuned = generateTuned(tuned.target, *tuned.plan, tuning, progress);
     result.tuning = tuning.write();
   } else if (options.tuning) {

@@ -2,6 +2,7 @@
 
 #include "compiler/PackSignature.h"
 #include "runtime/format/FileHeader.h"
+#include "runtime/format/KernelCode.h"
 
 #include <xxhash.h>
 
@@ -40,7 +41,7 @@ std::unique_ptr<format::VariantT> describeNeeds(const Variant &variant) {
 std::unique_ptr<format::KernelT> describeKernel(const Kernel &kernel) {
   auto described = std::make_unique<format::KernelT>();
   described->name = kernel.name;
-  described->spirv = kernel.spirv;
+  described->code = format::encodeKernel(kernel.spirv);
   described->constant_count = kernel.shader.constants.size();
   described->uses_matrices = kernel.shader.usesMatrices;
   llvm::SmallVector<bool> writes = kernel.writesParameter;

@@ -40,19 +40,20 @@ void allow(Profile &profile, const Profile &other) {
     profile.vendorId = 0;
 }
 
-const Json &expect(const Json &value, Json::value_t type, StringRef key) {
+void expect(const Json &value, Json::value_t type, StringRef key) {
   if (value.type() != type)
     throw Refusal(quote(key) + " must be a JSON " + Json(type).type_name());
-  return value;
 }
 
 /// An empty one if it is absent.
 const Json &member(const Json &object, const std::string &key,
                    Json::value_t type = Json::value_t::object) {
   static const Json kObject = Json::object(), kArray = Json::array();
-  if (const auto found = object.find(key); found != object.end())
-    return expect(*found, type, key);
-  return type == Json::value_t::object ? kObject : kArray;
+  const auto found = object.find(key);
+  if (found == object.end())
+    return type == Json::value_t::object ? kObject : kArray;
+  expect(*found, type, key);
+  return *found;
 }
 
 std::string textOf(const Json &value, StringRef key) {
@@ -122,12 +123,18 @@ Profile readCapability(const Json &file, const Json &reference) {
   Profile profile;
   for (const auto &extension : member(block, "extensions").items())
     profile.facts.insert(extension.key());
-  for (const auto &[structure, features] : member(block, "features").items())
-    for (const auto &[feature, value] : expect(features, Json::value_t::object, structure).items())
-      if (expect(value, Json::value_t::boolean, feature) == true && !structure.ends_with("NV"))
+  for (const auto &[structure, features] : member(block, "features").items()) {
+    expect(features, Json::value_t::object, structure);
+    for (const auto &[feature, value] : features.items()) {
+      expect(value, Json::value_t::boolean, feature);
+      if (value == true && !structure.ends_with("NV"))
         profile.facts.insert(feature);
-  for (const auto &[structure, properties] : member(block, "properties").items())
-    require(profile, readProperties(expect(properties, Json::value_t::object, structure)));
+    }
+  }
+  for (const auto &[structure, properties] : member(block, "properties").items()) {
+    expect(properties, Json::value_t::object, structure);
+    require(profile, readProperties(properties));
+  }
   return profile;
 }
 
@@ -198,17 +205,14 @@ std::string chooseProfile(const Json &file, StringRef path, StringRef wanted) {
                 "choose one with --target " + path.str() + "#NAME");
 }
 
-/// The file that has a profile which one in `file` requires. `others` keeps those that are opened.
-const Json &findRequired(const Json &file, StringRef path, const std::string &name,
-                         std::deque<Json> &others) {
-  if (file["profiles"].contains(name))
-    return file;
+/// The file beside `path` that has a required profile.
+Json loadRequired(StringRef path, const std::string &name) {
   llvm::SmallString<128> beside = llvm::sys::path::parent_path(path);
   llvm::sys::path::append(beside, name + ".json");
   if (!path.empty() && llvm::sys::path::filename(name) == name && llvm::sys::fs::exists(beside)) {
-    others.push_back(reading(quote(beside), [&] { return load(beside); }));
-    if (others.back()["profiles"].contains(name))
-      return others.back();
+    Json file = reading(quote(beside), [&] { return load(beside); });
+    if (file["profiles"].contains(name))
+      return file;
   }
   throw Refusal("it requires the profile " + quote(name) + ", which is not there",
                 "put that profile beside it, in a file named " + quote(name + ".json"));
@@ -228,7 +232,10 @@ Profile resolve(const Json &file, StringRef path, StringRef wanted) {
       require(profile, readAlternatives(*home, references));
     for (const Json &reference : member(entry, "profiles", Json::value_t::array))
       if (const std::string required = textOf(reference, "profiles"); seen.insert(required).second)
-        pending.emplace_back(&findRequired(*home, path, required, others), required);
+        pending.emplace_back((*home)["profiles"].contains(required)
+                                 ? home
+                                 : &others.emplace_back(loadRequired(path, required)),
+                             required);
   }
   if (file.contains("float16Matrices")) {
     profile.matrices.emplace();

@@ -43,8 +43,9 @@ Magnitude magnitudeOf(const nn::HostTensor &tensor) {
   if (!isFloat(tensor.getType()))
     return Magnitude::Ordinary;
   const auto offsets = llvm::seq(tensor.getStoredBytes() / tensor.getElementBytes());
-  const bool isOrdinary = llvm::all_of(
-      offsets, [&](int64_t offset) { return std::abs(tensor.get(offset).real) <= kLargestOrdinary; });
+  const bool isOrdinary = llvm::all_of(offsets, [&](int64_t offset) {
+    return std::abs(tensor.get(offset).real) <= kLargestOrdinary;
+  });
   return isOrdinary ? Magnitude::Ordinary : Magnitude::Wide;
 }
 
@@ -59,7 +60,9 @@ bool survivesFlushing(const nn::HostTensor &tensor) {
   return lost <= 1e-6 * all;
 }
 
-bool isConstant(Value value) { return nn::traceViews(value).source.getDefiningOp<nn::ConstantOp>(); }
+bool isConstant(Value value) {
+  return nn::traceViews(value).source.getDefiningOp<nn::ConstantOp>();
+}
 
 bool isSensitive(nn::ElementwiseOp op) {
   const Function function = op.getFunction();
@@ -106,8 +109,7 @@ private:
   static Value skipRounding(nn::Builder &, Operation *op) {
     auto sourceOfCast = [](Operation *op, ElementType from, ElementType to) {
       auto cast = dyn_cast_if_present<nn::ElementwiseOp>(op);
-      const bool matches = cast && cast.getFunction() == Cast &&
-                           nn::elementTypeOf(cast) == to &&
+      const bool matches = cast && cast.getFunction() == Cast && nn::elementTypeOf(cast) == to &&
                            nn::elementTypeOf(cast.getInputs()[0]) == from;
       return matches ? cast.getInputs()[0] : Value();
     };
@@ -144,7 +146,8 @@ private:
                               ? Magnitude::Statistic
                               : Magnitude::Ordinary;
     // The fill of a pooling window is never its result.
-    const bool isPooled = isa<nn::ViewOp>(op) && llvm::all_of(op->getUsers(), llvm::IsaPred<nn::ReduceOp>);
+    const bool isPooled =
+        isa<nn::ViewOp>(op) && llvm::all_of(op->getUsers(), llvm::IsaPred<nn::ReduceOp>);
     for (const Value operand : op->getOperands().take_front(isPooled ? 1 : op->getNumOperands()))
       if (isFloat(nn::elementTypeOf(operand)))
         magnitude = std::max(magnitude, magnitudes.lookup(operand));
@@ -196,6 +199,7 @@ private:
              const Value source = nn::traceViews(factor).source;
              const std::optional<nn::HostTensor> constant = nn::HostTensor::of(source);
              return magnitudes.lookup(factor) == Magnitude::Ordinary &&
+                    needs.lookup(source) != Need::Kept &&
                     (!constant || source.getDefiningOp()->hasAttr(nn::kHalfAttr) ||
                      survivesFlushing(*constant));
            });

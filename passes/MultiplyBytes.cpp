@@ -84,8 +84,9 @@ std::optional<Factor> matchFactor(Value value, const Index &map, int64_t resultR
 
 bool isZero(Value value) {
   const std::optional<nn::HostTensor> constant = nn::HostTensor::of(value);
-  return constant && llvm::all_of(llvm::seq(constant->getElementCount()),
-                                  [&](int64_t offset) { return constant->get(offset).integer == 0; });
+  return constant && llvm::all_of(llvm::seq(constant->getElementCount()), [&](int64_t offset) {
+           return constant->get(offset).integer == 0;
+         });
 }
 
 /// The axes of an operand that its product sums over.
@@ -153,8 +154,8 @@ public:
     const Value xZero = shiftedZero(folding, *x), wZero = shiftedZero(folding, *w);
     auto conv = dyn_cast<nn::ConvOp>(op);
     // A convolution would need a second one for the sums of its windows.
-    if (conv && (!isZero(wZero) || reduction.extents.back() == 1 ||
-                 product(nn::shapeOf(xZero)) != 1))
+    if (conv &&
+        (!isZero(wZero) || reduction.extents.back() == 1 || product(nn::shapeOf(xZero)) != 1))
       return {};
 
     const Value input = signedBytes(builder, *x), weights = signedBytes(builder, *w);

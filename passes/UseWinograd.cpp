@@ -14,8 +14,8 @@ namespace vkmlc {
 namespace {
 
 // A 3x3 convolution of a tile is a product of polynomials, which takes one multiplication for each
-// point at which they are evaluated: 36 in place of 144 for a tile of 4x4, and 16 in place of 36 for
-// one of 2x2. The transforms cost a pass over the input, the weights and the result.
+// point at which they are evaluated: 36 in place of 144 for a tile of 4x4, and 16 in place of 36
+// for one of 2x2. The transforms cost a pass over the input, the weights and the result.
 
 constexpr int64_t kTaps = 3, kBlock = 8;
 /// With fewer channels or tiles, the transforms cost more than they save.
@@ -66,9 +66,10 @@ std::optional<Transforms> chooseTransforms(nn::ConvOp conv) {
   const nn::TensorType type = conv.getType();
   const Shape &filter = nn::shapeOf(conv.getFilter());
   if (type.getElementType() != ElementType::F32 || type.getRank() != 4 || !type.isStatic() ||
-      !nn::typeOf(conv.getInput()).isStatic() || !conv.getFilter().getDefiningOp<nn::ConstantOp>() ||
-      filter[2] != kTaps || filter[3] != kTaps || conv.getGroups() != 1 ||
-      !llvm::all_of(conv.getStrides(), isOne) || !llvm::all_of(conv.getDilations(), isOne))
+      !nn::typeOf(conv.getInput()).isStatic() ||
+      !conv.getFilter().getDefiningOp<nn::ConstantOp>() || filter[2] != kTaps ||
+      filter[3] != kTaps || conv.getGroups() != 1 || !llvm::all_of(conv.getStrides(), isOne) ||
+      !llvm::all_of(conv.getDilations(), isOne))
     return std::nullopt;
   const Extents size = type.getExtents();
   const int64_t depth = filter[1].constantPart(), pixelCount = size[0] * size[2] * size[3];
@@ -101,22 +102,23 @@ Value rewrite(nn::Builder &builder, Operation *op) {
   const Expr down = floorDiv(size[2], tile), across = floorDiv(size[3], tile);
   const Index d = coordinates(6);
 
-  const Value padded =
-      builder.view(conv.getInput(), {batch, depth, size[2] + kTaps - 1, size[3] + kTaps - 1},
-                   {d[0], d[1], d[2] - conv.getPads()[0], d[3] - conv.getPads()[1]},
-                   builder.scalar(conv, 0));
+  const Value padded = builder.view(
+      conv.getInput(), {batch, depth, size[2] + kTaps - 1, size[3] + kTaps - 1},
+      {d[0], d[1], d[2] - conv.getPads()[0], d[3] - conv.getPads()[1]}, builder.scalar(conv, 0));
   const Value input = builder.transform(padded, {2, 3}, transforms->input, side, tile);
   layOut(input,
          {mod(d[2], side), mod(d[3], side), d[0], floorDiv(d[2], side), floorDiv(d[3], side), d[1]},
          {side, side, batch, down, across, depth});
-  const Value weights = builder.transform(conv.getFilter(), {2, 3}, transforms->weights, side, kTaps);
+  const Value weights =
+      builder.transform(conv.getFilter(), {2, 3}, transforms->weights, side, kTaps);
   layOut(weights, {d[2], d[3], floorDiv(d[0], kBlock), d[1], mod(d[0], kBlock)},
          {side, side, floorDiv(width, kBlock), depth, kBlock});
 
   const Expr tileCount = batch * down * across;
   const Index place = delinearize(d[2], {batch, down, across});
-  const Value tiles = builder.view(input, {side, side, tileCount, depth},
-                                   {place[0], d[3], place[1] * side + d[0], place[2] * side + d[1]});
+  const Value tiles =
+      builder.view(input, {side, side, tileCount, depth},
+                   {place[0], d[3], place[1] * side + d[0], place[2] * side + d[1]});
   const Value products = builder.contract({"ijtc", "kcij", "ijtk"}, tiles, weights);
   const Value image = builder.view(
       products, {batch, width, down * side, across * side},

@@ -4,6 +4,7 @@
 #include "runtime/Expressions.h"
 #include "runtime/Metadata.h"
 #include "runtime/Tensor.h"
+#include "runtime/format/KernelCode.h"
 
 #include <bit>
 #include <set>
@@ -54,7 +55,9 @@ void checkMatrixShape(const format::MatrixShape &shape) {
 void checkKernel(const format::Kernel &kernel, const format::Variant &variant) {
   if (kernel.uses_matrices() && countOf(variant.matrix_shapes()) == 0)
     fail(VKPACK_BAD_PACK, "it uses matrices, but the variant has no matrix shape");
-  if (kernel.spirv()->size() < kSpirvHeaderWords || kernel.spirv()->Get(0) != kSpirvMagic)
+  const std::vector<uint32_t> start = format::decodeKernel(
+      {kernel.code()->data(), std::min(kernel.code()->size(), 5 * kSpirvHeaderWords)});
+  if (start.size() < kSpirvHeaderWords || start[0] != kSpirvMagic)
     fail(VKPACK_BAD_PACK, "it is not SPIR-V");
   for (const format::Parameter *parameter : *kernel.parameters())
     if (parameter->access() > format::Access::MAX || parameter->reach() > format::Reach::MAX)

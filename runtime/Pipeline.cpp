@@ -2,6 +2,7 @@
 
 #include "runtime/Metadata.h"
 #include "runtime/VariantChoice.h"
+#include "runtime/format/KernelCode.h"
 
 #include <algorithm>
 #include <array>
@@ -54,10 +55,12 @@ Pipeline createPipeline(const Device &device, const format::Variant &variant,
   Pipeline pipeline;
   pipeline.setLayout = createSetLayout(device, countParameters(kernel, format::Reach::Descriptor));
   pipeline.layout = createLayout(device, *pipeline.setLayout, pushConstantBytes(kernel));
+  const std::vector<uint32_t> spirv =
+      format::decodeKernel({kernel.code()->data(), kernel.code()->size()});
   const auto code = device.create(vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
                                   {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                   .codeSize = kernel.spirv()->size() * sizeof(uint32_t),
-                                   .pCode = kernel.spirv()->data()},
+                                   .codeSize = spirv.size() * sizeof(uint32_t),
+                                   .pCode = spirv.data()},
                                   action.c_str());
 
   VkComputePipelineCreateInfo info{

@@ -27,12 +27,10 @@ int64_t findFreeAxis(const Accesses &accesses, int read) {
 class AttentionScheduler {
 public:
   AttentionScheduler(const Formula &formula, const Accesses &accesses, const Target &target)
-      : formula(formula), accesses(accesses), target(target),
-        nodes(formula),
+      : formula(formula), accesses(accesses), target(target), nodes(formula),
         valueAxis(findFreeAxis(accesses, nodes.weightsRead)),
         queryAxis(findFreeAxis(accesses, 1 - nodes.weightsRead)),
-        valueCount(valueAxis < 0 ? 1 : accesses.outer[valueAxis]),
-        depth(nodes.depth) {}
+        valueCount(valueAxis < 0 ? 1 : accesses.outer[valueAxis]), depth(nodes.depth) {}
 
   Schedules list() const {
     Schedules all;
@@ -54,11 +52,13 @@ public:
 
 private:
   bool suitsMatrices() const {
-    return !target.matrixShapes.empty() && formula.nodes[nodes.scoresNode].factorType == ElementType::F16 &&
+    return !target.matrixShapes.empty() &&
+           formula.nodes[nodes.scoresNode].factorType == ElementType::F16 &&
            formula.findHeavy()->factorType == ElementType::F16 && queryAxis >= 0 &&
            valueAxis >= 0 && accesses.outer[queryAxis] >= 16 && accesses.inner[0] >= 16 &&
            accesses.variables[valueAxis].extent.isConstant() &&
-           std::max(depth, valueCount) <= kMaxMatrixDepth && target.maxSharedBytes >= 32768 && nodes.findKeysRead(queryAxis);
+           std::max(depth, valueCount) <= kMaxMatrixDepth && target.maxSharedBytes >= 32768 &&
+           nodes.findKeysRead(queryAxis);
   }
 
   RegisterTiles forCpu(int64_t productCount) const {

@@ -24,7 +24,8 @@ public:
         task(context, schedule), softmax(context), depth(softmax.depth) {}
 
   void write() {
-    const bool lanesHaveOwnRows = context.lane && dependsOn(softmax.softmaxIndex(task.points[0].index, 0), *context.lane);
+    const bool lanesHaveOwnRows =
+        context.lane && dependsOn(softmax.softmaxIndex(task.points[0].index, 0), *context.lane);
     rowSite = lanesHaveOwnRows ? task.points[0].site : Site{};
     lanesShareDepth = context.lane && !lanesHaveOwnRows && depth % kLaneCount == 0;
     holdQuery();
@@ -38,7 +39,9 @@ public:
   }
 
 private:
-  Index scoresIndex(const Expr &key) const { return softmax.scoresIndex(task.points[0].index, key); }
+  Index scoresIndex(const Expr &key) const {
+    return softmax.scoresIndex(task.points[0].index, key);
+  }
 
   Index depthSteps() const {
     Index steps;

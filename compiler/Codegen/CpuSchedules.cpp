@@ -106,7 +106,8 @@ Schedules tileOuterProduct(RegisterTiles schedule, const Accesses &accesses, Out
 }
 
 /// Gives a task enough vectors to pay for starting it.
-RegisterTiles tileEvenly(RegisterTiles schedule, const Accesses &accesses, int64_t elementsPerIteration) {
+RegisterTiles tileEvenly(RegisterTiles schedule, const Accesses &accesses,
+                         int64_t elementsPerIteration) {
   Extents inner = accesses.inner;
   if (schedule.split > 1)
     inner.back() = llvm::divideCeilSigned(inner.back(), kLaneCount);
@@ -169,10 +170,11 @@ Schedules listForCpu(const Formula &formula, const Accesses &accesses) {
   if (const auto product = findOuterProduct(formula, accesses, schedule.vectorAxis))
     return tileOuterProduct(schedule, accesses, *product);
   if (llvm::any_of(formula.nodes, std::mem_fn(&FormulaNode::isSearch)))
-    return {tileEvenly(schedule, accesses,
-                       formula.findAll(FormulaNode::Kind::Merge).empty() ? kMaxScatteredVectors : 1)};
-  const int64_t elementCount = formula.form == Formula::Form::Rows ? kMaxRowElementsPerIteration
-                                                                   : kMaxProductsPerIteration;
+    return {
+        tileEvenly(schedule, accesses,
+                   formula.findAll(FormulaNode::Kind::Merge).empty() ? kMaxScatteredVectors : 1)};
+  const int64_t elementCount =
+      formula.form == Formula::Form::Rows ? kMaxRowElementsPerIteration : kMaxProductsPerIteration;
   Schedules all;
   for (const int64_t divisor : {1, 2, 4, 32})
     all.emplace_back(tileEvenly(schedule, accesses, elementCount / divisor));

@@ -38,16 +38,16 @@ struct Read {
 
 struct FormulaNode {
   enum class Kind : uint8_t {
-    Load,     ///< From `storage`.
-    Literal,  ///< `value` everywhere.
-    Iota,     ///< `position`, of the coordinates.
-    Function, ///< Of its reads. A view is a copy.
-    Fill,     ///< Its first read; its second where the first is out of bounds.
-    Gather,   ///< Its first read, whose last coordinate is picked by its second.
-    Reduce,   ///< Combines by `function`, over `inner`, the product of its reads.
-    Softmax,  ///< Of its read, along the keys. Only attention has one.
-    Merge,    ///< As nn.merge. Its reads are the order and the keys.
-    Scatter,  ///< As nn.scatter, by `function`. Its reads are the base, updates and targets.
+    Load,      ///< From `storage`.
+    Literal,   ///< `value` everywhere.
+    Iota,      ///< `position`, of the coordinates.
+    Function,  ///< Of its reads. A view is a copy.
+    Fill,      ///< Its first read; its second where the first is out of bounds.
+    Gather,    ///< Its first read, whose last coordinate is picked by its second.
+    Reduce,    ///< Combines by `function`, over `inner`, the product of its reads.
+    Softmax,   ///< Of its read, along the keys. Only attention has one.
+    Merge,     ///< As nn.merge. Its reads are the order and the keys.
+    Scatter,   ///< As nn.scatter, by `function`. Its reads are the base, updates and targets.
     Transform, ///< Its reads are a window, which is multiplied by a row of `matrix`.
   };
 

@@ -66,15 +66,15 @@ private:
         const int64_t wordCount = std::max<int64_t>(tiles.packsBytes ? 8 : 16, 8 * split);
         tiles.depth = wordCount * perWord;
         const int64_t size = tiles.workgroupSize(), totalCount = 4 * rows * vectors;
-        const int64_t byteCount =
-            4 * (tile.rows * (wordCount + 4) + wordCount * tile.columns) + (split > 1 ? 16 * size : 0);
+        const int64_t byteCount = 4 * (tile.rows * (wordCount + 4) + wordCount * tile.columns) +
+                                  (split > 1 ? 16 * size : 0);
         if (size < 64 || size > target.maxInvocations || totalCount > target.maxTotals ||
             byteCount > target.maxSharedBytes || (split > 1 && depthCount < 4 * tiles.depth))
           continue;
         // A load from shared memory costs about two multiply-adds.
-        const double perStep = (1 + 2 * double(rows + 4 * vectors) / double(totalCount)) /
-                               double(perWord);
-        add(tiles, size, (tile.rows + tile.columns) * tiles.depth / 4 / size,
+        const double perStep =
+            (1 + 2 * double(rows + 4 * vectors) / double(totalCount)) / double(perWord);
+        add(tiles, size, llvm::divideCeilSigned((tile.rows + tile.columns) * tiles.depth / 4, size),
             perStep + 8.0 * double(split - 1) / double(depthCount));
       }
     }
@@ -99,8 +99,10 @@ private:
       return;
     const double fill = fillOf(countRows(tiles), tiles.rows) * fillOf(columnCount, tiles.columns);
     const auto area = double(tiles.rows * tiles.columns);
-    const double invocations = double(product(accesses.outer)) / fill / area * double(workgroupSize);
-    const double loads = 12 * double(tiles.rows + tiles.columns) / area;
+    const double invocations =
+        double(product(accesses.outer)) / fill / area * double(workgroupSize);
+    // Each vector that is loaded costs its address, its tests and a store.
+    const double loads = 48 * double(vectorCount * workgroupSize) / area / double(tiles.depth);
     const double barriers = 32 * double(workgroupSize) / area / double(tiles.depth);
     const double cost = (arithmetic + loads + barriers) / fill / fillOf(depthCount, tiles.depth) *
                         std::max(double(target.enoughInvocations) / invocations, 1.0);

@@ -61,8 +61,8 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, co
   // With tasks to spare, each takes a few neighbours, which share their loads.
   if (steps > 1 && rank > 1) {
     const int64_t rowAxis = schedule.order[rank - 2];
-    schedule.tile[rowAxis] = largestDivisor(
-        accesses.outer[rowAxis], std::min<int64_t>(4, taskCount / aims.invocationCount));
+    schedule.tile[rowAxis] = largestDivisor(accesses.outer[rowAxis],
+                                            std::min<int64_t>(4, taskCount / aims.invocationCount));
     taskCount /= schedule.tile[rowAxis];
   }
   // With too few, invocations share a long loop.

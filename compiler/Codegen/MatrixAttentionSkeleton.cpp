@@ -69,10 +69,11 @@ private:
   }
 
   VectorAt halves(std::function<std::string(const Expr &, const Expr &)> element) const {
-    return vectorsOf(context, ElementType::F16,
-                     [element = std::move(element)](const Expr &row, const Expr &vector, int64_t i) {
-                       return element(row, vector * 8 + i);
-                     });
+    return vectorsOf(
+        context, ElementType::F16,
+        [element = std::move(element)](const Expr &row, const Expr &vector, int64_t i) {
+          return element(row, vector * 8 + i);
+        });
   }
 
   std::string scoresFactor(bool ofKeys, const Index &point, const Expr &key, const Expr &step) {
@@ -88,7 +89,9 @@ private:
     const std::string row = writer.integer(blocks.ownRow);
     writer.statement(text("ofRuns[{0}][{1}] = {2};", row, writer.integer(blocks.ownRun), own));
     writer.statement("barrier();");
-    return writer.declare("vec4", "ofRow", text("vec4(ofRuns[{0}][0], ofRuns[{0}][1], ofRuns[{0}][2], ofRuns[{0}][3])", row));
+    return writer.declare(
+        "vec4", "ofRow",
+        text("vec4(ofRuns[{0}][0], ofRuns[{0}][1], ofRuns[{0}][2], ofRuns[{0}][3])", row));
   }
 
   llvm::SmallVector<std::string> scoreKeys(const Expr &firstKey) {
@@ -150,7 +153,8 @@ private:
     const int64_t whole = std::gcd(valueCount, kRun);
     const Expr clamped =
         minimum(floorDiv(value, whole), valueCount / whole - 1) * whole + mod(value, whole);
-    return {pointAt(blocks.ownRow, clamped), {}, {{softmax.mixNode, softmax.finish(total)}}, isOwner};
+    return {
+        pointAt(blocks.ownRow, clamped), {}, {{softmax.mixNode, softmax.finish(total)}}, isOwner};
   }
 
   ShaderContext &context;

@@ -60,8 +60,8 @@ void MatrixBlocks::multiply(llvm::ArrayRef<std::string> totals, int64_t width,
     }
     writer.statement("Left left;");
     for (int64_t i = 0; i < std::ssize(totals) / width; ++i) {
-      writer.statement(
-          text("coopMatLoad(left, {0});", placeIn(left, text("matrixRow + {0}", i * kSide), "step")));
+      writer.statement(text("coopMatLoad(left, {0});",
+                            placeIn(left, text("matrixRow + {0}", i * kSide), "step")));
       for (int64_t j = 0; j < width; ++j)
         writer.statement(
             text("{0} = coopMatMulAdd(left, right{1}, {0});", totals[i * width + j], j));

@@ -77,8 +77,8 @@ void Memory::storeHalf(const Store &store) {
       return;
     }
     // Each writer clears and sets its own half, in whatever order they come.
-    const std::string word = text("{0}[{1}]", array(storage, "int", Use::Update),
-                                  writer.integer(floorDiv(offset, 2)));
+    const std::string word =
+        text("{0}[{1}]", array(storage, "int", Use::Update), writer.integer(floorDiv(offset, 2)));
     const std::string shift = writer.integer(mod(offset, 2) * 16);
     writer.statement(text("atomicAnd({0}, ~(0xffff << {1}));", word, shift));
     writer.statement(text("atomicOr({0}, {1} << {2});", word, bits, shift));

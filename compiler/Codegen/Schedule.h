@@ -59,7 +59,8 @@ struct SharedTiles : ProductTile {
 /// The same with float16 tiles and cooperative matrices. Each side is a number of blocks.
 struct MatrixTiles : ProductTile {};
 
-/// Attention with cooperative matrices. A workgroup has one block of queries, and all their results.
+/// Attention with cooperative matrices. A workgroup has one block of queries, and all their
+/// results.
 struct MatrixAttention {
   int64_t queryAxis = 0, valueAxis = 0;
 };

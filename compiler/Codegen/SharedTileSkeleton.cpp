@@ -69,8 +69,9 @@ private:
           const std::string left = text("{0}.{1}", lefts, "xyzw"[i]);
           const std::string right =
               writer.define(type, columnTile.at(vector * 4 + i, total.vector));
-          writer.statement(text(tiles.packsBytes ? "{0} += byteDots({1}, {2});" : "{0} += {1} * {2};",
-                                total.name, left, right));
+          writer.statement(
+              text(tiles.packsBytes ? "{0} += byteDots({1}, {2});" : "{0} += {1} * {2};",
+                   total.name, left, right));
         }
       }
     });

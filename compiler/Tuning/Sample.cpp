@@ -36,7 +36,8 @@ bool isClose(const nn::HostTensor &actual, const nn::HostTensor &expected, doubl
       sum += std::abs(value);
   const double typical = sum / double(offsets.size());
   return llvm::all_of(offsets, [&](int64_t offset) {
-    const double got = actual.get(offset).toDouble(type), want = expected.get(offset).toDouble(type);
+    const double got = actual.get(offset).toDouble(type),
+                 want = expected.get(offset).toDouble(type);
     return std::isfinite(want) ? std::abs(got - want) <= tolerance * (std::abs(want) + typical)
                                : !std::isfinite(got);
   });
@@ -44,7 +45,8 @@ bool isClose(const nn::HostTensor &actual, const nn::HostTensor &expected, doubl
 
 } // namespace
 
-Sample::Sample(const Dispatch &dispatch, const SampleSizes &sizes, ArrayRef<codegen::Window> windows)
+Sample::Sample(const Dispatch &dispatch, const SampleSizes &sizes,
+               ArrayRef<codegen::Window> windows)
     : formula(dispatch.formula), sizes(sizes) {
   for (const codegen::Window &window : windows) {
     buffers.emplace_back(llvm::alignTo(std::max<int64_t>(sizes(window.byteCount), 4), 4));
@@ -82,7 +84,8 @@ std::vector<nn::HostTensor> Sample::evaluate(Block &body) const {
   for (auto [argument, node] : llvm::zip(body.getArguments(), formula.nodes))
     values.try_emplace(argument, load(node.extents, node.storage, buffers));
   auto operandsOf = [&](Operation &op) {
-    const auto all = llvm::map_range(op.getOperands(), [&](Value value) { return values.at(value); });
+    const auto all =
+        llvm::map_range(op.getOperands(), [&](Value value) { return values.at(value); });
     return std::vector(all.begin(), all.end());
   };
   for (Operation &op : body.without_terminator()) {
@@ -99,7 +102,8 @@ bool Sample::accepts(ArrayRef<Bytes> written) {
     const nn::HostTensor actual = load(formula.domain(), output.storage, written);
     if (number == expected.size())
       expected.push_back(actual);
-    const bool isRounded = roundsFactors || output.storage.isHalf || isNarrowFloat(actual.getType());
+    const bool isRounded =
+        roundsFactors || output.storage.isHalf || isNarrowFloat(actual.getType());
     if (!isClose(actual, expected[number], isRounded ? 4e-3 : 1e-4))
       return false;
   }

@@ -109,7 +109,8 @@ private:
 
 } // namespace
 
-Testbed::Testbed() : device(openNativeDevice("tune where the device is, and give that file to --tuning")) {}
+Testbed::Testbed()
+    : device(openNativeDevice("tune where the device is, and give that file to --tuning")) {}
 
 std::string Testbed::deviceName() const { return vkpack_device_describe(device.get())->name; }
 

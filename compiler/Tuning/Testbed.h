@@ -23,7 +23,8 @@ public:
   };
 
   /// The variant has one kernel, whose launch computes the whole formula.
-  Outcome run(const Variant &variant, const SampleSizes &sizes, llvm::ArrayRef<Bytes> buffers) const;
+  Outcome run(const Variant &variant, const SampleSizes &sizes,
+              llvm::ArrayRef<Bytes> buffers) const;
 
 private:
   NativeDevice device;

@@ -109,7 +109,8 @@ private:
         return;
       Contest &contest = contests[fingerprint] = {&choice, *sizes};
       const auto known = file.entries.find({variant.target.name, fingerprint});
-      const bool goesOn = known != file.entries.end() && known->second.device == testbed.deviceName();
+      const bool goesOn =
+          known != file.entries.end() && known->second.device == testbed.deviceName();
       contest.best = goesOn ? file.find(variant.target.name, choice).value_or(0) : 0;
       for (size_t number = choice.candidates.size(); number-- > 1;)
         if (!goesOn || !known->second.tried.contains(describe(choice.candidates[number])))

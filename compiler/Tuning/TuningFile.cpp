@@ -36,9 +36,9 @@ TuningFile::TuningFile(const std::optional<std::string> &contents) {
         entry.tried[schedule] = time.is_null() ? std::nullopt : std::optional(time.get<double>());
     }
   } catch (const Json::exception &error) {
-    throw Refusal(text("cannot read the tuning file: {0}",
-                       llvm::StringRef(error.what()).split("] ").second),
-                  "--tuning takes the JSON that --tune writes");
+    throw Refusal(
+        text("cannot read the tuning file: {0}", llvm::StringRef(error.what()).split("] ").second),
+        "--tuning takes the JSON that --tune writes");
   }
 }
 
@@ -63,7 +63,8 @@ std::string TuningFile::write() const {
 
 std::optional<size_t> TuningFile::find(const std::string &variant,
                                        const ScheduleChoice &choice) const {
-  const auto entry = entries.empty() ? entries.end() : entries.find({variant, fingerprintOf(choice)});
+  const auto entry =
+      entries.empty() ? entries.end() : entries.find({variant, fingerprintOf(choice)});
   if (entry == entries.end())
     return std::nullopt;
   // Only a candidate is taken, so no file can ask for a kernel that is wrong or does not fit.

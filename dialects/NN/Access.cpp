@@ -180,7 +180,8 @@ std::optional<KernelForm> kernelFormOf(ArrayRef<Operation *> heavyOps, const Sha
   if (shapeOf(heavyOps.back()->getResult(0)) != stored)
     return std::nullopt;
   if (heavyOps.size() == 1)
-    return isSearch(heavyOps[0]) || isa<TransformOp>(heavyOps[0]) ? KernelForm::Map : KernelForm::Reduction;
+    return isSearch(heavyOps[0]) || isa<TransformOp>(heavyOps[0]) ? KernelForm::Map
+                                                                  : KernelForm::Reduction;
   if (heavyOps.size() == 3 && isa<ContractOp>(heavyOps[0]) && isa<SoftmaxOp>(heavyOps[1]) &&
       isa<ContractOp>(heavyOps[2]))
     return KernelForm::Attention;

@@ -20,7 +20,8 @@ inline bool isPlainView(mlir::Operation *op) { return isView(op) && op->getNumOp
 inline bool isSearch(mlir::Operation *op) { return mlir::isa_and_present<MergeOp, ScatterOp>(op); }
 /// An op that combines many elements into each of its own.
 inline bool isHeavy(mlir::Operation *op) {
-  return isSearch(op) || mlir::isa_and_present<ReduceOp, SoftmaxOp, ContractOp, ConvOp, TransformOp>(op);
+  return isSearch(op) ||
+         mlir::isa_and_present<ReduceOp, SoftmaxOp, ContractOp, ConvOp, TransformOp>(op);
 }
 
 /// Composing index maps can double their size with each view, so a kernel reads through no more.

@@ -154,7 +154,8 @@ HostTensor transformAxis(TransformOp op, const HostTensor &source, int64_t axis)
   int64_t offset = 0;
   forEachIndex(result.getExtents(), [&](ArrayRef<int64_t> index) {
     llvm::copy(index, point.begin());
-    const auto row = op.getMatrix().slice(index[axis] % op.getRows() * op.getWindow(), op.getWindow());
+    const auto row =
+        op.getMatrix().slice(index[axis] % op.getRows() * op.getWindow(), op.getWindow());
     double sum = 0;
     for (auto [tap, coefficient] : llvm::enumerate(row)) {
       point.back() = int64_t(tap);

@@ -22,7 +22,8 @@ std::string verdict(const std::string &declarations, const std::string &value,
     void main() {{ uint i = gl_LocalInvocationIndex; result[i] = {}; }})",
                                        size, declarations, value);
   try {
-    compileShader(glsl, Target{.name = "portable"});
+    const Target target{.name = "portable"};
+    checkFits(compileShader(glsl, target), target);
     return "";
   } catch (const InternalError &error) {
     return error.what();

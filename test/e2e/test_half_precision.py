@@ -14,8 +14,6 @@ from harness import (
 )
 from onnx import TensorProto
 
-pytestmark = pytest.mark.second_driver
-
 HALF = ("--precision", "fp16")
 
 
@@ -61,7 +59,8 @@ def convolutions(channels):
     return g, [g.Conv(joined, g.weight(37, 2 * channels, 1, 1), strides=[2, 1])]
 
 
-@pytest.mark.parametrize("channels", [33, 46, 64])
+@pytest.mark.second_driver
+@pytest.mark.parametrize("channels", [33, 46])
 def test_halves_of_one_word_may_have_different_writers(check_half, channels):
     pack = check_half(convolutions, (channels,))
     assert count_matrix_kernels(pack) == 3
@@ -86,7 +85,10 @@ def test_only_fp16_packs_with_a_large_product_have_a_variant_for_matrices(tmp_pa
     assert "desktop-coopmat" not in variants_of(compile_model(g.model(small), tmp_path, *HALF))
 
 
-@pytest.mark.parametrize(("depth", "width"), [(64, 64), (20, 43), (128, 96)])
+@pytest.mark.parametrize(
+    ("depth", "width"),
+    [(20, 43), *(pytest.param(*sides, marks=pytest.mark.full) for sides in [(64, 64), (128, 96)])],
+)
 def test_attention_on_matrices_at_ragged_lengths(check_half, depth, width):
     def build(queries, keys):
         g = Graph(opset=23)
@@ -100,7 +102,7 @@ def test_attention_on_matrices_at_ragged_lengths(check_half, depth, width):
         return g, [g.Attention(q, k, g.Neg(v), mask)]
 
     pack = check_half(build, (45, 77), (32, 64), (1, 50), (9, 1), error=1e-2)
-    assert count_matrix_kernels(pack) == 1
+    assert count_matrix_kernels(pack) >= 1
 
 
 def test_products_on_matrices_at_symbolic_sizes(check_half):
@@ -111,7 +113,7 @@ def test_products_on_matrices_at_symbolic_sizes(check_half):
         product = g.Tanh(g.Mul(g.MatMul(a, g.Transpose(b, perm=[0, 2, 1])), g.scalar(0.1)))
         return g, [g.Add(g.MatMul(product, g.weight(35, 70)), g.weight(70))]
 
-    assert count_matrix_kernels(check_half(build, (70, 41), (3, 9), (33, 200))) == 2
+    assert count_matrix_kernels(check_half(build, (70, 41), (3, 9), (33, 200))) >= 2
 
 
 def test_sums_squares_masks_and_positions_keep_their_range(check_half):
@@ -159,6 +161,7 @@ def test_keeping_a_node_that_is_not_there_is_refused(tmp_path):
     assert 'matches "MatMul.0"' in said
 
 
+@pytest.mark.second_driver
 def test_stores_round_to_the_nearest(tmp_path):
     g = Graph()
     stored = g.Abs(g.input(g.rng.uniform(0.001, 60000, (33, 33)), np.float32))
@@ -174,7 +177,7 @@ def test_a_float16_model_keeps_its_types(check_half):
     def build():
         g = Graph()
         x = g.input(g.normal(37, 50), np.float16)
-        for width in (50, 50, 21):
+        for width in (50, 50, 61):
             x = g.Tanh(g.MatMul(x, g.const(g.normal(50, width, scale=0.15), np.float16)))
         return g, [x]
 

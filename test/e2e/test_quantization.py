@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import Graph, inspect, refusal
+from harness import Graph, command, inspect, refusal
 from onnx import TensorProto
 
 pytestmark = pytest.mark.all_variants
@@ -71,6 +71,22 @@ def test_convolutions_pad_with_the_zero_point_and_scale_by_channel(check):
     window = {"pads": [1, 1, 2, 0], "strides": [2, 1], "group": 2}
     scaled = [x, g.scalar(0.02), zero, w, scales(g, 24), w_zero, g.scalar(0.03), zero, bias]
     check(g, g.ConvInteger(x, w, zero, w_zero, **window), g.QLinearConv(*scaled, **window))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_products_between_dequantisations_take_dot_products_of_bytes(check, dtype):
+    g = Graph()
+
+    def real(value, scale, zero, **axis):
+        return g.DequantizeLinear(value, scale, g.const(zero, dtype), **axis)
+
+    image = real(g.input(whole(g, dtype, 1, 20, 17, 15)), g.scalar(0.02), 19)
+    filters = real(g.const(whole(g, dtype, 45, 20, 3, 3)), scales(g, 45), [7] * 45, axis=0)
+    rows = real(g.input(whole(g, dtype, 70, 131)), g.scalar(0.03), 101)
+    weights = real(g.const(whole(g, dtype, 131, 66)), scales(g, 66), whole(g, dtype, 66))
+    pack = check(g, g.Conv(image, filters, pads=[1, 0, 2, 1]), g.MatMul(rows, weights), atol=1e-4)
+    glsl = command("vkmlc", pack.with_suffix(".onnx"), "--emit=glsl", "--target=desktop").stdout
+    assert sum("dotPacked" in kernel for kernel in glsl.split("// desktop")) == 2
 
 
 def test_scales_that_do_not_fit_the_blocks_are_refused(tmp_path):

@@ -29,8 +29,8 @@ def awkward_model():
     weights = g.const(g.rng.integers(-128, 128, (275, 53)), np.int8)
     whole = g.MatMulInteger(g.input(np.ones((37, 275)), np.uint8), weights, g.const(3, np.uint8))
     attention = g.Attention(g.random(1, 2, 35, 12), g.random(1, 2, 71, 12), g.random(1, 2, 71, 10))
-    rows = g.Softmax(g.random(3, 1031))
-    return g.model(depthwise, thin, wide, whole, attention, rows)
+    rows, sums = g.Softmax(g.random(3, 1031)), g.ReduceSum(g.random(37, 43), g.ints(1))
+    return g.model(depthwise, thin, wide, whole, attention, rows, sums)
 
 
 REGISTERS = [r"registers .* split=1 ", r"registers .* split=(?!1 )"]
@@ -46,11 +46,11 @@ KINDS = {
 
 @pytest.mark.parametrize(
     ("variant", "precision"),
-    [pytest.param(*key, marks=[pytest.mark.full] if key[0] == "mali" else []) for key in KINDS],
+    [pytest.param(*key, marks=[pytest.mark.full] if key[0] != "desktop" else []) for key in KINDS],
 )
-def test_every_candidate_agrees_with_the_evaluator(tmp_path, variants, variant, precision):
-    if variant == "cpu" and "cpu" not in variants:
-        pytest.skip("the device's subgroups do not suit the cpu variant")
+def test_every_candidate_agrees_with_the_evaluator(tmp_path, all_variants, variant, precision):
+    if variant in ("cpu", "desktop") and variant not in all_variants:
+        pytest.skip("the device cannot run this variant")
     flags = "--target", variant.removesuffix("-coopmat"), "--precision", precision
     notes, file = tune(awkward_model(), tmp_path, *flags, variant=variant)
     assert ", 0 left" in notes and len(notes.splitlines()) == 1, notes

@@ -47,3 +47,20 @@ def test_model_is_right_on_each_variant_and_within_its_budgets(zoo, tmp_path, va
     model_bytes = sum(file.stat().st_size for file in model.parent.glob("model.onnx*"))
     code_allowance = 0 if name == "resnet50" else 3e6
     assert pack.stat().st_size <= 1.1 * model_bytes + code_allowance
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_fp16_is_close_at_about_half_the_memory(zoo, tmp_path, name):
+    model, data_set = zoo / name / "model.onnx", zoo / name / "test_data_set_0"
+    inputs, expected = read_tensors(data_set, "input"), read_tensors(data_set, "output")
+    full = inspect(compile_model(model, tmp_path, "--target", "portable"))
+    pack = compile_model(model, tmp_path, "--precision", "fp16")
+    half = inspect(pack)
+    assert half["weight_bytes"] <= 0.55 * full["weight_bytes"]
+    if arena_bytes := full["variants"][0]["arena_bytes"]:
+        assert half["variants"][-1]["arena_bytes"] <= 0.55 * arena_bytes
+    # lavapipe takes minutes over the matrices of the larger models.
+    forced = [("--variant", "desktop-coopmat")] if name in ("srvgg", "minilm") else []
+    for flags in [(), *forced]:
+        for got, want in zip(run_pack(pack, inputs, len(expected), *flags), expected, strict=True):
+            assert np.linalg.norm(got - want) <= 1e-2 * np.linalg.norm(want), flags

@@ -59,6 +59,14 @@ func.func @a_kept_node_keeps_its_operands_and_result(%x: !x) -> !x {
   return %y : !x
 }
 
+// CHECK-LABEL: func @a_kept_result_is_not_rounded_as_a_factor
+// CHECK:         nn.contract {{.*}} {nn.half}
+func.func @a_kept_result_is_not_rounded_as_a_factor(%x: !x) -> !x {
+  %n = nn.elementwise neg %x : !x -> !x loc("kept"("Neg"))
+  %y = nn.contract "mk,kn->mn" %n, %n : !x, !x -> !x
+  return %y : !x
+}
+
 // CHECK-LABEL: func @a_concat_stays_if_one_part_must
 // CHECK:         nn.elementwise abs {{.*}} {nn.half}
 // CHECK:         nn.elementwise floor {{.*}} {nn.half}

@@ -1,5 +1,7 @@
 #include "test/runtime/PackBuilder.h"
 
+#include "runtime/format/KernelCode.h"
+
 #include "runtime/Tensor.h"
 #include "runtime/format/FileHeader.h"
 
@@ -105,11 +107,11 @@ BufferId PackBuilder::arenaBlock(Size byteCount) {
   return {.space = Space::Arena, .index = static_cast<uint32_t>(owner.arena_blocks.size() - 1)};
 }
 
-void PackBuilder::kernel(std::string name, std::vector<uint32_t> spirv, size_t readCount,
+void PackBuilder::kernel(std::string name, const std::vector<uint32_t> &spirv, size_t readCount,
                          Reach reads, uint32_t constantCount) {
   KernelT &made = append(root.variants.back()->kernels);
   made.name = std::move(name);
-  made.spirv = std::move(spirv);
+  made.code = format::encodeKernel(spirv);
   made.constant_count = constantCount;
   for (size_t i = 0; i < readCount; ++i)
     append(made.parameters).reach = reads;

@@ -64,8 +64,8 @@ public:
   format::VariantT &variant(std::string target, uint32_t minorVersion = 1);
   BufferId arenaBlock(Size byteCount);
   /// Its last parameter is written, by descriptor.
-  void kernel(std::string name, std::vector<uint32_t> spirv, size_t readCount, format::Reach reads,
-              uint32_t constantCount = 0);
+  void kernel(std::string name, const std::vector<uint32_t> &spirv, size_t readCount,
+              format::Reach reads, uint32_t constantCount = 0);
   format::DispatchT &dispatch(std::string node, Size elementCount);
   format::LaunchT &launch(uint32_t kernel, Size condition = 0);
   void grid(Size x, Size y = 1);

@@ -179,7 +179,7 @@ TEST(Pack, EachUnsoundFieldIsNamed) {
   expectBad("no matrix shape", [](TestPack &p) { p.useMatrices({}); });
   expectBad("shape 0: it has a side of 0", [](TestPack &p) { p.useMatrices({{8, 0, 8, 8}}); });
   expectBad("subgroup size 0", [](TestPack &p) { p.useMatrices({{8, 8, 8, 0}}); });
-  expectBad("not SPIR-V", [](TestPack &p) { p.cpu().kernels[0]->spirv.clear(); });
+  expectBad("not SPIR-V", [](TestPack &p) { p.cpu().kernels[0]->code.clear(); });
   expectBad("unknown kind",
             [](TestPack &p) { p.cpu().kernels[0]->parameters[0]->reach = Reach{2}; });
   expectBad("variant 1: dispatch 0: launch 0: it names kernel 1",

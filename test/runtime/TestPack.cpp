@@ -1,5 +1,7 @@
 #include "test/runtime/TestPack.h"
 
+#include "runtime/format/KernelCode.h"
+
 #include "runtime/Tensor.h"
 #include "runtime/Vulkan.h"
 
@@ -70,9 +72,10 @@ void TestPack::useMatrices(std::vector<MatrixShape> shapes) {
   portable().features = {"shaderFloat16", "vulkanMemoryModel"};
   portable().matrix_shapes = std::move(shapes);
   portable().kernels[0]->uses_matrices = true;
-  portable().kernels[0]->spirv =
+  const std::vector<uint32_t> spirv =
 #include "add_with_matrices.inc"
       ;
+  portable().kernels[0]->code = format::encodeKernel(spirv);
 }
 
 MatrixPack::MatrixPack() {

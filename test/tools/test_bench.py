@@ -111,7 +111,7 @@ class FakePeer(Peer):
         self.case, self.asked = case, 0
         super().__init__(Terms(device, None, 1, search_again))
 
-    def starts(self):
+    def starts(self, case):
         return STARTS
 
     def changes(self, case):

@@ -34,7 +34,6 @@ FLAGS = {
     # Not --iree-input-demote-f32-to-f16, whose modules fail on their own results' sizes.
     "fp16": [f"{DEMOTE}-type=f16", f"{DEMOTE}-operations=all"],
 }
-CONVOLUTION_OPTIONS = ("im2col", "channels last")
 
 
 @dataclass(frozen=True)
@@ -65,18 +64,23 @@ class Settings:
 class Iree(Peer[Settings]):
     name, worker = "IREE", "iree_worker"
 
-    def starts(self) -> Sequence[Settings]:
+    def targets(self) -> list[str]:
         if lavapipe := re.match(r"llvmpipe .* (\d+) bits", self.device):
-            return [Settings(f"{SUBGROUPS_OF}{int(lavapipe[1]) // 32}")]
+            return [f"{SUBGROUPS_OF}{int(lavapipe[1]) // 32}"]
         own = next((names for word, names in VENDOR_TARGETS.items() if word in self.device), [])
-        return [Settings(target) for target in (*own, DEFAULT_TARGET)]
+        return [*own, DEFAULT_TARGET]
+
+    def starts(self, case: Case) -> Sequence[Settings]:
+        # Each layout has kernels of its own, and some models are right in only one.
+        layouts = [(), ("channels last",)] if case.is_convolutional else [()]
+        return [Settings(target, layout) for target in self.targets() for layout in layouts]
 
     def changes(self, case: Case) -> Sequence[Callable[[Settings], Settings]]:
         def adding(option: str) -> Callable[[Settings], Settings]:
             return lambda settings: replace(settings, options=(*settings.options, option))
 
-        moot = () if case.is_convolutional else CONVOLUTION_OPTIONS
-        return [adding(option) for option in FLAGS if option not in moot]
+        options = ["O3", "im2col", "fp16"] if case.is_convolutional else ["O3", "fp16"]
+        return list(map(adding, options))
 
     def details(self, case: Case, folder: Path, settings: Settings) -> dict[str, Any]:
         module = folder / settings.file_name

@@ -27,7 +27,7 @@ class Ncnn(Peer[Settings]):
         if not self.pnnx:
             raise EngineError("its converter, pnnx, is not installed")
 
-    def starts(self) -> Sequence[Settings]:
+    def starts(self, case: Case) -> Sequence[Settings]:
         plain = [Settings(False, True), Settings(True, False)]
         # lavapipe takes minutes to compile the fp16 matrix shaders, and runs them 3 times slower.
         return plain if self.on_lavapipe else [*plain, Settings(True, True)]

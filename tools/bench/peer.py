@@ -60,7 +60,7 @@ class Peer(ABC, Generic[Settings]):
         return self.terms.device
 
     @abstractmethod
-    def starts(self) -> Sequence[Settings]: ...
+    def starts(self, case: Case) -> Sequence[Settings]: ...
 
     @abstractmethod
     def changes(self, case: Case) -> Sequence[Callable[[Settings], Settings]]: ...
@@ -104,7 +104,7 @@ class Peer(ABC, Generic[Settings]):
             reply = self.run(case, cache.folder, settings, runs)
             return Timing.of(reply, f"{settings}{reply.get('remark', '')}{cut_short}")
 
-        finalists = search(self.starts(), self.changes(case), time_ms, HOPELESS * rival_ms)
+        finalists = search(self.starts(case), self.changes(case), time_ms, HOPELESS * rival_ms)
         self.tidy(cache.folder, finalists)
         if not finalists:
             raise EngineError(str(next(iter(trials.values()))))

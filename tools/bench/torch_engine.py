@@ -28,7 +28,7 @@ class Torch(Peer[Settings]):
             raise EngineError("it finds no CUDA device")
         return super().choose_device(names)
 
-    def starts(self) -> Sequence[Settings]:
+    def starts(self, case: Case) -> Sequence[Settings]:
         return [Settings(fp16=True), Settings(fp16=False)]
 
     def changes(self, case: Case) -> Sequence[Callable[[Settings], Settings]]:
