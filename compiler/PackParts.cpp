@@ -51,7 +51,7 @@ std::unique_ptr<format::KernelT> describeKernel(const Kernel &kernel) {
     format::ParameterT &parameter = append(described->parameters);
     parameter.access = isWritten ? format::Access::Write : format::Access::Read;
     parameter.reach = !isWritten && kernel.shader.readsByAddress ? format::Reach::Address
-                                                                 : format::Reach::Descriptor;
+                                                                 : format::Reach::Storage;
   }
   return described;
 }

@@ -1,31 +1,18 @@
-// The C API: it checks arguments, and turns exceptions into statuses.
+// The functions of vkpack.h.
 
-#include "runtime/Error.h"
+#include "runtime/ApiSupport.h"
 #include "runtime/Report.h"
 #include "runtime/Session.h"
 #include "runtime/Tensor.h"
 
-#include <vkpack.h>
-
-#include <algorithm>
 #include <array>
 #include <cstdio>
-#include <cstring>
 
 using namespace vkpack;
 
-struct vkpack_pack : PackFile {
-  using PackFile::PackFile;
-};
-struct vkpack_device : Device {
-  using Device::Device;
-};
 struct vkpack_device_list {
   std::vector<PhysicalDevice> devices;
   std::vector<vkpack_device_desc> descs;
-};
-struct vkpack_model : Model {
-  using Model::Model;
 };
 struct vkpack_report : Report {
   using Report::Report;
@@ -39,70 +26,12 @@ namespace {
 // A plain array, so that reporting an error can neither fail nor need a thread-exit destructor.
 thread_local std::array<char, 2048> lastError;
 
-vkpack_status report(vkpack_status status, const char *message) {
-  std::snprintf(lastError.data(), lastError.size(), "%s", message);
-  return status;
+template <typename Handle>
+Handle &idle(Handle *session) {
+  if (required(session, "session").isRunning())
+    fail(VKPACK_INVALID_ARGUMENT, "the session is running: call vkpack_session_wait first");
+  return *session;
 }
-
-template <typename Body>
-vkpack_status guard(Body body) noexcept {
-  try {
-    body();
-    return VKPACK_OK;
-  } catch (const Error &error) {
-    return report(error.status(), error.what());
-  } catch (const std::bad_alloc &) {
-    return report(VKPACK_OUT_OF_MEMORY, "out of host memory");
-  } catch (const std::exception &error) {
-    return report(VKPACK_INTERNAL_ERROR, error.what());
-  } catch (...) {
-    return report(VKPACK_INTERNAL_ERROR, "an unknown exception was thrown");
-  }
-}
-
-template <typename T>
-T &required(T *pointer, const char *name) {
-  if (pointer == nullptr)
-    fail(VKPACK_INVALID_ARGUMENT, "{} is NULL", name);
-  return *pointer;
-}
-
-template <typename T>
-std::span<T> requiredArray(T *items, size_t count, const char *name) {
-  return {count != 0 ? &required(items, name) : items, count};
-}
-
-/// Hands the caller the handle that `make` returns, or NULL if it throws.
-template <typename Handle, typename Make>
-vkpack_status create(Handle **out, Make make) noexcept {
-  return guard([&] {
-    required(out, "the pointer for the new handle") = nullptr;
-    *out = make().release();
-  });
-}
-
-/// The caller's structure, which may be of an older or a newer header, in this header's form.
-template <typename Info>
-Info readInfo(const Info *given) {
-  Info info{};
-  if (given == nullptr)
-    return info;
-  const std::span bytes(reinterpret_cast<const unsigned char *>(given), given->struct_size);
-  if (bytes.size() < sizeof info.struct_size)
-    fail(VKPACK_INVALID_ARGUMENT, "struct_size is not set");
-  const size_t known = std::min(bytes.size(), sizeof info);
-  if (std::ranges::any_of(bytes.subspan(known), [](unsigned char each) { return each != 0; }))
-    fail(VKPACK_INVALID_ARGUMENT, "a field is set that libvkpack {} does not know", VKMLC_VERSION);
-  std::memcpy(&info, given, known);
-  return info;
-}
-
-void checkFlags(uint64_t flags, uint64_t known) {
-  if ((flags & ~known) != 0)
-    fail(VKPACK_INVALID_ARGUMENT, "unknown flags {:#x}", flags & ~known);
-}
-
-std::string_view orEmpty(const char *text) { return text != nullptr ? text : ""; }
 
 std::unique_ptr<Instance> createInstance(const vkpack_device_info &info) {
   return std::make_unique<Instance>(
@@ -110,6 +39,11 @@ std::unique_ptr<Instance> createInstance(const vkpack_device_info &info) {
 }
 
 } // namespace
+
+vkpack_status vkpack::report(vkpack_status status, const char *message) {
+  std::snprintf(lastError.data(), lastError.size(), "%s", message);
+  return status;
+}
 
 const char *vkpack_last_error() { return lastError.data(); }
 const char *vkpack_version() { return VKMLC_VERSION; }
@@ -184,13 +118,25 @@ void vkpack_device_destroy(vkpack_device *device) { delete device; }
 vkpack_status vkpack_model_load(vkpack_device *device, const vkpack_pack *pack,
                                 const vkpack_model_info *info, vkpack_model **out_model) {
   return create(out_model, [&] {
+    const vkpack_model_info given = readInfo(info);
+    if (given.cache_bytes != 0 && (given.cache == nullptr || given.cache_path != nullptr))
+      fail(VKPACK_INVALID_ARGUMENT, "a cache needs either a path or bytes");
     return std::make_unique<vkpack_model>(required(device, "device"), required(pack, "pack"),
-                                          orEmpty(readInfo(info).variant));
+                                          given);
   });
 }
 
 const vkpack_model_desc *vkpack_model_describe(const vkpack_model *model) {
   return model != nullptr ? &model->desc() : nullptr;
+}
+
+vkpack_status vkpack_model_get_cache(const vkpack_model *model, const void **out_cache,
+                                     size_t *out_byte_count) {
+  return guard([&] {
+    const std::span<const std::byte> bytes = required(model, "model").savedCache();
+    required(out_cache, "out_cache") = bytes.data();
+    required(out_byte_count, "out_byte_count") = bytes.size();
+  });
 }
 
 void vkpack_model_destroy(vkpack_model *model) { delete model; }
@@ -220,33 +166,48 @@ vkpack_status vkpack_session_create(const vkpack_model *model, const vkpack_sess
 }
 
 vkpack_status vkpack_session_set_input(vkpack_session *session, const vkpack_tensor_info *info) {
-  return guard([&] { required(session, "session").setInput(readInfo(info)); });
+  return guard([&] { idle(session).setInput(readInfo(info)); });
 }
 
 vkpack_status vkpack_session_set_input_shape(vkpack_session *session, size_t index, size_t rank,
                                              const int64_t *shape) {
-  return guard([&] {
-    required(session, "session").setInputShape(index, requiredArray(shape, rank, "shape"));
-  });
+  return guard([&] { idle(session).setInputShape(index, requiredArray(shape, rank, "shape")); });
+}
+
+vkpack_status vkpack_session_set_output_size(vkpack_session *session, size_t index, uint32_t width,
+                                             uint32_t height) {
+  return guard([&] { idle(session).setOutputSize(index, width, height); });
 }
 
 vkpack_status vkpack_session_set_output_wanted(vkpack_session *session, size_t index, int wanted) {
-  return guard([&] { required(session, "session").setOutputWanted(index, wanted != 0); });
+  return guard([&] { idle(session).setOutputWanted(index, wanted != 0); });
 }
 
 vkpack_status vkpack_session_prepare(vkpack_session *session) {
-  return guard([&] { required(session, "session").prepare(); });
+  return guard([&] { idle(session).prepare(); });
 }
 
 vkpack_status vkpack_session_run(vkpack_session *session) {
-  return guard([&] { required(session, "session").run(); });
+  const vkpack_status status = vkpack_session_start(session);
+  return status == VKPACK_OK ? vkpack_session_wait(session, UINT64_MAX) : status;
+}
+
+vkpack_status vkpack_session_start(vkpack_session *session) {
+  return guard([&] { idle(session).start(); });
+}
+
+vkpack_status vkpack_session_wait(vkpack_session *session, uint64_t timeout_ns) {
+  bool isDone = true;
+  const vkpack_status status =
+      guard([&] { isDone = required(session, "session").wait(timeout_ns); });
+  return isDone ? status : report(VKPACK_NOT_READY, "the run has not finished");
 }
 
 vkpack_status vkpack_session_get_output(const vkpack_session *session, size_t index,
                                         const vkpack_tensor_desc **out_desc,
                                         const void **out_data) {
   return guard([&] {
-    const vkpack_tensor_desc &desc = required(session, "session").outputDesc(index);
+    const vkpack_tensor_desc &desc = idle(session).outputDesc(index);
     if (out_data != nullptr)
       *out_data = session->outputData(index);
     if (out_desc != nullptr)
@@ -255,18 +216,18 @@ vkpack_status vkpack_session_get_output(const vkpack_session *session, size_t in
 }
 
 vkpack_status vkpack_session_reset_states(vkpack_session *session) {
-  return guard([&] { required(session, "session").resetStates(); });
+  return guard([&] { idle(session).resetStates(); });
 }
 
 vkpack_status vkpack_session_set_state(vkpack_session *session, const vkpack_tensor_info *info) {
-  return guard([&] { required(session, "session").setState(readInfo(info)); });
+  return guard([&] { idle(session).setState(readInfo(info)); });
 }
 
 vkpack_status vkpack_session_get_state(vkpack_session *session, size_t index,
                                        const vkpack_tensor_desc **out_desc, const void **out_data) {
   return guard([&] {
     const Session::StateCopy &copy =
-        required(session, "session").readState(index, /*withData=*/out_data != nullptr);
+        idle(session).readState(index, /*withData=*/out_data != nullptr);
     if (out_desc != nullptr)
       *out_desc = &copy.desc;
     if (out_data != nullptr)
@@ -276,14 +237,12 @@ vkpack_status vkpack_session_get_state(vkpack_session *session, size_t index,
 
 vkpack_status vkpack_session_get_statistics(vkpack_session *session,
                                             const vkpack_statistics_desc **out_desc) {
-  return guard(
-      [&] { required(out_desc, "out_desc") = &required(session, "session").statistics(); });
+  return guard([&] { required(out_desc, "out_desc") = &idle(session).statistics(); });
 }
 
 vkpack_status vkpack_session_get_profile(const vkpack_session *session, size_t index,
                                          const vkpack_profile_desc **out_desc) {
-  return guard(
-      [&] { required(out_desc, "out_desc") = &required(session, "session").profile(index); });
+  return guard([&] { required(out_desc, "out_desc") = &idle(session).profile(index); });
 }
 
 void vkpack_session_destroy(vkpack_session *session) { delete session; }

@@ -58,6 +58,33 @@ std::vector<uint32_t> rankMemoryTypes(const VkPhysicalDeviceMemoryProperties &me
   return types;
 }
 
+Allocation allocate(const Device &device, const VkMemoryRequirements &needs, MemoryUse use,
+                    bool isAddressed) {
+  const VkPhysicalDeviceMemoryProperties &offered = device.physical().memory;
+  const VkMemoryAllocateFlagsInfo flags{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+  for (const uint32_t type : rankMemoryTypes(offered, needs.memoryTypeBits, needs.size, use)) {
+    const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                    .pNext = isAddressed ? &flags : nullptr,
+                                    .allocationSize = needs.size,
+                                    .memoryTypeIndex = type};
+    VkDeviceMemory memory = VK_NULL_HANDLE;
+    const VkResult result = device.vk().vkAllocateMemory(device.handle(), &info, nullptr, &memory);
+    if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
+      continue;
+    check(result, "allocate memory");
+    return {.memory = {device.handle(), memory, device.vk().vkFreeMemory},
+            .isCoherent = (offered.memoryTypes[type].propertyFlags & kCoherent) != 0};
+  }
+  return {};
+}
+
+VkDeviceAddress addressOf(const Device &device, VkBuffer buffer) {
+  const VkBufferDeviceAddressInfo which{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                        .buffer = buffer};
+  return device.vk().vkGetBufferDeviceAddress(device.handle(), &which);
+}
+
 Buffer::Buffer(const Device &device, uint64_t byteCount, MemoryUse use, const char *purpose)
     : Buffer(ifAvailable(device, byteCount, use, purpose)) {
   if (byteCount != 0 && !buffer)
@@ -79,7 +106,7 @@ Buffer Buffer::ifAvailable(const Device &device, uint64_t byteCount, MemoryUse u
   const bool addressed = forKernels && physical.features.contains("bufferDeviceAddress");
   VkBufferUsageFlags usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
   if (forKernels)
-    usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
+    usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
   if (addressed)
     usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
 
@@ -94,36 +121,21 @@ Buffer Buffer::ifAvailable(const Device &device, uint64_t byteCount, MemoryUse u
   VkMemoryRequirements needs{};
   vk.vkGetBufferMemoryRequirements(device.handle(), *made.buffer, &needs);
 
-  const VkMemoryAllocateFlagsInfo flags{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
-                                        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-  for (const uint32_t type :
-       rankMemoryTypes(physical.memory, needs.memoryTypeBits, needs.size, use)) {
-    const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                                    .pNext = addressed ? &flags : nullptr,
-                                    .allocationSize = needs.size,
-                                    .memoryTypeIndex = type};
-    VkDeviceMemory memory = VK_NULL_HANDLE;
-    const VkResult result = vk.vkAllocateMemory(device.handle(), &info, nullptr, &memory);
-    if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
-      continue;
-    check(result, "allocate memory");
-    made.memory = {device.handle(), memory, vk.vkFreeMemory};
-    check(vk.vkBindBufferMemory(device.handle(), *made.buffer, memory, 0), "bind memory");
-
-    if (use != MemoryUse::Device) {
-      void *mapped = nullptr;
-      check(vk.vkMapMemory(device.handle(), memory, 0, VK_WHOLE_SIZE, 0, &mapped), "map memory");
-      made.mapped = static_cast<std::byte *>(mapped);
-      made.needsFlushing = (physical.memory.memoryTypes[type].propertyFlags & kCoherent) == 0;
-    }
-    if (addressed) {
-      const VkBufferDeviceAddressInfo which{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
-                                            .buffer = *made.buffer};
-      made.address = vk.vkGetBufferDeviceAddress(device.handle(), &which);
-    }
-    return made;
+  Allocation allocation = allocate(device, needs, use, addressed);
+  if (!allocation.memory)
+    return {};
+  made.memory = std::move(allocation.memory);
+  check(vk.vkBindBufferMemory(device.handle(), *made.buffer, *made.memory, 0), "bind memory");
+  if (use != MemoryUse::Device) {
+    void *mapped = nullptr;
+    check(vk.vkMapMemory(device.handle(), *made.memory, 0, VK_WHOLE_SIZE, 0, &mapped),
+          "map memory");
+    made.mapped = static_cast<std::byte *>(mapped);
+    made.needsFlushing = !allocation.isCoherent;
   }
-  return {};
+  if (addressed)
+    made.address = addressOf(device, *made.buffer);
+  return made;
 }
 
 // The whole of an allocation is the one range that needs no rounding to nonCoherentAtomSize.

@@ -2,6 +2,7 @@
 
 #include "runtime/Device.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -20,11 +21,31 @@ enum class MemoryUse : uint8_t {
 std::vector<uint32_t> rankMemoryTypes(const VkPhysicalDeviceMemoryProperties &memory,
                                       uint32_t allowedBits, uint64_t byteCount, MemoryUse use);
 
-/// Part of a buffer, as a kernel reaches it by descriptor or by address.
-struct Window {
-  VkDescriptorBufferInfo descriptor;
-  VkDeviceAddress address;
+/// Memory for a buffer or an image. Empty if there is none for this use, or none left.
+struct Allocation {
+  Owned<VkDeviceMemory> memory;
+  bool isCoherent = false;
 };
+Allocation allocate(const Device &device, const VkMemoryRequirements &needs, MemoryUse use,
+                    bool isAddressed = false);
+
+/// What kernels can be given: part of a buffer, or an image.
+struct Region {
+  VkBuffer buffer = VK_NULL_HANDLE;
+  uint64_t byteOffset = 0;
+  uint64_t byteCount = 0;
+  VkDeviceAddress address = 0; ///< Of its first byte, if the device has addresses.
+  VkImageView view = VK_NULL_HANDLE;
+  VkImageLayout layout = VK_IMAGE_LAYOUT_GENERAL;
+
+  /// No more than there is.
+  [[nodiscard]] Region part(uint64_t start, uint64_t length) const {
+    return {buffer, byteOffset + start, std::min(length, byteCount - std::min(start, byteCount)),
+            address + start};
+  }
+};
+
+VkDeviceAddress addressOf(const Device &device, VkBuffer buffer);
 
 /// A VkBuffer with memory of its own, mapped if the host uses it. An empty one has neither.
 class Buffer {
@@ -40,10 +61,7 @@ public:
   [[nodiscard]] VkBuffer handle() const { return *buffer; }
   [[nodiscard]] uint64_t size() const { return capacity; }
   [[nodiscard]] std::byte *data() const { return mapped; }
-  [[nodiscard]] Window window(uint64_t byteOffset, uint64_t byteCount) const {
-    return {.descriptor = {.buffer = *buffer, .offset = byteOffset, .range = byteCount},
-            .address = address + byteOffset};
-  }
+  [[nodiscard]] Region region() const { return {*buffer, 0, capacity, address}; }
 
   /// Call after the host has written, and before it reads what the device wrote.
   void flush() const;

@@ -25,15 +25,16 @@ target_compile_definitions(vkpack-internal INTERFACE VK_NO_PROTOTYPES)
 target_link_libraries(vkpack-internal INTERFACE vkpack-format)
 
 add_library(vkpack-objects OBJECT
-  Arena.cpp Buffer.cpp Commands.cpp Device.cpp DeviceProfile.cpp Expressions.cpp Features.cpp
-  Instance.cpp Loader.cpp Metadata.cpp MetadataCheck.cpp Model.cpp PackFile.cpp PhysicalDevice.cpp
-  Pieces.cpp Pipeline.cpp Plan.cpp Profiler.cpp Recording.cpp Report.cpp Session.cpp
+  AppFeatures.cpp Arena.cpp Buffer.cpp Commands.cpp Device.cpp DeviceProfile.cpp Error.cpp
+  Expressions.cpp Features.cpp Files.cpp Frame.cpp Image.cpp Instance.cpp Loader.cpp Metadata.cpp
+  MetadataCheck.cpp Model.cpp PackFile.cpp PhysicalDevice.cpp Pieces.cpp Pipeline.cpp
+  PipelineCache.cpp Plan.cpp Profiler.cpp Recording.cpp Report.cpp Script.cpp Session.cpp
   SessionMemory.cpp Sizes.cpp StateLayout.cpp Tensor.cpp TensorBuffer.cpp Transfer.cpp
   VariantChoice.cpp Vulkan.cpp)
 
 # Api.cpp is compiled for each, since only a DLL may mark its functions for export.
-add_library(vkpack SHARED Api.cpp $<TARGET_OBJECTS:vkpack-objects>)
-add_library(vkpack-static STATIC Api.cpp $<TARGET_OBJECTS:vkpack-objects>)
+add_library(vkpack SHARED Api.cpp GuestApi.cpp $<TARGET_OBJECTS:vkpack-objects>)
+add_library(vkpack-static STATIC Api.cpp GuestApi.cpp $<TARGET_OBJECTS:vkpack-objects>)
 foreach(target vkpack-objects vkpack vkpack-static)
   target_include_directories(${target} PUBLIC include)
   target_link_libraries(${target} PRIVATE vkpack-internal Threads::Threads ${CMAKE_DL_LIBS})
@@ -55,4 +56,4 @@ if(NOT MSVC) # There the DLL's import library has that name.
 endif()
 
 install(TARGETS vkpack vkpack-static)
-install(FILES include/vkpack.h TYPE INCLUDE)
+install(FILES include/vkpack.h include/vkpack.hpp include/vkpack_vulkan.h TYPE INCLUDE)

@@ -1,8 +1,10 @@
 #include "runtime/Commands.h"
 
+#include "runtime/Error.h"
+
 namespace vkpack {
 
-Commands::Commands(const Device &device) : device(device) {
+Commands::Commands(const Device &device) : Recorder(device, VK_NULL_HANDLE) {
   const DeviceFunctions &vk = device.vk();
   pool = device.create(vk.vkCreateCommandPool, vk.vkDestroyCommandPool,
                        {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
@@ -19,7 +21,13 @@ Commands::Commands(const Device &device) : device(device) {
   check(vk.vkBeginCommandBuffer(buffer, &begin), "record commands");
 }
 
-void Commands::barrier(Stage before, Stage after) const {
+Commands::~Commands() {
+  if (isPending &&
+      vk().vkWaitForFences(device.handle(), 1, &*fence, VK_TRUE, UINT64_MAX) != VK_SUCCESS)
+    device.drain();
+}
+
+void Recorder::barrier(Stage before, Stage after) const {
   const VkMemoryBarrier memory{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                                .srcAccessMask = before.writes,
                                .dstAccessMask = after.reads | after.writes};
@@ -27,12 +35,13 @@ void Commands::barrier(Stage before, Stage after) const {
                                    nullptr);
 }
 
-void Commands::copy(const Buffer &from, const Buffer &to, const VkBufferCopy &region) const {
-  if (region.size != 0)
-    device.vk().vkCmdCopyBuffer(buffer, from.handle(), to.handle(), 1, &region);
+void Recorder::copy(const Region &from, const Region &to, uint64_t byteCount) const {
+  const VkBufferCopy copy{from.byteOffset, to.byteOffset, byteCount};
+  if (byteCount != 0)
+    device.vk().vkCmdCopyBuffer(buffer, from.buffer, to.buffer, 1, &copy);
 }
 
-void Commands::zero(const Buffer &target, uint64_t byteCount) const {
+void Recorder::zero(const Buffer &target, uint64_t byteCount) const {
   if (byteCount != 0)
     device.vk().vkCmdFillBuffer(buffer, target.handle(), 0, byteCount, 0);
 }
@@ -41,12 +50,24 @@ void Commands::finishRecording() const {
   check(device.vk().vkEndCommandBuffer(buffer), "record commands");
 }
 
-void Commands::runAndWait() const {
-  const DeviceFunctions &vk = device.vk();
-  check(vk.vkResetFences(device.handle(), 1, &*fence), "reset a fence");
+void Commands::submit() {
+  check(vk().vkResetFences(device.handle(), 1, &*fence), "reset a fence");
   device.submit(buffer, *fence);
-  check(vk.vkWaitForFences(device.handle(), 1, &*fence, VK_TRUE, UINT64_MAX),
-        "wait for the device");
+  isPending = true;
+}
+
+bool Commands::wait(uint64_t timeoutNanoseconds) {
+  const VkResult result =
+      vk().vkWaitForFences(device.handle(), 1, &*fence, VK_TRUE, timeoutNanoseconds);
+  if (result == VK_TIMEOUT && timeoutNanoseconds != UINT64_MAX)
+    return false;
+  isPending = false;
+  if (result != VK_SUCCESS)
+    device.drain();
+  if (result == VK_TIMEOUT)
+    fail(VKPACK_DEVICE_ERROR, "cannot wait for the device: it timed out");
+  check(result, "wait for the device");
+  return true;
 }
 
 } // namespace vkpack

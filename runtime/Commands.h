@@ -18,7 +18,7 @@ struct Stage {
 };
 
 inline constexpr Stage kKernels{.bits = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
-                                .reads = VK_ACCESS_SHADER_READ_BIT,
+                                .reads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_UNIFORM_READ_BIT,
                                 .writes = VK_ACCESS_SHADER_WRITE_BIT};
 inline constexpr Stage kCopies{.bits = VK_PIPELINE_STAGE_TRANSFER_BIT,
                                .reads = VK_ACCESS_TRANSFER_READ_BIT,
@@ -26,29 +26,44 @@ inline constexpr Stage kCopies{.bits = VK_PIPELINE_STAGE_TRANSFER_BIT,
 inline constexpr Stage kHostReads{
     .bits = VK_PIPELINE_STAGE_HOST_BIT, .reads = VK_ACCESS_HOST_READ_BIT, .writes = 0};
 
-/// A command buffer that is recorded once and run any number of times. It has a pool of its own,
-/// since pools cannot be shared between threads.
-class Commands {
+/// Anyone's command buffer, while it is being recorded.
+class Recorder {
 public:
-  /// Begins recording.
-  explicit Commands(const Device &device);
+  Recorder(const Device &device, VkCommandBuffer buffer) : device(device), buffer(buffer) {}
 
   [[nodiscard]] VkCommandBuffer handle() const { return buffer; }
+  [[nodiscard]] const DeviceFunctions &vk() const { return device.vk(); }
 
   /// Earlier work in `before` finishes, and its writes become visible, ahead of `after`.
   void barrier(Stage before, Stage after) const;
   /// Both do nothing for no bytes.
-  void copy(const Buffer &from, const Buffer &to, const VkBufferCopy &region) const;
+  void copy(const Region &from, const Region &to, uint64_t byteCount) const;
   void zero(const Buffer &target, uint64_t byteCount) const;
-  void finishRecording() const;
 
-  void runAndWait() const;
+protected:
+  const Device &device;
+  VkCommandBuffer buffer;
+};
+
+/// A command buffer that is recorded once and run any number of times. It has a pool of its own,
+/// since pools cannot be shared between threads.
+class Commands : public Recorder {
+public:
+  /// Begins recording.
+  explicit Commands(const Device &device);
+  Commands(const Commands &) = delete;
+  Commands &operator=(const Commands &) = delete;
+  ~Commands();
+
+  void finishRecording() const;
+  void submit();
+  /// False if the time runs out first.
+  bool wait(uint64_t timeoutNanoseconds = UINT64_MAX);
 
 private:
-  const Device &device;
   Owned<VkCommandPool> pool;
   Owned<VkFence> fence;
-  VkCommandBuffer buffer = VK_NULL_HANDLE;
+  bool isPending = false;
 };
 
 } // namespace vkpack

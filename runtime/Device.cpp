@@ -32,17 +32,38 @@ Device::Device(std::unique_ptr<Instance> owner, PhysicalDevice chosen, bool forc
   functions.vkGetDeviceQueue(device, facts.queueFamily, 0, &queue);
 }
 
+Device::Device(std::unique_ptr<Instance> owner, PhysicalDevice enabled, const vkpack_wrap_info &app)
+    : instance(std::move(owner)), facts(std::move(enabled)), deviceDesc(facts.describe()),
+      device(app.device), queue(app.queue), app(app) {
+  functions.load(instance->vk().vkGetDeviceProcAddr, device);
+}
+
 Device::~Device() {
-  if (functions.vkDestroyDevice != nullptr)
+  if (app.device == VK_NULL_HANDLE && functions.vkDestroyDevice != nullptr)
     functions.vkDestroyDevice(device, nullptr);
+}
+
+template <typename Use>
+VkResult Device::withQueue(Use use) const {
+  const std::scoped_lock lock(queueMutex);
+  if (app.lock_queue != nullptr)
+    app.lock_queue(app.queue_context);
+  const VkResult result = use();
+  if (app.unlock_queue != nullptr)
+    app.unlock_queue(app.queue_context);
+  return result;
 }
 
 void Device::submit(VkCommandBuffer commands, VkFence fence) const {
   const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                           .commandBufferCount = 1,
                           .pCommandBuffers = &commands};
-  const std::scoped_lock lock(queueMutex);
-  check(functions.vkQueueSubmit(queue, 1, &info, fence), "submit commands");
+  check(withQueue([&] { return functions.vkQueueSubmit(queue, 1, &info, fence); }),
+        "submit commands");
+}
+
+void Device::drain() const noexcept {
+  withQueue([&] { return functions.vkQueueWaitIdle(queue); });
 }
 
 } // namespace vkpack

@@ -3,21 +3,27 @@
 #include "runtime/Instance.h"
 #include "runtime/PhysicalDevice.h"
 
+#include <vkpack_vulkan.h>
+
 #include <memory>
 #include <mutex>
 
 namespace vkpack {
 
-/// A VkDevice with every known feature that it offers enabled, and one compute queue.
+/// A VkDevice and one compute queue.
 class Device {
 public:
+  /// Makes one, with every known feature that it offers enabled.
   Device(std::unique_ptr<Instance> owner, PhysicalDevice chosen, bool forceStaging);
+  /// Borrows the app's. `enabled` has only the features that the app turned on.
+  Device(std::unique_ptr<Instance> owner, PhysicalDevice enabled, const vkpack_wrap_info &app);
   Device(const Device &) = delete;
   Device &operator=(const Device &) = delete;
   ~Device();
 
   [[nodiscard]] VkDevice handle() const { return device; }
   [[nodiscard]] const DeviceFunctions &vk() const { return functions; }
+  [[nodiscard]] const InstanceFunctions &instanceVk() const { return instance->vk(); }
   [[nodiscard]] const PhysicalDevice &physical() const { return facts; }
   [[nodiscard]] const vkpack_device_desc &desc() const { return deviceDesc; }
   [[nodiscard]] bool forcesStaging() const { return staging; }
@@ -33,12 +39,17 @@ public:
     return {device, made, destroy};
   }
 
-  /// May be called from any thread.
+  /// Both may be called from any thread.
   void submit(VkCommandBuffer commands, VkFence fence) const;
+  /// After a failed wait, so that nothing is destroyed under a device that is still running.
+  void drain() const noexcept;
 
 private:
   /// Delegated to, so that the destructor runs if the rest of the construction fails.
   Device() = default;
+
+  template <typename Use>
+  VkResult withQueue(Use use) const;
 
   std::unique_ptr<Instance> instance;
   PhysicalDevice facts;
@@ -48,6 +59,7 @@ private:
   VkDevice device = VK_NULL_HANDLE;
   VkQueue queue = VK_NULL_HANDLE;
   mutable std::mutex queueMutex;
+  vkpack_wrap_info app{}; ///< Zeros if the device is the library's own.
 };
 
 } // namespace vkpack

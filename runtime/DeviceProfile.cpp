@@ -14,7 +14,7 @@ using Members = std::vector<std::pair<std::string, std::string>>;
 std::string object(const Members &members) {
   std::string lines;
   for (const auto &[key, value] : members)
-    appendItem(lines, std::format("\n\"{}\": {}", key, value), ",");
+    appendItem(lines, formatted("\n\"{}\": {}", key, value), ",");
   std::string text = "{";
   for (const char each : lines)
     text.append(1, each).append(each == '\n' ? "  " : "");
@@ -24,7 +24,7 @@ std::string object(const Members &members) {
 std::string number(uint64_t value) { return std::to_string(value); }
 
 std::string triple(const uint32_t (&sizes)[3]) {
-  return std::format("[{}, {}, {}]", sizes[0], sizes[1], sizes[2]);
+  return formatted("[{}, {}, {}]", sizes[0], sizes[1], sizes[2]);
 }
 
 /// The schema allows few characters in a profile's name, and none of them needs escaping.
@@ -75,11 +75,11 @@ std::string propertiesOf(const PhysicalDevice &device) {
   std::string operations;
   for (const std::string &name : device.features)
     if (const FeatureSpelling spelling = spellingOf(name); !spelling.subgroupBit.empty())
-      appendItem(operations, std::format("\"{}\"", spelling.subgroupBit));
+      appendItem(operations, formatted("\"{}\"", spelling.subgroupBit));
 
   Members structures = {
       {"VkPhysicalDeviceProperties",
-       object({{"deviceType", std::format("\"VK_PHYSICAL_DEVICE_TYPE_{}\"", kTypes[device.kind])},
+       object({{"deviceType", formatted("\"VK_PHYSICAL_DEVICE_TYPE_{}\"", kTypes[device.kind])},
                {"vendorID", number(device.vendorId)},
                {"limits", limitsText}})},
       {"VkPhysicalDeviceSubgroupProperties",
@@ -103,9 +103,9 @@ std::string writeProfile(const PhysicalDevice &device) {
   const std::string name = identifier(device.name);
   const std::string profile =
       object({{"version", "1"},
-              {"api-version", std::format("\"{}.{}.{}\"", VK_API_VERSION_MAJOR(device.apiVersion),
-                                          VK_API_VERSION_MINOR(device.apiVersion),
-                                          VK_API_VERSION_PATCH(device.apiVersion))},
+              {"api-version", formatted("\"{}.{}.{}\"", VK_API_VERSION_MAJOR(device.apiVersion),
+                                        VK_API_VERSION_MINOR(device.apiVersion),
+                                        VK_API_VERSION_PATCH(device.apiVersion))},
               {"label", '"' + name + '"'},
               {"description", "\"What the device offers to libvkpack\""},
               {"capabilities", "[\"device\"]"}});

@@ -2,7 +2,8 @@
 
 #include <vkpack.h>
 
-#include <format>
+#include <concepts>
+#include <initializer_list>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -21,9 +22,19 @@ private:
   vkpack_status code;
 };
 
-template <typename... Args>
-[[noreturn]] void fail(vkpack_status status, std::format_string<Args...> message, Args &&...args) {
-  throw Error(status, std::format(message, std::forward<Args>(args)...));
+inline std::string toText(std::string_view text) { return std::string(text); }
+std::string toText(std::integral auto number) { return std::to_string(number); }
+
+std::string fillIn(std::string_view pattern, std::initializer_list<std::string> values);
+
+/// Puts an argument in place of each `{}`. Apps build this library with compilers that lack
+/// std::format, which would also be a third of its size.
+std::string formatted(std::string_view pattern, const auto &...args) {
+  return fillIn(pattern, {toText(args)...});
+}
+
+[[noreturn]] void fail(vkpack_status status, std::string_view message, const auto &...args) {
+  throw Error(status, formatted(message, args...));
 }
 
 /// Adds an item to a list in a message.

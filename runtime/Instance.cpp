@@ -20,25 +20,34 @@ Instance::Instance(PFN_vkGetInstanceProcAddr lookUp) : Instance() {
   VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                             .pApplicationInfo = &application};
 
-  // The loader hides MoltenVK from those who do not ask for portability drivers.
-  const char *portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
-  const auto extensions = enumerate<VkExtensionProperties>([&](auto *count, auto items) {
+  const auto offered = enumerate<VkExtensionProperties>([&](auto *count, auto items) {
     check(listExtensions(nullptr, count, items), "list Vulkan's extensions");
   });
-  if (hasExtension(extensions, portability)) {
+  std::vector<const char *> extensions;
+  // The loader hides MoltenVK from those who do not ask for portability drivers.
+  if (hasExtension(offered, VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME)) {
     info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
-    info.enabledExtensionCount = 1;
-    info.ppEnabledExtensionNames = &portability;
+    extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
   }
+  const bool hasLabels = hasExtension(offered, VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
+  if (hasLabels)
+    extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
+  info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
+  info.ppEnabledExtensionNames = extensions.data();
 
   VkInstance created = VK_NULL_HANDLE;
   check(create(&info, nullptr, &created), "start Vulkan");
   handle = created;
-  functions.load(lookUp, handle);
+  functions.load(lookUp, handle, hasLabels);
+}
+
+Instance::Instance(PFN_vkGetInstanceProcAddr lookUp, VkInstance borrowed, bool hasLabels)
+    : handle(borrowed), isOwned(false) {
+  functions.load(lookUp, handle, hasLabels);
 }
 
 Instance::~Instance() {
-  if (functions.vkDestroyInstance != nullptr)
+  if (isOwned && functions.vkDestroyInstance != nullptr)
     functions.vkDestroyInstance(handle, nullptr);
 }
 

@@ -12,6 +12,8 @@ class Instance {
 public:
   /// Opens the system's loader if `lookUp` is null.
   explicit Instance(PFN_vkGetInstanceProcAddr lookUp);
+  /// Borrows the app's.
+  Instance(PFN_vkGetInstanceProcAddr lookUp, VkInstance borrowed, bool hasLabels);
   Instance(const Instance &) = delete;
   Instance &operator=(const Instance &) = delete;
   ~Instance();
@@ -26,6 +28,7 @@ private:
   std::optional<Loader> loader;
   InstanceFunctions functions;
   VkInstance handle = VK_NULL_HANDLE;
+  bool isOwned = true;
 };
 
 } // namespace vkpack

@@ -19,7 +19,7 @@ void closeLibrary(void *library) { FreeLibrary(static_cast<HMODULE>(library)); }
 void *findSymbol(void *library, const char *name) {
   return reinterpret_cast<void *>(GetProcAddress(static_cast<HMODULE>(library), name));
 }
-std::string whyNotOpened() { return std::format("vulkan-1.dll: error {}", GetLastError()); }
+std::string whyNotOpened() { return formatted("vulkan-1.dll: error {}", GetLastError()); }
 #else
 #if defined(__APPLE__)
 constexpr const char *kLoaderName = "libvulkan.1.dylib";

@@ -59,7 +59,8 @@ vkpack_tensor_desc *describe(Allocator memory, const format::Tensor &tensor,
                           .shape_text = mapArray(memory, *tensor.shape_text(), textOf),
                           .shape_symbols = mapArray(memory, *tensor.shape(), symbolOf),
                           .max_bytes = boundOf(tensor.max_bytes()),
-                          .state = VKPACK_NONE};
+                          .state = VKPACK_NONE,
+                          .image = static_cast<vkpack_image_format>(tensor.image())};
   if (isStatic) {
     desc.byte_count = byteCountOf(desc, {desc.shape, desc.rank}, VKPACK_BAD_PACK);
     desc.max_bytes = static_cast<int64_t>(desc.byte_count);
@@ -168,18 +169,29 @@ Metadata::Metadata(std::span<const std::byte> bytes, uint64_t weightBytes) {
               .state_count = pack->states()->size(),
               .states = describeAll(pack->states()),
               .variant_count = pack->variants()->size(),
-              .weight_bytes = weightBytes};
+              .weight_bytes = weightBytes,
+              .count_count = countOf(pack->counts()),
+              .counts = pack->counts() != nullptr ? describeAll(pack->counts()) : nullptr};
   packDesc.variants = describeAll(pack->variants(), packDesc);
 }
 
 uint32_t countSymbols(const format::Root &pack) {
-  return pack.symbols()->size() + countOf(pack.computed_symbols());
+  return pack.symbols()->size() + countOf(pack.computed_symbols()) + countOf(pack.counts());
 }
 
 const format::Symbol &symbolAt(const format::Root &pack, uint32_t number) {
   const uint32_t givenCount = pack.symbols()->size();
-  return number < givenCount ? *pack.symbols()->Get(number)
-                             : *pack.computed_symbols()->Get(number - givenCount);
+  const uint32_t firstCount = givenCount + countOf(pack.computed_symbols());
+  return number < givenCount   ? *pack.symbols()->Get(number)
+         : number < firstCount ? *pack.computed_symbols()->Get(number - givenCount)
+                               : *pack.counts()->Get(number - firstCount);
+}
+
+std::optional<uint32_t> findCarried(const format::Variant &variant, format::CarriedKind kind) {
+  for (uint32_t i = 0; i < countOf(variant.carried()); ++i)
+    if (variant.carried()->Get(i)->kind() == kind)
+      return i;
+  return std::nullopt;
 }
 
 int64_t boundOf(int64_t byteCount) {

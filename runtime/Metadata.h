@@ -4,8 +4,10 @@
 
 #include <vkpack.h>
 
+#include <array>
 #include <cstddef>
 #include <memory_resource>
+#include <optional>
 #include <set>
 #include <span>
 
@@ -41,7 +43,12 @@ uint32_t countOf(const flatbuffers::Vector<Item> *items) {
   return items != nullptr ? items->size() : 0;
 }
 
-/// The inputs' symbols and the computed ones, in one numbering.
+/// What a carried buffer of the kind Seed holds: the seed, and the number of earlier runs.
+using SeedWords = std::array<uint64_t, 2>;
+
+std::optional<uint32_t> findCarried(const format::Variant &variant, format::CarriedKind kind);
+
+/// The inputs' symbols, the computed ones and the counts, in one numbering.
 uint32_t countSymbols(const format::Root &pack);
 const format::Symbol &symbolAt(const format::Root &pack, uint32_t number);
 

@@ -60,7 +60,9 @@ void checkKernel(const format::Kernel &kernel, const format::Variant &variant) {
   if (start.size() < kSpirvHeaderWords || start[0] != kSpirvMagic)
     fail(VKPACK_BAD_PACK, "it is not SPIR-V");
   for (const format::Parameter *parameter : *kernel.parameters())
-    if (parameter->access() > format::Access::MAX || parameter->reach() > format::Reach::MAX)
+    if (parameter->access() > format::Access::MAX || parameter->reach() > format::Reach::MAX ||
+        (parameter->reach() == format::Reach::Uniform &&
+         parameter->access() != format::Access::Read))
       fail(VKPACK_BAD_PACK, "it has a parameter of an unknown kind");
 }
 
@@ -71,8 +73,12 @@ public:
   void checkAll() {
     checkEach(pack.symbols(), "symbol", checkSymbol<0>);
     checkEach(pack.computed_symbols(), "computed symbol", checkSymbol<INT32_MIN>);
+    checkEach(pack.counts(), "count", checkSymbol<0>);
+    if (countOf(pack.counts()) > format::kCountsBytes / sizeof(int32_t))
+      fail(VKPACK_BAD_PACK, "the pack has too many counts");
     checkExpressions(*pack.expressions(), 0, countSymbols(pack), 0);
     const auto checkItem = [this](const auto &item) { check(item); };
+    isComputed = findUsesOfSymbolsFrom(*pack.expressions(), pack.symbols()->size());
     checkEach(pack.guards(), "guard", checkItem);
     checkEach(pack.inputs(), "input", checkItem);
     checkEach(pack.outputs(), "output", checkItem);
@@ -91,11 +97,21 @@ private:
 
   void checkSymbolsHaveAxes() const {
     std::vector<bool> given(pack.symbols()->size());
-    for (const format::Tensor *input : *pack.inputs())
-      for (const uint32_t size : *input->shape())
+    const auto take = [&](const format::Tensor &tensor) {
+      for (const uint32_t size : *tensor.shape())
         if (const format::Expression &each = *pack.expressions()->Get(size);
             each.operation() == format::Operation::Symbol && each.a() < given.size())
           given[each.a()] = true;
+    };
+    for (const format::Tensor *input : *pack.inputs()) {
+      take(*input);
+      if (hasComputedSize(*input))
+        fail(VKPACK_BAD_PACK, "input \"{}\" has a size that a run computes",
+             input->name()->c_str());
+    }
+    for (const format::Tensor *output : *pack.outputs())
+      if (isImage(*output))
+        take(*output);
     for (uint32_t i = 0; i < given.size(); ++i)
       if (!given[i])
         fail(VKPACK_BAD_PACK, "symbol \"{}\" is not the size of any input's axis",
@@ -112,6 +128,29 @@ private:
            tensor.shape()->size());
     for (const uint32_t size : *tensor.shape())
       checkExpression(size);
+    if (isImage(tensor))
+      checkImage(tensor);
+  }
+
+  static bool isImage(const format::Tensor &tensor) {
+    return tensor.image() != format::ImageFormat::None;
+  }
+
+  bool hasComputedSize(const format::Tensor &tensor) const {
+    return std::any_of(tensor.shape()->begin(), tensor.shape()->end(),
+                       [&](uint32_t size) { return isComputed[size]; });
+  }
+
+  /// The runtime copies whole images to and from buffers of the tensor's size.
+  void checkImage(const format::Tensor &tensor) const {
+    if (tensor.image() > format::ImageFormat::MAX || tensor.shape()->size() != 3 ||
+        hasComputedSize(tensor))
+      fail(VKPACK_BAD_PACK, "it is an image of an unknown format or shape");
+    const format::Expression &channels = *pack.expressions()->Get(tensor.shape()->Get(2));
+    const uint64_t pixelBytes = tensor.image() == format::ImageFormat::Rgba16Float ? 8 : 4;
+    if (channels.operation() != format::Operation::Constant || channels.b() != 0 ||
+        channels.a() * factsOf(static_cast<vkpack_type>(tensor.type())).byteCount != pixelBytes)
+      fail(VKPACK_BAD_PACK, "its pixels do not have the size of its format");
   }
 
   void check(const format::State &state) {
@@ -122,6 +161,8 @@ private:
     const format::Tensor &output = *pack.outputs()->Get(state.output());
     if (input.type() != output.type() || input.shape()->size() != output.shape()->size())
       fail(VKPACK_BAD_PACK, "its input and output differ in type or rank");
+    if (isImage(input) || isImage(output))
+      fail(VKPACK_BAD_PACK, "it is an image");
     if (!stateInputs.insert(state.input()).second || !stateOutputs.insert(state.output()).second)
       fail(VKPACK_BAD_PACK, "its input or output belongs to another state");
     if (state.growth_axis() != VKPACK_NONE) {
@@ -160,6 +201,9 @@ private:
       if (carried.kind() > format::CarriedKind::MAX)
         fail(VKPACK_BAD_PACK, "it is of an unknown kind");
     });
+    if ((countOf(pack.counts()) != 0) !=
+        findCarried(variant, format::CarriedKind::Counts).has_value())
+      fail(VKPACK_BAD_PACK, "it must have a buffer for counts exactly if the pack has any");
     checkEach(variant.steps(), "step", [&](const format::Step &step) { checkStep(step, variant); });
   }
 
@@ -244,12 +288,28 @@ private:
       checkOwn(binding.byte_offset());
       checkOwn(binding.byte_count());
       checkBuffer(binding, variant);
+      checkReach(binding, kernel.parameters()->Get(i)->reach(),
+                 kernel.parameters()->Get(i)->access(), variant);
       // Sessions share the weights, and inputs keep their values from run to run.
       if (kernel.parameters()->Get(i)->access() == format::Access::Write &&
           (binding.space() == Space::Weights || binding.space() == Space::Input))
         fail(VKPACK_BAD_PACK, "binding {} writes to the read-only {}", i,
              format::EnumNameSpace(binding.space()));
     }
+  }
+
+  void checkReach(const format::Binding &binding, format::Reach reach, format::Access access,
+                  const format::Variant &variant) const {
+    const bool isOutput = binding.space() == Space::Output;
+    const bool bindsImage =
+        (isOutput || binding.space() == Space::Input) &&
+        isImage(*(isOutput ? pack.outputs() : pack.inputs())->Get(binding.index()));
+    const bool bindsCounts = binding.space() == Space::Carried &&
+                             findCarried(variant, format::CarriedKind::Counts) == binding.index();
+    if (bindsImage != (reach == format::Reach::Image) ||
+        bindsCounts != (reach == format::Reach::Uniform) ||
+        (bindsImage && isOutput && access == format::Access::Read))
+      fail(VKPACK_BAD_PACK, "a binding is not of the kind that its kernel takes");
   }
 
   void checkBuffer(const format::Binding &binding, const format::Variant &variant) const {
@@ -273,6 +333,7 @@ private:
 
   const format::Root &pack;
   uint64_t weightBytes;
+  std::vector<bool> isComputed; ///< For each expression.
   std::set<uint32_t> stateInputs;
   std::set<uint32_t> stateOutputs;
   std::set<uint32_t> growingInputs;

@@ -3,16 +3,14 @@
 #include "runtime/Buffer.h"
 #include "runtime/PackFile.h"
 #include "runtime/Pipeline.h"
-
-#include <string_view>
+#include "runtime/PipelineCache.h"
 
 namespace vkpack {
 
 /// One variant of a pack on a device: all that its sessions share.
 class Model {
 public:
-  /// An empty `target` picks the best variant.
-  Model(const Device &device, const PackFile &pack, std::string_view target);
+  Model(const Device &device, const PackFile &pack, const vkpack_model_info &info);
 
   [[nodiscard]] const Device &device() const { return owner; }
   [[nodiscard]] const Metadata &metadata() const { return *packMetadata; }
@@ -22,14 +20,24 @@ public:
   [[nodiscard]] const vkpack_model_desc &desc() const { return modelDesc; }
   [[nodiscard]] const Buffer &weights(uint32_t block) const { return weightBlocks[block]; }
   [[nodiscard]] const Pipeline &pipeline(uint32_t kernel) const { return pipelines[kernel]; }
+  /// For debuggers.
+  [[nodiscard]] const char *label(uint32_t dispatch) const { return labels[dispatch].c_str(); }
+  /// May be called from any thread.
+  [[nodiscard]] std::span<const std::byte> savedCache() const;
 
 private:
+  void compile(uint64_t contents, const vkpack_model_info &info);
+
   const Device &owner;
   std::shared_ptr<const Metadata> packMetadata;
   uint32_t variantIndex;
   vkpack_model_desc modelDesc;
   std::vector<Buffer> weightBlocks; ///< Empty where only other variants use the block.
   std::vector<Pipeline> pipelines;
+  std::vector<std::string> labels;
+  std::optional<PipelineCache> cache;
+  mutable std::mutex savingMutex;
+  mutable std::vector<std::byte> saved;
 };
 
 } // namespace vkpack

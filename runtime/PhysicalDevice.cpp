@@ -8,7 +8,6 @@
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
-#include <optional>
 #include <span>
 
 namespace vkpack {
@@ -112,33 +111,6 @@ void lowerBindingLimit(VkPhysicalDeviceLimits &limits) {
     limits.maxStorageBufferRange = static_cast<uint32_t>(byteCount);
 }
 
-std::optional<PhysicalDevice> queryIfUsable(const InstanceFunctions &vk, VkPhysicalDevice handle) {
-  VkPhysicalDeviceProperties properties{};
-  vk.vkGetPhysicalDeviceProperties(handle, &properties);
-  const auto families = enumerate<VkQueueFamilyProperties>([&](auto *count, auto items) {
-    vk.vkGetPhysicalDeviceQueueFamilyProperties(handle, count, items);
-  });
-  const auto family = std::ranges::find_if(families, [](const VkQueueFamilyProperties &each) {
-    return (each.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0;
-  });
-  if (properties.apiVersion < VK_API_VERSION_1_1 || family == families.end())
-    return std::nullopt;
-
-  PhysicalDevice device{.handle = handle,
-                        .name = properties.deviceName,
-                        .kind = kindOf(properties.deviceType),
-                        .vendorId = properties.vendorID,
-                        .apiVersion = properties.apiVersion,
-                        .limits = properties.limits,
-                        .queueFamily = static_cast<uint32_t>(family - families.begin()),
-                        .timestampBits = family->timestampValidBits};
-  vk.vkGetPhysicalDeviceMemoryProperties(handle, &device.memory);
-  queryCapabilities(vk, device);
-  device.profile = writeProfile(device);
-  lowerBindingLimit(device.limits);
-  return device;
-}
-
 bool containsInEitherCase(std::string_view text, std::string_view part) {
   const auto lower = [](unsigned char each) { return std::tolower(each); };
   return part.empty() || !std::ranges::search(text, part, {}, lower, lower).empty();
@@ -147,7 +119,7 @@ bool containsInEitherCase(std::string_view text, std::string_view part) {
 std::string listOf(const std::vector<PhysicalDevice> &devices) {
   std::string list;
   for (size_t i = 0; i < devices.size(); ++i)
-    appendItem(list, std::format("{} \"{}\"", i, devices[i].name));
+    appendItem(list, formatted("{} \"{}\"", i, devices[i].name));
   return list;
 }
 
@@ -165,6 +137,40 @@ vkpack_device_desc PhysicalDevice::describe() const {
           .subgroup_size = subgroupSize,
           .memory_bytes = memoryBytes,
           .profile = profile.c_str()};
+}
+
+std::optional<PhysicalDevice> queryIfUsable(const InstanceFunctions &vk, VkPhysicalDevice handle,
+                                            uint32_t instanceVersion,
+                                            std::optional<uint32_t> family) {
+  VkPhysicalDeviceProperties properties{};
+  vk.vkGetPhysicalDeviceProperties(handle, &properties);
+  const auto families = enumerate<VkQueueFamilyProperties>([&](auto *count, auto items) {
+    vk.vkGetPhysicalDeviceQueueFamilyProperties(handle, count, items);
+  });
+  const auto computes = [](const VkQueueFamilyProperties &each) {
+    return (each.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0;
+  };
+  const auto first = std::ranges::find_if(families, computes) - families.begin();
+  const uint32_t chosen = family.value_or(static_cast<uint32_t>(first));
+  const uint32_t version = std::min(properties.apiVersion, instanceVersion);
+  if (version < VK_API_VERSION_1_1 || chosen >= families.size() || !computes(families[chosen]))
+    return std::nullopt;
+
+  PhysicalDevice device{.handle = handle,
+                        .name = properties.deviceName,
+                        .kind = kindOf(properties.deviceType),
+                        .vendorId = properties.vendorID,
+                        .cacheIdentity = {properties.deviceID, properties.driverVersion},
+                        .apiVersion = version,
+                        .limits = properties.limits,
+                        .queueFamily = chosen,
+                        .timestampBits = families[chosen].timestampValidBits};
+  std::memcpy(&device.cacheIdentity[2], properties.pipelineCacheUUID, VK_UUID_SIZE);
+  vk.vkGetPhysicalDeviceMemoryProperties(handle, &device.memory);
+  queryCapabilities(vk, device);
+  device.profile = writeProfile(device);
+  lowerBindingLimit(device.limits);
+  return device;
 }
 
 std::vector<PhysicalDevice> usableDevices(const Instance &instance) {

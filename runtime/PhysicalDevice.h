@@ -5,6 +5,8 @@
 
 #include <vkpack.h>
 
+#include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +27,9 @@ struct PhysicalDevice {
   std::string driver;
   vkpack_device_kind kind = VKPACK_DEVICE_OTHER;
   uint32_t vendorId = 0;
+  /// What a pipeline cache is valid for: the device's id, the driver's version and the cache's
+  /// UUID.
+  std::array<uint32_t, 2 + (VK_UUID_SIZE / 4)> cacheIdentity{};
   uint32_t apiVersion = 0;
   bool isPortabilitySubset = false;
   FeatureSet features;
@@ -45,6 +50,12 @@ struct PhysicalDevice {
   /// Points into this object.
   [[nodiscard]] vkpack_device_desc describe() const;
 };
+
+/// Empty unless it has Vulkan 1.1 and a compute queue, in `family` if that is given. It is used as
+/// a device of at most the instance's version.
+std::optional<PhysicalDevice> queryIfUsable(const InstanceFunctions &vk, VkPhysicalDevice handle,
+                                            uint32_t instanceVersion = UINT32_MAX,
+                                            std::optional<uint32_t> family = {});
 
 /// The devices that have Vulkan 1.1 and a compute queue.
 std::vector<PhysicalDevice> usableDevices(const Instance &instance);

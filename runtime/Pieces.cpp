@@ -75,8 +75,8 @@ std::optional<std::vector<Piece>> PieceCutter::cut(const format::Launch &launch,
     }
     const std::optional<uint32_t> axis = chooseAxis(launch, box, whole.demands);
     if (!axis || ++cuts == kMaxPieces) {
-      obstacle = std::format("it needs {} of {} (the limit is {}) and cannot be cut further",
-                             excess->name, excess->amount, excess->limit);
+      obstacle = formatted("it needs {} of {} (the limit is {}) and cannot be cut further",
+                           excess->name, excess->amount, excess->limit);
       return std::nullopt;
     }
     auto [lower, upper] = halve(box, *axis, launch.axes()->Get(*axis)->granule());
@@ -121,7 +121,7 @@ PieceCutter::Attempt PieceCutter::attempt(const format::Launch &launch, const Bo
   const auto &parameters = *variant.kernels()->Get(launch.kernel())->parameters();
   for (uint32_t i = 0; i < parameters.size(); ++i) {
     const Place &place = made.piece.places.emplace_back(placeOf(*launch.bindings()->Get(i)));
-    if (parameters[i]->reach() == format::Reach::Descriptor)
+    if (parameters[i]->reach() == format::Reach::Storage)
       made.demands.push_back({.amount = place.byteCount,
                               .limit = device.limits.maxStorageBufferRange,
                               .name = "a maxStorageBufferRange"});
@@ -167,7 +167,7 @@ uint64_t PieceCutter::extentOf(const format::Binding &binding) const {
   case format::Space::Input:
     return bufferBytes(sizes.input(binding.index()).byte_count);
   case format::Space::Output:
-    return bufferBytes(sizes.output(binding.index()).byte_count);
+    return bufferBytes(sizes.outputCapacity(binding.index()));
   case format::Space::Carried:
     return extents.carried[binding.index()];
   case format::Space::Arena:

@@ -20,11 +20,28 @@ constexpr std::array<VkSpecializationMapEntry, 3> kSideConstants = {
      {.constantID = 1, .offset = 4, .size = 4},
      {.constantID = 2, .offset = 8, .size = 4}}};
 
-Owned<VkDescriptorSetLayout> createSetLayout(const Device &device, uint32_t descriptorCount) {
+std::vector<VkDescriptorType> descriptorTypesOf(const format::Kernel &kernel) {
+  std::vector<VkDescriptorType> types;
+  for (const format::Parameter *parameter : *kernel.parameters()) {
+    if (parameter->reach() == format::Reach::Storage)
+      types.push_back(VK_DESCRIPTOR_TYPE_STORAGE_BUFFER);
+    else if (parameter->reach() == format::Reach::Uniform)
+      types.push_back(VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER);
+    else if (parameter->reach() == format::Reach::Image)
+      types.push_back(parameter->access() == format::Access::Read
+                          ? VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE
+                          : VK_DESCRIPTOR_TYPE_STORAGE_IMAGE);
+  }
+  return types;
+}
+
+Owned<VkDescriptorSetLayout> createSetLayout(const Device &device,
+                                             const std::vector<VkDescriptorType> &types) {
+  const auto descriptorCount = static_cast<uint32_t>(types.size());
   std::vector<VkDescriptorSetLayoutBinding> bindings(descriptorCount);
   for (uint32_t i = 0; i < descriptorCount; ++i)
     bindings[i] = {.binding = i,
-                   .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                   .descriptorType = types[i],
                    .descriptorCount = 1,
                    .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT};
   return device.create(device.vk().vkCreateDescriptorSetLayout,
@@ -49,11 +66,12 @@ Owned<VkPipelineLayout> createLayout(const Device &device, VkDescriptorSetLayout
 }
 
 Pipeline createPipeline(const Device &device, const format::Variant &variant,
-                        const format::Kernel &kernel, VkPipelineCreateFlags flags) {
+                        const format::Kernel &kernel, VkPipelineCache cache,
+                        VkPipelineCreateFlags flags) {
   const DeviceFunctions &vk = device.vk();
   const std::string action = "compile kernel \"" + kernel.name()->str() + '"';
-  Pipeline pipeline;
-  pipeline.setLayout = createSetLayout(device, countParameters(kernel, format::Reach::Descriptor));
+  Pipeline pipeline{.descriptorTypes = descriptorTypesOf(kernel)};
+  pipeline.setLayout = createSetLayout(device, pipeline.descriptorTypes);
   pipeline.layout = createLayout(device, *pipeline.setLayout, pushConstantBytes(kernel));
   const std::vector<uint32_t> spirv =
       format::decodeKernel({kernel.code()->data(), kernel.code()->size()});
@@ -91,7 +109,7 @@ Pipeline createPipeline(const Device &device, const format::Variant &variant,
     info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
   }
   VkPipeline handle = VK_NULL_HANDLE;
-  check(vk.vkCreateComputePipelines(device.handle(), VK_NULL_HANDLE, 1, &info, nullptr, &handle),
+  check(vk.vkCreateComputePipelines(device.handle(), cache, 1, &info, nullptr, &handle),
         action.c_str());
   pipeline.handle = {device.handle(), handle, vk.vkDestroyPipeline};
   return pipeline;
@@ -100,13 +118,13 @@ Pipeline createPipeline(const Device &device, const format::Variant &variant,
 } // namespace
 
 std::vector<Pipeline> createPipelines(const Device &device, const format::Variant &variant,
-                                      VkPipelineCreateFlags flags) {
+                                      VkPipelineCache cache, VkPipelineCreateFlags flags) {
   const uint32_t count = variant.kernels()->size();
   std::vector<Pipeline> pipelines(count);
   std::atomic<uint32_t> next = 0;
   const auto work = [&] {
     for (uint32_t i = next++; i < count; i = next++)
-      pipelines[i] = createPipeline(device, variant, *variant.kernels()->Get(i), flags);
+      pipelines[i] = createPipeline(device, variant, *variant.kernels()->Get(i), cache, flags);
   };
 
   // With both policies, work is deferred to get() where no thread can be started.

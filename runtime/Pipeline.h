@@ -9,6 +9,7 @@ namespace vkpack {
 
 /// A kernel compiled by the driver, with the layout of its parameters.
 struct Pipeline {
+  std::vector<VkDescriptorType> descriptorTypes; ///< By binding.
   Owned<VkDescriptorSetLayout> setLayout;
   Owned<VkPipelineLayout> layout;
   Owned<VkPipeline> handle;
@@ -16,6 +17,6 @@ struct Pipeline {
 
 /// One for each of the variant's kernels, made on all cores. The device must support it.
 std::vector<Pipeline> createPipelines(const Device &device, const format::Variant &variant,
-                                      VkPipelineCreateFlags flags = 0);
+                                      VkPipelineCache cache, VkPipelineCreateFlags flags = 0);
 
 } // namespace vkpack

@@ -9,9 +9,6 @@
 namespace vkpack {
 namespace {
 
-/// A long loop is submitted in parts of about this many steps, which bounds its commands' memory.
-constexpr size_t kMaxSteps = size_t{1} << 14;
-
 class Planner {
 public:
   Planner(const format::Variant &variant, Sizes &sizes, const PhysicalDevice &device)
@@ -21,13 +18,13 @@ public:
     current = plan.extents;
   }
 
-  Plan planFrom(uint32_t position) {
+  Plan planFrom(uint32_t position, size_t maxSteps) {
     const uint32_t stepCount = countOf(variant.steps());
     if (stepCount == 0) {
       sizes.completeOutputs();
       addDispatches(0, variant.dispatches()->size());
     }
-    for (size_t done = 0; position < stepCount && plan.measure == nullptr && done < kMaxSteps;
+    for (size_t done = 0; position < stepCount && plan.measure == nullptr && done < maxSteps;
          ++done) {
       sizes.evaluate();
       position = follow(position);
@@ -115,7 +112,7 @@ private:
       } catch (const Error &error) {
         const auto &nodes = *dispatch.nodes();
         fail(error.status(), "dispatch {}{}: {}", number,
-             nodes.empty() ? "" : std::format(" (node \"{}\")", nodes[0]->c_str()), error.what());
+             nodes.empty() ? "" : formatted(" (node \"{}\")", nodes[0]->c_str()), error.what());
       }
     }
   }
@@ -131,8 +128,8 @@ private:
 } // namespace
 
 Plan makePlan(const format::Variant &variant, Sizes &sizes, const PhysicalDevice &device,
-              uint32_t firstStep) {
-  return Planner(variant, sizes, device).planFrom(firstStep);
+              uint32_t firstStep, size_t maxSteps) {
+  return Planner(variant, sizes, device).planFrom(firstStep, maxSteps);
 }
 
 } // namespace vkpack

@@ -32,8 +32,11 @@ struct Plan {
   std::optional<uint32_t> nextStep;
 };
 
+/// A session submits a long loop in parts of so many steps, which bounds its commands' memory.
+inline constexpr size_t kStepsInSubmission = size_t{1} << 14;
+
 /// Follows the steps from `firstStep` on, and leaves `sizes` as the last of them does.
 Plan makePlan(const format::Variant &variant, Sizes &sizes, const PhysicalDevice &device,
-              uint32_t firstStep = 0);
+              uint32_t firstStep = 0, size_t maxSteps = kStepsInSubmission);
 
 } // namespace vkpack

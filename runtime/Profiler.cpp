@@ -31,13 +31,13 @@ Profiler::Profiler(const Device &device, const format::Variant &variant, const P
                        "create a query pool");
 }
 
-void Profiler::recordStart(const Commands &commands) const {
+void Profiler::recordStart(const Recorder &commands) const {
   device.vk().vkCmdResetQueryPool(commands.handle(), *pool, 0, static_cast<uint32_t>(ticks.size()));
   device.vk().vkCmdWriteTimestamp(commands.handle(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, *pool,
                                   0);
 }
 
-void Profiler::recordEndOf(const Commands &commands, uint32_t item) const {
+void Profiler::recordEndOf(const Recorder &commands, uint32_t item) const {
   device.vk().vkCmdWriteTimestamp(commands.handle(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, *pool,
                                   item + 1);
 }

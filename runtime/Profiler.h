@@ -16,8 +16,8 @@ public:
 
   Profiler(const Device &device, const format::Variant &variant, const Plan &plan);
 
-  void recordStart(const Commands &commands) const;
-  void recordEndOf(const Commands &commands, uint32_t item) const;
+  void recordStart(const Recorder &commands) const;
+  void recordEndOf(const Recorder &commands, uint32_t item) const;
 
   /// Adds the submission that has just finished to the totals of the variant's dispatches.
   void addTo(std::span<vkpack_profile_desc> totals);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include "runtime/Commands.h"
-#include "runtime/Profiler.h"
 #include "runtime/SessionMemory.h"
 
 #include <optional>
@@ -34,17 +32,14 @@ public:
   [[nodiscard]] const format::MeasureStep *measure() const { return measureAfter; }
   [[nodiscard]] std::optional<uint32_t> nextStep() const { return stepAfter; }
 
-  /// If it profiles, adds to the totals of the variant's dispatches.
-  void runAndWait(std::span<vkpack_profile_desc> totals);
+  void submit() { commands.submit(); }
+  /// False if the time runs out. If it profiles, adds to the totals of the variant's dispatches.
+  bool wait(uint64_t timeoutNanoseconds, std::span<vkpack_profile_desc> totals);
 
 private:
   void recordInputs(const Sizes &sizes);
-  void recordWork(const Plan &plan);
-  void recordPiece(const Piece &piece) const;
   void recordOutputs(const Sizes &sizes);
   void recordCopy(const Buffer &from, const Buffer &to, uint64_t byteCount);
-  [[nodiscard]] VkDescriptorSet createSet(const Pipeline &pipeline,
-                                          std::span<const VkDescriptorBufferInfo> buffers) const;
 
   const Model &model;
   const SessionMemory &memory;
@@ -52,10 +47,10 @@ private:
   std::vector<int64_t> symbolsAfter;
   const format::MeasureStep *measureAfter;
   std::optional<uint32_t> stepAfter;
-  Owned<VkDescriptorPool> descriptorPool;
-  Commands commands;
-  uint64_t copied = 0;
+  Script script;
+  uint64_t copied;
   std::optional<Profiler> profiler;
+  Commands commands; ///< The last, since it waits for a run that still uses the others.
 };
 
 } // namespace vkpack

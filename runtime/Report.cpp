@@ -71,8 +71,8 @@ Report::Report(const Device &device, std::shared_ptr<const Metadata> pack, std::
          device.physical().name, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
   const uint32_t index = chooseVariant(*metadata, device.physical(), target);
   const format::Variant &variant = *metadata->root().variants()->Get(index);
-  const std::vector<Pipeline> pipelines =
-      createPipelines(device, variant, VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR);
+  const std::vector<Pipeline> pipelines = createPipelines(
+      device, variant, VK_NULL_HANDLE, VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR);
 
   for (uint32_t i = 0; i < pipelines.size(); ++i) {
     const auto executables = executablesOf(device, *pipelines[i].handle);

@@ -30,6 +30,7 @@ Session::Session(const Model &model, const vkpack_session_info &info)
     : model(model), metadata(model.metadata()), memory(model), sizes(metadata),
       profiles((info.flags & VKPACK_SESSION_PROFILE) != 0),
       dispatchProfiles(profiles ? model.variant().dispatches()->size() : 0), seed(info.seed),
+      inputShapes(declaredInputShapes(metadata)), outputShapes(openOutputShapes(metadata)),
       inputHasValue(metadata.inputs().size()), outputIsWanted(metadata.outputs().size(), true),
       outputWasWanted(outputIsWanted), stateCopies(metadata.states().size()),
       key{.symbols = std::vector<int64_t>(sizes.symbols().size()),
@@ -37,8 +38,6 @@ Session::Session(const Model &model, const vkpack_session_info &info)
           .outputIsStaged = std::vector<bool>(outputIsWanted.size())} {
   if (profiles)
     Profiler::checkSupport(model.device());
-  for (const vkpack_tensor_desc *input : metadata.inputs())
-    inputShapes.emplace_back(input->shape, input->shape + input->rank);
   resetStates();
   if (metadata.desc().symbol_count == 0)
     prepare();
@@ -76,6 +75,14 @@ void Session::setInputShape(size_t index, std::span<const int64_t> shape) {
   std::ranges::copy(shape, inputShapes[index].begin());
 }
 
+void Session::setOutputSize(size_t index, uint32_t width, uint32_t height) {
+  if (const auto &output = itemAt(metadata.outputs(), index, "output");
+      output.image == VKPACK_IMAGE_NONE)
+    fail(VKPACK_INVALID_ARGUMENT, "output \"{}\" is not an image", output.name);
+  outputShapes[index][0] = height;
+  outputShapes[index][1] = width;
+}
+
 void Session::setOutputWanted(size_t index, bool wanted) {
   itemAt(metadata.outputs(), index, "output");
   outputIsWanted[index] = wanted;
@@ -87,7 +94,7 @@ void Session::prepare() {
     if (metadata.inputs()[i]->state == VKPACK_NONE && !isKnown(inputShapes[i]))
       fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has not been given a shape",
            metadata.inputs()[i]->name);
-  sizes.bindShapes(inputShapes);
+  sizes.bindShapes(inputShapes, outputShapes);
   select(std::nullopt);
   progress = Progress::Prepared;
 }
@@ -111,7 +118,8 @@ void Session::updateKey() {
     key.stateIsZeroed[i] = !inputHasValue[input] && sizes.input(input).byte_count != 0;
   }
   for (size_t i = 0; i < key.outputIsStaged.size(); ++i)
-    key.outputIsStaged[i] = outputIsWanted[i] && memory.output(i).staging();
+    key.outputIsStaged[i] =
+        outputIsWanted[i] && (memory.output(i).staging() || memory.outputImage(i));
 }
 
 void Session::record() {
@@ -129,13 +137,46 @@ void Session::record() {
   ++counters.recording_count;
 }
 
-void Session::run() {
+void Session::start() {
   progress = Progress::None;
   for (size_t i = 0; i < inputHasValue.size(); ++i)
     if (metadata.inputs()[i]->state == VKPACK_NONE && !inputHasValue[i])
       fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has not been set", metadata.inputs()[i]->name);
   prepare();
-  submitAll();
+  progress = Progress::None;
+  memory.writeSeed(seed, runCount);
+  std::ranges::fill(dispatchProfiles, vkpack_profile_desc{});
+  counters.device_copied_bytes = counters.submission_count = 0;
+  recordings.front().submit();
+  progress = Progress::Running;
+}
+
+bool Session::wait(uint64_t timeoutNanoseconds) {
+  if (!isRunning())
+    fail(VKPACK_INVALID_ARGUMENT, "the session has no run to wait for");
+  progress = Progress::None;
+  while (recordings.front().wait(timeoutNanoseconds, dispatchProfiles)) {
+    const Recording &recording = recordings.front();
+    counters.device_copied_bytes += recording.copiedBytes();
+    ++counters.submission_count;
+    if (!recording.nextStep()) {
+      finish();
+      return true;
+    }
+    if (recording.measure() != nullptr)
+      readBack(*recording.measure());
+    select(recording.nextStep());
+    recordings.front().submit();
+  }
+  progress = Progress::Running;
+  return false;
+}
+
+void Session::finish() {
+  if (const TensorBuffer *counts = memory.counts()) {
+    counts->hostSide().invalidate();
+    sizes.completeCounts({counts->hostSide().data(), format::kCountsBytes});
+  }
   for (const vkpack_state_desc *state : metadata.states()) {
     const vkpack_tensor_desc &output = sizes.output(state->output);
     std::copy_n(output.shape, output.rank, inputShapes[state->input].begin());
@@ -149,24 +190,6 @@ void Session::run() {
   counters.device_copied_bytes += memory.takeMovedBytes();
   ++runCount;
   progress = Progress::Ran;
-}
-
-void Session::submitAll() {
-  progress = Progress::None;
-  memory.writeSeed(seed, runCount);
-  std::ranges::fill(dispatchProfiles, vkpack_profile_desc{});
-  counters.device_copied_bytes = counters.submission_count = 0;
-  while (true) {
-    Recording &recording = recordings.front();
-    recording.runAndWait(dispatchProfiles);
-    counters.device_copied_bytes += recording.copiedBytes();
-    ++counters.submission_count;
-    if (!recording.nextStep())
-      return;
-    if (recording.measure() != nullptr)
-      readBack(*recording.measure());
-    select(recording.nextStep());
-  }
 }
 
 void Session::readBack(const format::MeasureStep &step) {

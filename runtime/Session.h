@@ -23,9 +23,13 @@ public:
 
   void setInput(const vkpack_tensor_info &value);
   void setInputShape(size_t index, std::span<const int64_t> shape);
+  void setOutputSize(size_t index, uint32_t width, uint32_t height);
   void setOutputWanted(size_t index, bool wanted);
   void prepare();
-  void run();
+  void start();
+  /// False if the run goes on.
+  bool wait(uint64_t timeoutNanoseconds);
+  [[nodiscard]] bool isRunning() const { return progress == Progress::Running; }
   [[nodiscard]] const vkpack_tensor_desc &outputDesc(size_t index) const;
   [[nodiscard]] const void *outputData(size_t index) const;
 
@@ -37,8 +41,8 @@ public:
   [[nodiscard]] const vkpack_profile_desc &profile(size_t index) const;
 
 private:
-  /// How far the latest call of prepare() or run() came.
-  enum class Progress : uint8_t { None, Prepared, Ran };
+  /// How far the latest call of prepare() or start() came.
+  enum class Progress : uint8_t { None, Prepared, Running, Ran };
 
   [[nodiscard]] const vkpack_tensor_desc &plainInput(size_t index) const;
   void resetState(const vkpack_state_desc &state);
@@ -46,7 +50,7 @@ private:
   void select(std::optional<uint32_t> resumesAt);
   void updateKey();
   void record();
-  void submitAll();
+  void finish();
   void readBack(const format::MeasureStep &step);
   void checkHasRun() const;
 
@@ -61,6 +65,7 @@ private:
 
   /// Of the inputs, states included. A size that is not known yet is VKPACK_SYMBOLIC.
   std::vector<Shape> inputShapes;
+  std::vector<Shape> outputShapes; ///< Only the sizes of images are ever known.
   std::vector<bool> inputHasValue; ///< A state that has none is zeros.
   std::vector<bool> outputIsWanted;
   std::vector<bool> outputWasWanted; ///< In the latest run.

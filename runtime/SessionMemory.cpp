@@ -3,7 +3,6 @@
 #include "runtime/Tensor.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 namespace vkpack {
@@ -11,15 +10,10 @@ namespace {
 
 using Role = TensorBuffer::Role;
 
-/// What a kernel may read through an empty binding.
-constexpr uint64_t kEmptyWindowBytes = 256;
-
-using SeedWords = std::array<uint64_t, 2>;
-
 Role roleOf(format::CarriedKind kind) {
   if (kind == format::CarriedKind::Plain)
     return Role::Carried;
-  return kind == format::CarriedKind::Measured ? Role::Output : Role::Input;
+  return kind == format::CarriedKind::Seed ? Role::Input : Role::Output;
 }
 
 } // namespace
@@ -27,7 +21,9 @@ Role roleOf(format::CarriedKind kind) {
 SessionMemory::SessionMemory(const Model &model)
     : model(model), arena(model.device(), model.variant().arena_blocks()->size(),
                           model.desc().variant->max_arena_bytes),
-      placeholder(model.device(), 2 * kEmptyWindowBytes, MemoryUse::Device, "empty tensors") {
+      inputImages(model.metadata().inputs().size()),
+      outputImages(model.metadata().outputs().size()),
+      placeholder(Regions::makePlaceholder(model.device())) {
   const Device &device = model.device();
   const Metadata &metadata = model.metadata();
   for (const vkpack_tensor_desc *output : metadata.outputs())
@@ -51,11 +47,10 @@ SessionMemory::SessionMemory(const Model &model)
   for (uint32_t i = 0; i < countOf(carried); ++i)
     tensors.emplace_back(device, roleOf(carried->Get(i)->kind()), "between two steps",
                          boundOf(carried->Get(i)->max_bytes()));
-  for (uint32_t i = 0; i < countOf(carried); ++i)
-    if (carried->Get(i)->kind() == format::CarriedKind::Seed)
-      seedBuffer = &tensors[firstCarried + i];
-  if (seedBuffer != nullptr)
-    reserve(*seedBuffer, sizeof(SeedWords));
+  if (const auto index = findCarried(model.variant(), format::CarriedKind::Seed))
+    reserve(*(seedBuffer = &tensors[firstCarried + *index]), sizeof(SeedWords));
+  if (const auto index = findCarried(model.variant(), format::CarriedKind::Counts))
+    reserve(*(countsBuffer = &tensors[firstCarried + *index]), format::kCountsBytes);
 }
 
 void SessionMemory::writeSeed(uint64_t seed, uint64_t runCount) const {
@@ -78,6 +73,14 @@ void SessionMemory::reserve(TensorBuffer &tensor, uint64_t byteCount, uint64_t k
   movedBytes += keptBytes;
 }
 
+void SessionMemory::fit(Image &image, const vkpack_tensor_desc &tensor, bool isOutput) {
+  if (tensor.image == VKPACK_IMAGE_NONE || (image && image.fits(tensor)))
+    return;
+  ++replacements;
+  image = {};
+  image = Image(model.device(), tensor, isOutput);
+}
+
 void SessionMemory::reserveInput(size_t index, uint64_t byteCount) {
   reserve(tensors[inputBuffers[index]], byteCount);
 }
@@ -93,10 +96,14 @@ void SessionMemory::reservePlan(const Sizes &sizes, const Plan &plan,
             resumes || inputHasValue[state->input()] ? storedBytes(before) : 0,
             static_cast<uint64_t>(std::max<int64_t>(capacity, 0)));
   }
-  for (size_t i = 0; i < inputBuffers.size(); ++i)
+  for (size_t i = 0; i < inputImages.size(); ++i) {
+    fit(inputImages[i], sizes.input(i), false);
     reserveInput(i, sizes.input(i).byte_count);
-  for (size_t i = 0; i < model.metadata().outputs().size(); ++i)
-    reserve(tensors[i], sizes.output(i).byte_count);
+  }
+  for (size_t i = 0; i < outputImages.size(); ++i) {
+    fit(outputImages[i], sizes.output(i), true);
+    reserve(tensors[i], sizes.outputCapacity(i));
+  }
   for (size_t i = 0; i < plan.extents.carried.size(); ++i) {
     TensorBuffer &tensor = tensors[firstCarried + i];
     reserve(tensor, plan.extents.carried[i], resumes ? tensor.onDevice().size() : 0);
@@ -116,24 +123,20 @@ void SessionMemory::measure(vkpack_statistics_desc &statistics) const {
   }
 }
 
-Window SessionMemory::window(const Place &place, format::Access access) const {
-  // Readers and writers get different halves, or the validation layer would see a hazard.
-  if (place.byteCount == 0)
-    return placeholder.window(access == format::Access::Read ? 0 : kEmptyWindowBytes,
-                              kEmptyWindowBytes);
-  switch (place.space) {
-  case format::Space::Weights:
-    return model.weights(place.index).window(place.byteOffset, place.byteCount);
-  case format::Space::Input:
-    return input(place.index).onDevice().window(place.byteOffset, place.byteCount);
-  case format::Space::Output:
-    return output(place.index).onDevice().window(place.byteOffset, place.byteCount);
-  case format::Space::Carried:
-    return carried(place.index).onDevice().window(place.byteOffset, place.byteCount);
-  case format::Space::Arena:
-    break;
-  }
-  return arena.block(place.index).window(place.byteOffset, place.byteCount);
+Regions SessionMemory::regions() const {
+  Regions all{.placeholder = placeholder.region()};
+  const auto regionOf = [](const Image &image, const TensorBuffer &tensor) {
+    return image ? image.region() : tensor.onDevice().region();
+  };
+  for (uint32_t i = 0; i < model.variant().arena_blocks()->size(); ++i)
+    all.arena.push_back(arena.block(i).region());
+  for (size_t i = 0; i < inputImages.size(); ++i)
+    all.inputs.push_back(regionOf(inputImages[i], input(i)));
+  for (size_t i = 0; i < outputImages.size(); ++i)
+    all.outputs.push_back(regionOf(outputImages[i], output(i)));
+  for (size_t i = firstCarried; i < tensors.size(); ++i)
+    all.carried.push_back(tensors[i].onDevice().region());
+  return all;
 }
 
 } // namespace vkpack

@@ -1,15 +1,15 @@
 #pragma once
 
 #include "runtime/Arena.h"
-#include "runtime/Model.h"
-#include "runtime/Plan.h"
+#include "runtime/Image.h"
+#include "runtime/Script.h"
 #include "runtime/TensorBuffer.h"
 
 #include <vector>
 
 namespace vkpack {
 
-/// All the buffers of a session. They grow, and never shrink.
+/// All the buffers of a session. They grow, and never shrink. Images have exact sizes.
 class SessionMemory {
 public:
   explicit SessionMemory(const Model &model);
@@ -39,19 +39,27 @@ public:
   }
   /// Null if the model draws no random numbers.
   [[nodiscard]] const TensorBuffer *seed() const { return seedBuffer; }
-  [[nodiscard]] Window window(const Place &place, format::Access access) const;
+  /// Null if it has no counts.
+  [[nodiscard]] const TensorBuffer *counts() const { return countsBuffer; }
+  /// Empty for a tensor that is not an image.
+  [[nodiscard]] const Image &inputImage(size_t index) const { return inputImages[index]; }
+  [[nodiscard]] const Image &outputImage(size_t index) const { return outputImages[index]; }
+  [[nodiscard]] Regions regions() const;
 
 private:
   void reserve(TensorBuffer &tensor, uint64_t byteCount, uint64_t keptBytes = 0,
                uint64_t hopedBytes = 0);
+  void fit(Image &image, const vkpack_tensor_desc &tensor, bool isOutput);
 
   const Model &model;
   Arena arena;
   std::vector<TensorBuffer> tensors; ///< The outputs, the inputs, and then those that are carried.
   std::vector<size_t> inputBuffers;  ///< Indices into `tensors`.
-  Buffer placeholder;                ///< Stands in for empty windows, which Vulkan cannot bind.
+  std::vector<Image> inputImages, outputImages;
+  Buffer placeholder;
   size_t firstCarried = 0;
   TensorBuffer *seedBuffer = nullptr;
+  TensorBuffer *countsBuffer = nullptr;
   uint64_t replacements = 0;
   uint64_t movedBytes = 0;
 };

@@ -4,21 +4,37 @@
 #include "runtime/Tensor.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace vkpack {
-namespace {
 
-std::string axisText(const vkpack_tensor_desc &input, size_t axis) {
-  return std::format("axis {} of {}input \"{}\"", axis, input.state != VKPACK_NONE ? "state " : "",
-                     input.name);
+std::vector<Shape> declaredInputShapes(const Metadata &metadata) {
+  std::vector<Shape> shapes;
+  for (const vkpack_tensor_desc *input : metadata.inputs())
+    shapes.emplace_back(input->shape, input->shape + input->rank);
+  return shapes;
 }
 
-} // namespace
+std::vector<Shape> openOutputShapes(const Metadata &metadata) {
+  std::vector<Shape> shapes;
+  for (const vkpack_tensor_desc *output : metadata.outputs())
+    shapes.emplace_back(output->rank, int64_t{VKPACK_SYMBOLIC});
+  return shapes;
+}
+
+std::string Sizes::Source::text() const {
+  if (tensor->image != VKPACK_IMAGE_NONE)
+    return formatted("the {} of {} \"{}\"", axis == 0 ? "height" : "width", role, tensor->name);
+  return formatted("axis {} of {}{} \"{}\"", axis, tensor->state != VKPACK_NONE ? "state " : "",
+                   role, tensor->name);
+}
 
 Sizes::Sizes(const Metadata &metadata)
     : metadata(metadata), symbolValues(countSymbols(root())), sources(symbolValues.size()),
       evaluatedSymbols(symbolValues),
-      isComputed(findUsesOfSymbolsFrom(*root().expressions(), metadata.desc().symbol_count)) {
+      isComputed(findUsesOfSymbolsFrom(*root().expressions(), metadata.desc().symbol_count)),
+      isCounted(findUsesOfSymbolsFrom(*root().expressions(),
+                                      symbolValues.size() - metadata.desc().count_count)) {
   expressionValues.evaluateRoot(*root().expressions(), symbolValues);
   for (const vkpack_tensor_desc *input : metadata.inputs())
     inputs.push_back({.shape = Shape(input->rank), .desc = *input});
@@ -26,13 +42,24 @@ Sizes::Sizes(const Metadata &metadata)
     outputs.push_back({.shape = Shape(output->rank), .desc = *output});
 }
 
-void Sizes::bindShapes(std::span<const Shape> inputShapes) {
-  takeSymbols(inputShapes);
+void Sizes::bindShapes(std::span<const Shape> inputShapes, std::span<const Shape> outputShapes) {
+  std::ranges::fill(sources, Source{});
+  for (size_t i = 0; i < metadata.desc().symbol_count; ++i)
+    symbolValues[i] = metadata.desc().symbols[i]->min;
+  takeSymbols(inputShapes, metadata.inputs(), "input");
+  takeSymbols(outputShapes, metadata.outputs(), "output");
+  for (const vkpack_tensor_desc *output : metadata.outputs())
+    if (output->image != VKPACK_IMAGE_NONE)
+      for (const int64_t symbol : std::span(output->shape_symbols, output->rank))
+        if (symbol != VKPACK_NONE && sources[symbol].tensor == nullptr)
+          fail(VKPACK_INVALID_ARGUMENT, "output image \"{}\" has not been given a size",
+               output->name);
   resetComputed();
   evaluate();
-  checkAxes(inputShapes);
+  checkAxes(inputShapes, metadata.inputs(), *root().inputs(), "input");
+  checkAxes(outputShapes, metadata.outputs(), *root().outputs(), "output");
   checkRules();
-  sizeTensors(false);
+  sizeTensors(Known::Given);
 }
 
 void Sizes::bindSymbols(std::span<const int64_t> given) {
@@ -44,7 +71,7 @@ void Sizes::bindSymbols(std::span<const int64_t> given) {
   resetComputed();
   evaluate();
   checkRules();
-  sizeTensors(false);
+  sizeTensors(Known::Given);
 }
 
 void Sizes::setComputed(uint32_t symbol, int64_t value) {
@@ -58,7 +85,28 @@ void Sizes::restore(std::span<const int64_t> symbols) {
 
 void Sizes::completeOutputs() {
   evaluate();
-  sizeTensors(true);
+  sizeTensors(Known::Computed);
+}
+
+void Sizes::completeCounts(std::span<const std::byte> counts) {
+  const size_t countCount = metadata.desc().count_count, first = symbolValues.size() - countCount;
+  for (size_t i = 0; i < countCount; ++i) {
+    int32_t value = 0;
+    std::memcpy(&value, &counts[i * sizeof value], sizeof value);
+    setComputed(static_cast<uint32_t>(first + i), value);
+  }
+  evaluate();
+  sizeTensors(Known::Counted);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    if (output(i).byte_count > outputCapacity(i))
+      fail(VKPACK_BAD_PACK, "output \"{}\" is larger than the pack allows for", output(i).name);
+}
+
+uint64_t Sizes::outputCapacity(size_t index) const {
+  for (const uint32_t size : *root().outputs()->Get(static_cast<uint32_t>(index))->shape())
+    if (isCounted[size])
+      return static_cast<uint64_t>(std::max<int64_t>(output(index).max_bytes, 0));
+  return output(index).byte_count;
 }
 
 void Sizes::resetComputed() {
@@ -77,18 +125,14 @@ const vkpack_tensor_desc &Sizes::find(const vkpack_tensor_desc &declared) const 
   fail(VKPACK_INVALID_ARGUMENT, "the tensor's description is not one of this pack's");
 }
 
-void Sizes::takeSymbols(std::span<const Shape> inputShapes) {
-  std::ranges::fill(sources, Source{});
-  for (size_t i = 0; i < metadata.desc().symbol_count; ++i)
-    symbolValues[i] = metadata.desc().symbols[i]->min;
-  for (size_t i = 0; i < inputShapes.size(); ++i) {
-    const vkpack_tensor_desc *declared = metadata.inputs()[i];
-    for (size_t axis = 0; axis < declared->rank; ++axis) {
-      const int64_t symbol = declared->shape_symbols[axis];
-      if (symbol != VKPACK_NONE && inputShapes[i][axis] != VKPACK_SYMBOLIC &&
-          sources[symbol].input == nullptr) {
-        symbolValues[symbol] = inputShapes[i][axis];
-        sources[symbol] = {.input = declared, .axis = axis};
+void Sizes::takeSymbols(std::span<const Shape> shapes, Descs descs, const char *role) {
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    for (size_t axis = 0; axis < descs[i]->rank; ++axis) {
+      const int64_t symbol = descs[i]->shape_symbols[axis];
+      if (symbol != VKPACK_NONE && shapes[i][axis] != VKPACK_SYMBOLIC &&
+          sources[symbol].tensor == nullptr) {
+        symbolValues[symbol] = shapes[i][axis];
+        sources[symbol] = {descs[i], axis, role};
       }
     }
   }
@@ -101,15 +145,15 @@ void Sizes::evaluate() {
   evaluatedSymbols = symbolValues;
 }
 
-void Sizes::checkAxes(std::span<const Shape> inputShapes) const {
-  for (uint32_t i = 0; i < inputShapes.size(); ++i) {
-    const vkpack_tensor_desc &declared = *metadata.inputs()[i];
-    for (uint32_t axis = 0; axis < declared.rank; ++axis) {
-      const int64_t size = inputShapes[i][axis];
-      const uint32_t expression = root().inputs()->Get(i)->shape()->Get(axis);
+void Sizes::checkAxes(std::span<const Shape> shapes, Descs descs, const Tensors &tensors,
+                      const char *role) const {
+  for (uint32_t i = 0; i < shapes.size(); ++i) {
+    for (uint32_t axis = 0; axis < descs[i]->rank; ++axis) {
+      const int64_t size = shapes[i][axis];
+      const uint32_t expression = tensors[i]->shape()->Get(axis);
       if (size != VKPACK_SYMBOLIC && size != expressionValues[expression])
         fail(VKPACK_INVALID_ARGUMENT, "{} is {}, but must be {}, which is {}{}",
-             axisText(declared, axis), size, declared.shape_text[axis],
+             Source{descs[i], axis, role}.text(), size, descs[i]->shape_text[axis],
              expressionValues[expression], symbolsText(expression));
     }
   }
@@ -145,14 +189,15 @@ void Sizes::checkGuards(
            guard->rule()->c_str(), symbolsText(guard->holds()));
 }
 
-void Sizes::sizeTensors(bool isComplete) {
+void Sizes::sizeTensors(Known known) {
   const auto sizeAll = [&](std::vector<BoundTensor> &tensors, const auto &declared) {
     for (uint32_t i = 0; i < tensors.size(); ++i) {
       auto &[shape, desc] = tensors[i];
       bool isKnown = true;
       for (uint32_t axis = 0; axis < shape.size(); ++axis) {
         const uint32_t size = declared[i]->shape()->Get(axis);
-        const bool isOpen = !isComplete && isComputed[size];
+        const bool isOpen = (known < Known::Computed && isComputed[size]) ||
+                            (known < Known::Counted && isCounted[size]);
         shape[axis] = isOpen ? int64_t{VKPACK_SYMBOLIC} : expressionValues[size];
         isKnown = isKnown && !isOpen;
       }
@@ -167,9 +212,9 @@ void Sizes::sizeTensors(bool isComplete) {
 /// As `batch = 2 (axis 0 of input "x")`.
 std::string Sizes::symbolText(uint32_t symbol) const {
   std::string text =
-      std::format("{} = {}", symbolAt(root(), symbol).name()->c_str(), symbolValues[symbol]);
-  if (const Source &source = sources[symbol]; source.input != nullptr)
-    text += std::format(" ({})", axisText(*source.input, source.axis));
+      formatted("{} = {}", symbolAt(root(), symbol).name()->c_str(), symbolValues[symbol]);
+  if (const Source &source = sources[symbol]; source.tensor != nullptr)
+    text += formatted(" ({})", source.text());
   return text;
 }
 

@@ -45,14 +45,14 @@ std::string tensorTypeText(vkpack_type type, std::span<const int64_t> shape) {
   std::string sizes;
   for (const int64_t size : shape)
     appendItem(sizes, std::to_string(size));
-  return std::format("{}[{}]", factsOf(type).name, sizes);
+  return formatted("{}[{}]", factsOf(type).name, sizes);
 }
 
 std::string declaredTypeText(const vkpack_tensor_desc &tensor) {
   std::string sizes;
   for (const char *size : std::span(tensor.shape_text, tensor.rank))
     appendItem(sizes, size);
-  return std::format("{}[{}]", factsOf(tensor.type).name, sizes);
+  return formatted("{}[{}]", factsOf(tensor.type).name, sizes);
 }
 
 size_t byteCountOf(const vkpack_tensor_desc &tensor, std::span<const int64_t> shape,
@@ -77,7 +77,7 @@ void checkShape(const vkpack_tensor_desc &input, std::span<const int64_t> shape)
     refuse("");
   for (size_t axis = 0; axis < shape.size(); ++axis)
     if (input.shape[axis] != VKPACK_SYMBOLIC && shape[axis] != input.shape[axis])
-      refuse(std::format(": axis {} must be {}", axis, input.shape[axis]));
+      refuse(formatted(": axis {} must be {}", axis, input.shape[axis]));
   byteCountOf(input, shape, VKPACK_INVALID_ARGUMENT);
 }
 

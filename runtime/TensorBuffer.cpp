@@ -26,7 +26,7 @@ const char *roleText(TensorBuffer::Role role) {
 } // namespace
 
 TensorBuffer::TensorBuffer(const Device &device, Role role, const char *name, int64_t maxBytes)
-    : device(device), role(role), purpose(std::format("{} \"{}\"", roleText(role), name)),
+    : device(device), role(role), purpose(formatted("{} \"{}\"", roleText(role), name)),
       maxCapacity(device.physical().maxBufferBytes) {
   if (maxBytes != VKPACK_UNBOUNDED)
     maxCapacity = std::min(maxCapacity, bufferBytes(static_cast<uint64_t>(maxBytes)));
@@ -75,7 +75,7 @@ void TensorBuffer::allocate(uint64_t byteCount, uint64_t keptBytes) {
                  purpose.c_str());
   }
   if (keptBytes != 0)
-    copyOnDevice(device, local, newLocal, {.size = keptBytes});
+    copyOnDevice(device, local.region(), newLocal.region(), keptBytes);
   local = std::move(newLocal);
   twin = std::move(newTwin);
 }

@@ -12,14 +12,16 @@ constexpr uint64_t kStagingBytes = uint64_t{8} << 20;
 } // namespace
 
 void upload(const Device &device, const Buffer &to, uint64_t byteCount, const ChunkVisitor &fill) {
-  const Buffer staging(device, std::min(byteCount, kStagingBytes), MemoryUse::StagedUpload,
-                       "staging an upload");
+  const Buffer staging(device, to.data() != nullptr ? 0 : std::min(byteCount, kStagingBytes),
+                       MemoryUse::StagedUpload, "staging an upload");
   for (uint64_t offset = 0; offset < byteCount; offset += kStagingBytes) {
     const uint64_t chunkBytes = std::min(byteCount - offset, kStagingBytes);
-    fill(offset, {staging.data(), static_cast<size_t>(chunkBytes)});
+    fill(offset, {staging ? staging.data() : to.data() + offset, static_cast<size_t>(chunkBytes)});
     staging.flush();
-    copyOnDevice(device, staging, to, {.dstOffset = offset, .size = chunkBytes});
+    if (staging)
+      copyOnDevice(device, staging.region(), to.region().part(offset, chunkBytes), chunkBytes);
   }
+  to.flush();
 }
 
 void download(const Device &device, const Buffer &from, uint64_t byteCount,
@@ -28,20 +30,20 @@ void download(const Device &device, const Buffer &from, uint64_t byteCount,
                        "staging a download");
   for (uint64_t offset = 0; offset < byteCount; offset += kStagingBytes) {
     const uint64_t chunkBytes = std::min(byteCount - offset, kStagingBytes);
-    copyOnDevice(device, from, staging, {.srcOffset = offset, .size = chunkBytes});
+    copyOnDevice(device, from.region().part(offset, chunkBytes), staging.region(), chunkBytes);
     staging.invalidate();
     take(offset, {staging.data(), static_cast<size_t>(chunkBytes)});
   }
 }
 
-void copyOnDevice(const Device &device, const Buffer &from, const Buffer &to,
-                  const VkBufferCopy &region) {
-  const Commands commands(device);
+void copyOnDevice(const Device &device, const Region &from, const Region &to, uint64_t byteCount) {
+  Commands commands(device);
   commands.barrier(kKernels | kCopies, kCopies);
-  commands.copy(from, to, region);
+  commands.copy(from, to, byteCount);
   commands.barrier(kCopies, kKernels | kHostReads);
   commands.finishRecording();
-  commands.runAndWait();
+  commands.submit();
+  commands.wait();
 }
 
 } // namespace vkpack

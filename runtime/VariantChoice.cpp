@@ -23,7 +23,7 @@ Demands demandsOf(const format::Root &pack, const format::Variant &variant) {
   Demands most;
   const auto raise = [](uint64_t &maximum, uint64_t value) { maximum = std::max(maximum, value); };
   for (const format::Kernel *kernel : *variant.kernels()) {
-    raise(most.descriptors, countParameters(*kernel, format::Reach::Descriptor));
+    raise(most.descriptors, countParameters(*kernel, format::Reach::Storage));
     raise(most.addresses, countParameters(*kernel, format::Reach::Address));
     raise(most.pushBytes, pushConstantBytes(*kernel));
     most.usesMatrices = most.usesMatrices || kernel->uses_matrices();
@@ -50,7 +50,6 @@ std::string whyNoPlan(const Metadata &pack, const format::Variant &variant,
   }
 }
 
-/// The features that the variant names, and those that the runtime itself uses to run it.
 FeatureSet featuresOf(const format::Variant &variant, const Demands &demands) {
   FeatureSet features;
   for (const flatbuffers::String *name : *variant.features())
@@ -72,14 +71,14 @@ std::string matrixNeedText(const format::Variant &variant, const PhysicalDevice 
   std::string wanted;
   for (const format::MatrixShape *shape : *variant.matrix_shapes())
     appendItem(wanted,
-               std::format("{}x{}x{} in subgroups of {}", shape->rows(), shape->columns(),
-                           shape->depth(), shape->subgroup_size()),
+               formatted("{}x{}x{} in subgroups of {}", shape->rows(), shape->columns(),
+                         shape->depth(), shape->subgroup_size()),
                " or ");
   std::string offered;
   for (const MatrixSides &sides : device.matrices)
-    appendItem(offered, std::format("{}x{}x{}", sides.rows, sides.columns, sides.depth));
-  return std::format("float16 matrices of {} (it has {})", wanted,
-                     offered.empty() ? "none" : offered);
+    appendItem(offered, formatted("{}x{}x{}", sides.rows, sides.columns, sides.depth));
+  return formatted("float16 matrices of {} (it has {})", wanted,
+                   offered.empty() ? "none" : offered);
 }
 
 /// Lists what the variant needs and the device lacks. Empty if it can run.
@@ -87,8 +86,8 @@ std::string unmetNeeds(const format::Root &pack, const format::Variant &variant,
                        const PhysicalDevice &device) {
   std::string needs;
   if (variant.api_version() > std::min(device.apiVersion, kApiVersion))
-    appendItem(needs, std::format("Vulkan {}.{}", VK_API_VERSION_MAJOR(variant.api_version()),
-                                  VK_API_VERSION_MINOR(variant.api_version())));
+    appendItem(needs, formatted("Vulkan {}.{}", VK_API_VERSION_MAJOR(variant.api_version()),
+                                VK_API_VERSION_MINOR(variant.api_version())));
 
   const Demands demands = demandsOf(pack, variant);
   for (const std::string &name : featuresOf(variant, demands))
@@ -97,14 +96,14 @@ std::string unmetNeeds(const format::Root &pack, const format::Variant &variant,
 
   const uint32_t size = variant.subgroup_size();
   if (size != 0 && !canRequireSubgroups(size, device))
-    appendItem(needs, std::format("subgroups of {}", size));
+    appendItem(needs, formatted("subgroups of {}", size));
   const format::MatrixShape *shape = chooseMatrixShape(variant, device);
   if (demands.usesMatrices && shape == nullptr)
     appendItem(needs, matrixNeedText(variant, device));
 
   const auto checkLimit = [&](const char *name, uint64_t demand, uint64_t limit) {
     if (demand > limit)
-      appendItem(needs, std::format("a {} of {} (it has {})", name, demand, limit));
+      appendItem(needs, formatted("a {} of {} (it has {})", name, demand, limit));
   };
   const VkPhysicalDeviceLimits &limits = device.limits;
   checkLimit("maxPerStageDescriptorStorageBuffers", demands.descriptors,
@@ -131,6 +130,10 @@ bool isTunedFor(const format::Variant &variant, const PhysicalDevice &device) {
 
 } // namespace
 
+FeatureSet neededFeatures(const format::Root &pack, const format::Variant &variant) {
+  return featuresOf(variant, demandsOf(pack, variant));
+}
+
 const format::MatrixShape *chooseMatrixShape(const format::Variant &variant,
                                              const PhysicalDevice &device) {
   for (uint32_t i = 0; i < countOf(variant.matrix_shapes()); ++i) {
@@ -156,9 +159,9 @@ uint32_t chooseVariant(const Metadata &pack, const PhysicalDevice &device,
     if (!target.empty() && name != target)
       continue;
     if (const std::string needs = unmetNeeds(pack.root(), variant, device); !needs.empty())
-      appendItem(refusals, std::format("variant \"{}\" needs {}", name, needs), "; ");
+      appendItem(refusals, formatted("variant \"{}\" needs {}", name, needs), "; ");
     else if (const std::string reason = whyNoPlan(pack, variant, device); !reason.empty())
-      appendItem(refusals, std::format("in variant \"{}\", {}", name, reason), "; ");
+      appendItem(refusals, formatted("in variant \"{}\", {}", name, reason), "; ");
     else if (isTunedFor(variant, device))
       return i;
     else if (!untuned)

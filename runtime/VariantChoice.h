@@ -11,6 +11,9 @@ namespace vkpack {
 /// The error says what the device lacks for each candidate.
 uint32_t chooseVariant(const Metadata &pack, const PhysicalDevice &device, std::string_view target);
 
+/// The features that the variant names, and those that the runtime itself uses to run it.
+FeatureSet neededFeatures(const format::Root &pack, const format::Variant &variant);
+
 /// The first of the variant's matrix shapes that the device offers, or null.
 const format::MatrixShape *chooseMatrixShape(const format::Variant &variant,
                                              const PhysicalDevice &device);

@@ -18,10 +18,15 @@ PFN_vkVoidFunction required(PFN_vkVoidFunction function, const char *name) {
 
 #define VKPACK_LOAD(name) name = reinterpret_cast<PFN_##name>(find(#name));
 #define VKPACK_LOAD_OPTIONAL(owner, name) name = reinterpret_cast<PFN_##name>(lookUp(owner, #name));
-void InstanceFunctions::load(PFN_vkGetInstanceProcAddr lookUp, VkInstance instance) {
+void InstanceFunctions::load(PFN_vkGetInstanceProcAddr lookUp, VkInstance instance,
+                             bool hasLabels) {
   const auto find = [&](const char *name) { return required(lookUp(instance, name), name); };
   VKPACK_INSTANCE_FUNCTIONS(VKPACK_LOAD)
   VKPACK_LOAD_OPTIONAL(instance, vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)
+  if (hasLabels) {
+    VKPACK_LOAD(vkCmdBeginDebugUtilsLabelEXT)
+    VKPACK_LOAD(vkCmdEndDebugUtilsLabelEXT)
+  }
 }
 
 void DeviceFunctions::load(PFN_vkGetDeviceProcAddr lookUp, VkDevice device) {

@@ -25,14 +25,18 @@
   X(vkAllocateMemory)                                                                              \
   X(vkBeginCommandBuffer)                                                                          \
   X(vkBindBufferMemory)                                                                            \
+  X(vkBindImageMemory)                                                                             \
   X(vkCmdBindDescriptorSets)                                                                       \
   X(vkCmdBindPipeline)                                                                             \
   X(vkCmdCopyBuffer)                                                                               \
+  X(vkCmdCopyBufferToImage)                                                                        \
+  X(vkCmdCopyImageToBuffer)                                                                        \
   X(vkCmdDispatch)                                                                                 \
   X(vkCmdFillBuffer)                                                                               \
   X(vkCmdPipelineBarrier)                                                                          \
   X(vkCmdPushConstants)                                                                            \
   X(vkCmdResetQueryPool)                                                                           \
+  X(vkCmdUpdateBuffer)                                                                             \
   X(vkCmdWriteTimestamp)                                                                           \
   X(vkCreateBuffer)                                                                                \
   X(vkCreateCommandPool)                                                                           \
@@ -40,6 +44,9 @@
   X(vkCreateDescriptorPool)                                                                        \
   X(vkCreateDescriptorSetLayout)                                                                   \
   X(vkCreateFence)                                                                                 \
+  X(vkCreateImage)                                                                                 \
+  X(vkCreateImageView)                                                                             \
+  X(vkCreatePipelineCache)                                                                         \
   X(vkCreatePipelineLayout)                                                                        \
   X(vkCreateQueryPool)                                                                             \
   X(vkCreateShaderModule)                                                                          \
@@ -48,7 +55,10 @@
   X(vkDestroyDescriptorPool)                                                                       \
   X(vkDestroyDescriptorSetLayout)                                                                  \
   X(vkDestroyFence)                                                                                \
+  X(vkDestroyImage)                                                                                \
+  X(vkDestroyImageView)                                                                            \
   X(vkDestroyPipeline)                                                                             \
+  X(vkDestroyPipelineCache)                                                                        \
   X(vkDestroyPipelineLayout)                                                                       \
   X(vkDestroyQueryPool)                                                                            \
   X(vkDestroyShaderModule)                                                                         \
@@ -57,10 +67,13 @@
   X(vkFreeMemory)                                                                                  \
   X(vkGetBufferMemoryRequirements)                                                                 \
   X(vkGetDeviceQueue)                                                                              \
+  X(vkGetImageMemoryRequirements)                                                                  \
+  X(vkGetPipelineCacheData)                                                                        \
   X(vkGetQueryPoolResults)                                                                         \
   X(vkInvalidateMappedMemoryRanges)                                                                \
   X(vkMapMemory)                                                                                   \
   X(vkQueueSubmit)                                                                                 \
+  X(vkQueueWaitIdle)                                                                               \
   X(vkResetFences)                                                                                 \
   X(vkUpdateDescriptorSets)                                                                        \
   X(vkWaitForFences)
@@ -75,9 +88,12 @@ inline constexpr const char *kPortabilitySubset = "VK_KHR_portability_subset";
 
 #define VKPACK_DECLARE(name) PFN_##name name = nullptr;
 struct InstanceFunctions {
-  void load(PFN_vkGetInstanceProcAddr lookUp, VkInstance instance);
+  void load(PFN_vkGetInstanceProcAddr lookUp, VkInstance instance, bool hasLabels);
   VKPACK_INSTANCE_FUNCTIONS(VKPACK_DECLARE)
   VKPACK_DECLARE(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR) ///< May be null.
+  /// Null unless the instance has labels.
+  VKPACK_DECLARE(vkCmdBeginDebugUtilsLabelEXT)
+  VKPACK_DECLARE(vkCmdEndDebugUtilsLabelEXT)
 };
 
 struct DeviceFunctions {

@@ -8,10 +8,12 @@ namespace vkpack::format {
 
 /// The line ending shows a transfer that rewrote the file as text.
 inline constexpr std::array<char, 8> kMagic = {'V', 'K', 'P', 'A', 'C', 'K', '\r', '\n'};
-inline constexpr uint32_t kVersion = 2;
+inline constexpr uint32_t kVersion = 3;
 
 /// The largest minStorageBufferOffsetAlignment that Vulkan allows.
 inline constexpr uint64_t kBindingAlignment = 256;
+/// The size of a carried buffer of counts.
+inline constexpr uint64_t kCountsBytes = 256;
 /// The weights start on a page, so that they can be mapped.
 inline constexpr uint64_t kWeightsAlignment = 4096;
 

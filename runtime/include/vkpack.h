@@ -1,4 +1,5 @@
-/* libvkpack runs the packs that vkmlc compiles, on a Vulkan device.
+/* libvkpack runs the packs that vkmlc compiles, on a Vulkan device. vkpack_vulkan.h adds what an
+ * app with a VkDevice of its own needs, and vkpack.hpp is a C++ wrapper.
  *
  * Errors: a function that can fail returns a status. If that is not VKPACK_OK, its `out_` handle is
  *   NULL, nothing stays allocated, and vkpack_last_error() gives the cause. Each such function may
@@ -6,7 +7,8 @@
  *   device; other errors are listed with the function.
  * Ownership: what the caller creates it destroys, sessions before their model and models before
  *   their device. Destroying NULL does nothing; describing NULL gives NULL.
- * Threads: one thread at a time may use a session. All other handles may be shared freely.
+ * Threads: one thread at a time may use a session. All other handles may be shared freely. The
+ *   library has no global state but each thread's error text.
  * `_info` structures are the caller's, and are not kept. Zero one, then set struct_size to its
  *   sizeof. Fields are only appended, and zero is each one's default: the library reads missing
  *   fields as zero and refuses unknown nonzero ones. A NULL `info` is all defaults.
@@ -40,8 +42,11 @@ typedef enum vkpack_status {
   VKPACK_NO_DEVICE = 4,          /* No Vulkan loader, no driver, or no such device. */
   VKPACK_UNSUPPORTED_DEVICE = 5, /* The device lacks a version, a feature or a limit. */
   VKPACK_OUT_OF_MEMORY = 6,
-  VKPACK_DEVICE_ERROR = 7,  /* A Vulkan call failed. Destroy the device and what was made on it. */
-  VKPACK_INTERNAL_ERROR = 8 /* A fault of the library's own. */
+  VKPACK_DEVICE_ERROR = 7,   /* A Vulkan call failed. Destroy the device and what was made on it. */
+  VKPACK_INTERNAL_ERROR = 8, /* A fault of the library's own. */
+  VKPACK_NOT_READY = 9,      /* The run goes on: wait again. */
+  VKPACK_NEEDS_READBACK = 10, /* The run waits for the device midway, so it cannot be recorded. */
+  VKPACK_STATUS_MAX_ENUM = 0x7FFFFFFF
 } vkpack_status;
 
 /* The cause of this thread's latest failure, valid until its next one. Never NULL. */
@@ -93,6 +98,17 @@ enum {
   VKPACK_NONE = -1       /* In place of an index or an axis. */
 };
 
+/* For a tensor that was compiled with --image. Its shape is height, width and channels, and on the
+ * host it is pixels of this format, row by row from the top. An input is always VKPACK_IMAGE_RGBA8
+ * there. */
+typedef uint32_t vkpack_image_format;
+enum {
+  VKPACK_IMAGE_NONE = 0,
+  VKPACK_IMAGE_RGBA8 = 1,   /* VK_FORMAT_R8G8B8A8_UNORM */
+  VKPACK_IMAGE_RGBA16F = 2, /* VK_FORMAT_R16G16B16A16_SFLOAT */
+  VKPACK_IMAGE_R32F = 3     /* VK_FORMAT_R32_SFLOAT */
+};
+
 /* A pack gives the shape that the model declares, and a session gives the actual one. */
 typedef struct vkpack_tensor_desc {
   const char *name;
@@ -104,6 +120,7 @@ typedef struct vkpack_tensor_desc {
   const int64_t *shape_symbols;  /* For each axis, the symbol that is its size, or VKPACK_NONE. */
   int64_t max_bytes;             /* Within the symbols' ranges, or VKPACK_UNBOUNDED. */
   int64_t state;                 /* The state that it belongs to, or VKPACK_NONE. */
+  vkpack_image_format image;
 } vkpack_tensor_desc;
 
 /* The value of an input or of a state. */
@@ -124,7 +141,7 @@ typedef struct vkpack_pack vkpack_pack;
 /* Give either a path or bytes. */
 typedef struct vkpack_pack_info {
   size_t struct_size;
-  const char *path;  /* UTF-8. The file stays open, and must not change, while the pack lives. */
+  const char *path;  /* UTF-8. The file is mapped, and must not change while the pack lives. */
   const void *bytes; /* A whole file at any alignment. Borrowed until the pack is destroyed. */
   size_t byte_count;
 } vkpack_pack_info;
@@ -196,6 +213,10 @@ typedef struct vkpack_pack_desc {
   size_t variant_count;
   const vkpack_variant_desc *const *variants; /* The most specialised first. */
   uint64_t weight_bytes;
+  /* Sizes that the data decides and that stay on the device, such as the number of boxes that NMS
+   * keeps. An output whose shape has one lies at the start of max_bytes. */
+  size_t count_count;
+  const vkpack_symbol_desc *const *counts;
 } vkpack_pack_desc;
 
 /* Checks a pack's checksums and every index in it, and keeps all but its weights in memory. The
@@ -226,7 +247,8 @@ typedef enum vkpack_device_kind {
   VKPACK_DEVICE_INTEGRATED_GPU = 1,
   VKPACK_DEVICE_VIRTUAL_GPU = 2,
   VKPACK_DEVICE_CPU = 3,
-  VKPACK_DEVICE_OTHER = 4
+  VKPACK_DEVICE_OTHER = 4,
+  VKPACK_DEVICE_KIND_MAX_ENUM = 0x7FFFFFFF
 } vkpack_device_kind;
 
 enum {
@@ -280,11 +302,19 @@ typedef struct vkpack_model_info {
   /* A variant's target. If NULL, the first that the device supports and that is tuned for its
    * kind and vendor, or failing that the first that it supports. */
   const char *variant;
+  /* Compiled pipelines from an earlier load. Give either what vkpack_model_get_cache() gave, or a
+   * file (UTF-8), which the load then keeps up to date. A cache that is damaged, or is of another
+   * pack, variant or driver, is ignored, and so is a file that cannot be read or written. */
+  const void *cache;
+  size_t cache_bytes;
+  const char *cache_path;
 } vkpack_model_info;
 
 typedef struct vkpack_model_desc {
   const vkpack_pack_desc *pack;
   const vkpack_variant_desc *variant;
+  int used_cache;
+  uint32_t buffer_usage; /* The VkBufferUsageFlags that an app's buffers need in a frame. */
 } vkpack_model_desc;
 
 /* Uploads the weights and creates the pipelines, on several threads.
@@ -293,6 +323,12 @@ typedef struct vkpack_model_desc {
 VKPACK_API vkpack_status vkpack_model_load(vkpack_device *device, const vkpack_pack *pack,
                                            const vkpack_model_info *info, vkpack_model **out_model);
 VKPACK_API const vkpack_model_desc *vkpack_model_describe(const vkpack_model *model);
+
+/* Gives the model's compiled pipelines, for a later load.
+ * Ownership: the bytes are the model's. */
+VKPACK_API vkpack_status vkpack_model_get_cache(const vkpack_model *model, const void **out_cache,
+                                                size_t *out_byte_count);
+
 VKPACK_API void vkpack_model_destroy(vkpack_model *model);
 
 /* ---- Reports: what a driver's compiler makes of a variant's kernels ---- */
@@ -387,6 +423,10 @@ VKPACK_API vkpack_status vkpack_session_set_input(vkpack_session *session,
 VKPACK_API vkpack_status vkpack_session_set_input_shape(vkpack_session *session, size_t index,
                                                         size_t rank, const int64_t *shape);
 
+/* Gives its size to an output image that was compiled to be resized. */
+VKPACK_API vkpack_status vkpack_session_set_output_size(vkpack_session *session, size_t index,
+                                                        uint32_t width, uint32_t height);
+
 /* Says whether runs make an output readable, as they do at first. The model computes it either way,
  * but one that is not wanted is never copied to the host. */
 VKPACK_API vkpack_status vkpack_session_set_output_wanted(vkpack_session *session, size_t index,
@@ -401,6 +441,13 @@ VKPACK_API vkpack_status vkpack_session_prepare(vkpack_session *session);
 /* Prepares, runs the model and waits for it. Every input that is not a state must have been set.
  * A run that is refused leaves the states as they were. */
 VKPACK_API vkpack_status vkpack_session_run(vkpack_session *session);
+
+/* vkpack_session_run() in two halves, between which the session allows only vkpack_session_wait()
+ * and vkpack_session_destroy(), which waits too. A run with readbacks gets past them only while it
+ * is waited for, and the timeout holds for each. A timeout of 0 polls, and UINT64_MAX never ends.
+ * Errors: VKPACK_NOT_READY. */
+VKPACK_API vkpack_status vkpack_session_start(vkpack_session *session);
+VKPACK_API vkpack_status vkpack_session_wait(vkpack_session *session, uint64_t timeout_ns);
 
 /* Gives an output. Either `out_` may be NULL. `out_desc` needs a successful prepare or run.
  * `out_data` needs a successful run, and an output that was wanted in it and is not a state.

@@ -565,3 +565,19 @@ func.func @iota_uses_a_missing_coordinate() {
 
 // expected-error @+1 {{expected ','}}
 func.func private @guard_has_no_rule() attributes {nn.guards = [#nn.guard<N - 2>]}
+
+// -----
+
+func.func @transform_leaves_a_remainder(%x: !nn.tensor<[7], f32>) {
+  // expected-error @+1 {{its windows do not fill axis 0}}
+  %y = nn.transform %x [0] by [1.0, 1.0] rows 1 step 2 : !nn.tensor<[7], f32> -> !nn.tensor<[3], f32>
+  return
+}
+
+// -----
+
+func.func @transform_has_a_ragged_matrix(%x: !nn.tensor<[8], f32>) {
+  // expected-error @+1 {{a matrix of whole rows}}
+  %y = nn.transform %x [0] by [1.0, 1.0, 1.0] rows 2 step 2 : !nn.tensor<[8], f32> -> !nn.tensor<[8], f32>
+  return
+}

@@ -20,8 +20,8 @@ add_test_kernel(scale_by_address scale 1.3 -DBY_ADDRESS)
 add_test_kernel(truncate truncate 1.1)
 
 add_executable(vkpack-library-test
-  ChoiceTest.cpp Driver.cpp ExpressionsTest.cpp LaunchTest.cpp MatricesTest.cpp PackTest.cpp
-  ReportTest.cpp SessionTest.cpp ShapesTest.cpp StateTest.cpp StepsTest.cpp)
+  ChoiceTest.cpp Driver.cpp ExpressionsTest.cpp KernelCodeTest.cpp LaunchTest.cpp MatricesTest.cpp
+  PackTest.cpp ReportTest.cpp SessionTest.cpp ShapesTest.cpp StateTest.cpp StepsTest.cpp)
 target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-static)
 set_target_properties(vkpack-library-test PROPERTIES BUILD_RPATH "${VKPACK_LOADER_DIR}")
 

@@ -181,7 +181,7 @@ TEST(Pack, EachUnsoundFieldIsNamed) {
   expectBad("subgroup size 0", [](TestPack &p) { p.useMatrices({{8, 8, 8, 0}}); });
   expectBad("not SPIR-V", [](TestPack &p) { p.cpu().kernels[0]->code.clear(); });
   expectBad("unknown kind",
-            [](TestPack &p) { p.cpu().kernels[0]->parameters[0]->reach = Reach{2}; });
+            [](TestPack &p) { p.cpu().kernels[0]->parameters[0]->reach = Reach{9}; });
   expectBad("variant 1: dispatch 0: launch 0: it names kernel 1",
             [](TestPack &p) { p.firstLaunch().kernel = 1; });
   expectBad("2 bindings for 3", [](TestPack &p) { p.firstLaunch().bindings.pop_back(); });

@@ -63,7 +63,7 @@ TestPack::TestPack(uint64_t weightOffset) {
   addPlan();
 
   variant("portable");
-  kernel("add", addCode(), 2, Reach::Descriptor);
+  kernel("add", addCode(), 2, Reach::Storage);
   addPlan();
 }
 
@@ -82,8 +82,8 @@ MatrixPack::MatrixPack() {
   variant("portable");
   kernel("scale",
 #include "scale.inc"
-         , 1, Reach::Descriptor, kScaleConstants);
-  kernel("add", addCode(), 2, Reach::Descriptor);
+         , 1, Reach::Storage, kScaleConstants);
+  kernel("add", addCode(), 2, Reach::Storage);
 }
 
 void MatrixPack::allowAddresses() {
@@ -96,7 +96,7 @@ void MatrixPack::allowAddresses() {
 uint32_t MatrixPack::addTruncation() {
   kernel("truncate",
 #include "truncate.inc"
-         , 1, Reach::Descriptor);
+         , 1, Reach::Storage);
   return static_cast<uint32_t>(root.variants.back()->kernels.size() - 1);
 }
 

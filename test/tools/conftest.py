@@ -44,3 +44,15 @@ def exported():
         return folder / file
 
     return run
+
+
+@pytest.fixture(scope="module")
+def photographs():
+    folder = peers.install(Path(__file__).with_name("photographs.txt")) / "skimage/data"
+    names = "astronaut.png", "chelsea.png", "coffee.png", "motorcycle_left.png", "rocket.jpg"
+    return {Path(name).stem: folder / name for name in names}
+
+
+@pytest.fixture(scope="module")
+def resnet18(exported):
+    return exported(EXAMPLES / "photograph/export.py", "photograph", "resnet18.onnx")

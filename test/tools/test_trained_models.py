@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from PIL import Image, ImageOps
 
 from tools.bench.engine import ROOT, call
 
@@ -33,9 +34,9 @@ def compiled():
     """Makes of a model a function from its inputs to its outputs."""
     with tempfile.TemporaryDirectory() as folder:
 
-        def make(model):
-            pack = Path(folder, Path(model).stem)
-            call("vkmlc", model, "-o", pack)
+        def make(model, *flags):
+            pack = Path(folder, Path(model).stem + "".join(flags))
+            call("vkmlc", model, "-o", pack, *flags)
             count = len(onnx.load(model, load_external_data=False).graph.output)
             outputs = [Path(folder, f"out{i}.npy") for i in range(count)]
 
@@ -95,6 +96,18 @@ def test_a_detector_gives_the_same_scores_and_boxes(compiled, exports):
     model = exports / "detr.onnx"
     for got, want in zip(compiled(model)(pixels), oracle(model)(pixels), strict=True):
         assert distance(got, want) < 1e-4
+
+
+def test_fp16_gives_photographs_the_same_class(compiled, resnet18, photographs):
+    in_floats, in_halves = compiled(resnet18), compiled(resnet18, "--precision=fp16")
+    classes = set()
+    for path in photographs.values():
+        pixels = np.asarray(ImageOps.fit(Image.open(path).convert("RGB"), (224, 224))) / 255
+        pixels = np.float32((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225])
+        want, got = (run(pixels.transpose(2, 0, 1)[None])[0] for run in (in_floats, in_halves))
+        assert got.argmax() == want.argmax() and 0 < distance(got, want) < 1e-2
+        classes.add(got.argmax())
+    assert len(classes) == len(photographs)
 
 
 def log_mel(sound, rate):

@@ -102,7 +102,8 @@ std::optional<double> timeBinding(vkpack_session &session, const vkpack_pack &pa
 /// Uses a session of its own, so that its barriers do not slow the calls that are timed whole.
 std::vector<DispatchTime> profile(const vkpack_model &model, const std::vector<Input> &inputs,
                                   const Options &options) {
-  const auto &[pack, variant] = *vkpack_model_describe(&model);
+  const vkpack_pack_desc *pack = vkpack_model_describe(&model)->pack;
+  const vkpack_variant_desc *variant = vkpack_model_describe(&model)->variant;
   const Owned<vkpack_session> session = createSession(model, VKPACK_SESSION_PROFILE);
   setInputs(*session, inputs, inputsOf(*pack));
 

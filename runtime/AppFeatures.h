@@ -1,0 +1,32 @@
+// An app may state a feature in the structure of its Vulkan version or in one of its own.
+#pragma once
+
+#include "runtime/Features.h"
+
+#include <array>
+#include <list>
+
+namespace vkpack {
+
+/// Those of `offered` that a device made with `info` can use.
+FeatureSet enabledFeatures(const FeatureSet &offered, const VkDeviceCreateInfo &info);
+
+/// Adds features and extensions to an app's request for a device, which then points into this.
+class DeviceRequest {
+public:
+  void enable(const FeatureSet &features, const std::vector<const char *> &extensions,
+              VkDeviceCreateInfo &info);
+
+private:
+  /// Room for any feature structure but those of whole versions.
+  struct Structure {
+    VkBaseOutStructure head;
+    std::array<VkBool32, 4> members;
+  };
+
+  std::list<Structure> structures;
+  std::list<VkPhysicalDeviceFeatures> coreFeatures;
+  std::list<std::vector<const char *>> extensionLists;
+};
+
+} // namespace vkpack

@@ -1,0 +1,62 @@
+#include "runtime/PipelineCache.h"
+
+#include <xxhash.h>
+
+#include <cstring>
+
+namespace vkpack {
+namespace {
+
+struct Header {
+  std::array<char, 8> magic;
+  uint64_t contents;
+  uint64_t checksum; ///< Of what follows.
+  uint32_t pointerBytes;
+  uint32_t vendorId;
+  decltype(PhysicalDevice::cacheIdentity) driver;
+
+  bool operator==(const Header &) const = default;
+};
+
+Header headerFor(const Device &device, uint64_t contents, std::span<const std::byte> payload) {
+  return {.magic = {'V', 'K', 'C', 'A', 'C', 'H', 'E', '1'},
+          .contents = contents,
+          .checksum = XXH3_64bits(payload.data(), payload.size()),
+          .pointerBytes = sizeof(void *),
+          .vendorId = device.physical().vendorId,
+          .driver = device.physical().cacheIdentity};
+}
+
+} // namespace
+
+PipelineCache::PipelineCache(const Device &device, uint64_t contents,
+                             std::span<const std::byte> saved)
+    : device(&device), contents(contents) {
+  if (Header header{}; saved.size() > sizeof header) {
+    std::memcpy(&header, saved.data(), sizeof header);
+    saved = saved.subspan(sizeof header);
+    restored = header == headerFor(device, contents, saved);
+  }
+  cache = device.create(device.vk().vkCreatePipelineCache, device.vk().vkDestroyPipelineCache,
+                        {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                         .initialDataSize = restored ? saved.size() : 0,
+                         .pInitialData = saved.data()},
+                        "create a pipeline cache");
+}
+
+std::vector<std::byte> PipelineCache::save() const {
+  const auto get = [&](size_t &byteCount, void *into) {
+    check(device->vk().vkGetPipelineCacheData(device->handle(), *cache, &byteCount, into),
+          "read the pipeline cache");
+  };
+  size_t byteCount = 0;
+  get(byteCount, nullptr);
+  std::vector<std::byte> bytes(sizeof(Header) + byteCount);
+  get(byteCount, bytes.data() + sizeof(Header));
+  bytes.resize(sizeof(Header) + byteCount);
+  const Header header = headerFor(*device, contents, std::span(bytes).subspan(sizeof(Header)));
+  std::memcpy(bytes.data(), &header, sizeof header);
+  return bytes;
+}
+
+} // namespace vkpack
