@@ -35,10 +35,4 @@ Shape ArenaLayout::place(mlir::func::FuncOp segment) {
   return blockPages;
 }
 
-std::optional<int64_t> findBound(const Expr &size) {
-  if (size.anyLeaf([](const Atom &symbol) { return symbol.range.high >= kMaxExtent; }))
-    return std::nullopt;
-  return size.range().high;
-}
-
 } // namespace vkmlc

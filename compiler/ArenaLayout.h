@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dialects/Expr/Bounds.h"
 #include "dialects/Plan/Plan.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -27,8 +28,5 @@ private:
   /// Returns the pages that the segment needs of each block.
   Shape place(mlir::func::FuncOp segment);
 };
-
-/// The most that `size` can be, unless a symbol in it has no bound.
-std::optional<int64_t> findBound(const Expr &size);
 
 } // namespace vkmlc

@@ -4,6 +4,8 @@
 #include "compiler/NativeDevice.h"
 #include "compiler/PackWriter.h"
 #include "compiler/Pipeline.h"
+#include "compiler/Report.h"
+#include "compiler/TileSearch.h"
 #include "compiler/Tuning/Tuner.h"
 
 using namespace mlir;
@@ -69,12 +71,20 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
     tuning.nativeProfile = describeNativeDevice();
   const std::vector<Target> targets = findTargets(options.targets, tuning.nativeProfile);
   MLIRContext context(MLIRContext::Threading::DISABLED);
+  CompileResult result;
+  std::optional<Tiling> tiling;
+  if (options.tileBytes) {
+    progress("choosing tiles");
+    tiling = chooseTiling(context, model, options, targets);
+    result.notes.push_back(text("tiles have up to {0} pixels a side, of which about {1} overlap",
+                                tiling->side, tiling->findLeastSide() - tiling->fields[0].stride));
+  }
   progress("importing");
-  OwningOpRef<ModuleOp> module = importModel(context, model, options.inputs);
+  OwningOpRef<ModuleOp> module =
+      importModel(context, model, options.inputs, tiling ? &*tiling : nullptr);
   progress("optimising");
   const Plans modules = runPipeline(std::move(module), options, targets);
 
-  CompileResult result;
   if (options.stage <= Stage::Plan) {
     llvm::raw_string_ostream stream(result.head);
     ModuleOp shown = modules.byFamily.at(targets.back().family);
@@ -95,6 +105,10 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
     result.tuning = tuning.write();
   } else if (options.tuning) {
     result.notes.push_back(tuning.describeUse(variants));
+  }
+  if (options.makesReport) {
+    const std::u8string name = model.filename().u8string();
+    result.report = writeReport(std::string(name.begin(), name.end()), variants);
   }
   if (options.stage > Stage::Glsl)
     compileKernels(variants, progress);

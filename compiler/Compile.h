@@ -14,6 +14,7 @@ struct CompileResult {
   std::vector<char> weights;
   /// The text of the tuning file, after tuning.
   std::string tuning;
+  std::string report;
   /// What the user should know, though nothing has failed.
   std::vector<std::string> notes;
 

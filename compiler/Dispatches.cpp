@@ -12,6 +12,13 @@ namespace {
 
 static_assert(plan::kBufferAlignment == codegen::kPageBytes);
 
+Shape imageSizeOf(Operation *buffer) {
+  if (!buffer->hasAttr(nn::kImageAttr))
+    return {};
+  const Type type = buffer->getAttrOfType<TypeAttr>("tensorType").getValue();
+  return select(cast<nn::TensorType>(type).getShape(), {0, 1});
+}
+
 Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
   Dispatch dispatch{.op = op, .subject = describeFirstNode(op.getLoc())};
   SmallVector<Value> tensors(op.getBody()->getArguments());
@@ -42,6 +49,7 @@ Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
   }
   dispatch.formula = readFormula(*op.getBody(), storages);
   dispatch.formula.writesParameter = writesParameter;
+  dispatch.formula.counts = nn::countsOf(op);
   for (const nn::NodeName &node : nn::nodesAt(op.getLoc()))
     dispatch.nodeNames.push_back(node.name);
   return dispatch;
@@ -58,7 +66,8 @@ codegen::Storage storageIn(Value buffer, ElementType type, const Expr &layout) {
           .isHalf = window.isHalf,
           .bytesPerElement = packing.bytesPerElement,
           .elementsPerByte = packing.elementsPerByte,
-          .layout = layout};
+          .layout = layout,
+          .imageSize = imageSizeOf(buffer.getDefiningOp())};
 }
 
 Plan::Plan(ModuleOp module) : module(module), arena(segmentsOf(module)) {

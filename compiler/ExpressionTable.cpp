@@ -9,9 +9,9 @@ static bool dependsOnPiece(const Expr &expr) {
   return expr.anyLeaf([](const Atom &leaf) { return leaf.kind != Atom::Kind::Symbol; });
 }
 
-uint32_t ExpressionTable::add(const Expr &expr) {
+uint32_t ExpressionTable::addExactly(const Expr &expr) {
   if (root && !dependsOnPiece(expr))
-    return root->add(expr);
+    return root->addExactly(expr);
   if (const auto found = numbers.find(expr); found != numbers.end())
     return found->second;
   entries.push_back(describe(expr));
@@ -20,8 +20,8 @@ uint32_t ExpressionTable::add(const Expr &expr) {
 
 Expression ExpressionTable::describe(const Expr &expr) {
   auto binary = [&](Operation operation, const Expr &a, const Expr &b) {
-    const uint32_t first = add(a);
-    return Expression(operation, first, add(b));
+    const uint32_t first = addExactly(a);
+    return Expression(operation, first, addExactly(b));
   };
   if (expr.isConstant()) {
     const auto bits = static_cast<uint64_t>(expr.constantPart());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dialects/Expr/Expr.h"
+#include "dialects/Expr/Bounds.h"
 #include "runtime/format/pack_generated.h"
 
 #include <map>
@@ -14,12 +14,15 @@ public:
   explicit ExpressionTable(std::map<std::string, uint32_t> symbols) : symbols(std::move(symbols)) {}
   /// A launch's table, which has only what depends on the piece. Its numbers follow the root's, and
   /// so are right only if the root has stopped growing.
-  explicit ExpressionTable(ExpressionTable *root) : root(root) {}
+  explicit ExpressionTable(ExpressionTable *root) : counts(root->counts), root(root) {}
 
-  uint32_t add(const Expr &expr);
+  /// The host does not know counts, so it gets the most that a size with one can be.
+  uint32_t add(const Expr &expr) { return addExactly(atMost(expr, counts)); }
+  uint32_t addExactly(const Expr &expr);
   uint32_t numberOf(const Expr &symbol) const { return symbols.at(symbol.asAtom()->name); }
 
   std::vector<vkpack::format::Expression> entries;
+  Shape counts;
 
 private:
   vkpack::format::Expression describe(const Expr &expr);

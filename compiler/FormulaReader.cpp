@@ -163,6 +163,10 @@ private:
       node.axis = static_cast<int64_t>(scatter.getAxis());
       node.inner = {nn::shapeOf(scatter.getTargets())[node.axis]};
       node.function = scatter.getCombiner();
+    } else if (isa<nn::SuppressOp>(op)) {
+      node.kind = Kind::Suppress;
+      node.axis = 2;
+      node.inner = {source[2], 4};
     } else if (auto elementwise = dyn_cast<nn::ElementwiseOp>(op)) {
       node.function = elementwise.getFunction();
     } else if (!nn::isPlainView(op)) {

@@ -9,7 +9,27 @@
 
 namespace vkmlc {
 
-/// What the user fixes about a model's inputs.
+/// How a tensor of the model stands for an image. Pixels are from 0 to 1, and an element is
+/// `(pixel * scale - mean) / deviation`.
+struct ImageForm {
+  enum class Order : uint8_t { Rgb, Bgr, Rgba, Bgra, Gray, Red };
+  /// How an input image goes into its tensor, or a tensor into its output image.
+  enum class Fit : uint8_t { Exact, Stretch, Letterbox, Crop };
+  enum class Filter : uint8_t { Linear, Area, Nearest };
+  enum class Format : uint8_t { Rgba8, Rgba16Float, R32Float };
+
+  /// What is left open follows from the tensor.
+  std::optional<Order> order;
+  std::optional<bool> hasChannelsLast;
+  std::optional<double> scale, fill;
+  /// One for all channels, or one for each, in the tensor's order.
+  std::vector<double> mean = {0}, deviation = {1};
+  Fit fit = Fit::Exact;
+  Filter filter = Filter::Linear;
+  std::optional<Format> format;
+};
+
+/// What the user fixes about a model's inputs and outputs.
 struct InputBindings {
   struct Constant {
     ElementType type;
@@ -24,6 +44,8 @@ struct InputBindings {
   std::map<std::string, Range> dimensions;
   /// The output that feeds an input in the next run, by name or pattern.
   std::map<std::string, std::string> states;
+  /// By the name of an input or an output.
+  std::map<std::string, ImageForm> images;
 };
 
 /// Where a compile stops. All but the last give text.
@@ -42,6 +64,9 @@ struct CompileOptions {
   std::optional<std::string> tuning;
   /// If set, schedules are measured on the local device for about so long.
   std::optional<double> tuningSeconds;
+  /// If set, the model runs in tiles whose arena is at most this large.
+  std::optional<int64_t> tileBytes;
+  bool makesReport = false;
   Stage stage = Stage::Pack;
 };
 

@@ -44,14 +44,12 @@ std::unique_ptr<format::KernelT> describeKernel(const Kernel &kernel) {
   described->code = format::encodeKernel(kernel.spirv);
   described->constant_count = kernel.shader.constants.size();
   described->uses_matrices = kernel.shader.usesMatrices;
-  llvm::SmallVector<bool> writes = kernel.writesParameter;
-  if (kernel.shader.zeroPageBytes > 0)
-    writes.push_back(false);
-  for (const bool isWritten : writes) {
+  for (const auto [isWritten, reach] : kernel.shader.parameters) {
+    constexpr format::Reach kReaches[] = {format::Reach::Storage, format::Reach::Address,
+                                          format::Reach::Image, format::Reach::Uniform};
     format::ParameterT &parameter = append(described->parameters);
     parameter.access = isWritten ? format::Access::Write : format::Access::Read;
-    parameter.reach = !isWritten && kernel.shader.readsByAddress ? format::Reach::Address
-                                                                 : format::Reach::Storage;
+    parameter.reach = kReaches[static_cast<int>(reach)];
   }
   return described;
 }

@@ -25,8 +25,8 @@ std::map<std::string, uint32_t> describeSymbols(func::FuncOp plan, ArrayRef<Expr
                                                 format::RootT &root) {
   const auto allRules = plan->getAttrOfType<DictionaryAttr>(nn::kRangeRulesAttr);
   std::map<std::string, uint32_t> numbers;
-  for (auto input : modelInputsOf(plan)) {
-    for (const Expr &size : cast<nn::TensorType>(input.getTensorType()).getShape()) {
+  auto takeSymbolsOf = [&](auto port) {
+    for (const Expr &size : cast<nn::TensorType>(port.getTensorType()).getShape()) {
       const Atom *atom = size.asAtom();
       if (!atom || !atom->isLeaf() || !numbers.try_emplace(atom->name, numbers.size()).second)
         continue;
@@ -36,19 +36,44 @@ std::map<std::string, uint32_t> describeSymbols(func::FuncOp plan, ArrayRef<Expr
         symbol.greatest_rule = cast<StringAttr>(rules[1]).str();
       }
     }
-  }
+  };
+  llvm::for_each(modelInputsOf(plan), takeSymbolsOf);
+  for (const plan::OutputOp output : plan.getOps<plan::OutputOp>())
+    if (output->hasAttr(nn::kImageAttr))
+      takeSymbolsOf(output);
+  const Shape counts = nn::countsOf(plan);
   for (const Expr &symbol : computed)
-    if (numbers.try_emplace(symbol.asAtom()->name, numbers.size()).second)
+    if (!llvm::is_contained(counts, symbol) &&
+        numbers.try_emplace(symbol.asAtom()->name, numbers.size()).second)
       describeSymbol(*symbol.asAtom(), append(root.computed_symbols));
+  for (const Expr &count : counts) {
+    numbers.try_emplace(count.asAtom()->name, numbers.size());
+    describeSymbol(*count.asAtom(), append(root.counts));
+  }
   return numbers;
 }
 
+/// An image as the host holds it.
+std::pair<format::ImageFormat, nn::TensorType> describeImage(nn::TensorType type) {
+  auto withPixels = [&](int64_t channelCount, ElementType channel) {
+    const Shape &shape = type.getShape();
+    return nn::TensorType::get(type.getContext(), {shape[0], shape[1], channelCount}, channel);
+  };
+  if (type.getRank() == 3 || type.getElementType() == ElementType::U32)
+    return {format::ImageFormat::Rgba8, withPixels(4, ElementType::U8)};
+  if (type.getElementType() == ElementType::U64)
+    return {format::ImageFormat::Rgba16Float, withPixels(4, ElementType::F16)};
+  return {format::ImageFormat::R32Float, withPixels(1, ElementType::F32)};
+}
+
 void describePort(auto port, format::TensorT &tensor, ExpressionTable &table) {
-  const auto type = cast<nn::TensorType>(port.getTensorType());
+  auto type = cast<nn::TensorType>(port.getTensorType());
+  if (port->hasAttr(nn::kImageAttr))
+    std::tie(tensor.image, type) = describeImage(type);
   tensor.name = port.getTensorName();
   tensor.type = static_cast<format::ElementType>(type.getElementType());
   for (const Expr &size : type.getShape()) {
-    tensor.shape.push_back(table.add(size));
+    tensor.shape.push_back(table.addExactly(size));
     tensor.shape_text.push_back(size.plain());
   }
   tensor.max_bytes = findBound(plan::denseBytes(type)).value_or(-1);
@@ -80,6 +105,7 @@ void describeGuard(nn::GuardAttr guard, format::GuardT &described, ExpressionTab
 ExpressionTable describeSignature(func::FuncOp plan, ArrayRef<Expr> computedSymbols,
                                   format::RootT &root) {
   ExpressionTable table(describeSymbols(plan, computedSymbols, root));
+  table.counts = nn::countsOf(plan);
   std::vector<Shape> inputShapes;
   for (plan::InputOp input : modelInputsOf(plan)) {
     describePort(input, append(root.inputs), table);

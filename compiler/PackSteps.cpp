@@ -2,6 +2,7 @@
 
 #include "compiler/ArenaLayout.h"
 #include "compiler/PackSignature.h"
+#include "runtime/format/FileHeader.h"
 
 using namespace mlir;
 
@@ -17,6 +18,8 @@ public:
 
   /// Segments run in the order in which they stand, which is that of the dispatches.
   void write(Block &steps) {
+    if (!table.counts.empty())
+      use(plan::kCountsBuffer, format::kCountsBytes).kind = format::CarriedKind::Counts;
     uint32_t position = 0;
     for (Operation &op : steps.without_terminator()) {
       if (auto label = dyn_cast<plan::LabelOp>(op))
@@ -65,6 +68,8 @@ private:
     run.first_dispatch = dispatchCount;
     run.dispatch_count = llvm::range_size(segment.getOps<plan::DispatchOp>());
     dispatchCount += run.dispatch_count;
+    if (!table.counts.empty())
+      run.carried.emplace_back(plan::kCountsBuffer, table.add(format::kCountsBytes));
     for (Operation &op : segment.front()) {
       if (!isa<plan::InputOp, plan::OutputOp>(op))
         continue;
@@ -77,6 +82,15 @@ private:
   }
 
   void writeMeasure(plan::MeasureOp op) {
+    if (const Expr *count = llvm::find(table.counts, op.getSymbols()[0]);
+        count != table.counts.end()) {
+      auto &copy = add<format::CopyStepT>();
+      copy.source = op.getBuffer();
+      copy.target = plan::kCountsBuffer;
+      copy.byte_offset = table.add(4 * (count - table.counts.begin()));
+      copy.byte_count = table.add(4 * std::ssize(op.getSymbols()));
+      return;
+    }
     auto &measure = add<format::MeasureStepT>();
     measure.buffer = op.getBuffer();
     use(measure.buffer, 0).kind = format::CarriedKind::Measured;

@@ -77,6 +77,8 @@ std::unique_ptr<format::LaunchT> describe(const Variant::Launch &launch, const D
     bind(buffer, window);
   if (launch.shader.zeroPageBytes > 0)
     bind({plan::Space::Weights, zeroPageBlock}, {0, launch.shader.zeroPageBytes});
+  if (launch.shader.readsCounts)
+    bind({plan::Space::Carried, plan::kCountsBuffer}, {0, format::kCountsBytes});
   described->expressions = std::move(table.entries);
   return described;
 }

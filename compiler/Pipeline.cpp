@@ -96,6 +96,7 @@ Plans runPipeline(OwningOpRef<ModuleOp> imported, const CompileOptions &options,
   if (options.stage < Stage::Simplify)
     return plans;
   const std::vector<std::string> keptNodes = findNodes(general, options.float32Nodes);
+  run(segmentsOf(general)[0], createKeepCounts());
   run(general, createSplitSegments());
   for (const func::FuncOp segment : segmentsOf(general))
     prepareSegment(segment, options, keptNodes);

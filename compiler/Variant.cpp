@@ -68,17 +68,16 @@ Variant generateVariant(const Target &target, const Plan &plan,
     }
   });
   Variant variant{target, &plan};
-  std::map<std::pair<StringRef, SmallVector<bool>>, uint32_t> numbers;
+  std::map<std::pair<StringRef, SmallVector<codegen::Parameter>>, uint32_t> numbers;
   for (auto [own, ownChoices, dispatch] : llvm::zip_equal(launches, choices, plan.dispatches)) {
     const codegen::Formula &formula = dispatch.formula;
     variant.launches.emplace_back();
     llvm::move(ownChoices, std::back_inserter(variant.choices));
     for (const codegen::Launch &launch : own) {
-      const auto [entry, isNew] = numbers.try_emplace({launch.shader.glsl, formula.writesParameter},
-                                                      variant.kernels.size());
+      const auto [entry, isNew] = numbers.try_emplace(
+          {launch.shader.glsl, launch.shader.parameters}, variant.kernels.size());
       if (isNew)
-        variant.kernels.push_back(
-            {text("{0}_{1}", formula.name, entry->second), launch.shader, formula.writesParameter});
+        variant.kernels.push_back({text("{0}_{1}", formula.name, entry->second), launch.shader});
       variant.launches.back().push_back({launch, entry->second});
     }
   }

@@ -11,7 +11,6 @@ struct Kernel {
   std::string name;
   /// That of the first launch to use it. The others differ only in their grids and constants.
   codegen::Shader shader;
-  llvm::SmallVector<bool> writesParameter;
   /// Empty until it is compiled.
   codegen::Spirv spirv;
 };

@@ -1,3 +1,4 @@
+#include "dialects/Expr/Bounds.h"
 #include "dialects/NN/Access.h"
 #include "passes/Passes.h"
 
@@ -46,6 +47,8 @@ public:
                            input.getLoc(), carried ? carried.getInt() : index,
                            name ? name.getValue() : "", nn::typeOf(input), bool(carried)),
                        rowMajor(nn::shapeOf(input))};
+      if (const Attribute image = function.getArgAttr(index, nn::kImageAttr))
+        places[input].buffer.getDefiningOp()->setAttr(nn::kImageAttr, image);
     }
     for (OpOperand &output : block.getTerminator()->getOpOperands())
       if (failed(placeOutput(output.get(), output.getOperandNumber())))
@@ -68,12 +71,20 @@ private:
     const bool grows = concat && concat->hasAttr(nn::kGrowsAttr);
     const auto packed = function.getResultAttrOfType<TypeAttr>(index, nn::kPacksAttr);
     const auto carried = function.getResultAttrOfType<IntegerAttr>(index, nn::kCarriedAttr);
+    auto type = cast<nn::TensorType>(packed ? packed.getValue() : value.getType());
+    if (const auto whole = function.getResultAttrOfType<nn::ExprsAttr>(index, nn::kWholeAttr))
+      type = type.withShape(whole.getValue());
     auto port = builder.create<plan::OutputOp>(
-        value.getLoc(), carried ? carried.getInt() : index, name ? name.getValue() : "",
-        cast<nn::TensorType>(packed ? packed.getValue() : value.getType()), bool(carried),
-        function.getResultAttrOfType<IntegerAttr>(index, nn::kFeedsAttr),
+        value.getLoc(), carried ? carried.getInt() : index, name ? name.getValue() : "", type,
+        bool(carried), function.getResultAttrOfType<IntegerAttr>(index, nn::kFeedsAttr),
         grows ? concat.getAxisAttr() : nullptr);
-    return place(value, {port, plan::layoutOf(port)});
+    if (const Attribute image = function.getResultAttr(index, nn::kImageAttr))
+      port->setAttr(nn::kImageAttr, image);
+    Index position = coordinates(nn::rankOf(value));
+    if (const auto offsets = function.getResultAttrOfType<nn::ExprsAttr>(index, nn::kOffsetsAttr))
+      for (auto [coordinate, offset] : llvm::zip_equal(position, offsets.getValue()))
+        coordinate += offset;
+    return place(value, {port, plan::layoutOf(port).at(position)});
   }
 
   /// Has `value` computed at `target`, through the reshapes and transposes that it comes from.
@@ -114,7 +125,8 @@ private:
     auto constant = value.getDefiningOp<nn::ConstantOp>();
     const plan::Packing packing = plan::packingOf(
         constant ? plan::Space::Weights : plan::Space::Arena, nn::elementTypeOf(value), isHalf);
-    const Expr count = constant ? elementsToHold(layout, value) : product(nn::shapeOf(value));
+    const Expr count = constant ? elementsToHold(layout, value)
+                                : atMost(product(nn::shapeOf(value)), nn::countsOf(function));
     const Expr byteCount =
         roundUp(ceilDiv(count * packing.bytesPerElement, packing.elementsPerByte), 4) +
         plan::kSlackBytes;

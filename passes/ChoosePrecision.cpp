@@ -125,7 +125,8 @@ private:
     auto reduce = dyn_cast<nn::ReduceOp>(op);
     const bool picks = reduce && llvm::is_contained({Min, Max}, reduce.getCombiner());
     Need passed = isKept(op) ? Need::Kept : Need::None;
-    if (isa<nn::SoftmaxOp, nn::MergeOp>(op) || (elementwise && isSensitive(elementwise)))
+    if (isa<nn::SoftmaxOp, nn::MergeOp, nn::SuppressOp>(op) ||
+        (elementwise && isSensitive(elementwise)))
       passed = Need::Sensitive;
     else if (onlyMoves(op) || (own == Need::Sensitive && (elementwise || picks)))
       passed = own;

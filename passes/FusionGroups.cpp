@@ -54,7 +54,7 @@ public:
         attentionOf[op] = &attention;
     for (Operation &op : block)
       if ((nn::isHeavy(&op) || isa<nn::ElementwiseOp>(op)) && !groupOf.contains(&op) &&
-          !nn::decodesWeights(&op))
+          !nn::isDecodedInLoads(&op))
         startGroup(&op);
     for (FusionGroup &group : llvm::reverse(groups))
       inlineIntoReader(group);
@@ -67,7 +67,7 @@ private:
   /// Whether the groups so far compute all that `value` needs.
   bool isReady(Value value) {
     Operation *op = value.getDefiningOp();
-    if (!op || groupOf.contains(op) || ready.contains(op) || nn::decodesWeights(op))
+    if (!op || groupOf.contains(op) || ready.contains(op) || nn::isDecodedInLoads(op))
       return true;
     return !nn::isHeavy(op) && !isa<nn::ElementwiseOp>(op) &&
            llvm::all_of(op->getOperands(), [&](Value operand) { return isReady(operand); }) &&
@@ -178,7 +178,7 @@ llvm::SmallSetVector<Value, 4> FusionGroup::findInputs() const {
   for (size_t next = 0; next < readers.size(); ++next) {
     for (const Value operand : readers[next]->getOperands()) {
       Operation *producer = operand.getDefiningOp();
-      if (nn::isView(producer) || nn::decodesWeights(producer))
+      if (nn::isView(producer) || nn::isDecodedInLoads(producer))
         readers.insert(producer);
       else if (!ops.contains(producer) && !nn::needsNoMemory(operand))
         inputs.insert(operand);

@@ -74,7 +74,7 @@ void markGrowingState(func::FuncOp function) {
 
 bool isStored(Value value) {
   Operation *op = value.getDefiningOp();
-  if (nn::decodesWeights(op))
+  if (nn::isDecodedInLoads(op))
     return false;
   return nn::isHeavy(op) || isa_and_present<nn::ElementwiseOp, nn::ConcatOp>(op);
 }

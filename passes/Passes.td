@@ -2,6 +2,10 @@ include "mlir/Pass/PassBase.td"
 
 class FunctionPass<string flag> : Pass<flag, "::mlir::func::FuncOp">;
 
+def KeepCounts : FunctionPass<"keep-counts"> {
+  let summary = "Keep sizes that data decides on the device, if that spares a run all its readbacks";
+}
+
 def SplitSegments : Pass<"split-segments", "::mlir::ModuleOp"> {
   let summary = "Cut a graph at its readbacks, branches and loops into functions that have none";
   let dependentDialects = ["::vkmlc::plan::PlanDialect"];

@@ -20,6 +20,9 @@ func::FuncOp Segments::open(ArrayRef<Attribute> inherited) {
       builder.create<func::FuncOp>(graph.getLoc(), "segment_" + std::to_string(segments.size() - 1),
                                    builder.getFunctionType(graph.getArgumentTypes(), {}));
   segment.function.setArgAttrsAttr(graph.getArgAttrsAttr());
+  for (const StringRef name : {nn::kCountsAttr, nn::kRepeatsAttr})
+    if (const Attribute shared = graph->getAttr(name))
+      segment.function->setAttr(name, shared);
   segment.copies.map(graph.getArguments(), segment.function.addEntryBlock()->getArguments());
   segment.inheritedGuards.assign(inherited.begin(), inherited.end());
   return segment.function;

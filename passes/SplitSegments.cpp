@@ -40,15 +40,25 @@ public:
     steps.setInsertionPointToEnd(program.addEntryBlock());
     if (const auto guards = graph->getAttrOfType<ArrayAttr>(nn::kGuardsAttr))
       passedGuards.assign(guards.begin(), guards.end());
+    if (graph->hasAttr(nn::kCountsAttr))
+      segments.newBuffer(); // plan::kCountsBuffer
     std::optional<int64_t> seed;
     graph.walk([&](nn::SeedOp op) {
       if (!seed)
         seed = emit<plan::SeedOp>(segments.newBuffer()).getBuffer();
       segments.setBuffer(op, *seed);
     });
+    const auto repeats = graph->getAttrOfType<nn::ExprsAttr>(nn::kRepeatsAttr);
+    const int64_t start = repeats ? emit<plan::LabelOp>(labelCount++).getNumber() : 0;
     startSegment();
     addOps(graph.front());
     runs.lookup(latest).setSegment(graph.getName());
+    if (repeats) {
+      // It starts at 0, as every symbol that a run sets does.
+      const Expr step = repeats.getValue()[0];
+      emit<plan::AssignOp>(Shape{step}, Shape{step + 1});
+      emit<plan::JumpOp>(start, step - repeats.getValue()[1]);
+    }
     emit<func::ReturnOp>();
     segments.finish([&](func::FuncOp idle) { runs.lookup(idle).erase(); });
   }
@@ -189,7 +199,7 @@ struct SplitSegmentsPass : impl::SplitSegmentsBase<SplitSegmentsPass> {
       return signalPassFailure();
     }
     eraseUnusedOpsIn(graph.front());
-    if (llvm::any_of(graph.front(), [](Operation &op) {
+    if (graph->hasAttr(nn::kRepeatsAttr) || llvm::any_of(graph.front(), [](Operation &op) {
           return isa<nn::CheckOp, nn::MeasureOp, nn::IfOp, nn::LoopOp, nn::SeedOp>(op);
         }))
       Splitter(graph).split();

@@ -124,6 +124,9 @@ LogicalResult verifyElements(Block &block, const SampleSizes &sizes) {
       }
     }
   }
+  // A tile is only a part of each output.
+  if (block.getParentOp()->hasAttr(nn::kRepeatsAttr))
+    return success();
   for (auto output : block.getOps<plan::OutputOp>()) {
     const Type stored = plan::storedType(cast<nn::TensorType>(output.getTensorType()));
     if (!written[output].contain(footprintOf(plan::layoutOf(output), stored)))

@@ -1,7 +1,8 @@
+include(cmake/Headers.cmake)
+include(cmake/vkpackAddPack.cmake)
 add_subdirectory(format)
 
 find_package(Threads REQUIRED)
-find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)
 
 # The library opens the Vulkan loader at run time, through its rpath first. In the build tree that
 # is the loader found here, which matches the validation layer beside it.
@@ -19,9 +20,8 @@ endif()
 
 # What the library's own sources and their unit tests compile against.
 add_library(vkpack-internal INTERFACE)
-target_include_directories(vkpack-internal SYSTEM INTERFACE "${VULKAN_INCLUDE_DIR}")
+target_include_directories(vkpack-internal SYSTEM INTERFACE "${VKPACK_VULKAN_INCLUDE_DIR}")
 target_include_directories(vkpack-internal INTERFACE include)
-target_compile_definitions(vkpack-internal INTERFACE VK_NO_PROTOTYPES)
 target_link_libraries(vkpack-internal INTERFACE vkpack-format)
 
 add_library(vkpack-objects OBJECT
@@ -36,11 +36,19 @@ add_library(vkpack-objects OBJECT
 add_library(vkpack SHARED Api.cpp GuestApi.cpp $<TARGET_OBJECTS:vkpack-objects>)
 add_library(vkpack-static STATIC Api.cpp GuestApi.cpp $<TARGET_OBJECTS:vkpack-objects>)
 foreach(target vkpack-objects vkpack vkpack-static)
-  target_include_directories(${target} PUBLIC include)
-  target_link_libraries(${target} PRIVATE vkpack-internal Threads::Threads ${CMAKE_DL_LIBS})
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+  target_link_libraries(${target}
+    PRIVATE $<BUILD_INTERFACE:vkpack-internal> Threads::Threads ${CMAKE_DL_LIBS})
+  target_compile_definitions(${target} PRIVATE VK_NO_PROTOTYPES)
+  # Its time is spent in the driver, and apps count its size.
+  target_compile_options(${target} PRIVATE $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${MSVC}>>>:-Os>)
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endforeach()
+
+add_library(vkpack::vkpack ALIAS vkpack)
+add_library(vkpack::static ALIAS vkpack-static)
+set_target_properties(vkpack-static PROPERTIES EXPORT_NAME static)
 
 target_compile_definitions(vkpack PRIVATE VKPACK_BUILDING_SHARED)
 set_target_properties(vkpack PROPERTIES
@@ -55,5 +63,4 @@ if(NOT MSVC) # There the DLL's import library has that name.
   set_target_properties(vkpack-static PROPERTIES OUTPUT_NAME vkpack)
 endif()
 
-install(TARGETS vkpack vkpack-static)
-install(FILES include/vkpack.h include/vkpack.hpp include/vkpack_vulkan.h TYPE INCLUDE)
+include(cmake/Install.cmake)

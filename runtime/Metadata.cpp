@@ -61,6 +61,12 @@ vkpack_tensor_desc *describe(Allocator memory, const format::Tensor &tensor,
                           .max_bytes = boundOf(tensor.max_bytes()),
                           .state = VKPACK_NONE,
                           .image = static_cast<vkpack_image_format>(tensor.image())};
+  const auto hasItsHeight = [&](const format::Tensor *input) {
+    return std::any_of(input->shape()->begin(), input->shape()->end(),
+                       [&](uint32_t size) { return symbolOf(size) == desc.shape_symbols[0]; });
+  };
+  desc.is_resized = desc.image != VKPACK_IMAGE_NONE && desc.shape_symbols[0] != VKPACK_NONE &&
+                    std::none_of(pack.inputs()->begin(), pack.inputs()->end(), hasItsHeight);
   if (isStatic) {
     desc.byte_count = byteCountOf(desc, {desc.shape, desc.rank}, VKPACK_BAD_PACK);
     desc.max_bytes = static_cast<int64_t>(desc.byte_count);

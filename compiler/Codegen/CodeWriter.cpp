@@ -86,6 +86,10 @@ Expr CodeWriter::name(llvm::StringRef stem, const Expr &value, const Expr &exten
 Expr CodeWriter::pushed(const Expr &size) {
   if (size.isConstant())
     return size;
+  if (const int64_t number = llvm::find(counts, size) - counts.begin(); number < std::ssize(counts))
+    return variableAt(0, "n", text("counts[{0}][{1}]", number / 4, number % 4), size.range());
+  if (dependsOnAny(size, counts))
+    return variableAt(0, "n", integer(size), size.range());
   const int64_t number = llvm::find(sizes, size) - sizes.begin();
   if (number == std::ssize(sizes))
     sizes.push_back(size);
@@ -107,7 +111,7 @@ size_t CodeWriter::depthOf(llvm::ArrayRef<Expr> exprs) const {
 std::string CodeWriter::atom(const Atom &atom) {
   if (atom.kind == Atom::Kind::Variable)
     return atom.name;
-  if (atom.isSize() && (atom.isLeaf() || !derivesSizes))
+  if (atom.isSize() && (atom.isLeaf() || !(derivesSizes || dependsOnAny(atom.toExpr(), counts))))
     return integer(pushed(atom.toExpr()));
   std::string value;
   if (atom.kind == Atom::Kind::Min || atom.kind == Atom::Kind::Max) {

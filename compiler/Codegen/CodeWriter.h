@@ -36,9 +36,9 @@ private:
 class CodeWriter {
 public:
   /// Sizes reach a kernel as push constants. If it `derivesSizes`, only their leaves do, which
-  /// takes fewer constants and more arithmetic.
-  CodeWriter(bool derivesSizes, bool testsLoopsLast)
-      : derivesSizes(derivesSizes), testsLoopsLast(testsLoopsLast) {}
+  /// takes fewer constants and more arithmetic. Those that depend on `counts` are always derived.
+  CodeWriter(bool derivesSizes, bool testsLoopsLast, Shape counts)
+      : derivesSizes(derivesSizes), testsLoopsLast(testsLoopsLast), counts(std::move(counts)) {}
 
   void statement(const std::string &line) { append(scopes.size() - 1, line); }
   /// The name of a constant with this value.
@@ -100,7 +100,7 @@ private:
   std::string sumOfTerms(const Expr &expr);
 
   bool derivesSizes, testsLoopsLast;
-  Shape sizes;
+  Shape counts, sizes;
   std::vector<Scope> scopes = std::vector<Scope>(1);
   int64_t scopeCount = 1;
   llvm::StringMap<size_t> depthsOfNames;

@@ -47,6 +47,8 @@ Code ElementWriter::compute(const FormulaNode &node, const Index &index, const S
   };
   switch (node.kind) {
   case Kind::Load:
+    if (node.storage.isImage())
+      return memory.loadPixel(node.storage, index);
     return memory.load(node.storage, node.storage.layout.at(index), site);
   case Kind::Literal: {
     std::string value = literal(node.type, node.value);
@@ -69,6 +71,8 @@ Code ElementWriter::compute(const FormulaNode &node, const Index &index, const S
     return merge(node, index, site);
   case Kind::Scatter:
     return scatter(node, index, site);
+  case Kind::Suppress:
+    throw InternalError("a suppression has no element by itself");
   case Kind::Reduce:
   case Kind::Softmax:
     return {totals.at(static_cast<int>(&node - formula.nodes.data()))};

@@ -56,6 +56,13 @@ llvm::SmallVector<Storage *> Formula::storages() {
   return all;
 }
 
+bool Formula::isImage(int parameter) const {
+  auto isIt = [&](const auto &one) {
+    return one.storage.isImage() && one.storage.parameter == parameter;
+  };
+  return llvm::any_of(nodes, isIt) || llvm::any_of(outputs, isIt);
+}
+
 Expr Formula::countFlops() const {
   Expr flops;
   for (const FormulaNode &node : nodes) {

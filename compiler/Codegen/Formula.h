@@ -26,6 +26,11 @@ struct Storage {
   int64_t bytesPerElement = 4, elementsPerByte = 1;
   /// The offset, in elements, of the element at d0, d1, ...
   Expr layout;
+  /// If it is an image, its height and width. What is read has a last axis of four floats. What is
+  /// written has whole pixels: U32 for rgba8, U64 for rgba16f and F32 for r32f.
+  Shape imageSize;
+
+  bool isImage() const { return !imageSize.empty(); }
 };
 
 /// How a node reads an earlier one.
@@ -48,6 +53,7 @@ struct FormulaNode {
     Softmax,   ///< Of its read, along the keys. Only attention has one.
     Merge,     ///< As nn.merge. Its reads are the order and the keys.
     Scatter,   ///< As nn.scatter, by `function`. Its reads are the base, updates and targets.
+    Suppress,  ///< As nn.suppress, with the same reads.
     Transform, ///< Its reads are a window, which is multiplied by a row of `matrix`.
   };
 
@@ -60,7 +66,7 @@ struct FormulaNode {
   Storage storage;
   Expr position;
   /// Reduce: the extents of the coordinates after the result's. Gather: the length picked from.
-  /// Merge and Scatter: the lengths searched, which are also those of further coordinates.
+  /// A search: the lengths searched, which are also those of further coordinates.
   Shape inner;
   /// Reduce: a type that holds both factors, or to which they may be rounded: I8 or F16.
   std::optional<ElementType> factorType;
@@ -74,7 +80,9 @@ struct FormulaNode {
   llvm::SmallVector<float> matrix;
 
   int64_t countMatrixRows() const { return std::ssize(matrix) / std::ssize(reads); }
-  bool isSearch() const { return kind == Kind::Merge || kind == Kind::Scatter; }
+  bool isSearch() const {
+    return kind == Kind::Merge || kind == Kind::Scatter || kind == Kind::Suppress;
+  }
 };
 
 /// What one kernel computes, with no word of how.
@@ -102,6 +110,8 @@ struct Formula {
   llvm::SmallVector<Output, 1> outputs;
   /// For each parameter, whether it is written.
   llvm::SmallVector<bool> writesParameter;
+  /// The symbols that the host does not know, in the order in which the device holds them.
+  Shape counts;
 
   const Shape &domain() const { return nodes[outputs[0].node].extents; }
   /// The numbers of the nodes of a kind, in order.
@@ -120,6 +130,7 @@ struct Formula {
 
   /// Of the loads and the outputs.
   llvm::SmallVector<Storage *> storages();
+  bool isImage(int parameter) const;
   Expr countFlops() const;
 };
 

@@ -59,8 +59,8 @@ bool LaneMemory::varies(const Guard &guard) const {
 
 std::vector<std::string> LaneMemory::addresses() const {
   std::vector<std::string> names;
-  for (auto [parameter, isWritten] : llvm::enumerate(formula.writesParameter))
-    if (!isWritten)
+  for (const int parameter : llvm::seq<int>(int(formula.writesParameter.size())))
+    if (isReachedByAddress(formula, parameter, ScheduleFamily::Cpu))
       names.push_back(text("in{0}", parameter));
   if (readsZeros)
     names.emplace_back("zeros");
@@ -146,8 +146,9 @@ Code LaneMemory::loadWord(const Storage &storage, const Expr &wordOffset, const 
 }
 
 int LaneMemory::bindingOf(const Storage &storage) const {
-  return static_cast<int>(
-      llvm::count(llvm::ArrayRef(formula.writesParameter).take_front(storage.parameter), true));
+  return static_cast<int>(llvm::count_if(llvm::seq(storage.parameter), [&](int parameter) {
+    return !isReachedByAddress(formula, parameter, ScheduleFamily::Cpu);
+  }));
 }
 
 void LaneMemory::storeHalf(const Store &store) {

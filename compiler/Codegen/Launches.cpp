@@ -30,6 +30,8 @@ int64_t granuleOf(const MatrixAttention &attention, int64_t axis) {
   return axis == attention.valueAxis ? kMaxExtent : 1;
 }
 
+int64_t granuleOf(const Suppression &, int64_t axis) { return axis < 2 ? 1 : kMaxExtent; }
+
 Launch writeLaunch(const Formula &formula, const Accesses &accesses, const Strategy &strategy,
                    const Expr &condition, const Target &target) {
   const Piece piece(formula, strategy.cuts);
@@ -52,7 +54,8 @@ public:
     const Expr rows = countSymbolicRows();
     const int64_t fewRows = isGpu ? kFewRowsOnGpu : kFewRowsOnCpu;
     std::vector<Launch> launches;
-    if (rows.range().low <= fewRows && rows.range().high > fewRows) {
+    if (rows.range().low <= fewRows && rows.range().high > fewRows &&
+        !dependsOnAny(rows, formula.counts)) {
       SampleSizes few = usual;
       few.set(rows, 1);
       launches.push_back(write(cutOuterAxes({scheduleFor(few)}, few), fewRows - rows));
@@ -94,9 +97,9 @@ private:
 
   bool mayOverfill() const {
     const auto windows = findWindows(formula, accesses, Piece(formula, {}), target);
-    return llvm::any_of(llvm::zip_equal(windows, formula.writesParameter), [&](auto parameter) {
-      const auto [window, isWritten] = parameter;
-      return (isGpu || isWritten) && window.byteCount.range().high > target.maxBindingBytes;
+    return llvm::any_of(llvm::seq(int(windows.size())), [&](int parameter) {
+      return isStorageBuffer(formula, parameter, target.family) &&
+             windows[parameter].byteCount.range().high > target.maxBindingBytes;
     });
   }
 
@@ -116,7 +119,7 @@ private:
     Cuts cuts;
     const Storage &first = formula.outputs[0].storage;
     if (isGpu && formula.form == Form::Reduction && first.type == formula.findHeavy()->type &&
-        !first.isHalf)
+        !first.isHalf && !first.isImage())
       for (auto [axis, extent] : llvm::enumerate(formula.innerExtents()))
         if (extent != 1)
           cuts.push_back({Cut::Kind::Inner, int64_t(axis)});
@@ -200,7 +203,8 @@ private:
       Cuts candidates = outerCuts(present.schedule);
       candidates.append(deepCuts());
       std::optional<Strategy> found = cutToFit(present, candidates, sizes);
-      if (!found && formula.form != Form::Attention) {
+      if (!found && formula.form != Form::Attention &&
+          !std::holds_alternative<Suppression>(present.schedule)) {
         // Even a tile may span too much, as one of channels does in a large planar image.
         if (isGpu)
           present.schedule = scheduleForGpuByElement(accesses, target);

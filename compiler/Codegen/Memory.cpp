@@ -89,6 +89,10 @@ void Memory::store(llvm::ArrayRef<Store> stores) {
   std::vector<Store> words;
   for (; !stores.empty(); stores = stores.drop_front()) {
     Store store = stores[0];
+    if (store.storage->isImage()) {
+      storePixel(store);
+      continue;
+    }
     if (store.storage->isHalf) {
       if (!startsWithVector(stores, 2)) {
         storeHalf(store);
@@ -135,6 +139,11 @@ std::string Memory::array(const Storage &storage, llvm::StringRef type, Use use)
   bufferDeclarations.insert(text("layout(binding = {0}) {1}buffer Block_{2} {{ {3} {2}[]; };\n",
                                  bindingOf(storage), qualifier, name, type));
   return name;
+}
+
+std::string Memory::wordInPlace(const Storage &storage, const Expr &offset) {
+  return text("{0}[{1}]", array(storage, "int", Use::Update),
+              writer.integer(offset + firstWord(storage)));
 }
 
 void Memory::storeOneWord(const Store &store) {

@@ -8,6 +8,16 @@
 
 namespace vkmlc::codegen {
 
+inline bool isReachedByAddress(const Formula &formula, int parameter, ScheduleFamily family) {
+  return family == ScheduleFamily::Cpu && !formula.writesParameter[parameter] &&
+         !formula.isImage(parameter);
+}
+
+/// Whether a device limits the length of the parameter's window.
+inline bool isStorageBuffer(const Formula &formula, int parameter, ScheduleFamily family) {
+  return !isReachedByAddress(formula, parameter, family) && !formula.isImage(parameter);
+}
+
 /// Where a kernel is, as far as memory is concerned.
 struct Site {
   /// Outside this, an index may be out of bounds, and its value is not used.
@@ -41,6 +51,10 @@ public:
   virtual ~Memory() = default;
 
   Code load(const Storage &storage, const Expr &offset, const Site &site);
+  /// `index` is a row, a column and a channel.
+  Code loadPixel(const Storage &image, const Index &index);
+  /// An int that one invocation may both assign and read.
+  std::string wordInPlace(const Storage &storage, const Expr &offset);
   /// Neighbours should follow each other in the list, so that they can be merged.
   void store(llvm::ArrayRef<Store> stores);
   /// An int with two floats as float16. Those that were loaded as one word are not converted.
@@ -76,6 +90,7 @@ protected:
   CodeWriter &writer;
 
 private:
+  void storePixel(const Store &store);
   Code loadHalf(const Storage &storage, const Expr &offset, const Site &site);
 
   const Target &target;
@@ -84,7 +99,7 @@ private:
   std::map<std::string, std::string, std::less<>> packedWords;
 };
 
-/// Every parameter is a storage buffer. Aligned neighbours are merged into vectors.
+/// Every tensor is in a storage buffer. Aligned neighbours are merged into vectors.
 class BufferMemory : public Memory {
 public:
   using Memory::Memory;

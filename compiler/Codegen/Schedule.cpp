@@ -27,6 +27,7 @@ std::string describeKind(const SharedTiles &tiles) {
 
 std::string describeKind(const MatrixTiles &tiles) { return "matrices " + describeTile(tiles); }
 std::string describeKind(const MatrixAttention &) { return "matrices attention"; }
+std::string describeKind(const Suppression &) { return "suppression"; }
 
 } // namespace
 
@@ -35,6 +36,8 @@ std::string describe(const Schedule &schedule) {
 }
 
 Schedules listSchedules(const Formula &formula, const Accesses &accesses, const Target &target) {
+  if (!formula.findAll(FormulaNode::Kind::Suppress).empty())
+    return {Suppression{target.family == ScheduleFamily::Cpu ? target.subgroupSize : 128}};
   Schedules all = formula.form == Formula::Form::Attention
                       ? listForAttention(formula, accesses, target)
                   : target.family == ScheduleFamily::Gpu ? listForGpu(formula, accesses, target)

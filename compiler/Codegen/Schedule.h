@@ -65,8 +65,14 @@ struct MatrixAttention {
   int64_t queryAxis = 0, valueAxis = 0;
 };
 
+/// A workgroup for each image and class, whose invocations share out the boxes.
+struct Suppression {
+  int64_t workgroupSize = 1;
+};
+
 /// How a formula is spread over a device: plain data, which changes no result but by rounding.
-using Schedule = std::variant<RegisterTiles, SharedTiles, MatrixTiles, MatrixAttention>;
+using Schedule =
+    std::variant<RegisterTiles, SharedTiles, MatrixTiles, MatrixAttention, Suppression>;
 using Schedules = std::vector<Schedule>;
 
 /// The schedules worth measuring, with the one expected to be the fastest first. Each is tuned for

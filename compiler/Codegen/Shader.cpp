@@ -14,6 +14,7 @@ constexpr std::pair<const char *, const char *> kExtensions[] = {
     {"uint16_t", "EXT_shader_16bit_storage"},
     {"subgroupShuffle", "KHR_shader_subgroup_shuffle"},
     {"gl_NumSubgroups", "KHR_shader_subgroup_arithmetic"},
+    {"texture2D", "EXT_samplerless_texture_functions"},
     {"dotPacked", "EXT_integer_dot_product"},
     {"coopmat", "EXT_shader_explicit_arithmetic_types_float16"},
     {"coopmat", "KHR_shader_subgroup_basic"},
@@ -39,12 +40,29 @@ void main() {{
 {3}}
 )";
 
+using Reach = Parameter::Reach;
+
+llvm::SmallVector<Parameter> listParameters(const Formula &formula, ScheduleFamily family,
+                                            size_t addressCount) {
+  llvm::SmallVector<Parameter> parameters;
+  for (const int number : llvm::seq<int>(int(formula.writesParameter.size())))
+    parameters.push_back({formula.writesParameter[number],
+                          isReachedByAddress(formula, number, family) ? Reach::Address
+                          : formula.isImage(number)                   ? Reach::Image
+                                                                      : Reach::Storage});
+  const Parameter zeroPage{.reach = Reach::Address};
+  parameters.append(addressCount - llvm::count(parameters, zeroPage), zeroPage);
+  return parameters;
+}
+
 /// Empty if the push constants do not fit.
 std::optional<Shader> write(const Formula &formula, const Piece &piece, const Schedule &schedule,
                             const Target &target, CodeWriter &writer, Memory &memory,
                             const std::optional<Expr> &lane) {
   ElementWriter elements(formula, piece, writer, memory);
-  ShaderContext context{formula, piece, target, writer, elements, lane};
+  ShaderContext context{formula, piece, target, writer, memory, elements, lane};
+  if (dependsOnAny(product(formula.domain()), formula.counts))
+    writer.statement(text("if ({0} <= 0) return;", writer.integer(product(formula.domain()))));
   const auto *registers = std::get_if<RegisterTiles>(&schedule);
   if (registers && formula.form == Formula::Form::Attention)
     writeAttention(context, *registers);
@@ -62,27 +80,40 @@ std::optional<Shader> write(const Formula &formula, const Piece &piece, const Sc
   if (!pushed.empty())
     pushed = text("layout(push_constant) uniform Pushed {{{0} };\n", pushed);
   const std::string body = writer.finish();
+  auto parameters = listParameters(formula, target.family, addresses.size());
+  const bool readsCounts = llvm::StringRef(body).contains("counts[");
+  if (readsCounts) {
+    pushed += text("layout(binding = {0}) uniform Counts {{ ivec4 counts[16]; };\n",
+                   parameters.size() - addresses.size());
+    parameters.push_back({.reach = Reach::Uniform});
+  }
   const std::string globals =
       pushed + memory.declarations() + context.sharedDeclarations + libraryFor(body);
   return Shader{
       .glsl = text(kSource, extensionsFor(globals + body), context.workgroupSize, globals, body),
+      .parameters = parameters,
       .grid = context.grid,
       .constants = writer.getSizes(),
-      .usesMatrices = llvm::StringRef(globals).contains("coopmat")};
+      .usesMatrices = llvm::StringRef(globals).contains("coopmat"),
+      .readsCounts = readsCounts};
 }
 
 } // namespace
 
 Expr ShaderContext::launch(const Expr &count, int64_t size) {
   // Only 65535 workgroups are promised on an axis, so more spill into y, which rounds the count up.
-  const Expr height = maximum(ceilDiv(count, target.maxWorkgroupCount), 1);
-  grid = {ceilDiv(count, height), height, 1};
+  const Expr most = atMost(count, formula.counts);
+  const Expr height = maximum(ceilDiv(most, target.maxWorkgroupCount), 1);
+  grid = {ceilDiv(most, height), height, 1};
   workgroupSize = size;
-  return writer.variable("group",
-                         height == 1
-                             ? "int(gl_WorkGroupID.x)"
-                             : "int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)",
-                         {0, (grid[0] * height).range().high - 1});
+  Expr group =
+      writer.variable("group",
+                      height == 1 ? "int(gl_WorkGroupID.x)"
+                                  : "int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)",
+                      {0, (grid[0] * height).range().high - 1});
+  if (most != count)
+    writer.statement(text("if ({0} <= 0) return;", writer.integer(count - group)));
+  return group;
 }
 
 Index ShaderContext::launchTiles(const Shape &counts, int64_t size, Guard &isRealGroup) {
@@ -122,7 +153,8 @@ Shader writeShader(const Formula &formula, const Piece &piece, const Schedule &s
   for (const bool derivesSizes : {false, true}) {
     // After a test at the top, lavapipe runs a loop's body once more with its lanes masked, but not
     // the loads that they share. SwiftShader gets a test at the bottom wrong if lanes leave apart.
-    CodeWriter writer(derivesSizes, /*testsLoopsLast=*/target.family == ScheduleFamily::Cpu);
+    CodeWriter writer(derivesSizes, /*testsLoopsLast=*/target.family == ScheduleFamily::Cpu,
+                      formula.counts);
     if (target.family == ScheduleFamily::Gpu) {
       BufferMemory memory(writer, target);
       if (std::optional<Shader> shader =
@@ -133,7 +165,6 @@ Shader writeShader(const Formula &formula, const Piece &piece, const Schedule &s
     LaneMemory memory(writer, target, formula);
     if (std::optional<Shader> shader =
             write(formula, piece, schedule, target, writer, memory, memory.getLane())) {
-      shader->readsByAddress = true;
       shader->zeroPageBytes = memory.usesZeroPage() ? kZeroPageBytes : 0;
       return *shader;
     }

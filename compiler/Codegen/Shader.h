@@ -5,15 +5,24 @@
 
 namespace vkmlc::codegen {
 
+struct Parameter {
+  enum class Reach : uint8_t { Storage, Address, Image, Uniform };
+
+  bool isWritten = false;
+  Reach reach = Reach::Storage;
+
+  auto operator<=>(const Parameter &) const = default;
+};
+
 struct Shader {
   std::string glsl;
+  /// The formula's, then any page of zeros, then any counts.
+  llvm::SmallVector<Parameter> parameters;
   std::array<Expr, 3> grid;
   /// The values of its push constants after the addresses.
   Shape constants;
-  /// Whether the parameters that are only read are reached by address.
-  bool readsByAddress = false;
   bool usesMatrices = false;
-  /// If not zero, a last parameter after the formula's must reach this many bytes of zeros.
+  bool readsCounts = false;
   int64_t zeroPageBytes = 0;
 };
 
@@ -27,6 +36,7 @@ struct ShaderContext {
   const Piece &piece;
   const Target &target;
   CodeWriter &writer;
+  Memory &memory;
   ElementWriter &elements;
   /// In the cpu family, the invocation's lane.
   std::optional<Expr> lane;
@@ -54,6 +64,7 @@ void writeSkeleton(ShaderContext &context, const RegisterTiles &schedule);
 void writeSkeleton(ShaderContext &context, const SharedTiles &schedule);
 void writeSkeleton(ShaderContext &context, const MatrixTiles &schedule);
 void writeSkeleton(ShaderContext &context, const MatrixAttention &schedule);
+void writeSkeleton(ShaderContext &context, const Suppression &schedule);
 void writeAttention(ShaderContext &context, const RegisterTiles &schedule);
 
 } // namespace vkmlc::codegen

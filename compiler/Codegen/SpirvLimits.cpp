@@ -46,7 +46,8 @@ public:
   }
 
   std::vector<spv::Capability> capabilities;
-  /// Variables that alias one binding count once, as they do for Vulkan's limit.
+  /// Of storage buffers. Variables that alias one binding count once, as they do for Vulkan's
+  /// limit.
   std::set<uint32_t> bindings;
   Extents workgroupSize = {1, 1, 1};
   int64_t sharedBytes = 0, pushConstantBytes = 0;
@@ -66,7 +67,7 @@ private:
       break;
     case spv::Op::OpDecorate:
       if (is(1, spv::Decoration::Binding))
-        bindings.insert(operands[2]);
+        bindingsOfVariables[operands[0]] = operands[2];
       break;
     case spv::Op::OpMemberDecorate:
       if (is(2, spv::Decoration::Offset))
@@ -76,7 +77,9 @@ private:
       constants[operands[1]] = operands[2];
       break;
     case spv::Op::OpVariable:
-      if (is(2, spv::StorageClass::Workgroup))
+      if (is(2, spv::StorageClass::StorageBuffer))
+        bindings.insert(bindingsOfVariables[operands[1]]);
+      else if (is(2, spv::StorageClass::Workgroup))
         sharedBytes += byteCounts[operands[0]];
       else if (is(2, spv::StorageClass::PushConstant))
         pushConstantBytes += byteCounts[operands[0]];
@@ -116,6 +119,7 @@ private:
   }
 
   llvm::DenseMap<uint32_t, int64_t> byteCounts, constants;
+  llvm::DenseMap<uint32_t, uint32_t> bindingsOfVariables;
   llvm::DenseMap<std::pair<uint32_t, uint32_t>, int64_t> memberOffsets;
 };
 

@@ -1,5 +1,7 @@
 #include "compiler/Codegen/Windows.h"
 
+#include "compiler/Codegen/Memory.h"
+
 namespace vkmlc::codegen {
 namespace {
 
@@ -11,10 +13,6 @@ struct Reach {
 void widen(std::optional<Reach> &reach, const Reach &more) {
   reach = reach ? Reach{minimum(reach->firstPage, more.firstPage), maximum(reach->end, more.end)}
                 : more;
-}
-
-bool hasLimit(const Formula &formula, int parameter, const Target &target) {
-  return target.family == ScheduleFamily::Gpu || formula.writesParameter[parameter];
 }
 
 /// `bind` is applied to each size first.
@@ -59,7 +57,7 @@ llvm::SmallVector<Window> findWindows(const Formula &formula, const Accesses &ac
       widen(whole, {access.storage->firstPage,
                     access.storage->firstPage * kPageBytes + access.storage->byteCount});
     windows.push_back(toWindow(whole.value()));
-    if (piece.cutLengths.empty() || !hasLimit(formula, parameter, target) ||
+    if (!isStorageBuffer(formula, parameter, target.family) ||
         windows.back().byteCount.range().high <= target.maxBindingBytes)
       continue;
     for (const Accesses::Access &access : own)
@@ -82,7 +80,7 @@ int64_t findExcess(const Formula &formula, const Accesses &accesses, llvm::Array
   };
   std::map<int, std::optional<Reach>> reaches;
   for (const Accesses::Access &access : accesses.all)
-    if (hasLimit(formula, access.storage->parameter, target))
+    if (isStorageBuffer(formula, access.storage->parameter, target.family))
       widen(reaches[access.storage->parameter], reachOf(access, accesses, piece, bind));
   int64_t excess = 0;
   for (const std::optional<Reach> &reach : llvm::make_second_range(reaches))

@@ -72,9 +72,17 @@ Expr Flow::newSymbol(Location location, StringRef role, Range range) {
   return *symbols.insert(Expr::symbol(name, range)).first;
 }
 
-void Flow::measure(Location location, Value list, const Shape &targets) {
-  ops.create<nn::MeasureOp>(location, list, targets);
+void Flow::measure(Location location, Value list, const Shape &targets, bool isCount) {
+  ops.create<nn::MeasureOp>(location, list, targets, isCount);
   startCheck();
+}
+
+Value Flow::findOnce(Value source, llvm::function_ref<Value()> find) {
+  if (const auto [foundIn, earlier] = found.lookup(source); earlier && isOpen(foundIn))
+    return earlier;
+  const Value result = find();
+  found[source] = {scope(), result};
+  return result;
 }
 
 bool Flow::isOpen(int64_t scope) const {
@@ -101,12 +109,12 @@ bool Flow::isOfInputs(const Check &check, const nn::SizeRule &rule) const {
 }
 
 std::vector<nn::SizeRule> Flow::rulesOfInputs() const {
-  std::vector<nn::SizeRule> found;
+  std::vector<nn::SizeRule> all;
   for (auto [number, check] : llvm::enumerate(checks))
     for (const nn::SizeRule &rule : rulesOf(number))
       if (isOfInputs(check, rule))
-        found.push_back(rule);
-  return found;
+        all.push_back(rule);
+  return all;
 }
 
 void Flow::placeOtherRules() {

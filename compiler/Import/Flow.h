@@ -53,7 +53,11 @@ public:
   /// The inputs', and all that have been made so far.
   const std::set<Expr> &allSymbols() const { return symbols; }
   /// Gives symbols the elements of a list of int32, through a readback.
-  void measure(mlir::Location location, mlir::Value list, const Shape &targets);
+  void measure(mlir::Location location, mlir::Value list, const Shape &targets,
+               bool isCount = false);
+  /// What `find` gave for `source` before, if that is still in scope. Two counts of one mask are
+  /// then one symbol, whose equality needs no guard.
+  mlir::Value findOnce(mlir::Value source, llvm::function_ref<mlir::Value()> find);
 
   /// Names the innermost open draft. What is built now can be used while that is open.
   int64_t scope() const { return scopes.back().number; }
@@ -92,6 +96,8 @@ private:
   /// How often each name has been asked for.
   llvm::StringMap<int64_t> nameCounts;
   std::map<uint32_t, int64_t> drawCounts;
+  /// By source: the scope, and what was found.
+  llvm::DenseMap<mlir::Value, std::pair<int64_t, mlir::Value>> found;
 };
 
 } // namespace vkmlc

@@ -1,118 +1,139 @@
 #include "compiler/Import/Import.h"
 
 #include "compiler/Import/GraphWalk.h"
-#include "compiler/Import/Signature.h"
-#include "compiler/Import/SizeFacts.h"
+#include "compiler/Import/Images.h"
+#include "compiler/Import/Ports.h"
 #include "compiler/Import/State.h"
-#include "dialects/NN/Locations.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "passes/Rewrite.h"
 
 using namespace mlir;
 
 namespace vkmlc {
 namespace {
 
-class ModelImporter {
-public:
-  ModelImporter(MLIRContext &context, const ModelFile &file)
-      : ops(&context), file(file), graph(file.getProto().graph()) {}
-
-  /// Null if it has learnt more of the sizes, and should be done again.
-  OwningOpRef<ModuleOp> import(const InputBindings &bindings, SizeFacts &facts, bool mayLearn) {
-    OwningOpRef<ModuleOp> module = ModuleOp::create(ops.getUnknownLoc());
-    ops.setInsertionPointToStart(module->getBody());
-    function = ops.create<func::FuncOp>(ops.getUnknownLoc(), "main", ops.getFunctionType({}, {}));
-    ops.setInsertionPointToStart(function.addEntryBlock());
-    defineInputs(bindings, facts);
-    Flow flow(ops, rules, symbols);
-    const Items outputs = GraphWalk(flow, file, rules).importMainGraph(std::move(inputs), problems);
-    const std::vector<nn::SizeRule> rulesOfInputs = flow.rulesOfInputs();
-    if (mayLearn && facts.learn(rulesOfInputs, symbols))
-      return nullptr;
-    if (!problems.empty())
-      throw Refusal(std::move(problems));
-    defineOutputs(outputs);
-    facts.describe(rulesOfInputs, function);
-    flow.placeOtherRules();
-    markState(function, bindings.states);
-    return module;
-  }
-
-private:
-  DictionaryAttr nameAttr(StringRef name) {
-    return ops.getDictionaryAttr(ops.getNamedAttr(nn::kNameAttr, ops.getStringAttr(name)));
-  }
-
-  /// Wrong inputs hide no unsupported operator, which would make mending them pointless.
-  void defineInputs(const InputBindings &bindings, const SizeFacts &facts) {
-    try {
-      Signature signature = readSignature(graph, bindings);
-      rules = std::move(signature.rules);
-      for (GraphInput &input : signature.inputs) {
-        for (Expr &size : input.shape)
-          symbols.push_back(size = facts.apply(size));
-        defineInput(input);
-      }
-    } catch (const Refusal &refusal) {
-      problems = refusal.problems;
-      for (const onnx::ValueInfoProto &input : graph.input())
-        inputs[input.name()] = {};
-    }
-  }
-
-  void defineInput(const GraphInput &input) {
-    const Location location = nn::nodeLocation(ops.getContext(), {input.name, "graph input"});
-    if (input.constant) {
-      inputs[input.name] = nn::Builder(ops, location).constant(*input.constant);
-      return;
-    }
-    const unsigned position = function.getNumArguments();
-    (void)function.insertArgument(position,
-                                  nn::TensorType::get(ops.getContext(), input.shape, input.type),
-                                  nameAttr(input.name), location);
-    inputs[input.name] = function.getArgument(position);
-  }
-
-  /// Declared output shapes are often wrong, so they are not read.
-  void defineOutputs(const Items &outputs) {
-    if (graph.output().empty())
-      refuse("the graph has no output");
-    SmallVector<Value> results;
-    for (auto [output, item] : llvm::zip_equal(graph.output(), outputs)) {
-      if (!item.tensor)
-        throw Refusal("output " + quote(output.name()) + " is not a tensor",
-                      "a pack gives only tensors; join a sequence with ConcatFromSequence");
-      results.push_back(item.tensor);
-      (void)function.insertResult(function.getNumResults(), results.back().getType(),
-                                  nameAttr(output.name()));
-    }
-    ops.create<func::ReturnOp>(ops.getUnknownLoc(), results);
-  }
-
-  OpBuilder ops;
-  const ModelFile &file;
-  const onnx::GraphProto &graph;
-  func::FuncOp function;
-  llvm::StringMap<Item> inputs;
-  std::vector<Problem> problems;
-  std::vector<nn::SizeRule> rules;
-  /// The sizes of the inputs.
-  Shape symbols;
+/// What differs between the imports of one file.
+struct Request {
+  const InputBindings &bindings;
+  const Tiling *tiling = nullptr;
+  llvm::function_ref<void(Signature &)> adjust;
 };
 
-} // namespace
+/// Null if it has learnt more of the sizes, and should be done again.
+OwningOpRef<ModuleOp> importOnce(MLIRContext &context, const ModelFile &file,
+                                 const Request &request, SizeFacts &facts, bool mayLearn) {
+  const onnx::GraphProto &graph = file.getProto().graph();
+  OpBuilder ops(&context);
+  OwningOpRef<ModuleOp> module = ModuleOp::create(ops.getUnknownLoc());
+  ops.setInsertionPointToStart(module->getBody());
+  auto function =
+      ops.create<func::FuncOp>(ops.getUnknownLoc(), "main", ops.getFunctionType({}, {}));
+  ops.setInsertionPointToStart(function.addEntryBlock());
 
-OwningOpRef<ModuleOp> importModel(MLIRContext &context, const std::filesystem::path &path,
-                                  const InputBindings &bindings) {
+  std::vector<nn::SizeRule> rules;
+  std::vector<Problem> problems;
+  Ports ports(ops, function, rules, request.bindings.images, facts, request.tiling);
+  Shape givenSizes;
+  // Wrong inputs hide no unsupported operator, which would make mending them pointless.
+  try {
+    Signature signature = readSignature(graph, request.bindings);
+    if (request.adjust)
+      request.adjust(signature);
+    rules = std::move(signature.rules);
+    givenSizes = ports.declare(std::move(signature.inputs), graph);
+  } catch (const Refusal &refusal) {
+    problems = refusal.problems;
+  }
+  Flow flow(ops, rules, givenSizes);
+  llvm::StringMap<Item> inputs;
+  if (problems.empty())
+    inputs = ports.read(flow);
+  else
+    for (const onnx::ValueInfoProto &input : graph.input())
+      inputs[input.name()] = {};
+  const Items outputs = GraphWalk(flow, file, rules).importMainGraph(std::move(inputs), problems);
+  if (mayLearn && facts.learn(flow.rulesOfInputs(), givenSizes))
+    return nullptr;
+  if (!problems.empty())
+    throw Refusal(std::move(problems));
+  ports.write(graph, outputs);
+  if (mayLearn && facts.learn(flow.rulesOfInputs(), givenSizes))
+    return nullptr;
+  facts.describe(flow.rulesOfInputs(), function);
+  flow.placeOtherRules();
+  markState(function, request.bindings.states);
+  return module;
+}
+
+OwningOpRef<ModuleOp> import(MLIRContext &context, const std::filesystem::path &path,
+                             const Request &request) {
   context.loadDialect<func::FuncDialect, nn::NNDialect>();
   const ModelFile file(path);
   // What is not learnt by then stays a guard.
   constexpr int kMaxRounds = 6;
   SizeFacts facts;
   for (int round = 1;; ++round)
-    if (auto module = ModelImporter(context, file).import(bindings, facts, round < kMaxRounds))
+    if (auto module = importOnce(context, file, request, facts, round < kMaxRounds))
       return module;
+}
+
+/// The picture is the first input of rank 3 or more, with all others of its size.
+void openPicture(Signature &signature, const InputBindings &bindings, Tiling &tiling) {
+  Shape pictureSize;
+  for (GraphInput &input : signature.inputs) {
+    const auto image = bindings.images.find(input.name);
+    const bool isImage = image != bindings.images.end();
+    if (input.constant || (input.shape.size() < 3 && !isImage) ||
+        (!pictureSize.empty() && !llvm::is_contained(input.shape, pictureSize[0])))
+      continue;
+    const PictureAxes axes(input.shape, isImage ? image->second : ImageForm());
+    if (pictureSize.empty())
+      pictureSize = axes.sizeIn(input.shape);
+    if (axes.sizeIn(input.shape) != pictureSize)
+      continue;
+    tiling.rowAxes[input.name] = axes.row;
+    input.shape[axes.row] = Expr::symbol("the picture's height");
+    input.shape[axes.row + 1] = Expr::symbol("the picture's width");
+  }
+  if (pictureSize.empty())
+    refuse("the model has no input that is a picture, so it cannot run in tiles");
+}
+
+} // namespace
+
+OwningOpRef<ModuleOp> importModel(MLIRContext &context, const std::filesystem::path &path,
+                                  const InputBindings &bindings, const Tiling *tiling) {
+  return import(context, path, {bindings, tiling});
+}
+
+Tiling findTiling(MLIRContext &context, const std::filesystem::path &path,
+                  const InputBindings &bindings) {
+  if (!bindings.states.empty())
+    refuse("a model with state cannot run in tiles");
+  Tiling tiling;
+  InputBindings plain = bindings;
+  plain.images.clear();
+  auto open = [&](Signature &signature) { openPicture(signature, bindings, tiling); };
+  const OwningOpRef<ModuleOp> module = import(context, path, {plain, nullptr, open});
+  auto function = cast<func::FuncOp>(module.get().front());
+  eraseUnusedOps(function);
+
+  Shape size, otherSizes;
+  for (const BlockArgument argument : function.getArguments()) {
+    const auto name = function.getArgAttrOfType<StringAttr>(argument.getArgNumber(), nn::kNameAttr);
+    if (const auto found = tiling.rowAxes.find(name.str()); found != tiling.rowAxes.end())
+      size = select(nn::shapeOf(argument), {found->second, found->second + 1});
+    else
+      otherSizes.append(nn::shapeOf(argument));
+  }
+  for (auto [field, length] : llvm::zip_equal(tiling.fields, size)) {
+    if (!length.asAtom() || !length.asAtom()->isLeaf() || size[0] == size[1] ||
+        llvm::any_of(otherSizes, [&](const Expr &other) { return other.dependsOn(length); }))
+      throw Refusal("the model ties its picture's size to " + toString(size) +
+                        ", so it cannot run in tiles",
+                    "export it with a dynamic height and width");
+    field = findReceptiveField(function, length);
+  }
+  return tiling;
 }
 
 } // namespace vkmlc

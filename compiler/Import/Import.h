@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/Import/Tiles.h"
 #include "compiler/Options.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -12,6 +13,11 @@ namespace vkmlc {
 /// every node that cannot be imported.
 mlir::OwningOpRef<mlir::ModuleOp> importModel(mlir::MLIRContext &context,
                                               const std::filesystem::path &path,
-                                              const InputBindings &bindings);
+                                              const InputBindings &bindings,
+                                              const Tiling *tiling = nullptr);
+
+/// How the model can be cut into tiles, but for their side. Throws a Refusal if it cannot.
+Tiling findTiling(mlir::MLIRContext &context, const std::filesystem::path &path,
+                  const InputBindings &bindings);
 
 } // namespace vkmlc

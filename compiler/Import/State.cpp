@@ -33,6 +33,9 @@ void connect(func::FuncOp function, BlockArgument input, StringRef inputName,
   if (found == results.end())
     refuse("the model has no output named {0} to feed input {1}", quote(outputName),
            quote(inputName));
+  if (function.getArgAttr(input.getArgNumber(), nn::kImageAttr) ||
+      function.getResultAttr(*found, nn::kImageAttr))
+    refuse("state {0} cannot be an image", quote(inputName));
   const auto given = cast<nn::TensorType>(function.getResultTypes()[*found]),
              wanted = nn::typeOf(input);
   if (given.getElementType() != wanted.getElementType() ||

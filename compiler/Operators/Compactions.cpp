@@ -2,6 +2,7 @@
 
 #include "compiler/Operators/Compactions.h"
 
+#include "compiler/Import/Flow.h"
 #include "compiler/Import/Loops.h"
 #include "compiler/Import/Measures.h"
 #include "compiler/Operators/Families.h"
@@ -37,6 +38,18 @@ std::optional<Tensor> findKnownNonZero(const Tensor &x) {
   if (std::ssize(offsets) == known->getElementCount())
     return positionsOn(node, product(x.shape()));
   return Tensor::list(node, offsets, I32);
+}
+
+Value listNonZero(const Tensor &x) {
+  Node &node = x.node();
+  const Tensor flags = x.cast(Bool).cast(I32);
+  const Expr &length = flags.shape()[0];
+  const Shape count = {node.flow().newSymbol(node.getLocation(), "count", upTo(length))};
+  node.flow().measure(node.getLocation(), flags.reduce(Add, 0).reshape({1}), count,
+                      /*isCount=*/true);
+  // Of the elements that have k others kept before them, the last is the next that is kept.
+  const Value keptBefore = runningTotals(node, Add, flags, 0, /*isExclusive=*/true);
+  return node.scatter(Copy, node.splat(I32, count, {}), positionsOn(node, length), keptBefore, 0);
 }
 
 Results importNonZero(Node &node) {
@@ -132,13 +145,10 @@ Tensor findNonZero(const Tensor &x) {
     return positionsOn(node, 0);
   if (const std::optional<Tensor> known = findKnownNonZero(x))
     return *known;
-  const Tensor flags = flatten(x).cast(Bool).cast(I32);
-  const Expr &length = flags.shape()[0];
-  const Shape count = measure(flags.reduce(Add, 0), "count", upTo(length));
-  // Of the elements that have k others kept before them, the last is the next that is kept.
-  const Value keptBefore = runningTotals(node, Add, flags, 0, /*isExclusive=*/true);
-  return {node,
-          node.scatter(Copy, node.splat(I32, count, {}), positionsOn(node, length), keptBefore, 0)};
+  Value source = x;
+  if (auto reshape = source.getDefiningOp<nn::ReshapeOp>())
+    source = reshape.getSource();
+  return {node, node.flow().findOnce(source, [&] { return listNonZero(flatten(x)); })};
 }
 
 SmallVector<Tensor> unravel(Tensor offsets, const Shape &shape) {

@@ -56,7 +56,8 @@ public:
     const codegen::Shader &shader = variant.kernels[0].shader;
     format::VariantT &described = *root.variants.emplace_back(describeNeeds(variant));
     described.kernels.push_back(describeKernel(variant.kernels[0]));
-    described.kernels.push_back(describeKernel({"poison", {}, {true}, kPoisonSpirv}));
+    described.kernels.push_back(
+        describeKernel({"poison", {.parameters = {{.isWritten = true}}}, kPoisonSpirv}));
 
     std::vector<format::BindingT> bindings;
     for (auto [parameter, buffer] : llvm::zip_equal(described.kernels[0]->parameters, buffers)) {
@@ -130,7 +131,9 @@ Testbed::Outcome Testbed::run(const Variant &variant, const SampleSizes &sizes,
   std::vector<Bytes> buffers = given;
   if (kernel.shader.zeroPageBytes > 0)
     buffers.emplace_back(kernel.shader.zeroPageBytes);
-  auto isWritten = [&](size_t i) { return i < given.size() && kernel.writesParameter[i]; };
+  auto isWritten = [&](size_t i) {
+    return i < given.size() && kernel.shader.parameters[i].isWritten;
+  };
   const TrialPack pack(variant, sizes, buffers);
   const auto model = loadModel(device.get(), pack.root, nullptr);
   const vkpack_session_info info{.struct_size = sizeof info, .flags = VKPACK_SESSION_PROFILE};

@@ -98,8 +98,10 @@ private:
   /// Goes on from what the file has for this device.
   void enter(const ScheduleChoice &choice) {
     const codegen::Formula &formula = choice.dispatch->formula;
-    // A search needs sorted keys, which made-up ones are not.
+    // A search needs sorted keys, which made-up ones are not, and the testbed has only buffers.
     if (choice.candidates.size() < 2 ||
+        llvm::any_of(llvm::seq(int(formula.writesParameter.size())),
+                     [&](int parameter) { return formula.isImage(parameter); }) ||
         llvm::any_of(formula.nodes, std::mem_fn(&codegen::FormulaNode::isSearch)))
       return;
     const std::string fingerprint = fingerprintOf(choice);
@@ -167,7 +169,7 @@ private:
     try {
       const codegen::Launch launch = writeWholeLaunch(dispatch.formula, schedule, variant.target);
       Variant trial{.target = variant.target,
-                    .kernels = {{"trial", launch.shader, dispatch.formula.writesParameter}},
+                    .kernels = {{"trial", launch.shader}},
                     .launches = {{{launch, 0}}}};
       compileKernels(trial, [](const std::string &) {});
       if (!sample)

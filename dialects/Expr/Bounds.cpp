@@ -111,6 +111,23 @@ Expr simplifyOver(const Expr &expr, llvm::ArrayRef<Expr> shape) {
   return isStatic(shape) ? simplified : dropDecidedDigits(simplified, shape);
 }
 
+bool dependsOnAny(const Expr &expr, llvm::ArrayRef<Expr> leaves) {
+  return std::ranges::any_of(leaves, [&](const Expr &leaf) { return expr.dependsOn(leaf); });
+}
+
+std::optional<int64_t> findBound(const Expr &size) {
+  const Expr halved = size.substitute([](const Atom &leaf) -> std::optional<Expr> {
+    if (leaf.range.high < kMaxExtent)
+      return std::nullopt;
+    return Expr::symbol(leaf.name, {leaf.range.low, std::midpoint(leaf.range.low, kMaxExtent)});
+  });
+  // A product of several such symbols saturates either way.
+  const int64_t high = size.range().high;
+  if (halved != size && (halved.range().high < high || high >= int64_t{1} << 48))
+    return std::nullopt;
+  return high;
+}
+
 int64_t valueOf(const Expr &expr, llvm::function_ref<int64_t(const Atom &)> valueOfLeaf) {
   constexpr int64_t kHuge = int64_t{1} << 61;
   int64_t sum = expr.constantPart();

@@ -24,6 +24,14 @@ Bounds boundsOver(const Expr &expr, llvm::ArrayRef<Expr> shape);
 /// that the shape decides.
 Expr simplifyOver(const Expr &expr, llvm::ArrayRef<Expr> shape);
 
+bool dependsOnAny(const Expr &expr, llvm::ArrayRef<Expr> leaves);
+/// `size` itself, or the most that it can be if it depends on one of `unknown`.
+inline Expr atMost(const Expr &size, llvm::ArrayRef<Expr> unknown) {
+  return dependsOnAny(size, unknown) ? size.range().high : size;
+}
+/// The most that `size` can be, unless it grows with a symbol that has no bound.
+std::optional<int64_t> findBound(const Expr &size);
+
 /// The value as the runtime would find it, but saturated where that would overflow.
 int64_t valueOf(const Expr &expr, llvm::function_ref<int64_t(const Atom &)> valueOfLeaf);
 

@@ -45,6 +45,12 @@ Index searchMap(OpOperand &operand) {
   Operation *op = operand.getOwner();
   const Shape &source = shapeOf(operand.get());
   const int64_t rank = std::ssize(source), number = operand.getOperandNumber();
+  if (isa<SuppressOp>(op)) {
+    const Index d = coordinates(5);
+    return number == 0   ? Index{d[0], d[1], d[3]}
+           : number == 1 ? Index{d[0], d[3], d[4]}
+                         : Index{mod(d[4], 2)};
+  }
   Index map = coordinates(rank);
   for (auto [position, size] : llvm::zip_equal(map, source))
     if (size == 1)

@@ -249,4 +249,8 @@ Value Builder::scatter(Function combiner, Value base, Value updates, Value targe
   return create<ScatterOp>(typeOf(base), combiner, base, updates, targets, axis);
 }
 
+Value Builder::suppress(Value scores, Value corners, Value limits, const Expr &kept) {
+  return create<SuppressOp>(typeOf(scores), scores, corners, limits, kept);
+}
+
 } // namespace vkmlc::nn

@@ -38,6 +38,7 @@ public:
 
   /// A builder that folds whatever it can.
   Builder folding() const { return {ops, location, INT64_MAX, rules}; }
+  Builder withoutRules() const { return {ops, location}; }
   mlir::Location getLocation() const { return location; }
   Builder at(mlir::Location other) const { return {ops, other, foldLimit, rules}; }
 
@@ -83,6 +84,8 @@ public:
                     const Expr &kept, const Expr &length, bool descends);
   mlir::Value scatter(Function combiner, mlir::Value base, mlir::Value updates, mlir::Value targets,
                       int64_t axis);
+  mlir::Value suppress(mlir::Value scores, mlir::Value corners, mlir::Value limits,
+                       const Expr &kept);
 
   /// Shorthands, for which a number stands for a scalar of the other operand's type.
   mlir::Value apply(Function function, mlir::Value a) { return elementwise(function, a); }

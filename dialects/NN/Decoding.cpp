@@ -4,6 +4,8 @@
 #include "dialects/NN/Fold.h"
 #include "dialects/NN/HostTensor.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 using namespace mlir;
 
 namespace vkmlc::nn {
@@ -24,8 +26,16 @@ bool castsManyToWider(ElementwiseOp op) {
 /// In an order in which an op takes the greatest of its operands'.
 enum class Origin : uint8_t { Constants, Decoding, Kernel };
 
+bool isImage(BlockArgument argument) {
+  auto function = dyn_cast_if_present<func::FuncOp>(argument.getOwner()->getParentOp());
+  return function && function.getArgAttr(argument.getArgNumber(), kImageAttr);
+}
+
 /// Walks back through at most `budget` ops.
-Origin findOrigin(Operation *op, int &budget) {
+Origin findOrigin(Value value, int &budget) {
+  Operation *op = value.getDefiningOp();
+  if (!op)
+    return isImage(cast<BlockArgument>(value)) ? Origin::Decoding : Origin::Kernel;
   if (isa_and_present<ConstantOp, IotaOp>(op))
     return Origin::Constants;
   auto elementwise = dyn_cast_if_present<ElementwiseOp>(op);
@@ -36,13 +46,13 @@ Origin findOrigin(Operation *op, int &budget) {
   Origin origin =
       elementwise && castsManyToWider(elementwise) ? Origin::Decoding : Origin::Constants;
   for (const Value operand : op->getOperands())
-    origin = std::max(origin, findOrigin(operand.getDefiningOp(), budget));
+    origin = std::max(origin, findOrigin(operand, budget));
   return elementwise && origin == Origin::Constants ? Origin::Kernel : origin;
 }
 
 bool isReadByDecoding(Operation *op, int depth) {
   return depth > 0 && llvm::any_of(op->getUsers(), [&](Operation *user) {
-           return isPlainView(user) ? isReadByDecoding(user, depth - 1) : decodesWeights(user);
+           return isPlainView(user) ? isReadByDecoding(user, depth - 1) : isDecodedInLoads(user);
          });
 }
 
@@ -50,21 +60,22 @@ bool isReadByDecoding(Operation *op, int depth) {
 
 bool widensWeights(Operation *op) {
   if (auto cast = dyn_cast<ElementwiseOp>(op))
-    return castsManyToWider(cast) && decodesWeights(op);
+    return castsManyToWider(cast) && isDecodedInLoads(op);
   if (!isPlainView(op))
     return false;
   const Expr growth = product(shapeOf(op->getResult(0))) - product(shapeOf(op->getOperand(0)));
   return growth.range().low > 0 && isReadByDecoding(op, kMaxViewDepth);
 }
 
-bool decodesWeights(Operation *op) {
+bool isDecodedInLoads(Operation *op) {
   int budget = kMaxOps;
-  return isa_and_present<ElementwiseOp>(op) && findOrigin(op, budget) == Origin::Decoding;
+  return isa_and_present<ElementwiseOp>(op) &&
+         findOrigin(op->getResult(0), budget) == Origin::Decoding;
 }
 
 ConstantOp findStoredWeights(Value value) {
   Operation *op = value.getDefiningOp();
-  if (!decodesWeights(op))
+  if (!isDecodedInLoads(op))
     return dyn_cast_if_present<ConstantOp>(op);
   for (const Value operand : op->getOperands())
     if (shapeOf(operand) == shapeOf(value) && !isSplatConstant(operand))

@@ -201,6 +201,8 @@ HostTensor evaluate(Operation *op, ArrayRef<HostTensor> operands) {
     evaluateMerge(merge, operands, result);
   else if (auto scatter = dyn_cast<ScatterOp>(op))
     evaluateScatter(scatter, operands, result);
+  else if (isa<SuppressOp>(op))
+    evaluateSuppress(operands, result);
   else if (auto softmax = dyn_cast<SoftmaxOp>(op))
     evaluateSoftmax(softmax, operands[0], result);
   else

@@ -10,5 +10,6 @@ HostTensor evaluate(mlir::Operation *op, llvm::ArrayRef<HostTensor> operands);
 /// The parts of `evaluate` for searches.
 void evaluateMerge(MergeOp op, llvm::ArrayRef<HostTensor> operands, HostTensor &result);
 void evaluateScatter(ScatterOp op, llvm::ArrayRef<HostTensor> operands, HostTensor &result);
+void evaluateSuppress(llvm::ArrayRef<HostTensor> operands, HostTensor &result);
 
 } // namespace vkmlc::nn

@@ -1,4 +1,4 @@
-// The reference for merges and scatters, which walks where kernels bisect.
+// The reference for searches, which sorts and walks where kernels bisect.
 
 #include "dialects/NN/Evaluate.h"
 
@@ -27,6 +27,17 @@ struct Line {
 void forEachLine(Extents extents, int64_t axis, function_ref<void(ArrayRef<int64_t>)> visit) {
   extents[axis] = 1;
   forEachIndex(extents, visit);
+}
+
+/// `a` and `b` are the offsets of two boxes' corners.
+bool overlapBeyond(const HostTensor &corners, int64_t a, int64_t b, double limit) {
+  auto at = [&](int64_t offset) { return static_cast<float>(corners.get(offset).real); };
+  auto area = [&](int64_t box) { return (at(box + 2) - at(box)) * (at(box + 3) - at(box + 1)); };
+  float shared = 1;
+  for (const int64_t axis : {0, 1})
+    shared *= std::max(
+        std::min(at(a + axis + 2), at(b + axis + 2)) - std::max(at(a + axis), at(b + axis)), 0.0F);
+  return shared > 0 && shared / (area(a) + area(b) - shared) > limit;
 }
 
 } // namespace
@@ -76,6 +87,28 @@ void evaluateScatter(ScatterOp op, ArrayRef<HostTensor> operands, HostTensor &re
                      ? update
                      : apply(op.getCombiner(), type, type, {result.get(to[target]), update}));
     }
+  });
+}
+
+void evaluateSuppress(ArrayRef<HostTensor> operands, HostTensor &result) {
+  const HostTensor &scores = operands[0], &corners = operands[1], &limits = operands[2];
+  forEachLine(result.getExtents(), 2, [&](ArrayRef<int64_t> index) {
+    const Line scored(scores, index, 2), to(result, index, 2);
+    auto rankOf = [&](int64_t box) { return -scores.get(scored[box]).real; };
+    auto offsetOf = [&](int64_t box) { return (index[0] * scored.length + box) * 4; };
+    auto order = llvm::filter_to_vector(llvm::to_vector(llvm::seq(scored.length)),
+                                        [&](int64_t box) { return !std::isnan(rankOf(box)); });
+    std::ranges::stable_sort(order, {}, rankOf);
+    const double most = std::min(limits.get(1).real, double(to.length - scored.length));
+    std::vector<int64_t> picks;
+    for (const int64_t box : order)
+      if (double(picks.size()) < most && llvm::none_of(picks, [&](int64_t pick) {
+            return overlapBeyond(corners, offsetOf(box), offsetOf(pick), limits.get(0).real);
+          }))
+        picks.push_back(box);
+    picks.resize(to.length, scored.length);
+    for (const int64_t position : llvm::seq(to.length))
+      result.set(to[position], {.integer = picks[position]});
   });
 }
 

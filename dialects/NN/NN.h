@@ -45,11 +45,23 @@ mlir::LogicalResult verifyKernelBody(mlir::Operation *op);
 /// Those in the types and attributes of `op` and of all inside it.
 std::set<Expr> symbolsIn(mlir::Operation *op);
 
+/// The counts of the function that `op` is, or stands in.
+Shape countsOf(mlir::Operation *op);
+
 /// The model's names for a function's arguments and results.
 inline constexpr llvm::StringLiteral kNameAttr = "nn.name";
 /// On a function: the guards that its sizes must pass, and what set the ends of its symbols'
 /// ranges.
 inline constexpr llvm::StringLiteral kGuardsAttr = "nn.guards", kRangeRulesAttr = "nn.range_rules";
+/// On a function: the symbols whose values stay on the device.
+inline constexpr llvm::StringLiteral kCountsAttr = "nn.counts";
+/// On a function that runs once for each tile: the symbol that counts the runs, and their number.
+inline constexpr llvm::StringLiteral kRepeatsAttr = "nn.repeats";
+/// On a result of such a function: the shape of the whole output, and where the result lies in it.
+inline constexpr llvm::StringLiteral kWholeAttr = "nn.whole", kOffsetsAttr = "nn.offsets";
+/// On an argument of float32 [height, width, 4], on a result of [height, width] whose elements are
+/// whole pixels, and on their ports: kernels reach an image there.
+inline constexpr llvm::StringLiteral kImageAttr = "nn.image";
 /// On a result that is state: the number of the argument that it becomes in the next run.
 inline constexpr llvm::StringLiteral kFeedsAttr = "nn.feeds";
 /// On a result that is a list of words: the type of the tensor whose elements are packed in them.

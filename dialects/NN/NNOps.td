@@ -179,6 +179,18 @@ def NN_ScatterOp : NN_PrimitiveOp<"scatter",
                        NN_Tensor:$targets, I64Attr:$axis);
 }
 
+def NN_SuppressOp : NN_PrimitiveOp<"suppress", "$scores `,` $corners `,` $limits `kept` $kept"> {
+  let summary = "Greedy non-maximum suppression, for each image and class";
+  let description = [{
+    `scores` is images, classes and boxes; a NaN is never picked, and of equal ones the first is.
+    `corners` has each image's boxes as two least and two greatest coordinates. `limits` has the
+    greatest overlap that is allowed, and the most picks. The last axis of the int32 result starts
+    with `kept` picks, padded with the number of boxes. One element for each box follows, as room to
+    work in; those mean nothing.
+  }];
+  let arguments = (ins NN_Tensor:$scores, NN_Tensor:$corners, NN_Tensor:$limits, NN_ExprAttr:$kept);
+}
+
 //===- Steps: what the host does between kernels --------------------------===//
 // They set symbols of their own. `split-segments` takes them out of the graph.
 
@@ -190,8 +202,10 @@ def NN_CheckOp : Op<NN_Dialect, "check"> {
 
 def NN_MeasureOp : Op<NN_Dialect, "measure"> {
   let summary = "Makes sizes of data: each symbol gets an element of a list of int32";
-  let arguments = (ins NN_Tensor:$source, NN_ExprsAttr:$symbols);
-  let assemblyFormat = "$source `into` $symbols attr-dict `:` qualified(type($source))";
+  let description = "A `count` is sure to be in its symbol's range, so the host need not see it.";
+  let arguments = (ins NN_Tensor:$source, NN_ExprsAttr:$symbols, UnitAttr:$isCount);
+  let assemblyFormat =
+      "(`count` $isCount^)? $source `into` $symbols attr-dict `:` qualified(type($source))";
   let hasVerifier = 1;
 }
 

@@ -328,4 +328,15 @@ Expected<TensorType> ScatterOp::inferType() {
   return typeOf(getBase());
 }
 
+Expected<TensorType> SuppressOp::inferType() {
+  const TensorType scores = typeOf(getScores());
+  const Shape &shape = scores.getShape();
+  if (scores.getElementType() != ElementType::F32 || shape.size() != 3 ||
+      typeOf(getCorners()) != scores.withShape({shape[0], shape[2], 4}) ||
+      typeOf(getLimits()) != scores.withShape({2}))
+    return misfit("it needs float32 scores of rank 3, four corners for each box, and two limits");
+  return TensorType::get(getContext(), {shape[0], shape[1], getKept() + shape[2]},
+                         ElementType::I32);
+}
+
 } // namespace vkmlc::nn

@@ -59,6 +59,13 @@ LogicalResult LoopOp::verifyRegions() {
   return success();
 }
 
+Shape countsOf(Operation *op) {
+  for (; op; op = op->getParentOp())
+    if (const auto counts = op->getAttrOfType<ExprsAttr>(kCountsAttr))
+      return counts.getValue();
+  return {};
+}
+
 std::set<Expr> symbolsIn(Operation *op) {
   std::set<Expr> symbols;
   auto add = [&](ArrayRef<Expr> sizes) {

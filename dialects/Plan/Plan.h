@@ -26,6 +26,9 @@ enum class Space : uint8_t { Weights, Arena, Input, Output, Carried };
 /// The function that holds the steps of a model with several segments.
 inline constexpr llvm::StringLiteral kStepsName = "steps";
 
+/// The carried buffer that holds the counts, if there are any.
+inline constexpr int64_t kCountsBuffer = 0;
+
 /// How elements lie in a buffer. One of the two is 1.
 struct Packing {
   int64_t bytesPerElement, elementsPerByte;

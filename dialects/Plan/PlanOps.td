@@ -116,6 +116,7 @@ def Plan_RunOp : Plan_Op<"run"> {
 
 def Plan_MeasureOp : Plan_Op<"measure"> {
   let summary = "Waits for the device, and gives the symbols the elements of a carried buffer";
+  let description = "For a symbol among the segments' `nn.counts`, it is a copy on the device.";
   let arguments = (ins I64Attr:$buffer, NN_ExprsAttr:$symbols);
   let assemblyFormat = "$buffer `into` $symbols attr-dict";
 }

@@ -1,18 +1,18 @@
 # The pack format: the one part of the runtime that the compiler shares.
-set(generated "${CMAKE_CURRENT_BINARY_DIR}/pack_generated.h")
-add_custom_command(
-  OUTPUT "${generated}"
-  COMMAND flatbuffers::flatc --cpp --cpp-std c++17 --scoped-enums --gen-object-api
-          -o "${CMAKE_CURRENT_BINARY_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/pack.fbs"
-  DEPENDS pack.fbs)
-add_custom_target(vkpack-format-generated DEPENDS "${generated}")
-
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-
 add_library(vkpack-format INTERFACE)
-add_dependencies(vkpack-format vkpack-format-generated)
 target_include_directories(vkpack-format INTERFACE "${PROJECT_SOURCE_DIR}")
 target_include_directories(vkpack-format SYSTEM INTERFACE
-  "${PROJECT_BINARY_DIR}" "${XXHASH_INCLUDE_DIR}"
-  $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
+  "${VKPACK_XXHASH_INCLUDE_DIR}" "${VKPACK_FLATBUFFERS_INCLUDE_DIR}")
 target_compile_definitions(vkpack-format INTERFACE XXH_INLINE_ALL)
+
+# pack_generated.h is checked in, so that the runtime builds without flatc. A test finds it stale.
+if(VKMLC_BUILD_TESTS)
+  find_program(FLATC flatc REQUIRED)
+  set(fresh "${CMAKE_CURRENT_BINARY_DIR}/fresh/pack_generated.h")
+  add_custom_command(OUTPUT "${fresh}" DEPENDS pack.fbs
+    COMMAND "${FLATC}" --cpp --cpp-std c++17 --scoped-enums --gen-object-api
+            -o fresh "${CMAKE_CURRENT_SOURCE_DIR}/pack.fbs")
+  add_custom_target(vkpack-format-fresh ALL DEPENDS "${fresh}")
+  add_custom_target(update-format DEPENDS vkpack-format-fresh
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${fresh}" "${CMAKE_CURRENT_SOURCE_DIR}")
+endif()

@@ -121,6 +121,7 @@ typedef struct vkpack_tensor_desc {
   int64_t max_bytes;             /* Within the symbols' ranges, or VKPACK_UNBOUNDED. */
   int64_t state;                 /* The state that it belongs to, or VKPACK_NONE. */
   vkpack_image_format image;
+  int is_resized; /* Whether it is an output image whose size the caller chooses. */
 } vkpack_tensor_desc;
 
 /* The value of an input or of a state. */

@@ -3,12 +3,14 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
+BUILD = Path(os.environ["VKMLC_BUILD_DIR"])
 ONE_RUN = ("--runs", 1, "--warm-up", 0)
 LAYER = "VK_LAYER_KHRONOS_validation"
 VALIDATION = {
@@ -100,6 +102,17 @@ def command(*arguments, env=None, timeout=300, **options):
     )
 
 
+def succeed(*arguments, validate=True, env=None, **options):
+    """Runs a program that uses Vulkan, and returns its output."""
+    done = command(*arguments, env={**(VALIDATION if validate else {}), **(env or {})}, **options)
+    log = done.stdout + done.stderr
+    assert done.returncode == 0, log[-2000:]
+    # The loader skips a layer that it cannot open, and the run then looks clean.
+    assert not validate or f'Insert instance layer "{LAYER}"' in log
+    assert "Validation Error" not in log, log[log.find("Validation Error") :][:2000]
+    return done.stdout
+
+
 def oracle(model, feeds):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -159,13 +172,7 @@ def run_pack(pack, inputs, output_count, *flags, validate=True, env=None):
     for output in outputs:
         output.unlink(missing_ok=True)
         arguments += ["--output", output]
-    env = {**(VALIDATION if validate else {}), **(env or {})}
-    done = command("vkpack", "run", pack, *arguments, *flags, env=env)
-    log = done.stdout + done.stderr
-    assert done.returncode == 0, log[-2000:]
-    # The loader skips a layer that it cannot open, and the run then looks clean.
-    assert not validate or f'Insert instance layer "{LAYER}"' in log
-    assert "Validation Error" not in log, log[log.find("Validation Error") :][:2000]
+    succeed("vkpack", "run", pack, *arguments, *flags, validate=validate, env=env)
     return [np.load(output) for output in outputs]
 
 

@@ -64,3 +64,16 @@ def test_fp16_is_close_at_about_half_the_memory(zoo, tmp_path, name):
     for flags in [(), *forced]:
         for got, want in zip(run_pack(pack, inputs, len(expected), *flags), expected, strict=True):
             assert np.linalg.norm(got - want) <= 1e-2 * np.linalg.norm(want), flags
+
+
+def test_tiled_srvgg_equals_untiled(zoo, tmp_path, variants):
+    model, [x] = zoo / "srvgg/model.onnx", read_tensors(zoo / "srvgg/test_data_set_0", "input")
+    (tmp_path / "tiled").mkdir()
+    whole = compile_model(model, tmp_path)
+    budget = inspect(whole)["variants"][-1]["arena_bytes"] // 2
+    tiled = compile_model(model, tmp_path / "tiled", "--tile-memory", budget)
+    assert all(variant["arena_bytes"] <= budget for variant in inspect(tiled)["variants"])
+    for variant in variants:
+        [got], [want] = (run_pack(pack, [x], 1, "--variant", variant) for pack in (tiled, whole))
+        print(f"largest difference on {variant}: {np.abs(got - want).max():.1e}")
+        np.testing.assert_allclose(got, want, rtol=0, atol=1e-5)

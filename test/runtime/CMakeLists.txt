@@ -19,11 +19,23 @@ add_test_kernel(scale scale 1.1)
 add_test_kernel(scale_by_address scale 1.3 -DBY_ADDRESS)
 add_test_kernel(truncate truncate 1.1)
 
+add_library(vkpack-test-driver OBJECT Driver.cpp)
+target_link_libraries(vkpack-test-driver PUBLIC vkpack-internal vkpack-static)
+
 add_executable(vkpack-library-test
-  ChoiceTest.cpp Driver.cpp ExpressionsTest.cpp KernelCodeTest.cpp LaunchTest.cpp MatricesTest.cpp
-  PackTest.cpp ReportTest.cpp SessionTest.cpp ShapesTest.cpp StateTest.cpp StepsTest.cpp)
-target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-static)
+  ChoiceTest.cpp ExpressionsTest.cpp KernelCodeTest.cpp LaunchTest.cpp MatricesTest.cpp PackTest.cpp
+  ReportTest.cpp SessionTest.cpp ShapesTest.cpp StartupTest.cpp StateTest.cpp StepsTest.cpp)
+target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-test-driver)
 set_target_properties(vkpack-library-test PROPERTIES BUILD_RPATH "${VKPACK_LOADER_DIR}")
+
+# These are apps with a Vulkan of their own, which is the renderer example's.
+add_executable(vkpack-guest-test GuestTest.cpp)
+target_link_libraries(vkpack-guest-test PRIVATE vkpack-test-pack vkpack-test-driver renderer-parts)
+add_executable(watch-renderer WatchRenderer.cpp)
+target_link_libraries(watch-renderer
+  PRIVATE vkpack-test-driver renderer-parts nlohmann_json::nlohmann_json)
+add_executable(record-pack RecordPack.cpp)
+target_link_libraries(record-pack PRIVATE vkpack-tool-support renderer-parts)
 
 add_executable(vkpack-tool-test NpyTest.cpp ToolTest.cpp)
 target_link_libraries(vkpack-tool-test
@@ -41,8 +53,13 @@ endif()
 # The loader skips the validation layer where it is not installed.
 set(validation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LAYER_VALIDATE_SYNC=1
   VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC=1)
-foreach(part library tool header)
+foreach(part library guest tool header)
   add_test(NAME vkpack-${part} COMMAND vkpack-${part}-test)
   set_tests_properties(vkpack-${part} PROPERTIES
     ENVIRONMENT "${validation}" FAIL_REGULAR_EXPRESSION "Validation Error")
 endforeach()
+
+# If this fails, run `./dev build update-format`.
+add_test(NAME pack-format-header-is-current COMMAND "${CMAKE_COMMAND}" -E compare_files
+  "${PROJECT_BINARY_DIR}/runtime/format/fresh/pack_generated.h"
+  "${PROJECT_SOURCE_DIR}/runtime/format/pack_generated.h")

@@ -1,7 +1,9 @@
 import hashlib
 import importlib
 import os
+import subprocess
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -56,3 +58,17 @@ def photographs():
 @pytest.fixture(scope="module")
 def resnet18(exported):
     return exported(EXAMPLES / "photograph/export.py", "photograph", "resnet18.onnx")
+
+
+@pytest.fixture(scope="session")
+def archive():
+    return Path(subprocess.check_output([ROOT / "dev", "package"], text=True).splitlines()[-1])
+
+
+@pytest.fixture(scope="session")
+def unpacked(archive, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("with space")
+    with tarfile.open(archive) as contents:
+        contents.extractall(elsewhere, filter="data")
+    [folder] = elsewhere.iterdir()
+    return folder

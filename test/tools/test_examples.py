@@ -1,6 +1,7 @@
 """The examples with trained models from Hugging Face, against ONNX Runtime."""
 
 import json
+import os
 import sys
 import tempfile
 from itertools import islice, pairwise
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+from vkmlc import InferenceSession
 
 from tools.bench.engine import ROOT, EngineError, call
 
@@ -23,7 +25,7 @@ VOCABULARY_SIZE = 49152
 
 
 class Oracle:
-    """ONNX Runtime in the place of a libvkpack session. It carries the cache on the host."""
+    """ONNX Runtime in the place of our session. It carries the cache on the host."""
 
     def __init__(self, model):
         self.runtime = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
@@ -36,12 +38,12 @@ class Oracle:
             if info.name.startswith("past_key_values.")
         }
 
-    def run(self, inputs):
+    def run(self, wanted, inputs):
         names = [info.name for info in self.runtime.get_outputs()]
         outputs = dict(zip(names, self.runtime.run(names, inputs | self.states), strict=True))
         for name in self.states:
             self.states[name] = outputs[name.replace("past_key_values", "present")]
-        return outputs
+        return [outputs[name] for name in wanted]
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +108,9 @@ def variant(request, encoder_pack):
 
 
 def run_script(packages, *arguments):
-    return call(sys.executable, *arguments, env={"PYTHONPATH": str(packages)})
+    return call(
+        sys.executable, *arguments, env={"PYTHONPATH": f"{packages}:{os.environ['PYTHONPATH']}"}
+    )
 
 
 def test_embeddings_match_at_sizes_that_grow_shrink_and_repeat(
@@ -116,11 +120,11 @@ def test_embeddings_match_at_sizes_that_grow_shrink_and_repeat(
     too_long = " ".join(sentences * 2)
     batches = [["Hello"], sentences, [too_long, ""], sentences[:3], sentences * 3, ["Hello"]]
     tokenizer, oracle, errors = search.load_tokenizer(), Oracle(encoder), []
-    with search.Session(encoder_pack, variant) as session:
-        for batch in batches:
-            got, want = (search.embed(engine, tokenizer, batch) for engine in (session, oracle))
-            assert got.shape == (len(batch), 384)
-            errors += list(np.linalg.norm(got - want, axis=1) / np.linalg.norm(want, axis=1))
+    session = InferenceSession(encoder_pack, variant=variant)
+    for batch in batches:
+        got, want = (search.embed(engine, tokenizer, batch) for engine in (session, oracle))
+        assert got.shape == (len(batch), 384)
+        errors += list(np.linalg.norm(got - want, axis=1) / np.linalg.norm(want, axis=1))
     print(f"largest relative L2 error on {variant}: {np.max(errors):.1e}")
     assert np.max(errors) <= 1e-4
 
@@ -134,9 +138,9 @@ def test_greedy_generation_gives_the_same_32_tokens(
     generation, decoder, decoder_pack, prompt, variant
 ):
     want = list(islice(generation.generate(Oracle(decoder), prompt), 32))
-    with generation.Session(decoder_pack, variant) as session:
-        next(generation.generate(session, prompt[::-1]))  # a cache that must be forgotten
-        assert list(islice(generation.generate(session, prompt), 32)) == want
+    session = InferenceSession(decoder_pack, variant=variant)
+    next(generation.generate(session, prompt[::-1]))  # a cache that must be forgotten
+    assert list(islice(generation.generate(session, prompt), 32)) == want
 
 
 def test_generation_prints_the_answer_and_stops_at_its_end(packages, decoder_pack):
@@ -146,7 +150,7 @@ def test_generation_prints_the_answer_and_stops_at_its_end(packages, decoder_pac
 
 
 @pytest.mark.parametrize(
-    ("pack", "cause"), [("missing.vkpack", "missing.vkpack"), (None, "the pack takes")]
+    ("pack", "cause"), [("missing.vkpack", "missing.vkpack"), (None, "the model takes")]
 )
 def test_generation_refuses_a_wrong_pack(packages, encoder_pack, pack, cause):
     with pytest.raises(EngineError, match=f"^error: .*{cause}"):
@@ -156,17 +160,17 @@ def test_generation_refuses_a_wrong_pack(packages, encoder_pack, pack, cause):
 def steps_that_move_the_cache(generation, pack, variant=None):
     """Decodes, and checks that nothing else is copied but each step's own inputs and logits."""
     prompt, moves = [1, 2, 3], {}
-    with generation.Session(pack, variant) as session:
-        tokens = generation.generate(session, prompt)
+    session = InferenceSession(pack, variant=variant)
+    tokens = generation.generate(session, prompt)
+    next(tokens)
+    for past in range(len(prompt), 64):
         next(tokens)
-        for past in range(len(prompt), 64):
-            next(tokens)
-            figures = session.statistics()
-            input_bytes = 8 + 8 + 8 * (past + 1)  # the token, its position and the mask
-            assert figures.host_copied_bytes == input_bytes
-            staged_bytes = input_bytes + 4 * VOCABULARY_SIZE  # on a discrete GPU
-            if figures.device_copied_bytes not in (0, staged_bytes):
-                moves[past] = figures.device_copied_bytes
+        figures = session.get_statistics()
+        input_bytes = 8 + 8 + 8 * (past + 1)  # the token, its position and the mask
+        assert figures["host_copied_bytes"] == input_bytes
+        staged_bytes = input_bytes + 4 * VOCABULARY_SIZE  # on a discrete GPU
+        if figures["device_copied_bytes"] not in (0, staged_bytes):
+            moves[past] = figures["device_copied_bytes"]
     print(f"bytes moved, by the length of the past: {moves}")
     return list(moves)
 
@@ -178,3 +182,11 @@ def test_cache_within_ranges_never_moves(generation, decoder_pack):
 def test_cache_without_ranges_moves_only_when_it_doubles(generation, unbounded_pack, variant):
     moves = steps_that_move_the_cache(generation, unbounded_pack, variant)
     assert all(later >= 2 * earlier for earlier, later in pairwise(moves))
+
+
+def test_resnet18_names_what_photographs_show(packages, resnet18, photographs):
+    subjects = {"chelsea": "cat", "coffee": "espresso"}
+    script = EXAMPLES / "photograph/classify.py"
+    lines = run_script(packages, script, resnet18, *map(photographs.get, subjects)).splitlines()
+    for line, subject in zip(lines, subjects.values(), strict=True):
+        assert subject in line

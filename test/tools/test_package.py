@@ -4,32 +4,17 @@ import os
 import re
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("archive")]
 
 ROOT = Path(__file__).parents[2]
 MODEL = ROOT / "docs/examples/digits/digits.onnx"
 GLIBC = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread))\.so\.\d+")
-
-
-@pytest.fixture(scope="module")
-def archive():
-    return Path(subprocess.check_output([ROOT / "dev", "package"], text=True).splitlines()[-1])
-
-
-@pytest.fixture(scope="module")
-def unpacked(archive, tmp_path_factory):
-    elsewhere = tmp_path_factory.mktemp("with space")
-    with tarfile.open(archive) as contents:
-        contents.extractall(elsewhere, filter="data")
-    [folder] = elsewhere.iterdir()
-    return folder
 
 
 def run_bare(*command, **env):

@@ -1,6 +1,7 @@
 """Our side: compile with vkmlc, check with `vkpack run`, time with `vkpack bench`."""
 
 import json
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,8 @@ def compile_for(case: Case, flags: Sequence[str]) -> Path:
 
 
 def prepare(pack: Path, case: Case, bound: float | None, *flags: str) -> list[Contender]:
-    check(pack, case, bound, *flags)
+    flags = (*flags, f"--cache={tempfile.mkdtemp(dir=case.work)}/pipelines")
+    check(pack, case, bound, *flags)  # which saves the cache
 
     def measure(runs: int) -> Timing:
         reply = bench(pack, case, runs, "--warm-up=1", *flags)

@@ -22,6 +22,7 @@ if [[ " $* " == *" -emit-pch "* ]]; then
 fi
 
 # ccache makes paths relative, so clang reads precompiled headers again: they need include guards.
-export CCACHE_BASEDIR=${BASH_SOURCE[0]%/tools/dev/*} CCACHE_PCH_EXTSUM=1
+CCACHE_BASEDIR=$(realpath -s "${BASH_SOURCE[0]%/tools/dev/*}")
+export CCACHE_BASEDIR CCACHE_PCH_EXTSUM=1
 export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 exec "${1%/*}/ccache" "$@"

@@ -118,6 +118,7 @@ enter_environment() {
   env=$VKMLC_CACHE_DIR/env-$(digest "$root/environment.yml")
   create_environment "$root/environment.yml" "$env"
   export PATH=$build/bin:$env/bin:$env/libexec/llvm:$PATH PYTHONNOUSERSITE=1
+  export PYTHONPATH=$build/python${PYTHONPATH:+:$PYTHONPATH}
   export VK_ADD_LAYER_PATH=$env/share/vulkan/explicit_layer.d${VK_ADD_LAYER_PATH:+:$VK_ADD_LAYER_PATH}
   case ${VKMLC_DRIVER:-} in
     "") offer_lavapipe ;;

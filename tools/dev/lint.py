@@ -19,8 +19,8 @@ def passes(*command: str) -> bool:
 
 
 def main(build: Path) -> int:
-    native = project_files("*.c", "*.cpp", "*.h")
-    python = project_files("*.py")
+    native = project_files("*.c", "*.cpp", "*.h", "*.hpp", ":!*_generated.h")
+    python = project_files("*.py", "*.pyi")
     typed = [name for name in python if not name.startswith("test/")]
     results = {
         "clang-format": passes("clang-format", "--dry-run", "--Werror", *native),

@@ -4,6 +4,7 @@
 #include "compiler/Errors.h"
 #include "tools/support/Npy.h"
 #include "tools/support/Text.h"
+#include "tools/vkmlc/ImageArgument.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -71,11 +72,12 @@ void addNamedOption(CLI::App &app, const char *flag, const char *form, const cha
                     std::map<std::string, Value> &values, Value (*parse)(StringRef)) {
   auto add = [=, &values](const std::vector<std::string> &occurrences) {
     for (const StringRef occurrence : occurrences) {
-      // A name may hold '=' and so may a path, but a size may not.
-      const auto [name, value] = std::is_same_v<Value, InputBindings::Constant>
+      // A name may hold '=' and so may a path or an image's options, but a size may not.
+      constexpr bool kIsImage = std::is_same_v<Value, ImageForm>;
+      const auto [name, value] = kIsImage || std::is_same_v<Value, InputBindings::Constant>
                                      ? occurrence.split('=')
                                      : occurrence.rsplit('=');
-      if (!occurrence.contains('=') || !values.emplace(name, parse(value)).second)
+      if (!(kIsImage || occurrence.contains('=')) || !values.emplace(name, parse(value)).second)
         throw CLI::ValidationError(flag, std::string("expected ") + form + ", once for each name");
     }
   };
@@ -135,8 +137,22 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
       app, "--state", "INPUT=OUTPUT",
       "Feed an output to an input of the next run, on the device; * matches any text",
       options.inputs.states, +[](StringRef name) { return name.str(); });
+  addNamedOption(
+      app, "--image", "NAME[=OPTION,...]",
+      "Make an input or an output an image: rgb|bgr|rgba|bgra|gray|r, nchw|nhwc, scale=S, "
+      "mean=A:B:C, std=A:B:C, resize|letterbox|crop, linear|area|nearest, fill=F, and for "
+      "an output rgba8|rgba16f|r32f",
+      options.inputs.images, parseImageForm);
+  app.add_option("--tile-memory", options.tileBytes,
+                 "Run a fully convolutional model in tiles, with an arena of at most this size")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("SIZE, as 256MB");
+  CLI::Option *report = app.add_option("--report", arguments.report,
+                                       "Also write a page of the kernels and the memory plan")
+                            ->type_name("FILE.html");
   app.add_option("--emit", stage, "Print the IR after a stage, or the kernels, and write no pack")
-      ->check(CLI::IsMember(stages));
+      ->check(CLI::IsMember(stages))
+      ->excludes(report);
   app.add_flag("-q,--quiet", arguments.quiet, "Print no progress and no summary");
   try {
     app.parse(argc, app.ensure_utf8(argv));
@@ -148,6 +164,7 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
   }
   if (!stage.empty())
     options.stage = stages.at(stage);
+  options.makesReport = !arguments.report.empty();
   if (precision == "fp16")
     options.precision = Precision::Float16;
   const std::string stem = vkpack::tool::toPath(arguments.model).stem().string();

@@ -11,6 +11,7 @@ struct Arguments {
   /// The tuning file, or empty.
   std::string tuning;
   CompileOptions options;
+  std::string report;
   bool quiet = false;
 };
 

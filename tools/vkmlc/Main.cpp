@@ -32,9 +32,10 @@ std::string counted(int64_t count, const char *one, const char *many) {
 }
 
 void run(const Arguments &arguments) {
-  if (std::error_code ignored;
-      std::filesystem::equivalent(toPath(arguments.model), toPath(arguments.output), ignored))
-    throw Refusal("the output would overwrite the model");
+  for (const std::string &output : {arguments.output, arguments.report})
+    if (std::error_code ignored;
+        std::filesystem::equivalent(toPath(arguments.model), toPath(output), ignored))
+      throw Refusal("the output would overwrite the model");
   const auto start = std::chrono::steady_clock::now();
   CompileResult result = compileWithProgress(arguments);
   for (const std::string &note : result.notes)
@@ -43,14 +44,19 @@ void run(const Arguments &arguments) {
   // Minutes of measuring are kept even if the pack cannot be written.
   if (!result.tuning.empty())
     writeAllOrNothing({{arguments.tuning, std::move(result.tuning)}});
+  std::vector<OutputFile> files;
+  if (!arguments.report.empty())
+    files.push_back({arguments.report, std::move(result.report)});
   if (arguments.output.empty()) {
+    writeAllOrNothing(files);
     const std::string_view weights(result.weights.data(), result.weights.size());
     if (!(std::cout << result.head << weights << std::flush))
       throw Refusal("cannot write to standard output");
     return;
   }
   const uint64_t byteCount = result.head.size() + result.weights.size();
-  writeAllOrNothing({{arguments.output, std::move(result.head), result.weights}});
+  files.push_back({arguments.output, std::move(result.head), result.weights});
+  writeAllOrNothing(files);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   if (arguments.options.stage == Stage::Pack && !arguments.quiet)
     printLine("{}: {}, {}, {} ({}), {}, in {:.1f} s", arguments.output, bytesText(byteCount),

@@ -1,3 +1,4 @@
+#include "tools/support/OutputFiles.h"
 #include "tools/support/Text.h"
 #include "tools/vkpack/Commands.h"
 #include "tools/vkpack/Json.h"
@@ -7,6 +8,7 @@
 #include <chrono>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 namespace vkpack::tool {
 namespace {
@@ -34,6 +36,7 @@ Spread spreadOf(std::vector<double> times) {
 struct DispatchTime {
   const vkpack_dispatch_desc *dispatch;
   vkpack_profile_desc work;
+  std::vector<double> times;
   Spread time;
 
   [[nodiscard]] const char *kernel() const {
@@ -50,6 +53,7 @@ struct DispatchTime {
 struct Report {
   const char *device;
   const char *variant;
+  bool usedCache;
   std::vector<std::pair<const char *, int64_t>> dims;
   double loadMilliseconds = 0;
   double bindMilliseconds = 0;
@@ -106,22 +110,50 @@ std::vector<DispatchTime> profile(const vkpack_model &model, const std::vector<I
   const vkpack_variant_desc *variant = vkpack_model_describe(&model)->variant;
   const Owned<vkpack_session> session = createSession(model, VKPACK_SESSION_PROFILE);
   setInputs(*session, inputs, inputsOf(*pack));
+  setOutputSizes(*session, *pack, inputs, options.size);
 
   std::vector<DispatchTime> rows(variant->dispatch_count);
-  std::vector<std::vector<double>> times(rows.size());
   for (unsigned run = 0; run < options.warmUpRuns + options.runs; ++run) {
     setStates(*session, inputs, inputsOf(*pack));
     check(vkpack_session_run(session.get()));
     for (size_t i = 0; run >= options.warmUpRuns && i < rows.size(); ++i) {
       const vkpack_profile_desc *work = nullptr;
       check(vkpack_session_get_profile(session.get(), i, &work));
-      rows[i] = {.dispatch = variant->dispatches[i], .work = *work};
-      times[i].push_back(work->nanoseconds / 1e6);
+      rows[i].dispatch = variant->dispatches[i];
+      rows[i].work = *work;
+      rows[i].times.push_back(work->nanoseconds / 1e6);
     }
   }
-  for (size_t i = 0; i < rows.size(); ++i)
-    rows[i].time = spreadOf(times[i]);
+  for (DispatchTime &row : rows)
+    row.time = spreadOf(row.times);
   return rows;
+}
+
+/// In Chrome's trace format, which Perfetto opens. Each dispatch starts where the last one ends.
+std::string traceOf(const std::vector<DispatchTime> &rows, const char *device) {
+  Json events = {
+      {{"ph", "M"}, {"name", "thread_name"}, {"pid", 1}, {"tid", 1}, {"args", {{"name", device}}}}};
+  const auto add = [&](const std::string &name, int64_t start, int64_t end, const Json &arguments) {
+    events.push_back({{"ph", "X"},
+                      {"name", name},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"ts", static_cast<double>(start) / 1e3},
+                      {"dur", static_cast<double>(end - start) / 1e3},
+                      {"args", arguments}});
+  };
+  int64_t nanoseconds = 0;
+  for (size_t run = 0; !rows.empty() && run < rows[0].times.size(); ++run) {
+    const int64_t runStart = nanoseconds;
+    for (const DispatchTime &row : rows) {
+      const int64_t start =
+          std::exchange(nanoseconds, nanoseconds + static_cast<int64_t>(row.times[run] * 1e6));
+      add(row.kernel(), start, nanoseconds,
+          {{"nodes", row.nodes()}, {"flops", row.work.flops}, {"grid", row.work.grid}});
+    }
+    add(std::format("run {}", run), runStart, ++nanoseconds, Json::object());
+  }
+  return textOf({{"traceEvents", events}});
 }
 
 void printAsJson(const Report &report, const Options &options) {
@@ -132,6 +164,7 @@ void printAsJson(const Report &report, const Options &options) {
                {"variant", report.variant},
                {"dims", dims},
                {"load_ms", report.loadMilliseconds},
+               {"used_cache", report.usedCache},
                {"bind_ms", report.bindMilliseconds},
                {"first_run_ms", report.firstRunMilliseconds},
                {"runs", options.runs},
@@ -210,10 +243,12 @@ void bench(const Options &options) {
   const Clock::time_point loaded = Clock::now();
   Owned<vkpack_session> session = createSession(*model);
   setInputs(*session, inputs, inputsOf(desc));
+  setOutputSizes(*session, desc, inputs, options.size);
   setStates(*session, inputs, inputsOf(desc));
   check(vkpack_session_prepare(session.get()));
   Report report{.device = vkpack_device_describe(device.get())->name,
                 .variant = vkpack_model_describe(model.get())->variant->target,
+                .usedCache = vkpack_model_describe(model.get())->used_cache != 0,
                 .loadMilliseconds = openMilliseconds + millisecondsSince(start),
                 .bindMilliseconds = millisecondsSince(loaded)};
   for (size_t i = 0; i < dims.size(); ++i)
@@ -230,8 +265,13 @@ void bench(const Options &options) {
   report.statistics = *statistics;
   report.bindMilliseconds = timeBinding(*session, *pack, dims).value_or(report.bindMilliseconds);
   session.reset();
-  if (options.profile)
-    report.profile = profile(*model, inputs, options);
+  if (options.profile || !options.trace.empty()) {
+    std::vector<DispatchTime> rows = profile(*model, inputs, options);
+    if (!options.trace.empty())
+      writeAllOrNothing({{.path = options.trace, .header = traceOf(rows, report.device)}});
+    if (options.profile)
+      report.profile = std::move(rows);
+  }
 
   if (options.json)
     printAsJson(report, options);

@@ -14,6 +14,8 @@ struct Options {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<std::string> dims;
+  std::optional<Size> size;
+  std::string trace;
   unsigned steps = 1;
   uint64_t seed = 0;
   unsigned runs = 20;

@@ -25,6 +25,24 @@ std::string boundText(int64_t byteCount) {
   return byteCount == VKPACK_UNBOUNDED ? "unbounded" : bytesText(static_cast<uint64_t>(byteCount));
 }
 
+const char *formatName(vkpack_image_format format) {
+  return format == VKPACK_IMAGE_RGBA8     ? "rgba8"
+         : format == VKPACK_IMAGE_RGBA16F ? "rgba16f"
+                                          : "r32f";
+}
+
+std::string portText(const vkpack_tensor_desc &tensor) {
+  return std::format("{}: {}{}", tensor.name, declaredTypeText(tensor),
+                     tensor.image == VKPACK_IMAGE_NONE ? "" : ", an image");
+}
+
+Json toJson(std::span<const vkpack_symbol_desc *const> symbols) {
+  Json list = Json::array();
+  for (const vkpack_symbol_desc *symbol : symbols)
+    list.push_back({{"name", symbol->name}, {"min", symbol->min}, {"max", orNull(symbol->max)}});
+  return list;
+}
+
 Json toJson(TensorDescs tensors) {
   Json list = Json::array();
   for (const vkpack_tensor_desc *tensor : tensors) {
@@ -33,7 +51,10 @@ Json toJson(TensorDescs tensors) {
       shape.push_back(tensor->shape[axis] == VKPACK_SYMBOLIC ? Json(tensor->shape_text[axis])
                                                              : Json(tensor->shape[axis]));
     list.push_back(
-        {{"name", tensor->name}, {"type", vkpack_type_name(tensor->type)}, {"shape", shape}});
+        {{"name", tensor->name},
+         {"type", vkpack_type_name(tensor->type)},
+         {"shape", shape},
+         {"image", tensor->image == VKPACK_IMAGE_NONE ? Json() : Json(formatName(tensor->image))}});
   }
   return list;
 }
@@ -49,9 +70,6 @@ Json toJson(std::span<const vkpack_matrix_desc *const> shapes) {
 }
 
 void printAsJson(const vkpack_pack_desc &pack) {
-  Json symbols = Json::array();
-  for (const vkpack_symbol_desc *symbol : std::span(pack.symbols, pack.symbol_count))
-    symbols.push_back({{"name", symbol->name}, {"min", symbol->min}, {"max", orNull(symbol->max)}});
   Json states = Json::array();
   for (const vkpack_state_desc *state : std::span(pack.states, pack.state_count))
     states.push_back({{"input", pack.inputs[state->input]->name},
@@ -73,7 +91,8 @@ void printAsJson(const vkpack_pack_desc &pack) {
                         {"arena_bytes", orNull(variant->max_arena_bytes)},
                         {"max_session_bytes", orNull(variant->max_session_bytes)}});
   printJson({{"producer", pack.producer},
-             {"symbols", symbols},
+             {"symbols", toJson(std::span(pack.symbols, pack.symbol_count))},
+             {"counts", toJson(std::span(pack.counts, pack.count_count))},
              {"inputs", toJson(inputsOf(pack))},
              {"outputs", toJson(outputsOf(pack))},
              {"states", states},
@@ -86,10 +105,12 @@ void printAsText(const vkpack_pack_desc &pack) {
   for (const vkpack_symbol_desc *symbol : std::span(pack.symbols, pack.symbol_count))
     printLine("symbol    {}: {}{}", symbol->name, symbol->min,
               symbol->max == VKPACK_UNBOUNDED ? " or more" : std::format("..{}", symbol->max));
+  for (const vkpack_symbol_desc *count : std::span(pack.counts, pack.count_count))
+    printLine("count     {}: up to {}, kept on the device", count->name, count->max);
   for (const vkpack_tensor_desc *input : inputsOf(pack))
-    printLine("input     {}: {}", input->name, declaredTypeText(*input));
+    printLine("input     {}", portText(*input));
   for (const vkpack_tensor_desc *output : outputsOf(pack))
-    printLine("output    {}: {}", output->name, declaredTypeText(*output));
+    printLine("output    {}", portText(*output));
   for (const vkpack_state_desc *state : std::span(pack.states, pack.state_count))
     printLine("state     {} feeds {}, {}", pack.outputs[state->output]->name,
               pack.inputs[state->input]->name,

@@ -56,7 +56,10 @@ Owned<vkpack_device> createDevice(const DeviceOptions &options) {
 
 Owned<vkpack_model> loadModel(vkpack_device &device, const vkpack_pack &pack,
                               const DeviceOptions &options) {
-  const vkpack_model_info info{.struct_size = sizeof info, .variant = options.variant.c_str()};
+  const vkpack_model_info info{.struct_size = sizeof info,
+                               .variant = options.variant.c_str(),
+                               .cache_path =
+                                   options.cache.empty() ? nullptr : options.cache.c_str()};
   return own(vkpack_model_destroy, vkpack_model_load, &device, &pack, &info);
 }
 

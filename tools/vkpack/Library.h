@@ -3,6 +3,7 @@
 #include <vkpack.h>
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -39,7 +40,11 @@ struct DeviceOptions {
   std::string device; ///< An index or part of a name.
   std::string variant;
   bool staging = false;
+  std::string cache; ///< A file of compiled pipelines.
 };
+
+/// A width and a height.
+using Size = std::pair<uint32_t, uint32_t>;
 
 Owned<vkpack_pack> openPack(const std::string &path);
 Owned<vkpack_device_list> listDevices();

@@ -50,13 +50,23 @@ void addVariant(CLI::App &command, Options &options) {
 void addRunFlags(CLI::App &command, Options &options) {
   addPack(command, options);
   addRepeated(command, "-i,--input", options.inputs, "[NAME=]FILE",
-              "A .npy file for an input; those without a name follow the graph's order");
+              "A .npy file for an input, or a PNG or JPEG for an image; those without a name "
+              "follow the graph's order");
   addDevice(command, options);
   addVariant(command, options);
   command
       .add_flag("--staging", options.device.staging,
                 "Copy inputs and outputs through staging buffers, as on a discrete GPU")
       ->envname("VKPACK_STAGING");
+  command
+      .add_option("--cache", options.device.cache,
+                  "Keep the compiled pipelines there, for a quicker load")
+      ->type_name("FILE");
+  command
+      .add_option("--size", options.size,
+                  "Of outputs that are resized; by default the input image's")
+      ->delimiter('x')
+      ->type_name("WIDTHxHEIGHT");
 }
 
 void addCommands(CLI::App &app, Options &options) {
@@ -65,10 +75,11 @@ void addCommands(CLI::App &app, Options &options) {
     return *app.add_subcommand(name, help)->callback([action, &options] { action(options); });
   };
 
-  CLI::App &runCommand = add("run", run, "Run a pack on .npy files");
+  CLI::App &runCommand = add("run", run, "Run a pack on .npy files and pictures");
   addRunFlags(runCommand, options);
   addRepeated(runCommand, "-o,--output", options.outputs, "[NAME=]FILE",
-              "A .npy file for an output; those without a name follow the graph's order");
+              "A .npy file for an output, or a .png for an image; those without a name follow the "
+              "graph's order");
   runCommand
       .add_option("--steps", options.steps,
                   "Runs of a pack with state, on the same inputs; the last gives the outputs")
@@ -88,6 +99,8 @@ void addCommands(CLI::App &app, Options &options) {
       ->check(CLI::Range(0U, kMaxRuns))
       ->capture_default_str();
   benchCommand.add_flag("--profile", options.profile, "Also time each dispatch");
+  benchCommand.add_option("--trace", options.trace, "Write each dispatch's times for Perfetto")
+      ->type_name("FILE.json");
   benchCommand.add_flag("--json", options.json, "Print JSON");
 
   CLI::App &inspectCommand = add("inspect", inspect, "Show a pack's symbols, tensors and variants");

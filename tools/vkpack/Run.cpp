@@ -1,9 +1,29 @@
 #include "tools/support/OutputFiles.h"
 #include "tools/support/Text.h"
 #include "tools/vkpack/Commands.h"
+#include "tools/vkpack/Pictures.h"
 #include "tools/vkpack/TensorArguments.h"
 
+#include <algorithm>
+
 namespace vkpack::tool {
+
+namespace {
+
+/// Refuses a name that promises what the file would not be.
+bool wantsPng(const std::string &path, const vkpack_tensor_desc &output) {
+  std::string extension = path.substr(std::min(path.rfind('.'), path.size()));
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char each) { return std::tolower(each); });
+  if (extension == ".jpg" || extension == ".jpeg")
+    refuse("{}: pictures are written only as PNG", path);
+  if (extension == ".png" && output.image != VKPACK_IMAGE_RGBA8)
+    refuse("{}: output \"{}\" is not an rgba8 image; write a .npy file, or compile with --image {}",
+           path, output.name, output.name);
+  return extension == ".png";
+}
+
+} // namespace
 
 void run(const Options &options) {
   const Owned<vkpack_pack> pack = openPack(options.pack);
@@ -14,6 +34,9 @@ void run(const Options &options) {
     if (!inputs[i].hasArray() && !isState(*desc.inputs[i]))
       refuse("input \"{}\", {}, is missing: give it with --input", desc.inputs[i]->name,
              declaredTypeText(*desc.inputs[i]));
+  std::vector<bool> isPng(paths.size());
+  for (size_t i = 0; i < paths.size(); ++i)
+    isPng[i] = wantsPng(paths[i], *desc.outputs[i]);
   if (options.steps > 1 && desc.state_count == 0)
     refuse("the pack has no state, so each of the --steps would give the same outputs");
 
@@ -21,6 +44,7 @@ void run(const Options &options) {
   const Owned<vkpack_model> model = loadModel(*device, *pack, options.device);
   const Owned<vkpack_session> session = createSession(*model, 0, options.seed);
   setInputs(*session, inputs, inputsOf(desc));
+  setOutputSizes(*session, desc, inputs, options.size);
   setStates(*session, inputs, inputsOf(desc));
   for (unsigned step = 1; step <= options.steps; ++step) {
     for (size_t i = 0; i < paths.size(); ++i)
@@ -39,7 +63,9 @@ void run(const Options &options) {
                                      &output, wanted));
     else
       check(vkpack_session_get_output(session.get(), i, &output, wanted));
-    if (!paths[i].empty())
+    if (isPng[i])
+      files.push_back({.path = paths[i], .header = encodePng(*output, data)});
+    else if (!paths[i].empty())
       files.push_back({.path = paths[i],
                        .header = npyHeader(output->type, {output->shape, output->rank}),
                        .data = {static_cast<const char *>(data), output->byte_count}});

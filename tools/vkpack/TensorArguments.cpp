@@ -1,6 +1,7 @@
 #include "tools/vkpack/TensorArguments.h"
 
 #include "tools/support/Text.h"
+#include "tools/vkpack/Pictures.h"
 
 #include <algorithm>
 #include <fstream>
@@ -35,12 +36,17 @@ std::string namesOf(TensorDescs tensors) {
       tensors, [](const vkpack_tensor_desc *each) { return std::format("\"{}\"", each->name); });
 }
 
-Array readArray(const std::string &file) {
+Array readArray(const std::string &file, const vkpack_tensor_desc &tensor) {
   std::ifstream stream(toPath(file), std::ios::binary);
   if (!stream)
     refuse("{}: cannot read it: {}", file, systemErrorText());
   try {
-    return readNpy(stream);
+    constexpr int kFirstByteOfPng = 0x89, kFirstByteOfJpeg = 0xFF;
+    if (stream.peek() != kFirstByteOfPng && stream.peek() != kFirstByteOfJpeg)
+      return readNpy(stream);
+    if (tensor.image == VKPACK_IMAGE_NONE)
+      refuse("it is not a .npy file; for a picture, compile with --image {}", tensor.name);
+    return decodePicture(std::vector<char>(std::istreambuf_iterator(stream), {}));
   } catch (const std::runtime_error &error) {
     refuse("{}: {}", file, error.what());
   }
@@ -100,7 +106,8 @@ std::vector<std::string> assignFiles(const std::vector<std::string> &arguments, 
 std::vector<Input> readInputs(const std::vector<std::string> &arguments, TensorDescs tensors) {
   std::vector<Input> inputs;
   for (const std::string &file : assignFiles(arguments, tensors, "input"))
-    inputs.push_back({.file = file, .array = file.empty() ? Array() : readArray(file)});
+    inputs.push_back(
+        {.file = file, .array = file.empty() ? Array() : readArray(file, *tensors[inputs.size()])});
   for (size_t i = 0; i < inputs.size(); ++i)
     if (isStoredAlike(inputs[i].array.type, tensors[i]->type))
       inputs[i].array.type = tensors[i]->type;
@@ -113,6 +120,22 @@ void setInputs(vkpack_session &session, const std::vector<Input> &inputs, Tensor
       const vkpack_tensor_info info = infoOf(inputs[i].array, i);
       check(vkpack_session_set_input(&session, &info), inputs[i].file);
     }
+}
+
+void setOutputSizes(vkpack_session &session, const vkpack_pack_desc &pack,
+                    const std::vector<Input> &inputs, std::optional<Size> given) {
+  Size size = given.value_or(Size());
+  for (size_t i = 0; i < inputs.size() && size.first == 0; ++i)
+    if (const auto &shape = inputs[i].array.shape; pack.inputs[i]->image != VKPACK_IMAGE_NONE)
+      size = {shape[1], shape[0]};
+  for (size_t i = 0; i < pack.output_count; ++i) {
+    const vkpack_tensor_desc &output = *pack.outputs[i];
+    if (output.image == VKPACK_IMAGE_NONE || !(given || output.is_resized != 0))
+      continue;
+    if (size.first == 0)
+      refuse("output \"{}\" is resized: give its size with --size WIDTHxHEIGHT", output.name);
+    check(vkpack_session_set_output_size(&session, i, size.first, size.second));
+  }
 }
 
 void setStates(vkpack_session &session, const std::vector<Input> &inputs, TensorDescs tensors) {

@@ -27,6 +27,9 @@ std::vector<Input> readInputs(const std::vector<std::string> &arguments, TensorD
 
 /// Sets the inputs that are not states.
 void setInputs(vkpack_session &session, const std::vector<Input> &inputs, TensorDescs tensors);
+/// An output that is resized gets the size that is given, or that of the first input image.
+void setOutputSizes(vkpack_session &session, const vkpack_pack_desc &pack,
+                    const std::vector<Input> &inputs, std::optional<Size> given);
 /// Sets the states that have an array, and resets the others.
 void setStates(vkpack_session &session, const std::vector<Input> &inputs, TensorDescs tensors);
 

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
-
-sys.path.append(str(Path(__file__).resolve().parents[1]))
-from libvkpack import Array, Session, VkpackError
+from vkmlc import InferenceSession, RunError
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 256  # the model's authors cut longer texts here
@@ -26,7 +25,9 @@ def load_tokenizer() -> Tokenizer:
     return tokenizer
 
 
-def embed(session: Session, tokenizer: Tokenizer, sentences: Sequence[str]) -> Array:
+def embed(
+    session: InferenceSession, tokenizer: Tokenizer, sentences: Sequence[str]
+) -> NDArray[np.float32]:
     """A unit vector for each sentence: the direction of the mean of its tokens' vectors."""
     sums = []
     for start in range(0, len(sentences), BATCH_SIZE):
@@ -34,9 +35,10 @@ def embed(session: Session, tokenizer: Tokenizer, sentences: Sequence[str]) -> A
         ids = np.array([sentence.ids for sentence in batch], np.int64)
         mask = np.array([sentence.attention_mask for sentence in batch], np.int64)
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        sums.append((session.run(inputs)["last_hidden_state"] * mask[..., None]).sum(axis=1))
+        [states] = session.run(["last_hidden_state"], inputs)
+        sums.append((states * mask[..., None]).sum(axis=1))
     vectors = np.concatenate(sums)
-    units: Array = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    units: NDArray[np.float32] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     return units
 
 
@@ -44,14 +46,14 @@ def search(pack: Path, file: Path, queries: Sequence[str]) -> None:
     sentences = [line for line in file.read_text("utf-8", "replace").splitlines() if line.strip()]
     if not sentences:
         sys.exit(f"error: {file} has no sentences")
-    with Session(pack) as session:
-        tokenizer = load_tokenizer()
-        index = embed(session, tokenizer, sentences)
-        for query in queries:
-            scores = index @ embed(session, tokenizer, [query])[0]
-            print(query)
-            for match in np.argsort(-scores)[:MATCH_COUNT]:
-                print(f"  {scores[match]:5.2f}  {sentences[match]}")
+    session = InferenceSession(pack)
+    tokenizer = load_tokenizer()
+    index = embed(session, tokenizer, sentences)
+    for query in queries:
+        scores = index @ embed(session, tokenizer, [query])[0]
+        print(query)
+        for match in np.argsort(-scores)[:MATCH_COUNT]:
+            print(f"  {scores[match]:5.2f}  {sentences[match]}")
 
 
 def main() -> None:
@@ -64,7 +66,7 @@ def main() -> None:
     args = parser.parse_args()
     try:
         search(args.pack, args.sentences, args.queries)
-    except (VkpackError, OSError) as problem:
+    except (RunError, OSError, ValueError) as problem:
         sys.exit(f"error: {problem}")
 
 

@@ -10,9 +10,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
-
-sys.path.append(str(Path(__file__).resolve().parents[1]))
-from libvkpack import Session, VkpackError
+from vkmlc import InferenceSession, RunError
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 END_OF_TURN = "<|im_end|>"
@@ -27,7 +25,7 @@ def load_tokenizer() -> Tokenizer:
     return Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
 
 
-def generate(session: Session, prompt: Sequence[int]) -> Iterator[int]:
+def generate(session: InferenceSession, prompt: Sequence[int]) -> Iterator[int]:
     """The likeliest next token, without end. The first run takes the prompt, the rest one token."""
     session.reset_states()
     tokens, past = prompt, 0
@@ -38,22 +36,23 @@ def generate(session: Session, prompt: Sequence[int]) -> Iterator[int]:
             "attention_mask": np.ones((1, total), np.int64),
             "position_ids": np.arange(past, total, dtype=np.int64)[None],
         }
-        token = int(session.run(inputs)["logits"][0, -1].argmax())
+        [logits] = session.run(["logits"], inputs)
+        token = int(logits[0, -1].argmax())
         yield token
         tokens, past = [token], total
 
 
 def answer(pack: Path, prompt: str, max_tokens: int) -> None:
-    with Session(pack) as session:
-        tokenizer = load_tokenizer()
-        # A token may end inside a character, so the stream holds text back until it is whole.
-        stream = DecodeStream(skip_special_tokens=True)
-        tokens = generate(session, tokenizer.encode(CHAT.format(prompt)).ids)
-        for token in islice(tokens, max_tokens):
-            if token == tokenizer.token_to_id(END_OF_TURN):
-                break
-            print(stream.step(tokenizer, token) or "", end="", flush=True)
-        print()
+    session = InferenceSession(pack)
+    tokenizer = load_tokenizer()
+    # A token may end inside a character, so the stream holds text back until it is whole.
+    stream = DecodeStream(skip_special_tokens=True)
+    tokens = generate(session, tokenizer.encode(CHAT.format(prompt)).ids)
+    for token in islice(tokens, max_tokens):
+        if token == tokenizer.token_to_id(END_OF_TURN):
+            break
+        print(stream.step(tokenizer, token) or "", end="", flush=True)
+    print()
 
 
 def main() -> None:
@@ -66,7 +65,7 @@ def main() -> None:
         parser.error("--max-tokens must be at least 1")
     try:
         answer(args.pack, args.prompt, args.max_tokens)
-    except (VkpackError, OSError) as problem:
+    except (RunError, OSError, ValueError) as problem:
         sys.exit(f"error: {problem}")
 
 

@@ -1,0 +1,223 @@
+"""The ways in which users get libvkpack and the Python package, each far from the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+full = pytest.mark.full
+with_archive = pytest.mark.xdist_group("archive")
+
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ["VKMLC_BUILD_DIR"])
+ENVIRONMENT = Path(sys.prefix)
+DIGITS = ROOT / "docs/examples/digits"
+GIT = "git", "-c", "user.name=test", "-c", "user.email=test@localhost"
+HEADERS = {
+    "google/flatbuffers": ("v25.12.19", "include", ["flatbuffers"]),
+    "Cyan4973/xxHash": ("v0.8.3", ".", ["xxhash.h"]),
+    "KhronosGroup/Vulkan-Headers": ("v1.4.341", "include", ["vulkan", "vk_video"]),
+}
+APP = """
+cmake_minimum_required(VERSION 3.25)
+project(app C CXX)
+{}
+vkpack_add_pack(pack MODEL digits.onnx FLAGS --target portable)
+foreach(library vkpack static)
+  add_executable(with-${{library}} read.c)
+  target_link_libraries(with-${{library}} PRIVATE vkpack::${{library}})
+endforeach()
+"""
+
+
+def call(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
+    return done.stdout
+
+
+def commit_all(folder, tag):
+    for step in ["init"], ["add", "."], ["commit", "-m", tag], ["tag", tag]:
+        call(*GIT, *step, cwd=folder)
+    return folder.as_uri()
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The URL of a repository that holds the working tree."""
+    folder = tmp_path_factory.mktemp("repository")
+    for name in call("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    return commit_all(folder, "tested")
+
+
+@pytest.fixture(scope="module")
+def bare(tmp_path_factory):
+    """The variables of a machine that has its own compiler and git, and a Vulkan driver.
+
+    Local repositories stand in for those of the headers.
+    """
+    home = tmp_path_factory.mktemp("home")
+    for name, (tag, inner, parts) in HEADERS.items():
+        folder = home / f"{name}.git"
+        (folder / inner).mkdir(parents=True)
+        call("cp", "-r", *(ENVIRONMENT / "include" / part for part in parts), folder / inner)
+        commit_all(folder, tag)
+    (home / ".gitconfig").write_text(f'[url "{home.as_uri()}/"]\ninsteadOf = https://github.com/\n')
+    # The environment's lavapipe needs a newer C++ library than the machine may have.
+    (home / "lib").mkdir()
+    for name in "libvulkan.so.1", "libstdc++.so.6", "libgcc_s.so.1":
+        (home / "lib" / name).symlink_to(ENVIRONMENT / "lib" / name)
+    [driver] = (ENVIRONMENT / "share/vulkan/icd.d").glob("lvp_icd.*.json")
+    return {"PATH": os.defpath, "HOME": str(home), "VK_DRIVER_FILES": str(driver)}
+
+
+def build_with_cmake(source, build, bare, *flags):
+    cmake = ENVIRONMENT / "bin/cmake"
+    call(
+        cmake, "-S", source, "-B", build, "-GNinja", "-DCMAKE_BUILD_TYPE=Release",
+        f"-DCMAKE_MAKE_PROGRAM={ENVIRONMENT}/bin/ninja",
+        f"-DCMAKE_IGNORE_PREFIX_PATH={ENVIRONMENT}", *flags, env=bare,
+    )  # fmt: skip
+    call(cmake, "--build", build, "--parallel", os.cpu_count(), env=bare)
+
+
+def assert_reads_a_one(program, pack, bare):
+    lines = call(program, pack, env={**bare, "LD_LIBRARY_PATH": f"{bare['HOME']}/lib"}).splitlines()
+    assert max(lines, key=lambda line: line.split()[1]).startswith("1:")
+
+
+def check_app(folder, bare, getting_vkpack, *flags):
+    (folder / "CMakeLists.txt").write_text(APP.format(getting_vkpack))
+    for name in "read.c", "digits.onnx":
+        shutil.copy(DIGITS / name, folder)
+    build = folder / "build"
+    build_with_cmake(folder, build, bare, *flags)
+    for program in "with-vkpack", "with-static":
+        assert_reads_a_one(build / program, build / "digits.vkpack", bare)
+
+
+def test_shared_library_is_small_and_exports_only_the_api(tmp_path):
+    library = tmp_path / "libvkpack.so"
+    call("llvm-strip", BUILD / "lib/libvkpack.so", "-o", library)
+    assert library.stat().st_size < 500_000
+    headers = "".join(file.read_text() for file in (ROOT / "runtime/include").glob("*.h"))
+    exported = call("llvm-nm", "--dynamic", "--defined-only", "--just-symbol-name", library).split()
+    assert set(exported) == set(re.findall(r"VKPACK_API [^(;#]*?(vkpack_\w+)\(", headers))
+    for needed in call("patchelf", "--print-needed", library).split():
+        assert re.match(r"ld-linux|lib(c|m|dl|pthread|gcc_s|stdc\+\+)\.so", needed)
+    # An app may have loaded the system's C++ library first. This is GCC 11's.
+    versions = re.findall(r"GLIBCXX_3\.4\.(\d+)", call("llvm-nm", "--dynamic", library))
+    assert max(map(int, versions)) <= 30
+
+
+@full
+@with_archive
+def test_find_package_in_the_archive(unpacked, tmp_path, bare):
+    check_app(
+        tmp_path, bare, "find_package(vkpack 0.1 REQUIRED)", f"-DCMAKE_PREFIX_PATH={unpacked}"
+    )
+
+
+@full
+@with_archive
+def test_pkg_config_in_the_archive(unpacked, tmp_path, bare):
+    (tmp_path / "vkmlc").symlink_to(unpacked)
+    env = {**bare, "PKG_CONFIG_PATH": f"{tmp_path}/vkmlc/lib/pkgconfig"}
+    flags = call("pkg-config", "--cflags", "--libs", "vkpack", env=env).split()
+    call(
+        "cc",
+        DIGITS / "read.c",
+        "-o",
+        tmp_path / "read",
+        *flags,
+        f"-Wl,-rpath,{unpacked}/lib",
+        env=env,
+    )
+    call(unpacked / "bin/vkmlc", DIGITS / "digits.onnx", cwd=tmp_path, env=bare)
+    assert_reads_a_one(tmp_path / "read", tmp_path / "digits.vkpack", bare)
+
+
+@full
+@with_archive
+def test_fetch_content_needs_only_a_compiler_and_git(repository, unpacked, tmp_path, bare):
+    fetching = f"""
+        include(FetchContent)
+        FetchContent_Declare(vkmlc GIT_REPOSITORY {repository} GIT_TAG tested)
+        FetchContent_MakeAvailable(vkmlc)"""
+    check_app(tmp_path, bare, fetching, f"-DVKMLC_EXECUTABLE={unpacked}/bin/vkmlc")
+    assert f"{ENVIRONMENT}/include" not in (tmp_path / "build/build.ninja").read_text()
+
+
+@pytest.fixture(scope="module")
+def cross_compilers():
+    file, prefix = (
+        Path(__file__).with_name("cross-environment.yml"),
+        Path(os.environ["VKMLC_CACHE_DIR"], "cross"),
+    )
+    script = 'source "$0" && create_environment "$@"'
+    call("bash", "-ec", script, ROOT / "tools/dev/environment.sh", file, prefix)
+    return prefix / "bin"
+
+
+@full
+@pytest.mark.parametrize(
+    ("system", "triple", "library", "form"),
+    [
+        ("Windows", "x86_64-w64-mingw32", "bin/libvkpack.dll", "COFF-x86-64"),
+        ("Linux", "aarch64-conda-linux-gnu", "lib/libvkpack.so", "elf64-littleaarch64"),
+    ],
+)
+def test_runtime_cross_compiles(cross_compilers, tmp_path, bare, system, triple, library, form):
+    build_with_cmake(
+        ROOT, tmp_path, bare, "-DVKMLC_BUILD_TOOLS=OFF", f"-DCMAKE_SYSTEM_NAME={system}",
+        f"-DCMAKE_C_COMPILER={cross_compilers / triple}-gcc",
+        f"-DCMAKE_CXX_COMPILER={cross_compilers / triple}-g++",
+    )  # fmt: skip
+    symbols = call("llvm-readobj", "--coff-exports", "--dyn-symbols", tmp_path / library)
+    assert form in symbols and "vkpack_frame_record" in symbols
+
+
+def check_python_package(requirement, folder, bare, build_env):
+    call(sys.executable, "-m", "venv", folder / "venv")
+    commands = folder / "venv/bin"
+    call(
+        commands / "pip", "install", requirement, env={**os.environ, "PYTHONPATH": "", **build_env}
+    )
+    options = {"cwd": folder, "env": {**bare, "PATH": str(commands)}}
+    call("vkmlc", DIGITS / "digits.onnx", **options)
+    assert "median" in call("vkpack", "bench", "digits.vkpack", **options)
+    script = f"""if True:
+        import numpy, vkmlc
+        session = vkmlc.InferenceSession(vkmlc.compile({str(DIGITS / "digits.onnx")!r}))
+        image = numpy.zeros((1, 1, 28, 28), "f")
+        image[..., 4:24, 13:15] = 1
+        print(session.run(None, {{"image": image}})[0].argmax(), open("/proc/self/maps").read())"""
+    answer, mapped = call("python", "-c", script, **options).split(maxsplit=1)
+    assert answer == "1" and str(ROOT) not in mapped
+    [package] = folder.glob("venv/lib/*/site-packages/vkmlc")
+    assert (package / "py.typed").exists() and (package / "_runtime.pyi").exists()
+    for binary in [*package.glob("bin/*"), *package.glob("**/*.so*")]:
+        assert re.fullmatch(r"\$ORIGIN[^:]*\n", call("patchelf", "--print-rpath", binary))
+
+
+@full
+@with_archive
+def test_wheel_in_a_clean_environment(tmp_path, bare):
+    check_python_package(call(ROOT / "dev", "wheel").splitlines()[-1], tmp_path, bare, {})
+
+
+@full
+@with_archive
+def test_pip_installs_from_git(repository, tmp_path, bare):
+    build_env = {
+        "CMAKE_PREFIX_PATH": str(ENVIRONMENT),
+        "CMAKE_CXX_COMPILER_LAUNCHER": "../tools/dev/cached-compile.sh",  # only for speed
+    }
+    check_python_package(f"git+{repository}", tmp_path, bare, build_env)

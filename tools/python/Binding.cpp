@@ -1,0 +1,185 @@
+// libvkpack for the Python package, which gives the bytes here their NumPy types.
+
+#include <vkpack.hpp>
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+#include <span>
+
+namespace nb = nanobind;
+
+namespace {
+
+using Shape = std::vector<int64_t>;
+using Text = std::optional<std::string>;
+using GivenBytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using Feed = std::tuple<size_t, vkpack_type, Shape, GivenBytes>;
+using Result = std::pair<Shape, nb::ndarray<nb::numpy, uint8_t, nb::ndim<1>>>;
+
+/// Text from a model or a driver may hold any bytes.
+nb::str decode(const char *text) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text, std::strlen(text), "backslashreplace"));
+}
+
+const char *orNull(const Text &text) { return text ? text->c_str() : nullptr; }
+
+nb::list describe(const vkpack_tensor_desc *const *tensors, size_t count) {
+  nb::list described;
+  for (const vkpack_tensor_desc *tensor : std::span(tensors, count)) {
+    nb::list shape;
+    for (size_t axis = 0; axis < tensor->rank; ++axis)
+      if (tensor->shape[axis] == VKPACK_SYMBOLIC)
+        shape.append(decode(tensor->shape_text[axis]));
+      else
+        shape.append(tensor->shape[axis]);
+    described.append(nb::make_tuple(decode(tensor->name), tensor->type,
+                                    vkpack_type_name(tensor->type), shape,
+                                    tensor->state != VKPACK_NONE));
+  }
+  return described;
+}
+
+vkpack::Device openDevice(const Text &name, uint32_t index) {
+  auto info = vkpack::blank<vkpack_device_info>();
+  info.name = orNull(name);
+  info.index = index;
+  return vkpack::Device(info);
+}
+
+/// Threads take turns, and none holds the GIL while it waits.
+class Session {
+public:
+  Session(const vkpack::Pack &pack, const Text &deviceName, uint32_t deviceIndex,
+          const Text &variant, const Text &cachePath, uint64_t seed)
+      : device(openDevice(deviceName, deviceIndex)),
+        model(device, pack,
+              {.struct_size = sizeof(vkpack_model_info),
+               .variant = orNull(variant),
+               .cache_path = orNull(cachePath)}),
+        session(model, {.struct_size = sizeof(vkpack_session_info), .seed = seed}) {}
+
+  std::vector<Result> run(const std::vector<Feed> &feeds, const std::vector<size_t> &wanted) {
+    std::vector<std::pair<Shape, std::unique_ptr<Bytes>>> outputs;
+    inTurn([&] {
+      for (const auto &[index, type, shape, bytes] : feeds)
+        session.setInput(index, type, shape, bytes.data(), bytes.size());
+      for (size_t index = 0; index < pack().output_count; ++index)
+        if (pack().outputs[index]->state == VKPACK_NONE)
+          vkpack::check(vkpack_session_set_output_wanted(session.get(), index,
+                                                         std::ranges::count(wanted, index) > 0));
+      session.run();
+      for (const size_t index : wanted) {
+        const auto [desc, data] = session.output(index);
+        const auto *bytes = static_cast<const uint8_t *>(data);
+        outputs.emplace_back(Shape(desc->shape, desc->shape + desc->rank),
+                             std::make_unique<Bytes>(bytes, bytes + desc->byte_count));
+      }
+    });
+    std::vector<Result> results;
+    for (auto &[shape, bytes] : outputs) {
+      const nb::capsule owner(bytes.get(),
+                              [](void *owned) noexcept { delete static_cast<Bytes *>(owned); });
+      Bytes &kept = *bytes.release();
+      results.emplace_back(shape, Result::second_type(kept.data(), {kept.size()}, owner));
+    }
+    return results;
+  }
+
+  void resetStates() {
+    inTurn([&] { session.resetStates(); });
+  }
+
+  void setOutputSize(size_t index, uint32_t width, uint32_t height) {
+    inTurn([&] {
+      vkpack::check(vkpack_session_set_output_size(session.get(), index, width, height));
+    });
+  }
+
+  std::map<std::string, uint64_t> statistics() {
+    vkpack_statistics_desc figures{};
+    inTurn([&] {
+      const vkpack_statistics_desc *desc = nullptr;
+      vkpack::check(vkpack_session_get_statistics(session.get(), &desc));
+      figures = *desc;
+    });
+    return {{"recording_count", figures.recording_count},
+            {"host_copied_bytes", figures.host_copied_bytes},
+            {"device_copied_bytes", figures.device_copied_bytes},
+            {"arena_bytes", figures.arena_bytes},
+            {"session_bytes", figures.session_bytes},
+            {"staging_bytes", figures.staging_bytes},
+            {"submission_count", figures.submission_count}};
+  }
+
+  [[nodiscard]] const vkpack_pack_desc &pack() const { return *model.desc().pack; }
+  [[nodiscard]] nb::str deviceName() const { return decode(device.desc().name); }
+  [[nodiscard]] nb::str variant() const { return decode(model.desc().variant->target); }
+
+private:
+  using Bytes = std::vector<uint8_t>;
+
+  template <typename Work>
+  void inTurn(const Work &work) {
+    const nb::gil_scoped_release released;
+    const std::scoped_lock lock(mutex);
+    work();
+  }
+
+  vkpack::Device device;
+  vkpack::Model model;
+  vkpack::Session session;
+  std::mutex mutex;
+};
+
+} // namespace
+
+NB_MODULE(_runtime, module) {
+  static const nb::handle runError =
+      nb::exception<vkpack::Error>(module, "RunError", PyExc_RuntimeError).release();
+  nb::register_exception_translator([](const std::exception_ptr &thrown, void *) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const vkpack::Error &error) {
+      PyErr_SetObject(runError.ptr(), decode(error.what()).ptr());
+    }
+  });
+  module.attr("version") = vkpack_version();
+
+  using Released = nb::call_guard<nb::gil_scoped_release>;
+  nb::class_<vkpack::Pack>(module, "Pack")
+      .def(nb::init<const std::string &>(), Released())
+      .def(
+          "__init__",
+          [](vkpack::Pack *self, const nb::bytes &bytes) {
+            new (self) vkpack::Pack(bytes.data(), bytes.size());
+          },
+          nb::keep_alive<1, 2>());
+
+  nb::class_<Session>(module, "Session")
+      .def(nb::init<const vkpack::Pack &, Text, uint32_t, Text, Text, uint64_t>(), nb::arg("pack"),
+           nb::arg("device_name").none(), nb::arg("device_index"), nb::arg("variant").none(),
+           nb::arg("cache_path").none(), nb::arg("seed"), Released())
+      .def(
+          "inputs",
+          [](const Session &self) { return describe(self.pack().inputs, self.pack().input_count); })
+      .def("outputs",
+           [](const Session &self) {
+             return describe(self.pack().outputs, self.pack().output_count);
+           })
+      .def("device", &Session::deviceName)
+      .def("variant", &Session::variant)
+      .def("run", &Session::run)
+      .def("reset_states", &Session::resetStates)
+      .def("set_output_size", &Session::setOutputSize)
+      .def("statistics", &Session::statistics);
+}

@@ -1,0 +1,20 @@
+"""Compile ONNX models to Vulkan, and run them.
+
+session = vkmlc.InferenceSession(vkmlc.compile("model.onnx", "model.vkpack"))
+[scores] = session.run(None, {"image": image})
+"""
+
+from vkmlc._compile import CompileError, CompileOptions, compile
+from vkmlc._runtime import RunError
+from vkmlc._runtime import version as __version__
+from vkmlc._session import InferenceSession, NodeArg
+
+__all__ = [
+    "CompileError",
+    "CompileOptions",
+    "InferenceSession",
+    "NodeArg",
+    "RunError",
+    "__version__",
+    "compile",
+]

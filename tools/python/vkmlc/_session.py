@@ -1,0 +1,153 @@
+"""A session with the methods of ONNX Runtime's."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vkmlc import _runtime
+from vkmlc._compile import CompileOptions, FilePath, Model, compile
+
+PACK_MAGIC = b"VKPACK"
+ONNX_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float4_e2m1fn": "float4e2m1",
+    "float8_e8m0fnu": "float8e8m0",
+}
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or an output. A size that is not fixed is a name, or a formula of names."""
+
+    name: str
+    type: str
+    shape: list[int | str]
+
+
+@dataclass(frozen=True)
+class Port:
+    index: int
+    onnx_type: int
+    dtype: np.dtype[Any]
+    described: NodeArg
+
+
+def ports_of(tensors: "list[_runtime.Tensor]") -> dict[str, Port]:
+    return {
+        name: Port(
+            index,
+            number,
+            np.dtype(getattr(ml_dtypes, kind, kind)),
+            NodeArg(name, f"tensor({ONNX_NAMES.get(kind, kind.replace('_', ''))})", shape),
+        )
+        for index, (name, number, kind, shape, is_state) in enumerate(tensors)
+        if not is_state
+    }
+
+
+def open_pack(model: Model, options: CompileOptions) -> _runtime.Pack:
+    if isinstance(model, str | os.PathLike):
+        model = os.fspath(model)
+        with Path(model).open("rb") as file:
+            is_pack = file.read(len(PACK_MAGIC)) == PACK_MAGIC or model.endswith(".vkpack")
+    else:
+        model = model if isinstance(model, bytes) else model.SerializeToString()
+        is_pack = model.startswith(PACK_MAGIC)
+    if is_pack and options:
+        raise TypeError(f"a pack is compiled already, so it takes no {', '.join(options)}")
+    return _runtime.Pack(model if is_pack else compile(model, None, **options))
+
+
+def to_array(value: ArrayLike, port: Port) -> NDArray[Any]:
+    """Lists take the input's type, as in ONNX Runtime. An array must have it."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.newbyteorder("=") != port.dtype:
+        raise ValueError(f'input "{port.described.name}" takes {port.dtype}, not {value.dtype}')
+    return np.asarray(value, port.dtype, order="C")
+
+
+class InferenceSession:
+    """A pack on a device. An ONNX model is compiled first, with `options`.
+
+    `device` is a number or part of a name, as `vkpack devices` lists them. `cache` is a file for
+    the driver's compiled pipelines. Threads may share a session, and take turns in it.
+    The arguments that configure ONNX Runtime are accepted, and have no effect.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: Model,
+        sess_options: object = None,
+        providers: object = None,
+        provider_options: object = None,
+        *,
+        device: int | str = 0,
+        variant: str | None = None,
+        cache: FilePath | None = None,
+        seed: int = 0,
+        **options: Unpack[CompileOptions],
+    ) -> None:
+        name, index = (device, 0) if isinstance(device, str) else (None, device)
+        cache_path = None if cache is None else os.fspath(cache)
+        pack = open_pack(path_or_bytes, options)
+        self._session = _runtime.Session(pack, name, index, variant, cache_path, seed)
+        self._inputs = ports_of(self._session.inputs())
+        self._outputs = ports_of(self._session.outputs())
+
+    @property
+    def device(self) -> str:
+        return self._session.device()
+
+    @property
+    def variant(self) -> str:
+        return self._session.variant()
+
+    def get_inputs(self) -> list[NodeArg]:
+        """Without the states, which stay on the device."""
+        return [port.described for port in self._inputs.values()]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [port.described for port in self._outputs.values()]
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, ArrayLike],
+        run_options: object = None,
+    ) -> list[NDArray[Any]]:
+        """Returns the named outputs, or all if none is named. Other threads run meanwhile."""
+        if input_feed.keys() != self._inputs.keys():
+            raise ValueError(f"the model takes {list(self._inputs)}, not {list(input_feed)}")
+        wanted = [self._output(name) for name in output_names or self._outputs]
+        feeds = []
+        for name, port in self._inputs.items():
+            value = to_array(input_feed[name], port)
+            feeds.append((port.index, port.onnx_type, value.shape, value.ravel().view(np.uint8)))
+        results = self._session.run(feeds, [port.index for port in wanted])
+        return [
+            data.view(port.dtype).reshape(shape)
+            for port, (shape, data) in zip(wanted, results, strict=True)
+        ]
+
+    def reset_states(self) -> None:
+        """Forget what earlier runs left in the states."""
+        self._session.reset_states()
+
+    def set_output_size(self, name: str, width: int, height: int) -> None:
+        """For an output image that was compiled to be resized."""
+        self._session.set_output_size(self._output(name).index, width, height)
+
+    def get_statistics(self) -> dict[str, int]:
+        """The fields of vkpack_statistics_desc."""
+        return self._session.statistics()
+
+    def _output(self, name: str) -> Port:
+        if name not in self._outputs:
+            raise ValueError(f'the model gives {list(self._outputs)}, not "{name}"')
+        return self._outputs[name]
