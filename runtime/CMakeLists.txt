@@ -33,7 +33,7 @@ add_library(vkpack-objects OBJECT
   VariantChoice.cpp Vulkan.cpp)
 
 # Api.cpp is compiled for each, since only a DLL may mark its functions for export.
-add_library(vkpack SHARED Api.cpp GuestApi.cpp $<TARGET_OBJECTS:vkpack-objects>)
+add_library(vkpack SHARED Api.cpp GuestApi.cpp OlderLibstdcxx.cpp $<TARGET_OBJECTS:vkpack-objects>)
 add_library(vkpack-static STATIC Api.cpp GuestApi.cpp $<TARGET_OBJECTS:vkpack-objects>)
 foreach(target vkpack-objects vkpack vkpack-static)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")

@@ -1,6 +1,7 @@
 // Compares two runs on paper: one on a long picture, and one on a window that lacks a stride at
 // either end. An element of the window's run is right if it reads the same elements as its twin,
 // and those are right. That needs only index maps, so it holds for any op, however it was spelt.
+// A mirror or a centre would pass about a window in the middle, so a longer picture must agree too.
 
 #include "compiler/Import/ReceptiveField.h"
 
@@ -152,11 +153,14 @@ private:
       return llvm::map_to_vector<4>(reading.map,
                                     [&](auto &one) { return bind(one, length).at(index); });
     };
-    const Index inWindow = mapAt(kWindow), inWhole = mapAt(kWindow + 2 * stride);
+    const Index inWindow = mapAt(kWindow), inWhole = mapAt(kWindow + 2 * stride),
+                inLonger = mapAt(kWindow + 3 * stride);
     auto isRight = [&](int64_t position) {
       return llvm::all_of(llvm::seq<int64_t>(std::ssize(inWindow)), [&](int64_t axis) {
         const Expr read = inWindow[axis].at({position}),
                    twin = inWhole[axis].at({position + own.step});
+        if (twin != inLonger[axis].at({position + own.step}))
+          return false;
         if (!source || axis != source->axis)
           return read == twin;
         return read + source->step == twin &&

@@ -42,3 +42,26 @@ func.func @scatter_lacks_a_target(%x: !four, %targets: !three) {
   %y = nn.scatter copy %x, %x, %targets axis 0 : !four, !four, !three -> !four
   return
 }
+
+// -----
+
+// The second box overlaps the first by a half, which is more than the limit.
+// CHECK-LABEL: func @suppress_picks_by_score_and_pads
+// CHECK:         nn.constant dense<{{\[\[\[}}2, 0, 3,
+func.func @suppress_picks_by_score_and_pads() -> !nn.tensor<[1, 1, 6], i32> {
+  %scores = nn.constant dense<[[[0.8, 0.7, 0.9]]]> : tensor<1x1x3xf32>
+  %corners = nn.constant dense<[[[0., 0., 2., 2.], [0., 0., 2., 1.], [5., 5., 6., 6.]]]> : tensor<1x3x4xf32>
+  %limits = nn.constant dense<[0.4, 3.0]> : tensor<2xf32>
+  %y = nn.suppress %scores, %corners, %limits kept 3
+      : !nn.tensor<[1, 1, 3], f32>, !nn.tensor<[1, 3, 4], f32>, !nn.tensor<[2], f32> -> !nn.tensor<[1, 1, 6], i32>
+  return %y : !nn.tensor<[1, 1, 6], i32>
+}
+
+// -----
+
+!cube = !nn.tensor<[1, 1, 3], f32>
+func.func @suppress_lacks_a_corner(%x: !cube, %limits: !nn.tensor<[2], f32>) {
+  // expected-error @+1 {{four corners for each box}}
+  %y = nn.suppress %x, %x, %limits kept 3 : !cube, !cube, !nn.tensor<[2], f32> -> !nn.tensor<[1, 1, 6], i32>
+  return
+}

@@ -119,7 +119,7 @@ def test_an_output_is_resized_to_the_callers_size(through):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_conversions_cost_a_convolution_no_dispatch_on_a_gpu(tmp_path, all_variants, precision):
+def test_conversions_add_only_the_kernel_that_joins_channels(tmp_path, all_variants, precision):
     g, picture = Graph(), pixels(13, 21)
     x = g.input(planes(picture)[:, :3], declared=[1, 3, "h", "w"])
     hidden = g.Relu(g.Conv(x, g.weight(8, 3, 3, 3), pads=[1] * 4))

@@ -106,9 +106,9 @@ def test_states_stay_on_the_device_until_they_are_reset():
 
 @pytest.mark.parametrize("kind", ["bfloat16", "float8_e5m2", "int4"])
 def test_types_that_numpy_lacks(kind):
-    g, x = Graph(opset=21), np.array([1, -2, 3], getattr(ml_dtypes, kind))
-    [got] = vkmlc.InferenceSession(g.model(g.Tile(g.input(x), g.ints(2)))).run(None, g.feeds)
-    assert got.dtype == x.dtype and got.astype("f").tolist() == [1, -2, 3] * 2
+    g, x = Graph(opset=21), np.array([[1, -2, 3]], getattr(ml_dtypes, kind))
+    [got] = vkmlc.InferenceSession(g.model(g.Transpose(g.input(x)))).run(None, g.feeds)
+    assert got.dtype == x.dtype and got.astype("f").tolist() == [[1], [-2], [3]]
 
 
 def test_threads_share_a_session(model, session):

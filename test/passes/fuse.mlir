@@ -338,3 +338,18 @@ func.func @producer_behind_too_many_views_is_not_inlined(%v0: !reversible) -> !r
   %y = nn.elementwise neg %w4 : !reversible -> !reversible
   return %y : !reversible
 }
+
+!pixels = !nn.tensor<[8, 4], f32>
+!mixer = !nn.tensor<[4, 4], f32>
+
+// A buffer's elements would be worked on ahead of the product, once.
+// CHECK-LABEL: func @work_on_an_image_is_done_in_a_products_loads
+// CHECK:         nn.fused
+// CHECK:           nn.elementwise neg
+// CHECK-NOT:     nn.fused
+// CHECK:           nn.contract
+func.func @work_on_an_image_is_done_in_a_products_loads(%x: !pixels {nn.image}, %w: !mixer) -> !pixels {
+  %n = nn.elementwise neg %x : !pixels -> !pixels
+  %y = nn.contract "ab,bc->ac" %n, %w : !pixels, !mixer -> !pixels
+  return %y : !pixels
+}

@@ -125,3 +125,17 @@ func.func @an_unused_seed_makes_no_steps() {
   %seed = nn.seed : !nn.tensor<[4], ui32>
   return
 }
+
+// -----
+
+!list = !nn.tensor<[4], f32>
+
+// CHECK-LABEL: func @steps
+// CHECK-NEXT:    plan.label 0
+// CHECK-NEXT:    plan.run @tiles
+// CHECK-NEXT:    plan.assign [tile{0 to 6}] = [tile{0 to 6} + 1]
+// CHECK-NEXT:    plan.jump 0 unless tile{0 to 6} - 6
+func.func @tiles(%x: !list) -> !list attributes {nn.repeats = #nn<exprs[tile{0 to 6}, 6]>} {
+  %y = nn.elementwise neg %x : !list -> !list
+  return %y : !list
+}

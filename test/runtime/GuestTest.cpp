@@ -165,7 +165,7 @@ TEST(Guest, BadRangesAreRefused) {
 TEST(Guest, SessionsRunOnTheAppsDeviceToo) {
   const App app{TestPack()};
   api1::Session session(app.model);
-  session.setInput(0, {kLength}, ramp(3));
+  session.setInput(0, {3, 7}, ramp(3));
   session.run();
   const auto *sum = static_cast<const float *>(session.output(0).data);
   EXPECT_EQ(std::vector(sum, sum + kLength), expectedSum(ramp(3)));

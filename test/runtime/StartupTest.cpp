@@ -20,7 +20,7 @@ protected:
 
   bool loadUsesCache() {
     EXPECT_EQ(start(TestPack()), VKPACK_OK);
-    EXPECT_EQ(runWith(0, {kLength}, ramp(1)), VKPACK_OK);
+    EXPECT_EQ(runWith(0, {3, 7}, ramp(1)), VKPACK_OK);
     EXPECT_EQ(output(0).values, expectedSum(ramp(1)));
     return vkpack_model_describe(model)->used_cache != 0;
   }
@@ -64,9 +64,9 @@ TEST_F(Startup, ACacheFileThatCannotBeWrittenIsNoError) {
 
 TEST_F(Startup, AStartedRunAllowsOnlyWaiting) {
   ASSERT_OK(start(TestPack()));
-  ASSERT_OK(setInput(0, {kLength}, ramp(1)));
+  ASSERT_OK(setInput(0, {3, 7}, ramp(1)));
   ASSERT_OK(vkpack_session_start(session));
-  EXPECT_EQ(setInput(0, {kLength}, ramp(2)), VKPACK_INVALID_ARGUMENT);
+  EXPECT_EQ(setInput(0, {3, 7}, ramp(2)), VKPACK_INVALID_ARGUMENT);
   EXPECT_EQ(vkpack_session_start(session), VKPACK_INVALID_ARGUMENT);
   vkpack_status status = VKPACK_NOT_READY;
   while (status == VKPACK_NOT_READY)

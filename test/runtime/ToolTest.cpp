@@ -153,7 +153,8 @@ TEST_F(Tool, BenchReportsTheWholeCallAndEachDispatch) {
 
 TEST_F(Tool, InspectNeedsNoDriver) {
   const nlohmann::json report = jsonOf("inspect p", noDriver);
-  EXPECT_EQ(report["inputs"].dump(), R"([{"name":"x","shape":[3,7],"type":"float32"}])");
+  EXPECT_EQ(report["inputs"].dump(),
+            R"([{"image":null,"name":"x","shape":[3,7],"type":"float32"}])");
   EXPECT_EQ(report["weight_bytes"], pack.weights.size());
   EXPECT_EQ(report["variants"][0]["features"][0], "bufferDeviceAddress");
   EXPECT_EQ(report["variants"][1].dump(),

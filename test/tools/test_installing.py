@@ -112,9 +112,14 @@ def test_shared_library_is_small_and_exports_only_the_api(tmp_path):
     assert set(exported) == set(re.findall(r"VKPACK_API [^(;#]*?(vkpack_\w+)\(", headers))
     for needed in call("patchelf", "--print-needed", library).split():
         assert re.match(r"ld-linux|lib(c|m|dl|pthread|gcc_s|stdc\+\+)\.so", needed)
-    # An app may have loaded the system's C++ library first. This is GCC 11's.
-    versions = re.findall(r"GLIBCXX_3\.4\.(\d+)", call("llvm-nm", "--dynamic", library))
-    assert max(map(int, versions)) <= 30
+
+
+@pytest.mark.parametrize("pattern", ["lib/libvkpack.so", "python/vkmlc/_runtime*.so"])
+def test_a_process_with_gcc_12s_cxx_library_can_load(pattern):
+    [library] = BUILD.glob(pattern)
+    symbols = call("llvm-nm", "--dynamic", library)
+    assert max(map(int, re.findall(r"GLIBCXX_3\.4\.(\d+)", symbols))) <= 30
+    assert max(map(int, re.findall(r"CXXABI_1\.3\.(\d+)", symbols))) <= 13
 
 
 @full

@@ -3,7 +3,8 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS Binding.cpp)
+nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS
+  Binding.cpp "${PROJECT_SOURCE_DIR}/runtime/OlderLibstdcxx.cpp")
 target_link_libraries(_runtime PRIVATE vkpack)
 
 # The build's python/ folder holds the package as a wheel lays it out.
