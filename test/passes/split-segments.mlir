@@ -130,6 +130,7 @@ func.func @an_unused_seed_makes_no_steps() {
 
 !list = !nn.tensor<[4], f32>
 
+// CHECK-LABEL: func.func @tiles
 // CHECK-LABEL: func @steps
 // CHECK-NEXT:    plan.label 0
 // CHECK-NEXT:    plan.run @tiles
