@@ -19,7 +19,8 @@ target_link_libraries(vkmlc-codegen
 add_library(vkmlc-compiler STATIC
   ArenaLayout.cpp Compile.cpp DeviceSupport.cpp Dispatches.cpp ExpressionTable.cpp FormulaReader.cpp
   PackParts.cpp PackSignature.cpp PackSteps.cpp PackWriter.cpp Pipeline.cpp Report.cpp
-  StoredTensors.cpp TileSearch.cpp Variant.cpp Import/Branches.cpp Import/Flow.cpp
+  StoredTensors.cpp TileSearch.cpp Variant.cpp Import/Branches.cpp Import/FileKinds.cpp
+  Import/Flow.cpp
   Import/GraphWalk.cpp Import/HalfFloats.cpp Import/ImageFitting.cpp Import/Images.cpp
   Import/Import.cpp Import/Items.cpp Import/Loops.cpp Import/Measures.cpp Import/ModelFile.cpp
   Import/Node.cpp Import/Ports.cpp Import/ReceptiveField.cpp Import/Schemas.cpp Import/Signature.cpp
@@ -36,7 +37,8 @@ add_library(vkmlc-compiler STATIC
   Operators/Scatters.cpp Operators/Sequences.cpp Operators/Signals.cpp Operators/Sorting.cpp
   Operators/Suppression.cpp Operators/Table.cpp Operators/Training.cpp
   Operators/TransposedWindows.cpp Operators/Trees.cpp Operators/Windows.cpp Tuning/Sample.cpp
-  Tuning/Testbed.cpp Tuning/Tuner.cpp Tuning/TuningFile.cpp)
+  Tuning/Testbed.cpp Tuning/Tuner.cpp Tuning/TuningFile.cpp Verify/Differences.cpp
+  Verify/KernelCheck.cpp Verify/Reference.cpp Verify/Verify.cpp)
 target_link_libraries(vkmlc-compiler
   PUBLIC vkmlc-codegen
   PRIVATE vkmlc-passes vkpack vkpack-format ONNX::onnx protobuf::libprotobuf

@@ -65,7 +65,7 @@ std::vector<Variant> generateVariants(std::vector<Target> targets,
 } // namespace
 
 CompileResult compile(const std::filesystem::path &model, const CompileOptions &options,
-                      const Progress &progress) {
+                      const Progress &progress, const Inspector &inspect) {
   TuningFile tuning(options.tuning);
   if (options.tuningSeconds && llvm::is_contained(options.targets, "native"))
     tuning.nativeProfile = describeNativeDevice();
@@ -129,6 +129,8 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
   result.dispatchCount = std::ssize(general.dispatches);
   if (isStatic(general.arena.blockBytes))
     result.arenaBytes = general.arena.maxBytes;
+  if (inspect)
+    inspect(variants, result);
   return result;
 }
 

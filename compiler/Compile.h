@@ -25,9 +25,13 @@ struct CompileResult {
   std::optional<int64_t> arenaBytes;
 };
 
+struct Variant;
+/// Sees a finished pack while its plans and kernels still exist.
+using Inspector = std::function<void(const std::vector<Variant> &, const CompileResult &)>;
+
 /// Throws a Refusal or an InternalError. The same model and options give the same bytes.
 CompileResult compile(const std::filesystem::path &model, const CompileOptions &options,
-                      const Progress &progress);
+                      const Progress &progress, const Inspector &inspect = {});
 
 /// The operators that can be compiled, with their limits, in Markdown.
 std::string listOperators();

@@ -48,6 +48,11 @@ struct InputBindings {
   std::map<std::string, ImageForm> images;
 };
 
+/// A .npy file does not tell apart the one-byte types that NumPy lacks.
+inline bool isStoredAlike(ElementType a, ElementType b) {
+  return a == b || std::min(a, b) >= ElementType::F8E4M3FN;
+}
+
 /// Where a compile stops. All but the last give text.
 enum class Stage : uint8_t { Import, Simplify, Fuse, Plan, Glsl, Spirv, Pack };
 

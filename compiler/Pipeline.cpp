@@ -86,6 +86,8 @@ static OwningOpRef<ModuleOp> specialiseForCpu(ModuleOp general) {
   return has(*special, llvm::IsaPred<nn::TransformOp>) ? std::move(special) : nullptr;
 }
 
+void splitSegments(ModuleOp imported) { run(imported, createSplitSegments()); }
+
 Plans runPipeline(OwningOpRef<ModuleOp> imported, const CompileOptions &options,
                   ArrayRef<Target> targets) {
   Plans plans{.all = ModuleOp::create(imported->getLoc())};
@@ -97,7 +99,7 @@ Plans runPipeline(OwningOpRef<ModuleOp> imported, const CompileOptions &options,
     return plans;
   const std::vector<std::string> keptNodes = findNodes(general, options.float32Nodes);
   run(segmentsOf(general)[0], createKeepCounts());
-  run(general, createSplitSegments());
+  splitSegments(general);
   for (const func::FuncOp segment : segmentsOf(general))
     prepareSegment(segment, options, keptNodes);
   if (options.stage < Stage::Fuse)

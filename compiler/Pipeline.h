@@ -18,6 +18,9 @@ struct Plans {
 Plans runPipeline(mlir::OwningOpRef<mlir::ModuleOp> imported, const CompileOptions &options,
                   llvm::ArrayRef<Target> targets);
 
+/// The first step of the pipeline, by itself.
+void splitSegments(mlir::ModuleOp imported);
+
 /// The functions but for that of the steps. The last has the model's inputs and outputs.
 llvm::SmallVector<mlir::func::FuncOp> segmentsOf(mlir::ModuleOp module);
 

@@ -307,7 +307,7 @@ private:
     const bool bindsCounts = binding.space() == Space::Carried &&
                              findCarried(variant, format::CarriedKind::Counts) == binding.index();
     if (bindsImage != (reach == format::Reach::Image) ||
-        bindsCounts != (reach == format::Reach::Uniform) ||
+        (binding.space() != Space::Weights && bindsCounts != (reach == format::Reach::Uniform)) ||
         (bindsImage && isOutput && access == format::Access::Read))
       fail(VKPACK_BAD_PACK, "a binding is not of the kind that its kernel takes");
   }

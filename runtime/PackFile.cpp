@@ -20,6 +20,9 @@ FileHeader readHeader(std::span<const std::byte> start) {
   const uint64_t fileBytes = start.size();
   if (start.empty())
     fail(VKPACK_BAD_PACK, "not a pack: it is empty");
+  if (std::string_view(reinterpret_cast<const char *>(start.data()), start.size())
+          .starts_with("version https://git-lfs"))
+    fail(VKPACK_BAD_PACK, "not a pack: it is a Git LFS pointer; fetch it with `git lfs pull`");
   const auto magic = std::as_bytes(std::span(format::kMagic));
   if (std::memcmp(start.data(), magic.data(), std::min(start.size(), magic.size())) != 0)
     fail(VKPACK_BAD_PACK, "not a pack: it lacks the signature that vkmlc writes");

@@ -137,8 +137,16 @@ void Session::record() {
   ++counters.recording_count;
 }
 
+void Session::submit() {
+  recordings.front().submit();
+  statesAreUnsure = !recordings.front().nextStep() && !metadata.states().empty();
+}
+
 void Session::start() {
   progress = Progress::None;
+  if (statesAreUnsure)
+    fail(VKPACK_INVALID_ARGUMENT,
+         "a run failed after it may have changed the states: call vkpack_session_reset_states");
   for (size_t i = 0; i < inputHasValue.size(); ++i)
     if (metadata.inputs()[i]->state == VKPACK_NONE && !inputHasValue[i])
       fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has not been set", metadata.inputs()[i]->name);
@@ -147,7 +155,7 @@ void Session::start() {
   memory.writeSeed(seed, runCount);
   std::ranges::fill(dispatchProfiles, vkpack_profile_desc{});
   counters.device_copied_bytes = counters.submission_count = 0;
-  recordings.front().submit();
+  submit();
   progress = Progress::Running;
 }
 
@@ -166,7 +174,7 @@ bool Session::wait(uint64_t timeoutNanoseconds) {
     if (recording.measure() != nullptr)
       readBack(*recording.measure());
     select(recording.nextStep());
-    recordings.front().submit();
+    submit();
   }
   progress = Progress::Running;
   return false;
@@ -189,6 +197,7 @@ void Session::finish() {
   counters.host_copied_bytes = std::exchange(bytesSetSinceRun, 0);
   counters.device_copied_bytes += memory.takeMovedBytes();
   ++runCount;
+  statesAreUnsure = false;
   progress = Progress::Ran;
 }
 
@@ -238,6 +247,7 @@ void Session::resetState(const vkpack_state_desc &state) {
 void Session::resetStates() {
   for (const vkpack_state_desc *state : metadata.states())
     resetState(*state);
+  statesAreUnsure = false;
 }
 
 void Session::setState(const vkpack_tensor_info &value) {

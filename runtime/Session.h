@@ -50,6 +50,7 @@ private:
   void select(std::optional<uint32_t> resumesAt);
   void updateKey();
   void record();
+  void submit();
   void finish();
   void readBack(const format::MeasureStep &step);
   void checkHasRun() const;
@@ -70,6 +71,7 @@ private:
   std::vector<bool> outputIsWanted;
   std::vector<bool> outputWasWanted; ///< In the latest run.
   std::vector<StateCopy> stateCopies;
+  bool statesAreUnsure = false; ///< The device may have changed them in a run that did not finish.
 
   RecordingKey key;                ///< A member, so that looking one up allocates nothing.
   std::list<Recording> recordings; ///< The latest used comes first.

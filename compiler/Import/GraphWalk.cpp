@@ -11,9 +11,8 @@ using namespace mlir;
 namespace vkmlc {
 namespace {
 
-/// These bound what loops and calls can multiply a small file to.
+/// It bounds what loops and calls can multiply a small file to.
 constexpr int64_t kMaxNestedNodes = 1 << 17;
-constexpr int kMaxDepth = 64;
 
 /// Ends the import of a node that depends on what was refused already.
 struct Abandoned : std::exception {};
@@ -130,8 +129,8 @@ Items GraphWalk::call(const onnx::FunctionProto &function, const Site &site,
 
 Items GraphWalk::importNodes(const Nodes &nodes, ArrayRef<StringRef> outputs, Scope &scope,
                              std::vector<Problem> &problems) {
-  if (scope.depth > kMaxDepth)
-    refuse("its graphs and functions nest more than {0} deep", kMaxDepth);
+  if (scope.depth > kMaxNesting)
+    refuse("its graphs and functions nest more than {0} deep", kMaxNesting);
   nestedNodeCount += scope.depth > 0 ? nodes.size() + 1 : 0;
   if (scope.depth > 0 && nestedNodeCount > kMaxNestedNodes)
     throw Abandoned();
@@ -203,7 +202,8 @@ Items GraphWalk::lookUpInputs(const Site &site) {
   Items inputs;
   for (const std::string &name : site.proto.input()) {
     if (!name.empty() && !site.scope.sees(name))
-      refuse("it reads {0} before anything defines it", quote(name));
+      throw Refusal("it reads " + quote(name) + " before anything defines it",
+                    "the graph has a cycle, lacks a node, or lists its nodes out of order");
     inputs.push_back(name.empty() ? Item::Kind::Omitted : lookUp(name, site.scope));
     if (isRefused(inputs.back()))
       throw Abandoned();
@@ -231,7 +231,9 @@ void GraphWalk::importNode(const onnx::NodeProto &proto, Scope &scope,
     results = expand(site);
     results.resize(proto.output_size());
     for (auto [id, result] : llvm::zip_equal(proto.output(), results))
-      if (isNeeded(id) && isRefused(result))
+      if (result.tensor)
+        checkRank(nn::rankOf(result.tensor), "its output " + quote(id));
+      else if (isNeeded(id) && isRefused(result))
         throw Refusal("its optional output " + quote(id) + " is not supported",
                       "export the model without that output");
   } catch (const Abandoned &) {

@@ -1,7 +1,9 @@
 #include "compiler/Import/ModelFile.h"
 
+#include "compiler/Import/FileKinds.h"
 #include "compiler/Import/Node.h"
 
+#include "google/protobuf/io/coded_stream.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -12,6 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 using llvm::formatv;
+
+constexpr int kMaxNodes = 1 << 18;
 
 /// A model must not copy any file that it likes into a pack, even through a link. Download caches
 /// link both the model and its data into one store, so the model's real folder also counts.
@@ -70,21 +74,35 @@ nn::HostTensor spreadOverBytes(const nn::HostTensor &packed, ElementType type,
 
 } // namespace
 
+void checkRank(size_t rank, const std::string &subject) {
+  if (rank > kMaxRank)
+    refuse("{0} has {1} axes, and the limit is {2}", subject, rank, kMaxRank);
+}
+
 ModelFile::ModelFile(const fs::path &path) : path(fs::current_path() / path) {
   auto file = llvm::MemoryBuffer::getFile(path.string(), /*IsText=*/false,
                                           /*RequiresNullTerminator=*/false);
   if (!file)
     throw Refusal("cannot read the model: " + file.getError().message());
   const llvm::StringRef bytes = (*file)->getBuffer();
-  if (bytes.size() > INT_MAX || !model->ParseFromString(std::string_view(bytes)) ||
+  if (bytes.size() > INT_MAX)
+    throw Refusal("the file is larger than the 2 GB that an ONNX file can have",
+                  "export the model with its weights as external data");
+  google::protobuf::io::CodedInputStream stream(bytes.bytes_begin(), int(bytes.size()));
+  // A nested graph lies in an attribute of a node.
+  stream.SetRecursionLimit(3 * (kMaxNesting + 4));
+  if (!model->ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage() ||
       !model->has_graph() || model->opset_import().empty())
-    throw Refusal("the file is truncated, or is not an ONNX model");
+    throw Refusal({explainForeignFile(bytes)});
+  if (model->graph().node_size() > kMaxNodes)
+    refuse("the graph has {0} nodes, and the limit is {1}", model->graph().node_size(), kMaxNodes);
 }
 
 nn::HostTensor ModelFile::readTensor(const onnx::TensorProto &tensor) const {
   const ElementType type =
       elementTypeFromOnnx(tensor.data_type(), "tensor " + quote(tensor.name()));
   const Extents extents(tensor.dims().begin(), tensor.dims().end());
+  checkRank(extents.size(), "tensor " + quote(tensor.name()));
   if (!nn::hasValidSizes(toShape(extents)))
     refuse("tensor {0} has a negative or too large size", quote(tensor.name()));
   const int64_t bitCount = info(type).bitCount;

@@ -9,6 +9,13 @@
 
 namespace vkmlc {
 
+/// Of graphs and functions.
+inline constexpr int kMaxNesting = 64;
+inline constexpr size_t kMaxRank = 32;
+
+/// Throws a Refusal past the limit.
+void checkRank(size_t rank, const std::string &subject);
+
 /// An ONNX file and the external data beside it. Every method may throw a Refusal.
 class ModelFile {
 public:

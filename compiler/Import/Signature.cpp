@@ -20,6 +20,7 @@ GraphInput readDeclaration(const onnx::ValueInfoProto &input, bool hasBoundShape
   if (!type.has_shape() && !hasBoundShape)
     throw Refusal("input " + quote(input.name()) + " has no shape",
                   "give it one with --shape NAME=1x3x224x224");
+  checkRank(type.shape().dim_size(), "input " + quote(input.name()));
   GraphInput declared{input.name(),
                       elementTypeFromOnnx(type.elem_type(), "input " + quote(input.name()))};
   for (const auto &dimension : type.shape().dim()) {
@@ -144,9 +145,7 @@ Signature readSignature(const onnx::GraphProto &graph, const InputBindings &bind
     if (!isConstant)
       continue;
     const InputBindings::Constant &value = constant->second;
-    // A .npy file does not tell apart the one-byte types that NumPy lacks.
-    auto isVoidByte = [](ElementType type) { return type >= ElementType::F8E4M3FN; };
-    if (value.type != input.type && !(isVoidByte(value.type) && isVoidByte(input.type)))
+    if (!isStoredAlike(value.type, input.type))
       refuse("input {0} is {1}, but its constant is {2}", quote(name), info(input.type).name,
              info(value.type).name);
     const auto bytes = std::make_shared<std::vector<char>>(value.bytes);

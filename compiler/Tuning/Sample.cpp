@@ -1,9 +1,8 @@
 #include "compiler/Tuning/Sample.h"
 
 #include "compiler/StoredTensors.h"
-#include "dialects/NN/Evaluate.h"
+#include "compiler/Verify/Differences.h"
 
-#include <cmath>
 #include <random>
 
 using namespace mlir;
@@ -24,23 +23,6 @@ nn::HostTensor makeUp(ElementType type, const Extents &extents, std::minstd_rand
     tensor.set(offset, {double(number) / 8, type == ElementType::Bool ? number % 8 != 0 : number});
   }
   return tensor;
-}
-
-/// Errors are relative to each element and to the tensor's typical size.
-bool isClose(const nn::HostTensor &actual, const nn::HostTensor &expected, double tolerance) {
-  const auto offsets = llvm::seq(expected.getElementCount());
-  const ElementType type = expected.getType();
-  double sum = 0;
-  for (const int64_t offset : offsets)
-    if (const double value = expected.get(offset).toDouble(type); std::isfinite(value))
-      sum += std::abs(value);
-  const double typical = sum / double(offsets.size());
-  return llvm::all_of(offsets, [&](int64_t offset) {
-    const double got = actual.get(offset).toDouble(type),
-                 want = expected.get(offset).toDouble(type);
-    return std::isfinite(want) ? std::abs(got - want) <= tolerance * (std::abs(want) + typical)
-                               : !std::isfinite(got);
-  });
 }
 
 } // namespace
@@ -79,20 +61,12 @@ nn::HostTensor Sample::load(const Shape &shape, const codegen::Storage &storage,
 }
 
 std::vector<nn::HostTensor> Sample::evaluate(Block &body) const {
-  DenseMap<Value, nn::HostTensor> values;
+  Tensors arguments;
   // Read back, since operands may overlap.
-  for (auto [argument, node] : llvm::zip(body.getArguments(), formula.nodes))
-    values.try_emplace(argument, load(node.extents, node.storage, buffers));
-  auto operandsOf = [&](Operation &op) {
-    const auto all =
-        llvm::map_range(op.getOperands(), [&](Value value) { return values.at(value); });
-    return std::vector(all.begin(), all.end());
-  };
-  for (Operation &op : body.without_terminator()) {
-    const std::optional<nn::HostTensor> constant = nn::HostTensor::of(op.getResult(0));
-    values.try_emplace(op.getResult(0), constant ? *constant : nn::evaluate(&op, operandsOf(op)));
-  }
-  return operandsOf(body.back());
+  for (const codegen::FormulaNode &node :
+       ArrayRef(formula.nodes).take_front(body.getNumArguments()))
+    arguments.push_back(load(node.extents, node.storage, buffers));
+  return evaluateBlock(body, arguments, sizes);
 }
 
 bool Sample::accepts(ArrayRef<Bytes> written) {
@@ -104,7 +78,7 @@ bool Sample::accepts(ArrayRef<Bytes> written) {
       expected.push_back(actual);
     const bool isRounded =
         roundsFactors || output.storage.isHalf || isNarrowFloat(actual.getType());
-    if (!isClose(actual, expected[number], isRounded ? 4e-3 : 1e-4))
+    if (findWorstElement(actual, expected[number]).error > (isRounded ? 4e-3 : 1e-4))
       return false;
   }
   return true;

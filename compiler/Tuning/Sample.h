@@ -1,11 +1,9 @@
 #pragma once
 
 #include "compiler/Variant.h"
-#include "dialects/NN/HostTensor.h"
+#include "compiler/Verify/Reference.h"
 
 namespace vkmlc {
-
-using Bytes = std::vector<char>;
 
 /// Made-up operands for one dispatch, and what it must give for them.
 class Sample {

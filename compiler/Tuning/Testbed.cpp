@@ -3,6 +3,9 @@
 #include "compiler/Errors.h"
 #include "compiler/PackParts.h"
 #include "compiler/PackSignature.h"
+#include "runtime/format/FileHeader.h"
+
+#include "llvm/Support/Endian.h"
 
 #include <vkpack.h>
 
@@ -39,8 +42,7 @@ auto own(void (*destroy)(Handle *), Create create, Args... args) {
   return std::unique_ptr<Handle, void (*)(Handle *)>(handle, destroy);
 }
 
-auto loadModel(vkpack_device *device, const format::RootT &root, const char *variant) {
-  const std::string bytes = writeHead(root, {});
+auto loadModel(vkpack_device *device, const std::string &bytes, const char *variant) {
   const vkpack_pack_info packInfo{
       .struct_size = sizeof packInfo, .bytes = bytes.data(), .byte_count = bytes.size()};
   const vkpack_model_info info{.struct_size = sizeof info, .variant = variant};
@@ -60,20 +62,37 @@ public:
         describeKernel({"poison", {.parameters = {{.isWritten = true}}}, kPoisonSpirv}));
 
     std::vector<format::BindingT> bindings;
-    for (auto [parameter, buffer] : llvm::zip_equal(described.kernels[0]->parameters, buffers)) {
+    for (auto [parameter, buffer] : llvm::zip(described.kernels[0]->parameters, buffers)) {
       const bool isWritten = parameter->access == format::Access::Write;
       bindings.push_back(addPort(isWritten, std::ssize(buffer)));
       if (isWritten)
         addDispatch(1, {256, 1, 1}, {}, bindings.back());
     }
+    if (shader.readsCounts)
+      bindings.push_back(addCounts(sizes(variant.plan->dispatches[0].formula.counts)));
     for (int launch = 0; launch < kLaunchesInRun; ++launch)
       addDispatch(0, sizes(shader.grid), sizes(shader.constants), bindings);
     root.expressions = table.entries;
   }
 
+  std::string bytes() const {
+    return writeHead(root, weights) + std::string(weights.begin(), weights.end());
+  }
+
   format::RootT root;
 
 private:
+  /// A uniform buffer cannot be an input, so they are the pack's weights.
+  format::BindingT addCounts(const Extents &counts) {
+    weights.resize(format::kCountsBytes);
+    for (auto [number, count] : llvm::enumerate(counts))
+      llvm::support::endian::write32le(&weights[4 * number], count);
+    append(root.weight_blocks).byte_count = weights.size();
+    return {.space = format::Space::Weights,
+            .byte_offset = table.add(0),
+            .byte_count = table.add(std::ssize(weights))};
+  }
+
   format::BindingT addPort(bool isWritten, int64_t byteCount) {
     auto &ports = isWritten ? root.outputs : root.inputs;
     format::BindingT binding;
@@ -105,13 +124,15 @@ private:
       append(launch.bindings) = binding;
   }
 
+  Bytes weights;
   ExpressionTable table{std::map<std::string, uint32_t>()};
 };
 
 } // namespace
 
-Testbed::Testbed()
-    : device(openNativeDevice("tune where the device is, and give that file to --tuning")) {}
+Testbed::Testbed(const char *wayOut) : device(openNativeDevice(wayOut)) {}
+
+std::string Testbed::driverName() const { return vkpack_device_describe(device.get())->driver; }
 
 std::string Testbed::deviceName() const { return vkpack_device_describe(device.get())->name; }
 
@@ -119,10 +140,36 @@ size_t Testbed::chooseVariant(llvm::ArrayRef<Variant> variants) const {
   format::RootT root;
   for (const Variant &variant : variants)
     root.variants.push_back(describeNeeds(variant));
-  const auto model = loadModel(device.get(), root, std::getenv("VKPACK_VARIANT"));
+  const auto model = loadModel(device.get(), writeHead(root, {}), std::getenv("VKPACK_VARIANT"));
   const llvm::StringRef name = vkpack_model_describe(model.get())->variant->target;
   return llvm::find_if(variants, [&](auto &one) { return one.target.name == name; }) -
          variants.begin();
+}
+
+Tensors Testbed::runPack(const std::string &pack, const Tensors &inputs) const {
+  const auto model = loadModel(device.get(), pack, std::getenv("VKPACK_VARIANT"));
+  const auto session = own(vkpack_session_destroy, vkpack_session_create, model.get(), nullptr);
+  for (auto [number, tensor] : llvm::enumerate(inputs)) {
+    const Bytes bytes = bytesOf(tensor);
+    const vkpack_tensor_info input{sizeof input,
+                                   number,
+                                   vkpack_type(tensor.getType()),
+                                   uint32_t(tensor.getExtents().size()),
+                                   tensor.getExtents().data(),
+                                   bytes.data(),
+                                   bytes.size()};
+    check(vkpack_session_set_input(session.get(), &input));
+  }
+  check(vkpack_session_run(session.get()));
+  Tensors outputs;
+  for (const size_t number : llvm::seq(vkpack_model_describe(model.get())->pack->output_count)) {
+    const vkpack_tensor_desc *desc = nullptr;
+    const void *data = nullptr;
+    check(vkpack_session_get_output(session.get(), number, &desc, &data));
+    outputs.push_back(
+        copyOf(ElementType(desc->type), {desc->shape, desc->shape + desc->rank}, data));
+  }
+  return outputs;
 }
 
 Testbed::Outcome Testbed::run(const Variant &variant, const SampleSizes &sizes,
@@ -135,7 +182,7 @@ Testbed::Outcome Testbed::run(const Variant &variant, const SampleSizes &sizes,
     return i < given.size() && kernel.shader.parameters[i].isWritten;
   };
   const TrialPack pack(variant, sizes, buffers);
-  const auto model = loadModel(device.get(), pack.root, nullptr);
+  const auto model = loadModel(device.get(), pack.bytes(), nullptr);
   const vkpack_session_info info{.struct_size = sizeof info, .flags = VKPACK_SESSION_PROFILE};
   const auto session = own(vkpack_session_destroy, vkpack_session_create, model.get(), &info);
   size_t inputCount = 0, outputCount = 0;

@@ -5,15 +5,19 @@
 
 namespace vkmlc {
 
-/// The local device, on which single kernels are run. Each call throws a Refusal if the runtime
-/// fails.
+/// The local device, on which single kernels and whole packs are run. Each call throws a Refusal if
+/// the runtime fails.
 class Testbed {
 public:
-  Testbed();
+  /// `wayOut` is for a machine that has no device.
+  explicit Testbed(const char *wayOut);
 
   std::string deviceName() const;
+  std::string driverName() const;
   /// The number of the variant that would run here, or that VKPACK_VARIANT names.
   size_t chooseVariant(llvm::ArrayRef<Variant> variants) const;
+
+  Tensors runPack(const std::string &pack, const Tensors &inputs) const;
 
   struct Outcome {
     /// For each parameter; empty for those that are only read.

@@ -169,6 +169,7 @@ private:
     try {
       const codegen::Launch launch = writeWholeLaunch(dispatch.formula, schedule, variant.target);
       Variant trial{.target = variant.target,
+                    .plan = variant.plan,
                     .kernels = {{"trial", launch.shader}},
                     .launches = {{{launch, 0}}}};
       compileKernels(trial, [](const std::string &) {});
@@ -201,7 +202,7 @@ private:
 
 size_t tune(ArrayRef<Variant> variants, double seconds, TuningFile &file, const Progress &progress,
             std::vector<std::string> &notes) {
-  const Testbed testbed;
+  const Testbed testbed("tune where the device is, and give that file to --tuning");
   const size_t chosen = testbed.chooseVariant(variants);
   Tuner(testbed, variants[chosen], seconds, file, notes).run(progress);
   return chosen;

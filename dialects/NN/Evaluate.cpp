@@ -1,7 +1,5 @@
 #include "dialects/NN/Evaluate.h"
 
-#include "dialects/NN/Access.h"
-
 #include <cmath>
 #include <cstring>
 
@@ -205,8 +203,9 @@ HostTensor evaluate(Operation *op, ArrayRef<HostTensor> operands) {
     evaluateSuppress(operands, result);
   else if (auto softmax = dyn_cast<SoftmaxOp>(op))
     evaluateSoftmax(softmax, operands[0], result);
-  else
-    evaluateReduction(*reductionOf(op), operands, result);
+  else if (const Reduction reduction = *reductionOf(op);
+           !evaluateProducts(reduction, operands, result))
+    evaluateReduction(reduction, operands, result);
   return result;
 }
 

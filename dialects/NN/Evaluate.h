@@ -1,11 +1,16 @@
 #pragma once
 
+#include "dialects/NN/Access.h"
 #include "dialects/NN/HostTensor.h"
 
 namespace vkmlc::nn {
 
 /// The reference meaning of a primitive, whose shapes must be static. Sums are kept in double.
 HostTensor evaluate(mlir::Operation *op, llvm::ArrayRef<HostTensor> operands);
+
+/// The part of `evaluate` for sums of float products. False if it cannot do this one.
+bool evaluateProducts(const Reduction &reduction, llvm::ArrayRef<HostTensor> operands,
+                      HostTensor &result);
 
 /// The parts of `evaluate` for searches.
 void evaluateMerge(MergeOp op, llvm::ArrayRef<HostTensor> operands, HostTensor &result);

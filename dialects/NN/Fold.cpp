@@ -14,6 +14,41 @@ constexpr int64_t kMaxGrowthBytes = 1 << 20;
 /// A reduction may take this many steps, about a second's worth.
 constexpr int64_t kMaxSteps = 1 << 24;
 
+/// Each fold's result is kept to the end of a compile, so a small model could fill memory with a
+/// chain of them. What is over the budget is computed on the device.
+class FoldBudget : public DialectInterface::Base<FoldBudget> {
+public:
+  explicit FoldBudget(Dialect *dialect) : Base(dialect) {}
+
+  static FoldBudget &of(Operation *op) {
+    auto *found = op->getDialect()->getRegisteredInterface<FoldBudget>();
+    return found ? *found : op->getDialect()->addInterface<FoldBudget>();
+  }
+
+  /// Work is counted as bytes too. Lists of sizes, axes and the like are free.
+  bool spend(Operation *op, int64_t byteCount) {
+    for (const Value operand : op->getOperands())
+      if (noteConstant(operand))
+        left += kFoldsOfEachWeight * HostTensor::of(operand)->getStoredBytes();
+    if (byteCount <= 8 * kMaxListLength)
+      return true;
+    const bool fits = byteCount <= left;
+    left -= fits ? byteCount : 0;
+    return fits;
+  }
+
+  /// Whether it is new.
+  bool noteConstant(Value value) {
+    auto constant = value.getDefiningOp<ConstantOp>();
+    return constant && seen.insert(constant.getValue()).second;
+  }
+
+private:
+  static constexpr int64_t kFoldsOfEachWeight = 16;
+  int64_t left = int64_t{64} << 20;
+  DenseSet<Attribute> seen;
+};
+
 bool isEmpty(Value value) { return typeOf(value).isEmpty(); }
 
 /// Ops with no elements, or with none to read.
@@ -60,14 +95,22 @@ Value foldConstants(Builder &builder, Operation *op) {
       isa<ElementwiseOp>(op) ? operands.back().getElementBytes() : info(element).byteCount;
   if (type.getElementCount() * widening > operandBytes + kMaxGrowthBytes)
     return {};
-  if (const std::optional<Reduction> reduction = reductionOf(op);
-      reduction && product(toExtents(reduction->extents)) > kMaxSteps / type.getElementCount())
+  const std::optional<Reduction> reduction = reductionOf(op);
+  const int64_t termCount = reduction ? product(toExtents(reduction->extents)) : 0;
+  if (termCount > kMaxSteps / type.getElementCount())
     return {};
-  if (isa<ReshapeOp>(op) && element != ElementType::Bool)
-    return builder.constant({element, type.getExtents(),
-                             ArrayRef(operands[0].element(0), operands[0].getStoredBytes()),
-                             nullptr});
-  return builder.constant(evaluate(op, operands));
+  FoldBudget &budget = FoldBudget::of(op);
+  const bool sharesBytes = isa<ReshapeOp>(op) && element != ElementType::Bool;
+  if (!budget.spend(
+          op, sharesBytes ? 0 : type.getElementCount() * (info(element).byteCount + termCount)))
+    return {};
+  const Value result = builder.constant(
+      sharesBytes
+          ? HostTensor(element, type.getExtents(),
+                       ArrayRef(operands[0].element(0), operands[0].getStoredBytes()), nullptr)
+          : evaluate(op, operands));
+  budget.noteConstant(result);
+  return result;
 }
 
 /// As in the product of a shape.

@@ -440,7 +440,8 @@ VKPACK_API vkpack_status vkpack_session_set_output_wanted(vkpack_session *sessio
 VKPACK_API vkpack_status vkpack_session_prepare(vkpack_session *session);
 
 /* Prepares, runs the model and waits for it. Every input that is not a state must have been set.
- * A run that is refused leaves the states as they were. */
+ * A run that is refused leaves the states as they were. After one that fails on the device, the
+ * session may refuse to run until they are reset. */
 VKPACK_API vkpack_status vkpack_session_run(vkpack_session *session);
 
 /* vkpack_session_run() in two halves, between which the session allows only vkpack_session_wait()

@@ -177,8 +177,8 @@ def test_a_float16_model_keeps_its_types(check_half):
     def build():
         g = Graph()
         x = g.input(g.normal(37, 50), np.float16)
-        for width in (50, 50, 61):
-            x = g.Tanh(g.MatMul(x, g.const(g.normal(50, width, scale=0.15), np.float16)))
+        for depth, width in (50, 55), (55, 58), (58, 61):
+            x = g.Tanh(g.MatMul(x, g.const(g.normal(depth, width, scale=0.15), np.float16)))
         return g, [x]
 
     assert count_matrix_kernels(check_half(build, (), error=1e-2)) == 3

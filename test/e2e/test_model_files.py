@@ -1,5 +1,8 @@
 """How tensors are stored, and files that are not what they should be."""
 
+import gzip
+import pickle
+
 import numpy as np
 import onnx
 import pytest
@@ -153,15 +156,27 @@ def test_a_missing_file_or_a_folder_is_refused(tmp_path):
     assert "cannot read the model" in error_for(tmp_path / "folder")
 
 
-def test_truncated_and_foreign_files_are_refused(tmp_path):
+def test_truncated_and_random_files_are_refused(tmp_path):
     g = Graph()
     whole = g.model(g.Add(g.random(100), g.const(VALUES))).SerializeToString()
-    cuts = [0, 1, 2, 50, len(whole) // 2, len(whole) - 6, len(whole) - 1]
-    foreign = [
-        b"version https://git-lfs.github.com/spec/v1\n",
-        b"PK\3\4" + bytes(99),
-        g.rng.bytes(999),
-    ]
-    for contents in [whole[:cut] for cut in cuts] + foreign:
+    cuts = [1, 2, 50, len(whole) // 2, len(whole) - 6, len(whole) - 1]
+    for contents in [*(whole[:cut] for cut in cuts), g.rng.bytes(999)]:
         (tmp_path / "m").write_bytes(contents)
         assert "truncated, or is not an ONNX model" in error_for(tmp_path / "m")
+
+
+@pytest.mark.parametrize(
+    ("contents", "kind"),
+    [
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "Git LFS pointer"),
+        (b"\xef\xbb\xbf\r\n<!DOCTYPE html><html>", "HTML"),
+        (b"PK\3\4" + bytes(99), "PyTorch checkpoint"),
+        (pickle.dumps({"weight": [1.0]}, protocol=2), "PyTorch checkpoint"),
+        (b'\x10\0\0\0\0\0\0\0{"__metadata__":{}}', "safetensors"),
+        (gzip.compress(b"model", mtime=0), "gzip"),
+    ],
+)
+def test_another_kind_of_file_is_named(tmp_path, contents, kind):
+    (tmp_path / "m.onnx").write_bytes(contents)
+    assert kind in error_for(tmp_path / "m.onnx")

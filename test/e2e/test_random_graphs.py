@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from differential import Case, judge, make_case, shrink
 from harness import assert_close, command, compile_model, oracle
 from random_graphs import RandomGraph
 
@@ -45,3 +46,21 @@ def test_random_graphs_in_pieces_are_right_or_refused(tmp_path, variants):
                 assert_close(got, want, f"seed {seed} on {variant}", rtol=1e-3, atol=atol)
                 cut_count += 1
     assert cut_count >= 10
+
+
+@pytest.mark.parametrize("seed", range(1001, 1041, 2))
+def test_graph_of_mixed_types_is_right_on_every_target(seed):
+    verdict, details = judge(make_case(seed))
+    assert verdict != "fault", details
+
+
+def test_shrinking_leaves_only_the_nodes_that_matter():
+    def fails(case):
+        return {"Erf", "Sin"} <= {node.op_type for node in case.model.graph.node}
+
+    graph = RandomGraph(0)
+    *others, last = graph.build(node_count=10)
+    model = graph.g.model(*others, graph.g.Neg(graph.g.Sin(graph.g.Erf(last))))
+    small = shrink(Case(model, graph.g.feeds), fails)
+    assert [node.op_type for node in small.model.graph.node] == ["Erf", "Sin"]
+    assert len(oracle(small.model, small.feeds)) == 1

@@ -23,8 +23,9 @@ add_library(vkpack-test-driver OBJECT Driver.cpp)
 target_link_libraries(vkpack-test-driver PUBLIC vkpack-internal vkpack-static)
 
 add_executable(vkpack-library-test
-  ChoiceTest.cpp ExpressionsTest.cpp KernelCodeTest.cpp LaunchTest.cpp MatricesTest.cpp PackTest.cpp
-  ReportTest.cpp SessionTest.cpp ShapesTest.cpp StartupTest.cpp StateTest.cpp StepsTest.cpp)
+  ChoiceTest.cpp ExpressionsTest.cpp FailureTest.cpp KernelCodeTest.cpp LaunchTest.cpp
+  MatricesTest.cpp PackTest.cpp ReportTest.cpp SessionTest.cpp ShapesTest.cpp StartupTest.cpp
+  StateTest.cpp StepsTest.cpp)
 target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-test-driver)
 set_target_properties(vkpack-library-test PROPERTIES BUILD_RPATH "${VKPACK_LOADER_DIR}")
 
@@ -63,3 +64,10 @@ endforeach()
 add_test(NAME pack-format-header-is-current COMMAND "${CMAKE_COMMAND}" -E compare_files
   "${PROJECT_BINARY_DIR}/runtime/format/fresh/pack_generated.h"
   "${PROJECT_SOURCE_DIR}/runtime/format/pack_generated.h")
+
+add_library(faulty-layer MODULE FaultyLayer.cpp)
+target_link_libraries(faulty-layer PRIVATE vkpack-internal)
+file(GENERATE OUTPUT layers/faulty.json CONTENT [[{"file_format_version": "1.0.0", "layer": {
+  "name": "VK_LAYER_VKMLC_faulty", "type": "GLOBAL", "library_path": "$<TARGET_FILE:faulty-layer>",
+  "api_version": "1.4.0", "implementation_version": "1", "description": "Miscompiles square roots",
+  "functions": {"vkGetInstanceProcAddr": "lookUpInInstance", "vkGetDeviceProcAddr": "lookUpInDevice"}}}]])

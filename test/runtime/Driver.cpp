@@ -8,11 +8,19 @@
 #include <string_view>
 
 namespace {
-thread_local size_t allocationCount = 0;
+thread_local size_t allocationCount = 0, failingAllocation = 0;
+thread_local bool isInVulkan = false;
+
+/// The loader's, the layers' and the driver's allocations are not the library's.
+struct InVulkan {
+  bool before = std::exchange(isInVulkan, true);
+  ~InVulkan() { isInVulkan = before; }
+};
 } // namespace
 
 void *operator new(size_t byteCount, const std::nothrow_t & /*tag*/) noexcept {
-  ++allocationCount;
+  if (!isInVulkan && ++allocationCount == failingAllocation)
+    return nullptr;
   return std::malloc(std::max<size_t>(byteCount, 1));
 }
 void *operator new(size_t byteCount) {
@@ -38,26 +46,44 @@ PFN_vkVoidFunction hook(PFN_vkVoidFunction function) {
   return reinterpret_cast<PFN_vkVoidFunction>(Hook);
 }
 
-/// Counts the calls of one entry of the function table.
+/// What is left of the functions that come before an instance.
+struct GlobalFunctions {
+  PFN_vkCreateInstance vkCreateInstance;
+  PFN_vkEnumerateInstanceExtensionProperties vkEnumerateInstanceExtensionProperties;
+};
+
+/// Counts the calls of one entry of a function table, and fails the one that is to fail.
 template <auto Entry>
 struct Counter;
 
-template <typename Result, typename... Args, Result (VKAPI_PTR *DeviceFunctions::*Entry)(Args...)>
+template <typename Table, typename Result, typename... Args,
+          Result (VKAPI_PTR *Table::*Entry)(Args...)>
 struct Counter<Entry> {
-  static inline const char *name = nullptr;
+  static inline std::string_view name;
 
   static Result VKAPI_CALL call(Args... args) {
-    struct NotOurs {
-      size_t before = allocationCount;
-      ~NotOurs() { allocationCount = before; }
-    } const notOurs;
+    const InVulkan inVulkan;
+    if constexpr (std::is_same_v<Result, VkResult>) {
+      if (const VkResult failure = current->findFailure(name); failure != VK_SUCCESS) {
+        // The real device must be idle by the time that a lost one is taken apart.
+        if (name == "vkWaitForFences" || name == "vkQueueWaitIdle")
+          real<call>(args...);
+        return failure;
+      }
+    }
     {
       const std::scoped_lock lock(current->mutex);
-      ++current->calls[name];
+      ++current->calls[std::string(name)];
     }
     return real<call>(args...);
   }
 };
+
+#define COUNT_IN(Table, entry)                                                                     \
+  if (name == #entry && function != nullptr) {                                                     \
+    Counter<&Table::entry>::name = #entry;                                                         \
+    return hook<Counter<&Table::entry>::call>(function);                                           \
+  }
 
 VkResult VKAPI_CALL createInstance(const VkInstanceCreateInfo *info,
                                    const VkAllocationCallbacks *allocator, VkInstance *instance) {
@@ -177,34 +203,38 @@ PFN_vkVoidFunction withFigures(std::string_view name, PFN_vkVoidFunction functio
 }
 
 PFN_vkVoidFunction VKAPI_CALL getDeviceFunction(VkDevice device, const char *text) {
+  const InVulkan inVulkan;
   const std::string_view name = text;
   PFN_vkVoidFunction function = withFigures(name, real<getDeviceFunction>(device, text));
   if (current->discreteMemory && name == "vkGetBufferMemoryRequirements")
     function = hook<getRequirements>(function);
   if (current->discreteMemory && name == "vkAllocateMemory")
     function = hook<allocate>(function);
-#define COUNT(entry)                                                                               \
-  if (name == #entry) {                                                                            \
-    Counter<&DeviceFunctions::entry>::name = #entry;                                               \
-    return hook<Counter<&DeviceFunctions::entry>::call>(function);                                 \
-  }
+#define COUNT(entry) COUNT_IN(DeviceFunctions, entry)
   VKPACK_DEVICE_FUNCTIONS(COUNT)
 #undef COUNT
   return function;
 }
 
 PFN_vkVoidFunction VKAPI_CALL getInstanceFunction(VkInstance instance, const char *text) {
+  const InVulkan inVulkan;
   static const Loader loader;
   const std::string_view name = text;
-  const PFN_vkVoidFunction function = withFigures(name, loader.entryPoint()(instance, text));
+  PFN_vkVoidFunction function = withFigures(name, loader.entryPoint()(instance, text));
   if (name == "vkGetDeviceProcAddr")
     return hook<getDeviceFunction>(function);
   if (current->apiVersion != 0 && name == "vkCreateInstance")
-    return hook<createInstance>(function);
+    function = hook<createInstance>(function);
   if (current->apiVersion != 0 && name == "vkGetPhysicalDeviceProperties")
-    return hook<getProperties>(function);
+    function = hook<getProperties>(function);
   if (current->discreteMemory && name == "vkGetPhysicalDeviceMemoryProperties")
-    return hook<getMemory>(function);
+    function = hook<getMemory>(function);
+#define COUNT(entry) COUNT_IN(InstanceFunctions, entry)
+  VKPACK_INSTANCE_FUNCTIONS(COUNT)
+  COUNT(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)
+#undef COUNT
+  COUNT_IN(GlobalFunctions, vkCreateInstance)
+  COUNT_IN(GlobalFunctions, vkEnumerateInstanceExtensionProperties)
   return function;
 }
 
@@ -223,5 +253,21 @@ std::map<std::string, int> Driver::takeCalls() {
 }
 
 size_t Driver::heapAllocations() { return allocationCount; }
+
+void Driver::failAllocation(size_t number) {
+  failingAllocation = number == 0 ? 0 : allocationCount + number;
+}
+
+VkResult Driver::findFailure(std::string_view function) {
+  const std::scoped_lock lock(mutex);
+  const bool waits = function == "vkWaitForFences";
+  const bool usesQueue = waits || function.starts_with("vkQueue");
+  if (failure == VK_ERROR_DEVICE_LOST && !failedCall.empty() && usesQueue)
+    return failure;
+  if ((failure == VK_TIMEOUT && !waits) || callsUntilFailure == 0 || --callsUntilFailure != 0)
+    return VK_SUCCESS;
+  failedCall = function;
+  return failure;
+}
 
 } // namespace vkpack::test

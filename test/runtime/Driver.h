@@ -21,11 +21,20 @@ public:
   /// For vkpack_device_info::get_instance_proc_addr.
   static PFN_vkVoidFunction entryPoint();
 
-  /// How often each device function was called since the last time that this was asked.
+  /// How often each function did its work since the last time that this was asked.
   std::map<std::string, int> takeCalls();
 
-  /// How often this thread has used operator new, outside Vulkan's device functions.
+  /// How often this thread has used operator new, outside Vulkan's functions.
   static size_t heapAllocations();
+  /// Makes the one with this number fail, counting from 1 for the next. 0 is none.
+  static void failAllocation(size_t number);
+
+  /// What a call of a function that has a result gives in place of doing its work, if anything.
+  VkResult findFailure(std::string_view function);
+  /// A lost device stays lost, and only waits time out.
+  VkResult failure = VK_SUCCESS;
+  size_t callsUntilFailure = 0;
+  std::string failedCall;
 
   /// If not zero, the version that both the instance and the device are limited to.
   uint32_t apiVersion = 0;

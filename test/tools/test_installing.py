@@ -207,6 +207,7 @@ def check_python_package(requirement, folder, bare, build_env):
     answer, mapped = call("python", "-c", script, **options).split(maxsplit=1)
     assert answer == "1" and str(ROOT) not in mapped
     [package] = folder.glob("venv/lib/*/site-packages/vkmlc")
+    assert sum(file.stat().st_size for file in package.rglob("*")) < 60e6
     assert (package / "py.typed").exists() and (package / "_runtime.pyi").exists()
     for binary in [*package.glob("bin/*"), *package.glob("**/*.so*")]:
         assert re.fullmatch(r"\$ORIGIN[^:]*\n", call("patchelf", "--print-rpath", binary))
@@ -223,6 +224,7 @@ def test_wheel_in_a_clean_environment(tmp_path, bare):
 def test_pip_installs_from_git(repository, tmp_path, bare):
     build_env = {
         "CMAKE_PREFIX_PATH": str(ENVIRONMENT),
-        "CMAKE_CXX_COMPILER_LAUNCHER": "../tools/dev/cached-compile.sh",  # only for speed
+        # Only for speed. The path is from the build folder in pip's clone.
+        "CMAKE_ARGS": "-DCMAKE_CXX_COMPILER_LAUNCHER=../tools/dev/cached-compile.sh",
     }
     check_python_package(f"git+{repository}", tmp_path, bare, build_env)

@@ -95,7 +95,12 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
   CompileOptions &options = arguments.options;
   std::string stage, precision;
   double tuningSeconds = 60;
-  CLI::App app("Compiles an ONNX model to a pack of Vulkan kernels.", "vkmlc");
+  arguments.verifies = argc > 1 && argv[1] == StringRef("verify");
+  CLI::App app(arguments.verifies
+                   ? "Runs an ONNX model on the local device, beside the reference evaluator."
+                   : "Compiles an ONNX model to a pack of Vulkan kernels.\n`vkmlc verify MODEL` "
+                     "checks it on the local device.",
+               arguments.verifies ? "vkmlc verify" : "vkmlc");
   app.set_version_flag("--version", "vkmlc " VKMLC_VERSION);
   app.add_flag_callback(
          "--operators",
@@ -117,7 +122,8 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
                  "Keep a node's operands and results in fp32; * matches any text")
       ->type_name("NODE")
       ->allow_extra_args(false);
-  CLI::Option *tune = app.add_flag("--tune", "Measure schedules on the local device");
+  bool tunes = false;
+  CLI::Option *tune = app.add_flag("--tune", tunes, "Measure schedules on the local device");
   app.add_option("--tune-budget", tuningSeconds, "How long --tune may take")
       ->type_name("SECONDS")
       ->check(CLI::Range(0.0, 1e6))
@@ -154,8 +160,16 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
       ->check(CLI::IsMember(stages))
       ->excludes(report);
   app.add_flag("-q,--quiet", arguments.quiet, "Print no progress and no summary");
+  if (arguments.verifies) {
+    for (const char *flag : {"--output", "--emit", "--report", "--tune-budget", "--tune", "--state",
+                             "--image", "--tile-memory"})
+      app.remove_option(app.get_option(flag));
+    addNamedOption(app, "-i,--input", "NAME=FILE.npy", "An input; the others are made up",
+                   arguments.inputs, readConstant);
+  }
   try {
-    app.parse(argc, app.ensure_utf8(argv));
+    const int skipped = arguments.verifies ? 1 : 0;
+    app.parse(argc - skipped, app.ensure_utf8(argv) + skipped);
   } catch (const CLI::Success &request) {
     return app.exit(request);
   } catch (const CLI::ParseError &error) {
@@ -168,12 +182,12 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
   if (precision == "fp16")
     options.precision = Precision::Float16;
   const std::string stem = vkpack::tool::toPath(arguments.model).stem().string();
-  if (*tune) {
+  if (tunes) {
     options.tuningSeconds = tuningSeconds;
     if (arguments.tuning.empty())
       arguments.tuning = stem + ".tuning.json";
   }
-  if (*tune ? std::filesystem::exists(vkpack::tool::toPath(arguments.tuning))
+  if (tunes ? std::filesystem::exists(vkpack::tool::toPath(arguments.tuning))
             : !arguments.tuning.empty())
     options.tuning = readText(arguments.tuning);
   if (arguments.output == "-")

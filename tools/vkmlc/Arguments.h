@@ -13,6 +13,9 @@ struct Arguments {
   CompileOptions options;
   std::string report;
   bool quiet = false;
+  /// For `vkmlc verify`.
+  bool verifies = false;
+  std::map<std::string, InputBindings::Constant> inputs;
 };
 
 /// Returns an exit status if there is nothing to compile: after --help, or a wrong command line.

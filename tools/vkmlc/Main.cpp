@@ -1,4 +1,4 @@
-#include "compiler/Compile.h"
+#include "compiler/Verify/Verify.h"
 #include "tools/support/OutputFiles.h"
 #include "tools/support/Text.h"
 #include "tools/vkmlc/Arguments.h"
@@ -17,14 +17,14 @@ namespace {
 
 constexpr int kRefused = 1, kOwnFault = 70;
 
-CompileResult compileWithProgress(const Arguments &arguments) {
+auto withProgress(const Arguments &arguments, auto work) {
   const bool showsProgress = !arguments.quiet && llvm::sys::Process::StandardErrIsDisplayed();
   auto show = [&](const std::string &activity) {
     if (showsProgress)
       std::cerr << "\r\x1b[K" << activity << std::flush;
   };
   const auto clearLine = llvm::make_scope_exit([&] { show(""); });
-  return compile(toPath(arguments.model), arguments.options, show);
+  return work(show);
 }
 
 std::string counted(int64_t count, const char *one, const char *many) {
@@ -37,7 +37,9 @@ void run(const Arguments &arguments) {
         std::filesystem::equivalent(toPath(arguments.model), toPath(output), ignored))
       throw Refusal("the output would overwrite the model");
   const auto start = std::chrono::steady_clock::now();
-  CompileResult result = compileWithProgress(arguments);
+  CompileResult result = withProgress(arguments, [&](const Progress &progress) {
+    return compile(toPath(arguments.model), arguments.options, progress);
+  });
   for (const std::string &note : result.notes)
     if (!arguments.quiet)
       std::cerr << printable(arguments.model + ": note: " + note) << '\n';
@@ -66,6 +68,17 @@ void run(const Arguments &arguments) {
               elapsed.count());
 }
 
+void runVerify(const Arguments &arguments) {
+  const Verdict verdict = withProgress(arguments, [&](const Progress &progress) {
+    return verify(toPath(arguments.model), arguments.options, arguments.inputs, progress);
+  });
+  for (const std::string &line : verdict.lines)
+    if (!arguments.quiet)
+      printLine("{}", line);
+  if (!verdict.problems.empty())
+    throw Refusal(verdict.problems);
+}
+
 /// A way out that several problems share is given once, after the last of them.
 void report(const std::string &subject, const std::vector<Problem> &problems) {
   std::map<std::string, const Problem *> lastWithWayOut;
@@ -85,7 +98,7 @@ int main(int argc, char **argv) {
   try {
     if (const std::optional<int> status = parseArguments(argc, argv, arguments))
       return *status;
-    run(arguments);
+    (arguments.verifies ? runVerify : run)(arguments);
     return 0;
   } catch (const Refusal &refusal) {
     report(arguments.model.empty() ? "vkmlc" : arguments.model, refusal.problems);

@@ -1,0 +1,223 @@
+#include "compiler/Verify/KernelCheck.h"
+
+#include "compiler/StoredTensors.h"
+#include "compiler/Verify/Differences.h"
+#include "runtime/format/FileHeader.h"
+#include "runtime/format/pack_generated.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+using codegen::FormulaNode;
+using codegen::Storage;
+using codegen::text;
+
+constexpr double kTolerance = 1e-3, kToleranceIfRounded = 1e-2, kLargestHalf = 65504;
+/// A loop's dispatch is checked in so many of its steps.
+constexpr int kMaxChecks = 2;
+
+std::string describeNodes(const Dispatch &dispatch) {
+  return llvm::join(llvm::map_to_vector(dispatch.nodeNames, quote), ", ");
+}
+
+bool isRounded(const codegen::Formula &formula, const Storage &output) {
+  return output.isHalf || llvm::any_of(formula.nodes, [](const FormulaNode &node) {
+           return node.factorType == ElementType::F16 || isNarrowFloat(node.type);
+         });
+}
+
+/// Where a computed float is rounded or compared, the last bit may send an element either way.
+bool hasTies(const codegen::Formula &formula) {
+  return llvm::any_of(formula.nodes, [&](const FormulaNode &node) {
+    if (node.kind != FormulaNode::Kind::Function || node.reads.empty())
+      return false;
+    return isFloat(formula.nodes[node.reads.back().node].type) &&
+           (!isFloat(node.type) ||
+            llvm::is_contained({Function::Floor, Function::Ceil, Function::Round, Function::Mod,
+                                Function::Remainder},
+                               node.function));
+  });
+}
+
+class KernelChecker {
+public:
+  KernelChecker(const Testbed &testbed, const Variant &variant, const SampleSizes &sizes)
+      : testbed(testbed), variant(variant), state{sizes}, checkCounts(variant.launches.size()) {}
+
+  void fill(const CompileResult &pack, const Tensors &inputs) {
+    const auto *root =
+        vkpack::format::GetRoot(pack.head.data() + sizeof(vkpack::format::FileHeader));
+    for (const uint32_t number : llvm::seq(root->weight_blocks()->size())) {
+      const auto *block = root->weight_blocks()->Get(number);
+      const char *start = pack.weights.data() + block->byte_offset();
+      memory[{plan::Space::Weights, number}].assign(start, start + block->byte_count());
+    }
+    for (auto [number, input] : llvm::enumerate(inputs))
+      memory[{plan::Space::Input, number}] = bytesOf(input);
+  }
+
+  KernelFindings run(const Progress &progress) {
+    const std::vector<Dispatch> &dispatches = variant.plan->dispatches;
+    DenseMap<Operation *, size_t> numbers;
+    for (auto [number, dispatch] : llvm::enumerate(dispatches))
+      numbers[dispatch.op] = number;
+    followSteps(variant.plan->module, state, [&](func::FuncOp segment) {
+      for (const plan::DispatchOp op : segment.getOps<plan::DispatchOp>()) {
+        progress(text("checking dispatch {0} of {1}", numbers.at(op) + 1, dispatches.size()));
+        follow(numbers.at(op));
+      }
+    });
+    return findings;
+  }
+
+private:
+  char *reachIn(Dispatch::Buffer buffer, int64_t firstPage, int64_t byteCount) {
+    return reach(buffer.space == plan::Space::Carried ? state.carried[buffer.index]
+                                                      : memory[{buffer.space, buffer.index}],
+                 firstPage * codegen::kPageBytes, byteCount);
+  }
+
+  char *locate(const Dispatch &dispatch, const Storage &storage) {
+    return reachIn(dispatch.buffers[storage.parameter], state.sizes(storage.firstPage),
+                   state.sizes(storage.byteCount));
+  }
+
+  Storage bound(Storage storage) const {
+    storage.layout = state.sizes.bind(storage.layout);
+    return storage;
+  }
+
+  void follow(size_t number) {
+    const Dispatch &dispatch = variant.plan->dispatches[number];
+    const codegen::Formula &formula = dispatch.formula;
+    const Extents domain = state.sizes(formula.domain());
+    if (product(domain) == 0)
+      return;
+    Block &body = dispatch.op->getRegion(0).front();
+    Tensors operands;
+    for (const FormulaNode &node : ArrayRef(formula.nodes).take_front(body.getNumArguments()))
+      operands.push_back(loadTensor(state.sizes(node.extents), bound(node.storage),
+                                    locate(dispatch, node.storage)));
+    Tensors results = evaluateBlock(body, operands, state.sizes);
+    const bool isChecked = checkCounts[number]++ < kMaxChecks && findings.departure.empty();
+    for (auto [output, result] : llvm::zip_equal(formula.outputs, results)) {
+      if (output.storage.isHalf && checkCounts[number] == 1)
+        noteOverflow(dispatch, result);
+      storeTensor(result, bound(output.storage), locate(dispatch, output.storage));
+      result = loadTensor(domain, bound(output.storage), locate(dispatch, output.storage));
+    }
+    try {
+      if (isChecked)
+        check(number, results);
+    } catch (const Refusal &refusal) {
+      findings.unchecked.push_back(text("dispatch {0} ({1}) cannot run by itself: {2}", number,
+                                        describeNodes(dispatch), refusal.what()));
+    }
+  }
+
+  void noteOverflow(const Dispatch &dispatch, const nn::HostTensor &result) {
+    double largest = 0;
+    for (const int64_t offset : llvm::seq(result.getElementCount()))
+      if (const double value = result.get(offset).real; std::isfinite(value))
+        largest = std::max(largest, std::abs(value));
+    if (largest > kLargestHalf)
+      findings.overflows.push_back(
+          text("a result of {0} reaches {1:e1}", describeNodes(dispatch), largest));
+  }
+
+  /// The launch that the runtime would take, as one piece.
+  Variant::Launch chooseLaunch(size_t number) const {
+    Variant::Launch launch = *llvm::find_if(
+        variant.launches[number], [&](const auto &one) { return state.sizes(one.condition) >= 0; });
+    auto makeWhole = [&](Expr &size) {
+      size = size.substitute([&](const Atom &leaf) -> std::optional<Expr> {
+        if (leaf.kind == Atom::Kind::PieceLength)
+          return state.sizes(launch.cutLengths[leaf.position]);
+        return leaf.kind == Atom::Kind::PieceStart ? std::optional<Expr>(0) : std::nullopt;
+      });
+    };
+    llvm::for_each(launch.shader.grid, makeWhole);
+    llvm::for_each(launch.shader.constants, makeWhole);
+    for (codegen::Window &window : launch.windows) {
+      makeWhole(window.firstPage);
+      makeWhole(window.byteCount);
+    }
+    return launch;
+  }
+
+  void check(size_t number, const Tensors &expected) {
+    const Dispatch &dispatch = variant.plan->dispatches[number];
+    const Variant::Launch launch = chooseLaunch(number);
+    Kernel kernel = variant.kernels[launch.kernel];
+    kernel.shader = launch.shader;
+    std::vector<Bytes> buffers;
+    for (auto [buffer, window] : llvm::zip_equal(dispatch.buffers, launch.windows)) {
+      const int64_t byteCount =
+          llvm::alignTo(std::max<int64_t>(state.sizes(window.byteCount), 4), 4);
+      const char *start = reachIn(buffer, state.sizes(window.firstPage), byteCount);
+      buffers.emplace_back(start, start + byteCount);
+    }
+    const Testbed::Outcome outcome =
+        testbed.run({variant.target, variant.plan, {kernel}}, state.sizes, buffers);
+    ++findings.checkedCount;
+
+    for (auto [output, want] : llvm::zip_equal(dispatch.formula.outputs, expected)) {
+      // The window may be only the part of the tensor's buffer that this dispatch fills.
+      const Storage &storage = output.storage;
+      const Bytes &written = outcome.written[storage.parameter];
+      const int64_t gap = (state.sizes(launch.windows[storage.parameter].firstPage) -
+                           state.sizes(storage.firstPage)) *
+                          codegen::kPageBytes;
+      Storage inWindow = bound(storage);
+      inWindow.layout += -gap / storage.bytesPerElement;
+      nn::HostTensor got = loadTensor(want.getExtents(), inWindow, written.data());
+      ignoreScratch(dispatch, got, want);
+      const auto [error, offset] = findWorstElement(
+          got, want, hasTies(dispatch.formula) ? 1 + want.getElementCount() / 1000 : 0);
+      findings.worstError = std::max(findings.worstError, error);
+      if (error > (isRounded(dispatch.formula, storage) ? kToleranceIfRounded : kTolerance)) {
+        findings.departure =
+            text("kernel {0} (dispatch {1}) departs from the reference, with a relative error of "
+                 "{2:e1}: "
+                 "element {3} of its result is {4:e5}, not {5:e5}. It computes {6}",
+                 kernel.name, number, error, offset, got.get(offset).toDouble(got.getType()),
+                 want.get(offset).toDouble(want.getType()), describeNodes(dispatch));
+        return;
+      }
+    }
+  }
+
+  /// Each row of a suppression ends in room to work in.
+  void ignoreScratch(const Dispatch &dispatch, nn::HostTensor &got,
+                     const nn::HostTensor &want) const {
+    for (nn::SuppressOp op : dispatch.op->getRegion(0).getOps<nn::SuppressOp>())
+      for (const int64_t offset : llvm::seq(got.getElementCount()))
+        if (offset % got.getExtents().back() >= state.sizes(op.getKept()))
+          got.set(offset, want.get(offset));
+  }
+
+  const Testbed &testbed;
+  const Variant &variant;
+  RunState state;
+  std::map<std::pair<plan::Space, int64_t>, Bytes> memory;
+  std::vector<int64_t> checkCounts;
+  KernelFindings findings;
+};
+
+} // namespace
+
+KernelFindings checkKernels(const Testbed &testbed, const Variant &variant,
+                            const CompileResult &pack, const Tensors &inputs,
+                            const SampleSizes &sizes, const Progress &progress) {
+  KernelChecker checker(testbed, variant, sizes);
+  checker.fill(pack, inputs);
+  return checker.run(progress);
+}
+
+} // namespace vkmlc

@@ -1,0 +1,206 @@
+#include "compiler/Verify/Verify.h"
+
+#include "compiler/Import/Import.h"
+#include "compiler/Pipeline.h"
+#include "compiler/Verify/Differences.h"
+#include "compiler/Verify/KernelCheck.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <random>
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+using codegen::text;
+using Names = std::vector<std::string>;
+
+constexpr double kToleranceInFp32 = 1e-3, kToleranceInFp16 = 1e-2;
+/// Each is a compile and a run.
+constexpr int kMaxTrials = 48;
+/// It suits most strides.
+constexpr int64_t kMadeUpLength = 32;
+
+/// A 1 is a valid index, and a mask that hides nothing.
+nn::HostTensor makeUp(ElementType type, const Extents &extents) {
+  std::minstd_rand random(product(extents) + 1);
+  nn::HostTensor tensor(type, extents);
+  for (const int64_t offset : llvm::seq(tensor.getElementCount()))
+    tensor.set(offset, {double(random() % 4093) / 4093, 1});
+  return tensor;
+}
+
+/// Gives `sizes` the symbols of the inputs.
+Tensors chooseInputs(func::FuncOp model, std::map<std::string, InputBindings::Constant> given,
+                     SampleSizes &sizes) {
+  auto nameOf = [&](BlockArgument input) {
+    return model.getArgAttrOfType<StringAttr>(input.getArgNumber(), nn::kNameAttr).str();
+  };
+  auto bind = [&](const Expr &size, int64_t value) {
+    if (const Atom *symbol = size.asAtom(); symbol && symbol->isLeaf())
+      sizes.values.try_emplace(symbol->name, value);
+  };
+  for (const BlockArgument input : model.getArguments())
+    if (const auto found = given.find(nameOf(input)); found != given.end())
+      for (auto [size, extent] : llvm::zip(nn::shapeOf(input), found->second.extents))
+        bind(size, extent);
+  for (const BlockArgument input : model.getArguments())
+    for (auto [axis, size] : llvm::enumerate(nn::shapeOf(input)))
+      bind(size, axis == 0 && nn::rankOf(input) > 1 ? 1 : kMadeUpLength);
+
+  Tensors inputs;
+  for (const BlockArgument input : model.getArguments()) {
+    const ElementType type = nn::elementTypeOf(input);
+    if (const auto file = given.extract(nameOf(input)))
+      inputs.push_back(copyOf(isStoredAlike(file.mapped().type, type) ? type : file.mapped().type,
+                              file.mapped().extents, file.mapped().bytes.data()));
+    else
+      inputs.push_back(makeUp(type, sizes(nn::shapeOf(input))));
+  }
+  if (!given.empty())
+    throw Refusal("the model has no input named " + quote(given.begin()->first));
+  return inputs;
+}
+
+/// A small part of `candidates` that passes when added to `kept`, given that all of them do.
+Names findNeeded(const Names &kept, ArrayRef<std::string> candidates,
+                 function_ref<bool(const Names &)> passes) {
+  if (candidates.size() <= 1)
+    return candidates;
+  auto join = [](Names names, ArrayRef<std::string> more) {
+    llvm::append_range(names, more);
+    return names;
+  };
+  auto neededBeside = [&](ArrayRef<std::string> beside, ArrayRef<std::string> half) {
+    const Names others = join(kept, beside);
+    return !beside.empty() && passes(others) ? Names() : findNeeded(others, half, passes);
+  };
+  const auto first = candidates.take_front(candidates.size() / 2);
+  const Names late = neededBeside(first, candidates.drop_front(first.size()));
+  return join(neededBeside(late, first), late);
+}
+
+std::string asFlag(const std::string &node) {
+  return "--keep-fp32 '" + llvm::join(llvm::to_vector(llvm::split(node, '\'')), "'\\''") + "'";
+}
+
+class Verifier {
+public:
+  Verifier(const std::filesystem::path &model, const CompileOptions &options,
+           const Progress &progress)
+      : model(model), options(options), progress(progress) {}
+
+  Verdict run(const std::map<std::string, InputBindings::Constant> &given) {
+    MLIRContext context(MLIRContext::Threading::DISABLED);
+    const OwningOpRef<ModuleOp> imported = importModel(context, model, options.inputs);
+    auto graph = cast<func::FuncOp>(imported.get().front());
+    inputs = chooseInputs(graph, given, sizes);
+    for (const unsigned number : llvm::seq(graph.getNumResults()))
+      outputNames.push_back(graph.getResultAttrOfType<StringAttr>(number, nn::kNameAttr).str());
+
+    // The device goes first, since the runtime refuses inputs that the evaluator must not see.
+    Tensors outputs;
+    KernelFindings kernels;
+    compile(model, options, progress, [&](const auto &variants, const CompileResult &pack) {
+      const Variant &variant = variants[testbed.chooseVariant(variants)];
+      verdict.lines.push_back(
+          text("device   {0}, with driver {1}", testbed.deviceName(), testbed.driverName()));
+      verdict.lines.push_back("variant  " + variant.target.name);
+      outputs = runOnDevice(pack);
+      kernels = checkKernels(testbed, variant, pack, inputs, sizes, progress);
+      for (const Dispatch &dispatch : variant.plan->dispatches)
+        nodes.insert_range(dispatch.nodeNames);
+    });
+    progress("evaluating the model");
+    splitSegments(*imported);
+    expected = evaluateModel(*imported, inputs, sizes);
+    judge(outputs, kernels);
+    return verdict;
+  }
+
+private:
+  Tensors runOnDevice(const CompileResult &pack) const {
+    return testbed.runPack(pack.head + std::string(pack.weights.begin(), pack.weights.end()),
+                           inputs);
+  }
+
+  bool isHalf() const { return options.precision == Precision::Float16; }
+
+  bool areRight(const Tensors &outputs) const {
+    return llvm::all_of_zip(outputs, expected, [&](const auto &got, const auto &want) {
+      return relativeL2Error(got, want) <=
+             (isHalf() || isNarrowFloat(want.getType()) ? kToleranceInFp16 : kToleranceInFp32);
+    });
+  }
+
+  void judge(const Tensors &outputs, const KernelFindings &kernels) {
+    verdict.lines.push_back(text("kernels  {0} checked, with relative errors up to {1:e1}",
+                                 kernels.checkedCount, kernels.worstError));
+    for (const std::string &line : kernels.unchecked)
+      verdict.lines.push_back("skipped  " + line);
+    for (const std::string &line : kernels.overflows)
+      verdict.lines.push_back("overflow " + line + ", beyond float16");
+    for (auto [name, got, want] : llvm::zip_equal(outputNames, outputs, expected))
+      verdict.lines.push_back(text("output   {0} has a relative L2 error of {1:e1}", quote(name),
+                                   relativeL2Error(got, want)));
+
+    if (!kernels.departure.empty())
+      verdict.problems.push_back(
+          {kernels.departure,
+           text("the fault is vkmlc's or that of the driver, {0}; please report it. "
+                "Another --target may avoid it",
+                testbed.driverName())});
+    else if (!areRight(outputs) && isHalf())
+      verdict.problems.push_back(explainDrift(!kernels.overflows.empty()));
+    else if (!areRight(outputs))
+      verdict.problems.push_back(
+          {"the outputs depart from the reference, though each kernel is right by itself",
+           "the model may magnify rounding, as one that quantises or picks among near ties does; "
+           "try real inputs with --input, and otherwise please report this"});
+  }
+
+  /// What it advises has been compiled, run and found right.
+  Problem explainDrift(bool overflows) {
+    int trialCount = 0;
+    auto passes = [&](const Names &kept) {
+      if (++trialCount > kMaxTrials)
+        return false;
+      progress(text("trial {0} of nodes to keep in fp32", trialCount));
+      CompileOptions trial = options;
+      llvm::append_range(trial.float32Nodes, kept);
+      return areRight(runOnDevice(compile(model, trial, [](const std::string &) {})));
+    };
+    const char *fault = overflows ? "overflow" : "drift";
+    const Names all(nodes.begin(), nodes.end());
+    if (!passes(all))
+      return {text("the outputs {0} in float16, whichever nodes are kept", fault),
+              "compile with --precision fp32"};
+    const Names needed = findNeeded({}, all, passes);
+    return {text("the outputs depart from the reference, since these nodes {0} in float16: {1}",
+                 fault, llvm::join(llvm::map_to_vector(needed, quote), ", ")),
+            "this mends it: " + llvm::join(llvm::map_to_vector(needed, asFlag), " ")};
+  }
+
+  const std::filesystem::path &model;
+  const CompileOptions &options;
+  const Progress &progress;
+  const Testbed testbed{"verify where the device is"};
+  SampleSizes sizes;
+  Tensors inputs, expected;
+  Names outputNames;
+  llvm::SetVector<std::string, Names, std::set<std::string>> nodes;
+  Verdict verdict;
+};
+
+} // namespace
+
+Verdict verify(const std::filesystem::path &model, const CompileOptions &options,
+               const std::map<std::string, InputBindings::Constant> &inputs,
+               const Progress &progress) {
+  return Verifier(model, options, progress).run(inputs);
+}
+
+} // namespace vkmlc

@@ -1,0 +1,181 @@
+"""Compare random graphs on every target with ONNX Runtime, and shrink those that differ.
+
+    ./dev exec python test/e2e/differential.py FIRST_SEED COUNT FOLDER
+
+ONNX's reference evaluator settles a disagreement. A graph on which vkmlc differs from both is saved
+in FOLDER, as small as it could be made, with its inputs.
+"""
+
+import argparse
+import re
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+from exact_graphs import ExactGraph
+from harness import command, input_arguments, inspect, oracle
+from onnx import helper
+from onnx.reference import ReferenceEvaluator
+from random_graphs import RandomGraph
+
+TARGETS = "cpu,portable,desktop,nvidia,amd,intel,apple,adreno,mali"
+# What docs/operator-rules.md says is refused, though ONNX allows it.
+LIMITS = re.compile("$^x")
+
+
+@dataclass
+class Case:
+    model: onnx.ModelProto
+    feeds: dict
+    flags: tuple = ()
+
+
+def make_case(seed):
+    is_exact, is_symbolic = seed % 2 == 1, seed // 2 % 2 == 1
+    graph = (ExactGraph if is_exact else RandomGraph)(seed)
+    outputs = graph.build(node_count=graph.between(3, 10))
+    if is_symbolic:
+        graph.make_symbolic()
+    flags = ("--precision=fp16",) if is_exact and seed // 4 % 4 == 0 else ()
+    return Case(graph.g.model(*outputs), graph.g.feeds, flags)
+
+
+def reference(model, feeds):
+    with np.errstate(all="ignore"):
+        return [np.asarray(value) for value in ReferenceEvaluator(model).run(None, feeds)]
+
+
+def answers(case):
+    for engine in oracle, reference:
+        with suppress(Exception):  # neither has every operator for every type
+            yield engine(case.model, case.feeds)
+
+
+def is_close(got, want):
+    if got.shape != want.shape or got.dtype.kind != "f":
+        return np.array_equal(got, want)
+    return np.allclose(got, want, 1e-3, 2e-5 * np.abs(want, dtype="f8").max(initial=1))
+
+
+def agree(outputs, expected):
+    return all(map(is_close, outputs, expected))
+
+
+def judge(case, targets=TARGETS):
+    """A verdict's kind, and the details of a fault."""
+    with tempfile.TemporaryDirectory() as folder:
+        pack = Path(folder, "m.vkpack")
+        onnx.save(case.model, pack.with_suffix(".onnx"))
+        done = command("vkmlc", "m.onnx", f"--target={targets}", *case.flags, cwd=folder)
+        if done.returncode != 0:
+            is_limit = done.returncode == 1 and LIMITS.search(done.stderr)
+            return ("refused", "") if is_limit else ("fault", f"portable: {done.stderr}")
+        files = [pack.with_name(f"out{n}.npy") for n in range(len(case.model.graph.output))]
+        arguments = [*input_arguments(pack, case.feeds.values()), *(f"-o{file}" for file in files)]
+        first, verdict = next(answers(case), None), "agrees"
+        if first is None:
+            return "has no answer", ""
+        for variant in (each["target"] for each in inspect(pack)["variants"]):
+            done = command("vkpack", "run", pack, "--variant", variant, *arguments)
+            if "cannot run the pack" in done.stderr:
+                continue
+            if done.returncode != 0:
+                is_limit = done.returncode == 1 and LIMITS.search(done.stderr)
+                return ("refused", "") if is_limit else ("fault", f"{variant}: {done.stderr}")
+            if agree(outputs := [np.load(file) for file in files], first):
+                continue
+            if not any(agree(outputs, expected) for expected in answers(case)):
+                return "fault", f"{variant}: a wrong answer"
+            verdict = "agrees with ONNX's evaluator alone"
+    return verdict, ""
+
+
+def cut(case, outputs, values):
+    """The part of the graph that gives `outputs` if the tensors in `values` are inputs."""
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    graph, needed, nodes = model.graph, set(outputs), []
+    for node in reversed(graph.node):
+        if needed & set(node.output) and not values.keys() & set(node.output):
+            nodes.insert(0, node)
+            needed |= set(node.input)
+    inputs = [*graph.input] + [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+        for name, x in values.items()
+    ]
+    graph.CopyFrom(
+        helper.make_graph(
+            nodes,
+            graph.name,
+            [each for each in inputs if each.name in needed],
+            list(map(helper.make_empty_tensor_value_info, outputs)),
+            [each for each in graph.initializer if each.name in needed],
+        )
+    )
+    feeds = {each.name: (case.feeds | values)[each.name] for each in graph.input}
+    return replace(case, model=model, feeds=feeds)
+
+
+def smaller_cases(case):
+    outputs = [each.name for each in case.model.graph.output]
+    tensors = [name for node in case.model.graph.node for name in node.output]
+    for name in tensors:
+        if [name] != outputs:
+            yield cut(case, [name], {})
+    for name in outputs if len(outputs) > 2 else ():
+        yield cut(case, [other for other in outputs if other != name], {})
+    for node in reversed(case.model.graph.node):
+        is_inner = set(outputs).isdisjoint(node.output)
+        if is_inner and (values := next(answers(cut(case, node.output, {})), None)):
+            yield cut(case, outputs, dict(zip(node.output, values, strict=True)))
+
+
+def weight(case):
+    return len(case.model.graph.node), len(case.model.graph.output)
+
+
+def shrink(case, fails):
+    while True:
+        candidates = (each for each in smaller_cases(case) if weight(each) < weight(case))
+        if not (smaller := next(filter(fails, candidates), None)):
+            return case
+        case = smaller
+
+
+def try_seed(seed, folder):
+    case = make_case(seed)
+    verdict, details = judge(case)
+    if verdict == "fault":
+        target = details.split(":")[0].removesuffix("-coopmat")
+        case = shrink(case, lambda smaller: judge(smaller, target)[0] == "fault")
+        onnx.save(case.model, folder / f"{seed}.onnx")
+        np.savez(folder / f"{seed}.npz", **case.feeds)
+        kinds = " ".join(node.op_type for node in case.model.graph.node)
+        print(f"seed {seed} ({kinds})", *case.flags, details.strip(), flush=True)
+    return verdict
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    for name, kind in ("first", int), ("count", int), ("folder", Path):
+        parser.add_argument(name, type=kind)
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    with ProcessPoolExecutor() as pool:
+        seeds = range(args.first, args.first + args.count)
+        verdicts = Counter(pool.map(partial(try_seed, folder=args.folder), seeds))
+    print(", ".join(f"{verdict}: {count}" for verdict, count in verdicts.most_common()))
+    return int("fault" in verdicts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,125 @@
+"""`vkmlc verify`: it must find what is wrong, and raise no false alarm."""
+
+import re
+import shlex
+
+import numpy as np
+import onnx
+import pytest
+from harness import BUILD, Graph, command, compile_model, oracle, run_pack
+from onnx import TensorProto, helper
+from random_graphs import RandomGraph
+
+FAULTY_DRIVER = {
+    "VK_ADD_LAYER_PATH": str(BUILD / "test/runtime/layers"),
+    "VK_INSTANCE_LAYERS": "VK_LAYER_VKMLC_faulty",
+}
+
+
+@pytest.fixture
+def verify(tmp_path):
+    def run(model, feeds, *flags, env=None):
+        onnx.save(model, tmp_path / "model.onnx")
+        for name, value in feeds.items():
+            np.save(tmp_path / f"{name}.npy", value)
+        inputs = (f"--input={name}={name}.npy" for name in feeds)
+        return command("vkmlc", "verify", "model.onnx", *inputs, *flags, env=env, cwd=tmp_path)
+
+    return run
+
+
+def assert_passes(done):
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"kernels +[1-9]\d* checked", done.stdout) and "skipped" not in done.stdout
+
+
+@pytest.mark.second_driver
+@pytest.mark.parametrize("seed", range(8))
+def test_right_graphs_pass(verify, variants, seed):
+    graph = RandomGraph(seed)
+    outputs = graph.build(node_count=10)
+    if seed % 2:
+        graph.make_symbolic()
+    for variant in variants:
+        assert_passes(
+            verify(graph.g.model(*outputs), graph.g.feeds, env={"VKPACK_VARIANT": variant})
+        )
+
+
+def test_counts_suppression_and_random_numbers_pass(verify):
+    g = Graph()
+    boxes, scores = g.random(1, 30, 4), g.random(1, 2, 30)
+    kept = g.NonMaxSuppression(boxes, scores, g.ints(5), g.floats(0.3), g.floats(0.9))
+    found = g.Cast(g.NonZero(g.Relu(scores)), to=TensorProto.FLOAT)
+    model = g.model(kept, g.ReduceSum(found), g.RandomNormalLike(boxes), g.Less(boxes, g.scalar(0)))
+    assert_passes(verify(model, g.feeds))
+
+
+def test_a_loop_on_data_passes_with_made_up_inputs(verify):
+    body, g = Graph(), Graph()
+    for value, kind, name in (0, np.int64, "step"), (True, bool, "on"), ([1, 1], "f", "carried"):
+        body.input(value, kind, name)
+    doubled = body.Add("carried", "carried")
+    goes_on = body.Less(body.ReduceSum(doubled, keepdims=0), body.scalar(50))
+    graph = body.model(goes_on, doubled, body.Neg(doubled)).graph
+    start = g.Exp(g.input([1, 2], "f"))
+    g.nodes.append(helper.make_node("Loop", ["", "yes", start], ["last", "all"], body=graph))
+    g.constants["yes"] = np.array(True)
+    assert_passes(verify(g.model("last", "all"), {}))
+
+
+def test_a_planted_fault_is_named_even_if_the_outputs_hide_it(verify, variants):
+    g = Graph()
+    hidden = g.Relu(g.MatMul(g.random(5, 16), g.weight(16, 16)))
+    roots = g.Sqrt(g.Abs(g.MatMul(hidden, g.weight(16, 16))))
+    model = g.model(g.ReduceMax(g.Tanh(g.MatMul(roots, g.const(np.full((16, 4), 50), "f")))))
+    for variant in variants:
+        env = {"VKPACK_VARIANT": variant}
+        assert_passes(verify(model, g.feeds, env=env))
+        done = verify(model, g.feeds, env=env | FAULTY_DRIVER)
+        [driver] = re.findall(r"with driver (.+)", done.stdout)
+        assert done.returncode == 1 and driver in done.stderr
+        assert re.search(
+            r'kernel \w+ \(dispatch 1\) departs .* error of \d.* "Sqrt_4"', done.stderr
+        )
+        assert "Relu_1" not in done.stderr
+
+
+def overflowing(g, x):
+    large = g.MatMul(g.Mul(g.Abs(x), g.scalar(300)), g.const(np.full((32, 32), 40), "f"))
+    return g.Mul(g.MatMul(large, g.weight(32, 32)), g.scalar(1e-5))
+
+
+def drifting(g, x):
+    raised = g.Add(g.MatMul(x, g.weight(32, 32)), g.scalar(2000))
+    return g.MatMul(raised, g.const(np.eye(32) - np.roll(np.eye(32), 1, 0), "f"))
+
+
+@pytest.mark.parametrize(("middle", "fault"), [(overflowing, "overflow"), (drifting, "drift")])
+def test_fp16_trouble_comes_with_flags_that_mend_it(verify, tmp_path, middle, fault):
+    g = Graph()
+    y = middle(g, g.Tanh(g.MatMul(g.random(40, 32), g.weight(32, 32))))
+    for _ in range(3):
+        y = g.Tanh(g.MatMul(y, g.weight(32, 32, scale=0.1)))
+    model = g.model(y)
+    assert_passes(verify(model, g.feeds))
+    done = verify(model, g.feeds, "--precision=fp16")
+    assert done.returncode == 1 and f"these nodes {fault} in float16" in done.stderr, done.stderr
+    flags = ["--precision=fp16", *shlex.split(done.stderr.split("this mends it:")[1])]
+    assert len(flags) <= 5
+    [got] = run_pack(compile_model(model, tmp_path, *flags), g.feeds.values(), 1)
+    [want] = oracle(model, g.feeds)
+    assert np.linalg.norm(got - want) <= 1e-2 * np.linalg.norm(want)
+    assert_passes(verify(model, g.feeds, *flags))
+
+
+def test_wrong_inputs_are_refused_before_anything_is_evaluated(verify):
+    g = Graph()
+    model = g.model(g.Relu(g.random(3)))
+    for feeds, cause in [
+        ({"x0": np.zeros(3)}, "float64"),
+        ({"x0": np.zeros(2, "f")}, "wrong shape"),
+        ({"y": np.zeros(3, "f")}, 'no input named "y"'),
+    ]:
+        done = verify(model, feeds)
+        assert done.returncode == 1 and cause in done.stderr
