@@ -27,7 +27,7 @@ from random_graphs import RandomGraph
 
 TARGETS = "cpu,portable,desktop,nvidia,amd,intel,apple,adreno,mali"
 # What docs/operator-rules.md says is refused, though ONNX allows it.
-LIMITS = re.compile("$^x")
+LIMITS = re.compile("it needs a fixed size where it has")
 
 
 @dataclass

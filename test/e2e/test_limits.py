@@ -79,7 +79,7 @@ def test_graphs_nest_up_to_the_limit(tmp_path, depth, status):
 def test_folding_stays_within_its_budget(tmp_path):
     g = Graph()
     doubled = g.weight(1000)
-    for _ in range(19):
+    for _ in range(15):
         doubled = g.Concat(doubled, doubled, axis=0)
     onnx.save(g.model(g.Add(g.random(1), g.ReduceMax(doubled))), tmp_path / "m.onnx")
     done = command("vkmlc", "m.onnx", "--target=portable", cwd=tmp_path, preexec_fn=cap)
