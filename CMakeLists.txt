@@ -8,6 +8,7 @@ cmake_dependent_option(VKMLC_BUILD_COMPILER
   "Build vkmlc and vkmlc-opt, which need MLIR, ONNX and shaderc" ON VKMLC_BUILD_TOOLS OFF)
 cmake_dependent_option(VKMLC_BUILD_PYTHON "Build the Python package" ON VKMLC_BUILD_COMPILER OFF)
 cmake_dependent_option(VKMLC_BUILD_TESTS "Build the tests" ON VKMLC_BUILD_TOOLS OFF)
+cmake_dependent_option(VKMLC_BUILD_FUZZERS "Link the fuzzers with libFuzzer" OFF VKMLC_BUILD_TESTS OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -12,6 +12,9 @@ Commands::Commands(const Device &device) : Recorder(device, VK_NULL_HANDLE) {
                        "create a command pool");
   fence = device.create(vk.vkCreateFence, vk.vkDestroyFence,
                         {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, "create a fence");
+  if (!device.physical().isPortabilitySubset)
+    reachedEnd = device.create(vk.vkCreateEvent, vk.vkDestroyEvent,
+                               {.sType = VK_STRUCTURE_TYPE_EVENT_CREATE_INFO}, "create an event");
   const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                          .commandPool = *pool,
                                          .level = VK_COMMAND_BUFFER_LEVEL_PRIMARY,
@@ -47,11 +50,15 @@ void Recorder::zero(const Buffer &target, uint64_t byteCount) const {
 }
 
 void Commands::finishRecording() const {
+  if (reachedEnd)
+    vk().vkCmdSetEvent(buffer, *reachedEnd, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
   check(device.vk().vkEndCommandBuffer(buffer), "record commands");
 }
 
 void Commands::submit() {
   check(vk().vkResetFences(device.handle(), 1, &*fence), "reset a fence");
+  if (reachedEnd)
+    check(vk().vkResetEvent(device.handle(), *reachedEnd), "reset an event");
   device.submit(buffer, *fence);
   isPending = true;
 }
@@ -67,6 +74,8 @@ bool Commands::wait(uint64_t timeoutNanoseconds) {
   if (result == VK_TIMEOUT)
     fail(VKPACK_DEVICE_ERROR, "cannot wait for the device: it timed out");
   check(result, "wait for the device");
+  const VkResult end = reachedEnd ? vk().vkGetEventStatus(device.handle(), *reachedEnd) : result;
+  check(end == VK_EVENT_RESET ? VK_ERROR_DEVICE_LOST : end, "finish the device's work");
   return true;
 }
 

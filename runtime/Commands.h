@@ -63,6 +63,9 @@ public:
 private:
   Owned<VkCommandPool> pool;
   Owned<VkFence> fence;
+  /// A wait on a lost device may succeed, so the last command sets this. A portability subset need
+  /// not have events.
+  Owned<VkEvent> reachedEnd;
   bool isPending = false;
 };
 

@@ -36,6 +36,7 @@
   X(vkCmdPipelineBarrier)                                                                          \
   X(vkCmdPushConstants)                                                                            \
   X(vkCmdResetQueryPool)                                                                           \
+  X(vkCmdSetEvent)                                                                                 \
   X(vkCmdUpdateBuffer)                                                                             \
   X(vkCmdWriteTimestamp)                                                                           \
   X(vkCreateBuffer)                                                                                \
@@ -43,6 +44,7 @@
   X(vkCreateComputePipelines)                                                                      \
   X(vkCreateDescriptorPool)                                                                        \
   X(vkCreateDescriptorSetLayout)                                                                   \
+  X(vkCreateEvent)                                                                                 \
   X(vkCreateFence)                                                                                 \
   X(vkCreateImage)                                                                                 \
   X(vkCreateImageView)                                                                             \
@@ -54,6 +56,7 @@
   X(vkDestroyCommandPool)                                                                          \
   X(vkDestroyDescriptorPool)                                                                       \
   X(vkDestroyDescriptorSetLayout)                                                                  \
+  X(vkDestroyEvent)                                                                                \
   X(vkDestroyFence)                                                                                \
   X(vkDestroyImage)                                                                                \
   X(vkDestroyImageView)                                                                            \
@@ -67,6 +70,7 @@
   X(vkFreeMemory)                                                                                  \
   X(vkGetBufferMemoryRequirements)                                                                 \
   X(vkGetDeviceQueue)                                                                              \
+  X(vkGetEventStatus)                                                                              \
   X(vkGetImageMemoryRequirements)                                                                  \
   X(vkGetPipelineCacheData)                                                                        \
   X(vkGetQueryPoolResults)                                                                         \
@@ -74,6 +78,7 @@
   X(vkMapMemory)                                                                                   \
   X(vkQueueSubmit)                                                                                 \
   X(vkQueueWaitIdle)                                                                               \
+  X(vkResetEvent)                                                                                  \
   X(vkResetFences)                                                                                 \
   X(vkUpdateDescriptorSets)                                                                        \
   X(vkWaitForFences)

@@ -1,5 +1,7 @@
 find_package(GTest CONFIG REQUIRED)
 
+add_subdirectory(compatibility)
+add_subdirectory(fuzz)
 add_subdirectory(runtime)
 
 if(VKMLC_BUILD_COMPILER)

@@ -60,6 +60,11 @@ foreach(part library guest tool header)
     ENVIRONMENT "${validation}" FAIL_REGULAR_EXPRESSION "Validation Error")
 endforeach()
 
+add_executable(soak Soak.cpp)
+target_link_libraries(soak PRIVATE vkpack)
+add_test(NAME soak
+  COMMAND soak "${PROJECT_SOURCE_DIR}/test/compatibility/format-3/attention.vkpack" 1000)
+
 # If this fails, run `./dev build update-format`.
 add_test(NAME pack-format-header-is-current COMMAND "${CMAKE_COMMAND}" -E compare_files
   "${PROJECT_BINARY_DIR}/runtime/format/fresh/pack_generated.h"

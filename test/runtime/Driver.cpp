@@ -100,6 +100,10 @@ void VKAPI_CALL getProperties(VkPhysicalDevice device, VkPhysicalDevicePropertie
   properties->apiVersion = current->apiVersion;
 }
 
+VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, const VkSubmitInfo *info, VkFence fence) {
+  return real<submit>(queue, current->dropsWork ? 0 : count, info, fence);
+}
+
 /// The driver's mappable type that backs both of the discrete ones.
 uint32_t backingType = 0;
 
@@ -206,6 +210,8 @@ PFN_vkVoidFunction VKAPI_CALL getDeviceFunction(VkDevice device, const char *tex
   const InVulkan inVulkan;
   const std::string_view name = text;
   PFN_vkVoidFunction function = withFigures(name, real<getDeviceFunction>(device, text));
+  if (name == "vkQueueSubmit")
+    function = hook<submit>(function);
   if (current->discreteMemory && name == "vkGetBufferMemoryRequirements")
     function = hook<getRequirements>(function);
   if (current->discreteMemory && name == "vkAllocateMemory")

@@ -36,6 +36,9 @@ public:
   size_t callsUntilFailure = 0;
   std::string failedCall;
 
+  /// Signals each submission's fence without doing its work, as a GPU that was reset may.
+  bool dropsWork = false;
+
   /// If not zero, the version that both the instance and the device are limited to.
   uint32_t apiVersion = 0;
   /// Offers a discrete GPU's memory: local but unmappable, or mappable but not coherent.

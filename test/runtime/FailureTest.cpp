@@ -153,6 +153,15 @@ TEST_F(Failure, EachAllocationOfARunMayFail) {
   });
 }
 
+TEST_F(Failure, WorkThatALostDeviceDropsGivesNoStaleAnswer) {
+  ASSERT_OK(start(SymbolicPack()));
+  expectScaled(2, 3);
+  driver.dropsWork = true;
+  EXPECT_EQ(vkpack_session_run(session), VKPACK_DEVICE_ERROR);
+  const void *data = nullptr;
+  EXPECT_THAT(vkpack_session_get_output(session, 0, nullptr, &data), isInvalid("failed"));
+}
+
 TEST_F(Failure, ARunThatIsTriedAgainNeverAdvancesAStateTwice) {
   driver.discreteMemory = true;
   driver.failure = VK_ERROR_OUT_OF_HOST_MEMORY;

@@ -37,7 +37,8 @@ TEST_P(AnySize, ARunAtKeptShapesAllocatesAndRecordsNothing) {
   std::map<std::string, int> calls = driver.takeCalls();
   calls.erase("vkFlushMappedMemoryRanges");
   calls.erase("vkInvalidateMappedMemoryRanges");
-  EXPECT_THAT(calls, ElementsAre(Pair("vkQueueSubmit", 3), Pair("vkResetFences", 3),
+  EXPECT_THAT(calls, ElementsAre(Pair("vkGetEventStatus", 3), Pair("vkQueueSubmit", 3),
+                                 Pair("vkResetEvent", 3), Pair("vkResetFences", 3),
                                  Pair("vkWaitForFences", 3)));
 }
 

@@ -1,0 +1,46 @@
+"""What was released keeps working. Mend a failure here in the product, never in the kept files."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from harness import BUILD, assert_close, command, inspect, run_pack, succeed
+from released import INTERFACE, KEPT, interface
+
+
+@pytest.mark.second_driver
+@pytest.mark.parametrize("file", sorted(KEPT.glob("*/*.vkpack")), ids=lambda file: file.stem)
+def test_a_stored_pack_gives_its_answers(tmp_path, file, all_variants):
+    pack, arrays = tmp_path / file.name, np.load(file.with_suffix(".npz"))
+    shutil.copy(file, pack)
+    inputs, outputs = ([arrays[n] for n in arrays if kind in n] for kind in ("input", "output"))
+    tolerance = 2e-2 if file.stem == "halves" else 1e-4
+    ran = 0
+    for variant in (each["target"] for each in inspect(pack)["variants"]):
+        refusal = command("vkpack", "bench", pack, "--runs=1", "--variant", variant).stderr
+        if variant in all_variants or "cannot run the pack" not in refusal:
+            got = run_pack(pack, inputs, len(outputs), "--variant", variant)
+            for value, want in zip(got, outputs, strict=True):
+                assert_close(value, want, variant, tolerance, tolerance)
+            ran += 1
+    assert ran > 0
+
+
+@pytest.mark.parametrize("file", sorted(KEPT.glob("*/*.tuning.json")), ids=lambda file: file.stem)
+def test_a_stored_tuning_file_is_used_whole(tmp_path, file):
+    done = command("vkmlc", file.with_name("tuned.onnx"), "--tuning", file, cwd=tmp_path)
+    count = len(json.loads(file.read_text())["kernels"])
+    assert done.returncode == 0 and count > 0 and f"{count} of" in done.stderr, done.stderr
+
+
+def test_the_interface_only_grows():
+    kept, present = set(INTERFACE.read_text().splitlines()), set(interface())
+    assert not kept - present, "this was released, and must stay as it is"
+    assert not present - kept, "record what is new: python test/e2e/released.py interface"
+
+
+@pytest.mark.full
+def test_100000_runs_on_four_threads_agree_in_flat_memory():
+    soak, pack = BUILD / "test/runtime/soak", KEPT / "format-3/attention.vkpack"
+    assert "100000 runs, 0 wrong" in succeed(soak, pack, 100_000, validate=False, timeout=1800)
