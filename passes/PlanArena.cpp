@@ -14,8 +14,7 @@ using plan::Lifetime;
 
 Expr bytesOf(Lifetime lifetime) { return lifetime.alloc.getByteCount(); }
 
-int64_t findGap(MutableArrayRef<Range> taken, int64_t byteCount) {
-  llvm::sort(taken);
+int64_t findGap(ArrayRef<Range> taken, int64_t byteCount) {
   std::optional<std::pair<int64_t, int64_t>> tightest;
   int64_t free = 0;
   for (const Range &bytes : taken) {
@@ -40,11 +39,13 @@ struct FixedSlot {
     if (offset > 0 && offset + byteCount > limit)
       return false;
     lifetime.alloc.setByteOffset(offset);
-    placed.push_back({lifetime, {offset, offset + byteCount - 1}});
+    const Range bytes{offset, offset + byteCount - 1};
+    placed.insert(std::ranges::upper_bound(placed, bytes, {}, &Placed::second), {lifetime, bytes});
     return true;
   }
 
-  std::vector<std::pair<Lifetime, Range>> placed;
+  using Placed = std::pair<Lifetime, Range>;
+  std::vector<Placed> placed; ///< In the order of their bytes.
 };
 
 /// Places the largest allocs first.

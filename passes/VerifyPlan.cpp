@@ -156,16 +156,18 @@ std::optional<SampleSizes> findSmallSizes(func::FuncOp function) {
 /// Run in order, no buffer takes the bytes of another that is still in use.
 LogicalResult verifyLifetimes(Block &block) {
   DenseSet<Value> written, overwritten;
-  SmallVector<Value> intact;
+  // By where each ends in its slot or port. They do not overlap.
+  std::map<std::tuple<plan::Space, int64_t, int64_t>, Value> intact;
   for (auto dispatch : block.getOps<plan::DispatchOp>()) {
     for (const Value buffer : dispatch.getWrites()) {
-      if (!written.insert(buffer).second)
+      const plan::Window window = plan::windowOf(buffer);
+      if (!written.insert(buffer).second || window.end() == window.begin)
         continue;
-      llvm::erase_if(intact, [&](Value other) {
-        return plan::windowOf(other).overlaps(plan::windowOf(buffer)) &&
-               overwritten.insert(other).second;
-      });
-      intact.push_back(buffer);
+      auto other = intact.upper_bound({window.space, window.index, window.begin});
+      for (; other != intact.end() && plan::windowOf(other->second).overlaps(window);
+           other = intact.erase(other))
+        overwritten.insert(other->second);
+      intact[{window.space, window.index, window.end()}] = buffer;
     }
     if (llvm::any_of(dispatch.getOperands(), [&](Value v) { return overwritten.contains(v); }))
       return dispatch.emitOpError("uses a buffer whose bytes another has taken");

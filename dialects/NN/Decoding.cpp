@@ -46,7 +46,8 @@ Origin findOrigin(Value value, int &budget) {
   Origin origin =
       elementwise && castsManyToWider(elementwise) ? Origin::Decoding : Origin::Constants;
   for (const Value operand : op->getOperands())
-    origin = std::max(origin, findOrigin(operand, budget));
+    if (origin != Origin::Kernel)
+      origin = std::max(origin, findOrigin(operand, budget));
   return elementwise && origin == Origin::Constants ? Origin::Kernel : origin;
 }
 

@@ -4,7 +4,6 @@ import os
 import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +11,11 @@ import onnx
 from onnx import helper, numpy_helper
 
 
-def write_layers(file: Path, count: int, width: int, is_wide: bool = False) -> None:
+def write_layers(file: Path, count: int, width: int, is_wide: bool) -> None:
     """Five nodes for each layer. A wide graph keeps each layer's result until the end."""
     rng = np.random.default_rng(0)
-    nodes, late, weights = [], [], []
+    nodes, weights = [], []
+    late: list[onnx.NodeProto] = []
     for n in range(count):
         x, w, y = f"x{n}", f"w{n}", f"x{n + 1}"
         weights.append(numpy_helper.from_array(rng.random((width, width), np.float32), w))
@@ -36,12 +36,11 @@ def write_layers(file: Path, count: int, width: int, is_wide: bool = False) -> N
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)]), file)
 
 
-def measure(**model: int) -> tuple[float, float]:
+def measure(count: int, width: int, is_wide: bool = False) -> tuple[float, float]:
     """Seconds of processor time, which other jobs do not inflate, and peak megabytes."""
     with tempfile.TemporaryDirectory() as folder:
         # A child starts with its parent's peak memory, so another process makes the model.
         with ProcessPoolExecutor(1) as pool:
-            count, width, is_wide = model["count"], model["width"], bool(model.get("is_wide"))
             pool.submit(write_layers, Path(folder, "m.onnx"), count, width, is_wide).result()
         with subprocess.Popen(["vkmlc", "m.onnx", "-q"], cwd=folder) as compiler:
             _, status, usage = os.wait4(compiler.pid, 0)
@@ -53,12 +52,14 @@ def measure(**model: int) -> tuple[float, float]:
 def main() -> None:
     print("| From, to | Processor time, s | Growth | Peak memory, MB | Growth |")
     print("| --- | ---: | ---: | ---: | ---: |")
-    for name, count, compile_with in (
-        ("2,000 to 20,000 nodes in a chain", 400, partial(measure, width=16)),
-        ("The same, with results kept until the end", 400, partial(measure, width=16, is_wide=1)),
-        ("100 MB to 1 GB of weights", 25, partial(measure, width=1000)),
+    for name, count, width, is_wide in (
+        ("2,000 to 20,000 nodes in a chain", 400, 16, False),
+        ("The same, with results kept until the end", 400, 16, True),
+        ("100 MB to 1 GB of weights", 25, 1000, False),
     ):
-        pairs = zip(compile_with(count=count), compile_with(count=10 * count), strict=True)
+        pairs = zip(
+            measure(count, width, is_wide), measure(10 * count, width, is_wide), strict=True
+        )
         cells = (f"{small:.1f} to {large:.1f} | {large / small:.1f}" for small, large in pairs)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
