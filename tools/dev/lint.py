@@ -18,16 +18,17 @@ def passes(*command: str) -> bool:
     return subprocess.run(command, check=False).returncode == 0
 
 
-def main(build: Path) -> int:
+def main(build: Path, clang_tidy: str) -> int:
     native = project_files("*.c", "*.cpp", "*.h", "*.hpp", ":!*_generated.h")
     python = project_files("*.py", "*.pyi")
     typed = [name for name in python if not name.startswith("test/")]
+    sources = [Path(name).resolve() for name in native]
     results = {
         "clang-format": passes("clang-format", "--dry-run", "--Werror", *native),
         "ruff check": passes("ruff", "check", *python),
         "ruff format": passes("ruff", "format", "--diff", *python),
         "mypy": passes("mypy", *typed),
-        "clang-tidy": tidy.check([Path(name).resolve() for name in native], Path.cwd(), build),
+        "clang-tidy": tidy.check(sources, Path.cwd(), build, clang_tidy),
     }
     failed = [tool for tool, passed in results.items() if not passed]
     print(f"lint: error: {', '.join(failed)} failed" if failed else "lint: clean")
@@ -35,4 +36,4 @@ def main(build: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2]))

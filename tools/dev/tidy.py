@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -32,10 +33,19 @@ def dependencies(build: Path, output: str) -> set[Path]:
     return {Path(os.path.normpath(build / line.strip())) for line in lines if line.strip()}
 
 
-def check(files: list[Path], root: Path, build: Path) -> bool:
+def write_database(entries: list[dict[str, str]], folder: Path) -> None:
+    """A clang-tidy that is newer than the compiler cannot read its precompiled header."""
+    precompiled = re.compile(r'-Xclang -include-pch -Xclang ("[^"]*"|\S+)')
+    plain = [entry | {"command": precompiled.sub("", entry["command"])} for entry in entries]
+    folder.mkdir(exist_ok=True)
+    (folder / "compile_commands.json").write_text(json.dumps(plain))
+
+
+def check(files: list[Path], root: Path, build: Path, program: str = "clang-tidy") -> bool:
     """Check the files that the build compiles, and through them the headers."""
     database = json.loads((build / "compile_commands.json").read_text())
     entries = [entry for entry in database if Path(entry["file"]) in files]
+    write_database(entries, build / "tidy")
     passed = Path(os.environ["VKMLC_CACHE_DIR"], "clang-tidy")
     passed.mkdir(exist_ok=True)
     fingerprints = Fingerprints(root, build)
@@ -43,11 +53,11 @@ def check(files: list[Path], root: Path, build: Path) -> bool:
     def verdict(entry: dict[str, str]) -> str:
         source, read = Path(entry["file"]), dependencies(build, entry["output"])
         configs = [config for up in source.parents if (config := up / ".clang-tidy").exists()]
-        # The command names the pinned environment, and so the version of clang-tidy.
-        stamp = passed / fingerprints.of(entry["command"], [*read, *configs])
+        # Both name their pinned environments, and so the tools' versions.
+        stamp = passed / fingerprints.of(program + entry["command"], [*read, *configs])
         if stamp.exists():
             return "unchanged"
-        command = ["clang-tidy", "--quiet", "-p", str(build), str(source)]
+        command = [program, "--quiet", "-p", str(build / "tidy"), str(source)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             print(done.stdout + done.stderr, flush=True)
