@@ -1,6 +1,6 @@
 """Compare random graphs on every target with ONNX Runtime, and shrink those that differ.
 
-    ./dev exec python test/e2e/differential.py FIRST_SEED COUNT FOLDER
+    ./dev exec python test/e2e/differential.py FIRST_SEED COUNT FOLDER [--in-turn]
 
 ONNX's reference evaluator settles a disagreement. A graph on which vkmlc differs from both is saved
 in FOLDER, as small as it could be made, with its inputs.
@@ -76,10 +76,10 @@ def judge(case, targets=TARGETS):
         done = command("vkmlc", "m.onnx", f"--target={targets}", *case.flags, cwd=folder)
         if done.returncode != 0:
             is_limit = done.returncode == 1 and LIMITS.search(done.stderr)
-            return ("refused", "") if is_limit else ("fault", f"portable: {done.stderr}")
+            return ("refused", "") if is_limit else ("fault", f"{targets}: {done.stderr}")
         files = [pack.with_name(f"out{n}.npy") for n in range(len(case.model.graph.output))]
         arguments = [*input_arguments(pack, case.feeds.values()), *(f"-o{file}" for file in files)]
-        first, verdict = next(answers(case), None), "agrees"
+        first, verdict = next(answers(case), None), "cannot run here"
         if first is None:
             return "has no answer", ""
         for variant in (each["target"] for each in inspect(pack)["variants"]):
@@ -90,6 +90,7 @@ def judge(case, targets=TARGETS):
                 is_limit = done.returncode == 1 and LIMITS.search(done.stderr)
                 return ("refused", "") if is_limit else ("fault", f"{variant}: {done.stderr}")
             if agree(outputs := [np.load(file) for file in files], first):
+                verdict = "agrees" if verdict == "cannot run here" else verdict
                 continue
             if not any(agree(outputs, expected) for expected in answers(case)):
                 return "fault", f"{variant}: a wrong answer"
@@ -149,9 +150,17 @@ def shrink(case, fails):
         case = smaller
 
 
-def try_seed(seed, folder):
+def runnable_targets():
+    return [
+        each for each in TARGETS.split(",") if judge(make_case(0), each)[0] != "cannot run here"
+    ]
+
+
+def try_seed(seed, folder, turns):
     case = make_case(seed)
-    verdict, details = judge(case)
+    # Sixteen seeds in a row have every kind of case.
+    targets = turns[seed // 16 % len(turns)]
+    verdict, details = judge(case, targets)
     if verdict == "fault":
         target = details.split(":")[0].removesuffix("-coopmat")
         case = shrink(case, lambda smaller: judge(smaller, target)[0] == "fault")
@@ -168,11 +177,14 @@ def main():
     )
     for name, kind in ("first", int), ("count", int), ("folder", Path):
         parser.add_argument(name, type=kind)
+    parser.add_argument("--in-turn", action="store_true", help="give each graph only one target")
     args = parser.parse_args()
+    turns = runnable_targets() if args.in_turn else [TARGETS]
+    print("targets:", *turns, flush=True)
     args.folder.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor() as pool:
         seeds = range(args.first, args.first + args.count)
-        verdicts = Counter(pool.map(partial(try_seed, folder=args.folder), seeds))
+        verdicts = Counter(pool.map(partial(try_seed, folder=args.folder, turns=turns), seeds))
     print(", ".join(f"{verdict}: {count}" for verdict, count in verdicts.most_common()))
     return int("fault" in verdicts)
 

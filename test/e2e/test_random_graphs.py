@@ -51,7 +51,7 @@ def test_random_graphs_in_pieces_are_right_or_refused(tmp_path, variants):
 @pytest.mark.parametrize("seed", range(1001, 1021, 2))
 def test_graph_of_mixed_types_is_right_on_every_target(seed):
     verdict, details = judge(make_case(seed))
-    assert verdict != "fault", details
+    assert verdict not in ("fault", "cannot run here"), details
 
 
 def test_shrinking_leaves_only_the_nodes_that_matter():
