@@ -153,9 +153,8 @@ public:
     nn::Builder folding = builder.folding();
     const Value xZero = shiftedZero(folding, *x), wZero = shiftedZero(folding, *w);
     auto conv = dyn_cast<nn::ConvOp>(op);
-    // A convolution would need a second one for the sums of its windows.
-    if (conv &&
-        (!isZero(wZero) || reduction.extents.back() == 1 || product(nn::shapeOf(xZero)) != 1))
+    if (conv && ((!isZero(wZero) && conv.getGroups() != 1) || reduction.extents.back() == 1 ||
+                 product(nn::shapeOf(xZero)) != 1))
       return {};
 
     const Value input = signedBytes(builder, *x), weights = signedBytes(builder, *w);
@@ -166,8 +165,9 @@ public:
     auto ofX = [&](Value value) { return alignWithResult(builder, value, xMap, rank); };
     auto ofW = [&](Value value) { return alignWithResult(builder, value, wMap, rank); };
     if (!isZero(wZero)) {
-      const Value rowSums = sumInput(builder, input, findSummedAxes(xMap, rank));
-      sums = builder.apply(Sub, sums, builder.apply(Mul, ofW(wZero), ofX(rowSums)));
+      const Value xSums = conv ? sumWindows(builder, sums.getDefiningOp<nn::ConvOp>())
+                               : ofX(sumInput(builder, input, findSummedAxes(xMap, rank)));
+      sums = builder.apply(Sub, sums, builder.apply(Mul, ofW(wZero), xSums));
     }
     if (!isZero(xZero)) {
       const Value centred =
@@ -208,6 +208,13 @@ private:
     if (!sums)
       sums = builder.reshape(builder.reduce(Add, input, axes), collapse(nn::shapeOf(input), axes));
     return sums;
+  }
+
+  /// The same convolution with one filter, of ones.
+  static Value sumWindows(nn::Builder &builder, nn::ConvOp conv) {
+    const Shape shape = collapse(nn::shapeOf(conv->getOperand(1)), {0});
+    return builder.conv(conv->getOperand(0), builder.splat(I32, shape, {.integer = 1}),
+                        conv.getStrides(), conv.getDilations(), conv.getPads(), 1);
   }
 
   /// The padding is the zero point.

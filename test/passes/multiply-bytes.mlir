@@ -50,3 +50,28 @@ func.func @other_products_stay(%q: !bytes, %x: !x, %scale: !row) -> (!x, !x, !x,
   %3 = nn.contract "mk,kn->mn" %a, %a : !x, !x -> !x
   return %0, %1, %2, %3 : !x, !x, !x, !x
 }
+
+// CHECK-LABEL: func @filters_off_centre_need_the_sums_of_windows
+// CHECK:         nn.conv %[[X:[^,]+]], {{.*}}nn.factors = i8
+// CHECK:         %[[ONES:.+]] = nn.constant dense<1> : tensor<1x2x3x3xi32>
+// CHECK:         nn.conv %[[X]], %[[ONES]]
+func.func @filters_off_centre_need_the_sums_of_windows(%x: !nn.tensor<[1, 2, 5, 5], i8>) -> !nn.tensor<[1, 4, 3, 3], f32> {
+  %w = nn.constant dense<3> : tensor<4x2x3x3xui8>
+  %a = nn.elementwise cast %x : !nn.tensor<[1, 2, 5, 5], i8> -> !nn.tensor<[1, 2, 5, 5], f32>
+  %b = nn.elementwise cast %w : !nn.tensor<[4, 2, 3, 3], ui8> -> !nn.tensor<[4, 2, 3, 3], f32>
+  %y = nn.conv %a, %b strides [1, 1] dilations [1, 1] pads [0, 0, 0, 0] groups 1
+    : !nn.tensor<[1, 2, 5, 5], f32>, !nn.tensor<[4, 2, 3, 3], f32> -> !nn.tensor<[1, 4, 3, 3], f32>
+  return %y : !nn.tensor<[1, 4, 3, 3], f32>
+}
+
+// CHECK-LABEL: func @grouped_filters_off_centre_stay
+// CHECK-NOT:     nn.factors
+// CHECK:         return
+func.func @grouped_filters_off_centre_stay(%x: !nn.tensor<[1, 4, 5, 5], i8>) -> !nn.tensor<[1, 4, 3, 3], f32> {
+  %w = nn.constant dense<3> : tensor<4x2x3x3xui8>
+  %a = nn.elementwise cast %x : !nn.tensor<[1, 4, 5, 5], i8> -> !nn.tensor<[1, 4, 5, 5], f32>
+  %b = nn.elementwise cast %w : !nn.tensor<[4, 2, 3, 3], ui8> -> !nn.tensor<[4, 2, 3, 3], f32>
+  %y = nn.conv %a, %b strides [1, 1] dilations [1, 1] pads [0, 0, 0, 0] groups 2
+    : !nn.tensor<[1, 4, 5, 5], f32>, !nn.tensor<[4, 2, 3, 3], f32> -> !nn.tensor<[1, 4, 3, 3], f32>
+  return %y : !nn.tensor<[1, 4, 3, 3], f32>
+}
