@@ -270,7 +270,9 @@ VkResult Driver::findFailure(std::string_view function) {
   const bool usesQueue = waits || function.starts_with("vkQueue");
   if (failure == VK_ERROR_DEVICE_LOST && !failedCall.empty() && usesQueue)
     return failure;
-  if ((failure == VK_TIMEOUT && !waits) || callsUntilFailure == 0 || --callsUntilFailure != 0)
+  if ((failure == VK_TIMEOUT && !waits) || callsUntilFailure == 0)
+    return VK_SUCCESS;
+  if (--callsUntilFailure != 0)
     return VK_SUCCESS;
   failedCall = function;
   return failure;

@@ -16,8 +16,10 @@ VkInstance latestInstance = VK_NULL_HANDLE;
 template <typename LayerInfo>
 auto *takeLink(const void *chain, VkStructureType type) {
   auto *info = static_cast<LayerInfo *>(const_cast<void *>(chain));
-  while (info->sType != type || info->function != VK_LAYER_LINK_INFO)
-    info = static_cast<LayerInfo *>(const_cast<void *>(info->pNext));
+  while (info->sType != type || info->function != VK_LAYER_LINK_INFO) {
+    chain = info->pNext;
+    info = static_cast<LayerInfo *>(const_cast<void *>(chain));
+  }
   auto *link = info->u.pLayerInfo;
   info->u.pLayerInfo = link->pNext;
   return link;

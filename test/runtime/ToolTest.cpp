@@ -53,7 +53,7 @@ protected:
     write("p", pack.bytes());
     const std::string command = std::format("cd '{}' && {} '{}' {} >stdout 2>stderr",
                                             folder.string(), environment, VKPACK_TOOL, arguments);
-    const int status = std::system(command.c_str());
+    const int status = std::system(command.c_str()); // NOLINT(bugprone-command-processor)
     EXPECT_THAT(read("stdout") + read("stderr"), testing::Not(HasSubstr("Validation Error")));
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
   }

@@ -143,6 +143,7 @@ private:
 
 } // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares it.
 NB_MODULE(_runtime, module) {
   static const nb::handle runError =
       nb::exception<vkpack::Error>(module, "RunError", PyExc_RuntimeError).release();
