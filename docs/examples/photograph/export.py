@@ -11,9 +11,10 @@ if __name__ == "__main__":
     parser.add_argument("model", type=Path, help="the ONNX file to write")
     path = parser.parse_args().model
     net = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    # The exporter's optimiser changes this network's answers, in any engine.
     torch.onnx.export(
         net, (torch.zeros(1, 3, 224, 224),), path, input_names=["photo"], output_names=["scores"],
-        opset_version=18, dynamo=True, verbose=False,
+        opset_version=18, dynamo=True, optimize=False, verbose=False,
     )  # fmt: skip
     classes = timm.data.ImageNetInfo()
     names = map(classes.index_to_description, range(classes.num_classes()))
