@@ -52,8 +52,14 @@ def reference(model, feeds):
         return [np.asarray(value) for value in ReferenceEvaluator(model).run(None, feeds)]
 
 
+def isolated_oracle(model, feeds):
+    """ONNX Runtime divides by zero on some empty tensors, which ends its process."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(oracle, model, feeds).result()
+
+
 def answers(case):
-    for engine in oracle, reference:
+    for engine in isolated_oracle, reference:
         with suppress(Exception):  # neither has every operator for every type
             yield engine(case.model, case.feeds)
 
