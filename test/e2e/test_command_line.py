@@ -60,7 +60,8 @@ def on_terminal(folder, *arguments):
 def test_a_compile_ends_with_one_line_and_a_pack_named_for_the_model(vkmlc, tmp_path):
     done = vkmlc("net.onnx")
     summary = (
-        r"net.vkpack: .+B, (\d+) dispatches, \d+ kernels \(cpu, .*portable\), .+ arena, in .+ s\n"
+        r"net.vkpack: .+B, (\d+) dispatches, \d+ kernels \(cpu, desktop, portable\), "
+        r".+ arena, in .+ s\n"
     )
     assert (done.returncode, done.stderr) == (0, "")
     dispatches = int(re.fullmatch(summary, done.stdout)[1])

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from harness import BUILD, assert_close, command, inspect, run_pack, succeed
+from harness import BUILD, assert_close, command, inspect, run_pack, runnable_variants, succeed
 from released import INTERFACE, KEPT, interface
 
 
@@ -16,15 +16,13 @@ def test_a_stored_pack_gives_its_answers(tmp_path, file, all_variants):
     shutil.copy(file, pack)
     inputs, outputs = ([arrays[n] for n in arrays if kind in n] for kind in ("input", "output"))
     tolerance = 2e-2 if file.stem == "halves" else 1e-4
-    ran = 0
-    for variant in (each["target"] for each in inspect(pack)["variants"]):
-        refusal = command("vkpack", "bench", pack, "--runs=1", "--variant", variant).stderr
-        if variant in all_variants or "cannot run the pack" not in refusal:
-            got = run_pack(pack, inputs, len(outputs), "--variant", variant)
-            for value, want in zip(got, outputs, strict=True):
-                assert_close(value, want, variant, tolerance, tolerance)
-            ran += 1
-    assert ran > 0
+    variants = runnable_variants(pack)
+    assert {each["target"] for each in inspect(pack)["variants"]} & {*all_variants} <= {*variants}
+    assert variants
+    for variant in variants:
+        got = run_pack(pack, inputs, len(outputs), "--variant", variant)
+        for value, want in zip(got, outputs, strict=True):
+            assert_close(value, want, variant, tolerance, tolerance)
 
 
 @pytest.mark.parametrize("file", sorted(KEPT.glob("*/*.tuning.json")), ids=lambda file: file.stem)
