@@ -115,8 +115,8 @@ private:
     auto heightOf = [&](int64_t byteCount) { return kHeight * double(byteCount) / double(total); };
     std::string html = text(
         "<p>The arena has {0}{1}. Each box is a tensor, from the dispatch that writes it to the "
-        "last "
-        "that reads it.\n<svg viewBox='0 0 1080 335' role=img aria-label='The arena over time'>\n",
+        "last that reads it.\n"
+        "<svg viewBox='0 0 1080 335' role=img aria-label='The arena over time'>\n",
         megabytes(total),
         isStatic(plan.arena.blockBytes)
             ? ""

@@ -46,14 +46,13 @@ Results importBitCast(Node &node) {
   return node.cast(node.input(0), to.type, BitCast);
 }
 
-constexpr Importer kImporters[] = {
-    {"BitCast", importBitCast},
-    {"Cast", importCast,
-     "A float beyond an integer type's range saturates, and NaN becomes zero; to 4 or 2 bits it is "
-     "rounded, and wraps. `saturate` covers infinities in every opset"},
-    {"CastLike", importCastLike,
-     "A float beyond an integer type's range saturates, and NaN becomes zero; to 4 or 2 bits it is "
-     "rounded, and wraps. `saturate` covers infinities in every opset"}};
+constexpr StringLiteral kCastLimits =
+    "A float beyond an integer type's range saturates, and NaN becomes zero; to 4 or 2 bits it is "
+    "rounded, and wraps. `saturate` covers infinities in every opset";
+
+constexpr Importer kImporters[] = {{"BitCast", importBitCast},
+                                   {"Cast", importCast, kCastLimits},
+                                   {"CastLike", importCastLike, kCastLimits}};
 
 } // namespace
 

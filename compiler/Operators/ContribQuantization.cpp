@@ -153,29 +153,23 @@ Results importMatMulNBits(Node &node) {
   return addBias(node, node.cast(y, nn::elementTypeOf(node.input(0))), 5);
 }
 
+constexpr StringLiteral kTies = "A result on a rounding tie may differ by one step";
+
 constexpr Importer kImporters[] = {
     {"com.microsoft.MatMulNBits", importMatMulNBits,
      "Constant weights of 2, 4 or 8 bits, which stay that small; no `g_idx`. The product is never "
      "in int8",
      schemaFor<kMatMulNBits>},
-    {"com.microsoft.QGemm", importGemm, "A result on a rounding tie may differ by one step",
-     schemaFor<kGemm>},
-    {"com.microsoft.QLinearAdd", importBinary<Add>,
-     "A result on a rounding tie may differ by one step", schemaFor<kBinary>},
-    {"com.microsoft.QLinearAveragePool", importUnary<averagePool>,
-     "A result on a rounding tie may differ by one step", schemaFor<kPool>},
-    {"com.microsoft.QLinearConcat", importConcat,
-     "A result on a rounding tie may differ by one step", schemaFor<kConcat>},
-    {"com.microsoft.QLinearGlobalAveragePool", importUnary<averagePool>,
-     "A result on a rounding tie may differ by one step", schemaFor<kGlobalPool>},
-    {"com.microsoft.QLinearLeakyRelu", importUnary<leakyRelu>,
-     "A result on a rounding tie may differ by one step", schemaFor<kLeakyRelu>},
-    {"com.microsoft.QLinearMul", importBinary<Mul>,
-     "A result on a rounding tie may differ by one step", schemaFor<kBinary>},
-    {"com.microsoft.QLinearSigmoid", importUnary<sigmoid>,
-     "A result on a rounding tie may differ by one step", schemaFor<kSigmoid>},
-    {"com.microsoft.QLinearSoftmax", importUnary<softmax>,
-     "A result on a rounding tie may differ by one step", schemaFor<kSoftmax>},
+    {"com.microsoft.QGemm", importGemm, kTies, schemaFor<kGemm>},
+    {"com.microsoft.QLinearAdd", importBinary<Add>, kTies, schemaFor<kBinary>},
+    {"com.microsoft.QLinearAveragePool", importUnary<averagePool>, kTies, schemaFor<kPool>},
+    {"com.microsoft.QLinearConcat", importConcat, kTies, schemaFor<kConcat>},
+    {"com.microsoft.QLinearGlobalAveragePool", importUnary<averagePool>, kTies,
+     schemaFor<kGlobalPool>},
+    {"com.microsoft.QLinearLeakyRelu", importUnary<leakyRelu>, kTies, schemaFor<kLeakyRelu>},
+    {"com.microsoft.QLinearMul", importBinary<Mul>, kTies, schemaFor<kBinary>},
+    {"com.microsoft.QLinearSigmoid", importUnary<sigmoid>, kTies, schemaFor<kSigmoid>},
+    {"com.microsoft.QLinearSoftmax", importUnary<softmax>, kTies, schemaFor<kSoftmax>},
 };
 
 } // namespace

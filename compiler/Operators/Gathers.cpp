@@ -114,13 +114,13 @@ Results importGatherND(Node &node) {
   return gatherLeading(node, source, picks, picked);
 }
 
+constexpr StringLiteral kIndexLimits =
+    "An index out of range is refused if it is known, and clamped if it is data";
+
 constexpr Importer kImporters[] = {
-    {"Gather", importGather,
-     "An index out of range is refused if it is known, and clamped if it is data"},
-    {"GatherElements", importGatherElements,
-     "An index out of range is refused if it is known, and clamped if it is data"},
-    {"GatherND", importGatherND,
-     "An index out of range is refused if it is known, and clamped if it is data"},
+    {"Gather", importGather, kIndexLimits},
+    {"GatherElements", importGatherElements, kIndexLimits},
+    {"GatherND", importGatherND, kIndexLimits},
 };
 
 } // namespace

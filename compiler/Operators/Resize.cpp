@@ -244,9 +244,10 @@ Results importResize(Node &node) {
   return x;
 }
 
-constexpr Importer kImporters[] = {
-    {"Resize", importResize, "Known scales and roi. Integers only with mode nearest"},
-    {"Upsample", importResize, "Known scales and roi. Integers only with mode nearest"}};
+constexpr StringLiteral kLimits = "Known scales and roi. Integers only with mode nearest";
+
+constexpr Importer kImporters[] = {{"Resize", importResize, kLimits},
+                                   {"Upsample", importResize, kLimits}};
 
 } // namespace
 

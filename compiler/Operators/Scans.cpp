@@ -29,10 +29,11 @@ Results importRunningTotals(Node &node) {
                    type);
 }
 
+constexpr StringLiteral kLimits = "Known axis. A symbolic length is at most 2^28";
+
 constexpr Importer kImporters[] = {
-    {"CumProd", importRunningTotals<Function::Mul>,
-     "Known axis. A symbolic length is at most 2^28"},
-    {"CumSum", importRunningTotals<Function::Add>, "Known axis. A symbolic length is at most 2^28"},
+    {"CumProd", importRunningTotals<Function::Mul>, kLimits},
+    {"CumSum", importRunningTotals<Function::Add>, kLimits},
 };
 
 } // namespace

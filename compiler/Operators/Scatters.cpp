@@ -264,16 +264,16 @@ Results importMaxUnpool(Node &node) {
                       shape);
 }
 
+constexpr StringLiteral kIndexLimits =
+    "An index out of range is refused if it is known, and ignored if it is data";
+
 constexpr Importer kImporters[] = {
     {"MaxUnpool", importMaxUnpool,
      "An `output_shape` is known, and is the one that the window gives; for others ONNX's tests "
      "and ONNX Runtime read the indices differently"},
-    {"Scatter", importScatterElements,
-     "An index out of range is refused if it is known, and ignored if it is data"},
-    {"ScatterElements", importScatterElements,
-     "An index out of range is refused if it is known, and ignored if it is data"},
-    {"ScatterND", importScatterND,
-     "An index out of range is refused if it is known, and ignored if it is data"},
+    {"Scatter", importScatterElements, kIndexLimits},
+    {"ScatterElements", importScatterElements, kIndexLimits},
+    {"ScatterND", importScatterND, kIndexLimits},
     {"TensorScatter", importTensorScatter,
      "In linear mode, what falls outside the cache is ignored. The whole cache is copied"},
 };

@@ -149,11 +149,13 @@ Items importOptionalGetElement(ItemNode &node) {
   return {node.allItems()[0]};
 }
 
+constexpr StringLiteral kOptionalLimits = "Whether it is empty cannot depend on data";
+
 constexpr ItemImporter kImporters[] = {
     {"ConcatFromSequence", importConcatFromSequence},
-    {"Optional", importOptional, "Whether it is empty cannot depend on data"},
-    {"OptionalGetElement", importOptionalGetElement, "Whether it is empty cannot depend on data"},
-    {"OptionalHasElement", importOptionalHasElement, "Whether it is empty cannot depend on data"},
+    {"Optional", importOptional, kOptionalLimits},
+    {"OptionalGetElement", importOptionalGetElement, kOptionalLimits},
+    {"OptionalHasElement", importOptionalHasElement, kOptionalLimits},
     {"SequenceAt", importSequenceAt,
      "A known position, unless all tensors have one shape. A position out of range is clamped if "
      "it is data"},

@@ -199,17 +199,17 @@ Results importMelWeightMatrix(Node &node) {
   return {(binary(Max, width - (bins - peak).apply(Abs), 0) / width).cast(type)};
 }
 
+constexpr StringLiteral kTransformLimits =
+    "Known axis, lengths and step. A fixed length is at most 2^24, with no prime factor above "
+    "4096. A symbolic one is at most 4096";
+
 constexpr Importer kImporters[] = {
     {"BlackmanWindow", importBlackmanWindow, "Known size"},
-    {"DFT", importDFT,
-     "Known axis, lengths and step. A fixed length is at most 2^24, with no prime factor above "
-     "4096. A symbolic one is at most 4096"},
+    {"DFT", importDFT, kTransformLimits},
     {"HammingWindow", importHammingWindow, "Known size"},
     {"HannWindow", importHannWindow, "Known size"},
     {"MelWeightMatrix", importMelWeightMatrix, "Known sizes"},
-    {"STFT", importSTFT,
-     "Known axis, lengths and step. A fixed length is at most 2^24, with no prime factor above "
-     "4096. A symbolic one is at most 4096"},
+    {"STFT", importSTFT, kTransformLimits},
 };
 
 } // namespace

@@ -117,11 +117,12 @@ Results momentum(Node &node, const Step &step) {
           velocity};
 }
 
+constexpr StringLiteral kTargetLimits =
+    "A target out of range is clamped, unless it is `ignore_index`";
+
 constexpr Importer kImporters[] = {
-    {"NegativeLogLikelihoodLoss", importNegativeLogLikelihoodLoss,
-     "A target out of range is clamped, unless it is `ignore_index`"},
-    {"SoftmaxCrossEntropyLoss", importSoftmaxCrossEntropyLoss,
-     "A target out of range is clamped, unless it is `ignore_index`"},
+    {"NegativeLogLikelihoodLoss", importNegativeLogLikelihoodLoss, kTargetLimits},
+    {"SoftmaxCrossEntropyLoss", importSoftmaxCrossEntropyLoss, kTargetLimits},
     {"ai.onnx.preview.training.Adagrad", importOptimizer<1, adagrad>},
     {"ai.onnx.preview.training.Adam", importOptimizer<2, adam>},
     {"ai.onnx.preview.training.Momentum", importOptimizer<1, momentum>},

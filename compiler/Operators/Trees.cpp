@@ -181,13 +181,14 @@ Results importTreeEnsembleClassifier(Node &node) {
   return {labelOfBest(scores, labels), transformScores(scores, readPostTransform(node))};
 }
 
+constexpr StringLiteral kNamedTreeLimits =
+    "At most 128 levels, and 2^26 nodes times targets. Each tree's root comes first";
+
 constexpr Importer kImporters[] = {
     {"ai.onnx.ml.TreeEnsemble", importTreeEnsemble,
      "At most 128 levels, and 2^26 nodes times targets"},
-    {"ai.onnx.ml.TreeEnsembleClassifier", importTreeEnsembleClassifier,
-     "At most 128 levels, and 2^26 nodes times targets. Each tree's root comes first"},
-    {"ai.onnx.ml.TreeEnsembleRegressor", importTreeEnsembleRegressor,
-     "At most 128 levels, and 2^26 nodes times targets. Each tree's root comes first"},
+    {"ai.onnx.ml.TreeEnsembleClassifier", importTreeEnsembleClassifier, kNamedTreeLimits},
+    {"ai.onnx.ml.TreeEnsembleRegressor", importTreeEnsembleRegressor, kNamedTreeLimits},
 };
 
 } // namespace

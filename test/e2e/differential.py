@@ -22,8 +22,8 @@ import onnx
 from exact_graphs import ExactGraph
 from harness import command, input_arguments, inspect, oracle
 from onnx import helper
-from onnx.reference import ReferenceEvaluator
 from random_graphs import RandomGraph
+from reference import evaluate
 
 TARGETS = "cpu,portable,desktop,nvidia,amd,intel,apple,adreno,mali"
 # What docs/operator-rules.md says is refused, though ONNX allows it.
@@ -49,7 +49,7 @@ def make_case(seed):
 
 def reference(model, feeds):
     with np.errstate(all="ignore"):
-        return [np.asarray(value) for value in ReferenceEvaluator(model).run(None, feeds)]
+        return evaluate(model, feeds)
 
 
 def isolated_oracle(model, feeds):
@@ -190,8 +190,12 @@ def main():
     args.folder.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor() as pool:
         seeds = range(args.first, args.first + args.count)
-        verdicts = Counter(pool.map(partial(try_seed, folder=args.folder, turns=turns), seeds))
-    print(", ".join(f"{verdict}: {count}" for verdict, count in verdicts.most_common()))
+        verdicts = Counter()
+        for verdict in pool.map(partial(try_seed, folder=args.folder, turns=turns), seeds):
+            verdicts[verdict] += 1
+            if verdicts.total() % 100 == 0 or verdicts.total() == args.count:
+                counts = ", ".join(f"{kind}: {count}" for kind, count in verdicts.most_common())
+                print(f"after {verdicts.total()}, {counts}", flush=True)
     return int("fault" in verdicts)
 
 

@@ -8,8 +8,8 @@ import warnings
 
 import numpy as np
 import onnx
+import reference
 from onnx import helper
-from onnx.reference import ReferenceEvaluator
 from random_graphs import MAX_ELEMENTS, SIZES, RandomGraph
 
 TYPES = ["f4", "f4", "f4", "i8", "i8", "i4", "f2", "f8", "i1", "u1", "i2", "u2", "u4", "u8", "?"]
@@ -82,7 +82,7 @@ class ExactGraph:
                 step.model(result), check_type=True, strict_mode=True
             )
             with warnings.catch_warnings(action="error"):
-                [value] = map(np.asarray, ReferenceEvaluator(model).run(None, step.feeds))
+                [value] = reference.evaluate(model, step.feeds)
         except Exception:  # the evaluator has no error of its own
             return False
         if value.size > MAX_ELEMENTS or value.ndim > 5:

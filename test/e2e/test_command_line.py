@@ -147,6 +147,8 @@ def test_help_and_version_need_no_model(vkmlc):
         ("net.onnx -o absent/new", "cannot write"),
         ("net.onnx -o .", "it is a folder"),
         ("net.onnx -o ./net.onnx", "would overwrite the model"),
+        ("net.onnx --tuning old -o old", "would overwrite the tuning file"),
+        ("net.onnx --tune --report ./net.tuning.json", "would overwrite the tuning file"),
     ],
 )
 def test_a_failure_leaves_the_folder_as_it_was(vkmlc, tmp_path, arguments, cause):

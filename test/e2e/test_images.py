@@ -2,7 +2,17 @@
 
 import numpy as np
 import pytest
-from harness import Graph, command, compile_model, inspect, oracle, refusal, run_pack, succeed
+from harness import (
+    ONE_RUN,
+    Graph,
+    command,
+    compile_model,
+    inspect,
+    oracle,
+    refusal,
+    run_pack,
+    succeed,
+)
 from PIL import Image, ImageOps
 
 pytestmark = pytest.mark.second_driver
@@ -116,6 +126,13 @@ def test_an_output_is_resized_to_the_callers_size(through):
     tensor = planes(pixels(6, 5))
     got = through(tensor.shape, tensor, "--image=out=resize,linear", size=("--size", "13x9"))
     np.testing.assert_allclose(planes(got), resized(tensor, 9, 13), atol=0.51 / 255)
+
+
+def test_bench_takes_a_resized_output_of_a_model_with_no_input(tmp_path):
+    g = Graph()
+    picture = g.RandomUniform(shape=[1, 3, 5, 6])
+    pack = compile_model(g.model(picture), tmp_path, f"--image={picture}=resize")
+    assert "median" in succeed("vkpack", "bench", pack, "--size", "13x9", *ONE_RUN)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])

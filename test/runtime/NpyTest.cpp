@@ -58,6 +58,7 @@ TEST(Npy, SwapsBigEndianElements) {
 TEST(Npy, ReordersFortranArrays) {
   EXPECT_EQ(dataOf(read(npy(dictionary("'|u1'", "(2, 3, 2)", "True"), "agciekbhdjfl"))),
             "abcdefghijkl");
+  EXPECT_EQ(dataOf(read(npy(dictionary("'|u1'", "(1, 2, 1, 3)", "True"), "adbecf"))), "abcdef");
 }
 
 TEST(Npy, WritesWhatNumPyWrites) {

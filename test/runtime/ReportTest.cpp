@@ -11,16 +11,9 @@ protected:
 
   /// Lets the pack and the device go.
   vkpack_status create(const PackBuilder &pack) {
-    const std::string bytes = pack.bytes();
-    const vkpack_pack_info source{
-        .struct_size = sizeof source, .bytes = bytes.data(), .byte_count = bytes.size()};
-    vkpack_pack *opened = nullptr;
-    vkpack_status status = vkpack_pack_open(&source, &opened);
-    if (status == VKPACK_OK)
-      status = vkpack_device_create(&deviceInfo, &device);
-    if (status == VKPACK_OK)
-      status = vkpack_report_create(device, opened, &modelInfo, &report);
-    vkpack_pack_destroy(opened);
+    const vkpack_status status = withPack(pack, [&](const vkpack_pack *opened) {
+      return vkpack_report_create(device, opened, &modelInfo, &report);
+    });
     stop();
     return status;
   }

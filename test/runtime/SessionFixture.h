@@ -46,8 +46,9 @@ protected:
     unsetenv("VKPACK_MAX_BINDING_BYTES");
   }
 
-  /// Makes the device, the model and the session as the fields say, and lets the pack go.
-  vkpack_status start(const PackBuilder &pack) {
+  /// Makes the device, gives `use` the opened pack, and lets that go.
+  template <typename Use>
+  vkpack_status withPack(const PackBuilder &pack, Use use) {
     stop();
     const std::string bytes = pack.bytes();
     const vkpack_pack_info source{
@@ -57,8 +58,16 @@ protected:
     if (status == VKPACK_OK)
       status = vkpack_device_create(&deviceInfo, &device);
     if (status == VKPACK_OK)
-      status = vkpack_model_load(device, opened, &modelInfo, &model);
+      status = use(opened);
     vkpack_pack_destroy(opened);
+    return status;
+  }
+
+  /// Makes the device, the model and the session as the fields say.
+  vkpack_status start(const PackBuilder &pack) {
+    const vkpack_status status = withPack(pack, [&](const vkpack_pack *opened) {
+      return vkpack_model_load(device, opened, &modelInfo, &model);
+    });
     return status == VKPACK_OK ? vkpack_session_create(model, &sessionInfo, &session) : status;
   }
 

@@ -176,10 +176,13 @@ size_t byteCountOf(const Header &header) {
 std::vector<char> toRowMajor(const Array &array) {
   const size_t elementBytes = vkpack_type_size(array.type);
   std::vector<char> result(array.data.size());
+  // A header can list any number of axes of length 1.
+  std::vector<int64_t> shape = array.shape;
+  std::erase(shape, 1);
   for (size_t from = 0; from < result.size() / elementBytes; ++from) {
     size_t rest = from;
     size_t to = 0;
-    for (const int64_t signedSize : array.shape) {
+    for (const int64_t signedSize : shape) {
       const auto size = static_cast<size_t>(signedSize);
       to = (to * size) + (rest % size);
       rest /= size;

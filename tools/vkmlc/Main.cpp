@@ -6,6 +6,7 @@
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
 
 #include <chrono>
 #include <iostream>
@@ -31,11 +32,21 @@ std::string counted(int64_t count, const char *one, const char *many) {
   return std::format("{} {}", count, count == 1 ? one : many);
 }
 
+/// Neither file need exist yet.
+bool isSameFile(const std::string &a, const std::string &b) {
+  std::error_code ignored;
+  auto resolve = [](const std::string &name) { return absolute(toPath(name)).lexically_normal(); };
+  return !a.empty() && !b.empty() &&
+         (resolve(a) == resolve(b) || equivalent(toPath(a), toPath(b), ignored));
+}
+
 void run(const Arguments &arguments) {
-  for (const std::string &output : {arguments.output, arguments.report})
-    if (std::error_code ignored;
-        std::filesystem::equivalent(toPath(arguments.model), toPath(output), ignored))
+  for (const std::string &output : {arguments.output, arguments.report}) {
+    if (isSameFile(arguments.model, output))
       throw Refusal("the output would overwrite the model");
+    if (isSameFile(arguments.tuning, output))
+      throw Refusal("the output would overwrite the tuning file");
+  }
   const auto start = std::chrono::steady_clock::now();
   CompileResult result = withProgress(arguments, [&](const Progress &progress) {
     return compile(toPath(arguments.model), arguments.options, progress);
@@ -51,6 +62,9 @@ void run(const Arguments &arguments) {
     files.push_back({arguments.report, std::move(result.report)});
   if (arguments.output.empty()) {
     writeAllOrNothing(files);
+    // Windows would turn each byte that is a newline into two.
+    if (arguments.options.stage == Stage::Pack)
+      (void)llvm::sys::ChangeStdoutToBinary();
     const std::string_view weights(result.weights.data(), result.weights.size());
     if (!(std::cout << result.head << weights << std::flush))
       throw Refusal("cannot write to standard output");

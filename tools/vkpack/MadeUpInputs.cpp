@@ -93,7 +93,8 @@ std::vector<Dims> dimsNear(const vkpack_pack &pack, const Dims &dims) {
         Dims other = dims;
         other[i] += direction * distance;
         // An empty tensor would skip dispatches, and flatter the time.
-        if (other[i] > 0 && getShape(pack, *inputs[0], other, shape) == VKPACK_OK)
+        if (other[i] > 0 && !inputs.empty() &&
+            getShape(pack, *inputs[0], other, shape) == VKPACK_OK)
           found.push_back(std::move(other));
       }
   return found;
