@@ -36,6 +36,36 @@ std::optional<Problem> findProblem(Operation *op) {
                  "cast its operand to float32 in the model"};
 }
 
+/// Adds to what a run checks of its sizes.
+class Guards {
+public:
+  explicit Guards(func::FuncOp function) : function(function) {
+    if (const auto earlier = function->getAttrOfType<ArrayAttr>(nn::kGuardsAttr))
+      llvm::append_range(guards, earlier);
+  }
+
+  /// That `room` is not negative. If it always is, the model is refused.
+  void require(Operation *op, const Expr &room, const std::string &cause) {
+    if (room.range().low >= 0 || !required.insert(room).second)
+      return;
+    const std::string rule = describeFirstNode(op->getLoc()) + ": " + cause;
+    if (room.range().high < 0)
+      throw Refusal(rule, "use smaller inputs");
+    guards.push_back(
+        nn::GuardAttr::get(op->getContext(), room, StringAttr::get(op->getContext(), rule)));
+  }
+
+  void store() {
+    if (!guards.empty())
+      function->setAttr(nn::kGuardsAttr, ArrayAttr::get(function.getContext(), guards));
+  }
+
+private:
+  func::FuncOp function;
+  SmallVector<Attribute> guards;
+  std::set<Expr> required;
+};
+
 } // namespace
 
 void checkDeviceSupport(func::FuncOp function) {
@@ -52,21 +82,22 @@ void checkDeviceSupport(func::FuncOp function) {
     throw Refusal(std::move(problems));
 }
 
+void checkSizesAsData(func::FuncOp function) {
+  Guards guards(function);
+  for (auto op : function.getOps<nn::SizesOp>())
+    for (const Expr &size : op.getValues())
+      for (const int sign : {1, -1})
+        if (!size.isConstant())
+          guards.require(op, kMaxExtent - size * sign,
+                         "its value " + size.plain() + ", made from sizes, must fit 32 bits");
+  guards.store();
+}
+
 void checkIndexRanges(func::FuncOp function) {
-  SmallVector<Attribute> guards;
-  if (const auto earlier = function->getAttrOfType<ArrayAttr>(nn::kGuardsAttr))
-    llvm::append_range(guards, earlier);
-  std::set<Expr> checked;
+  Guards guards(function);
   auto check = [&](Operation *op, const Shape &shape, int64_t wordsPerElement) {
-    const Expr room = kMaxExtent - product(shape) * wordsPerElement;
-    if (room.range().low >= 0 || !checked.insert(room).second)
-      return;
-    const std::string rule = describeFirstNode(op->getLoc()) + ": its " + toString(shape) +
-                             " elements are more than a kernel can index";
-    if (room.range().high < 0)
-      throw Refusal(rule, "use smaller inputs");
-    guards.push_back(
-        nn::GuardAttr::get(op->getContext(), room, StringAttr::get(op->getContext(), rule)));
+    guards.require(op, kMaxExtent - product(shape) * wordsPerElement,
+                   "its " + toString(shape) + " elements are more than a kernel can index");
   };
   function.walk([&](Operation *op) {
     if (const std::optional<nn::Reduction> reduction = nn::reductionOf(op))
@@ -78,8 +109,7 @@ void checkIndexRanges(func::FuncOp function) {
     else if (isa<nn::ReshapeOp>(op))
       check(op, findRegroupedAxes(cast<nn::ReshapeOp>(op)), 1);
   });
-  if (!guards.empty())
-    function->setAttr(nn::kGuardsAttr, ArrayAttr::get(function.getContext(), guards));
+  guards.store();
 }
 
 std::string describeFirstNode(Location location) {

@@ -55,6 +55,7 @@ static void prepareSegment(func::FuncOp function, const CompileOptions &options,
       createSinkRearrangements());
   if (options.stage < Stage::Fuse)
     return;
+  checkSizesAsData(function);
   run(function, createPackOutputs(), createInsertCopies());
   checkDeviceSupport(function);
   if (options.precision == Precision::Float16)

@@ -67,9 +67,7 @@ Number fromScalar(Scalar value, ElementType type) {
 
 /// Undecided comparisons and logic, with 1 for true.
 std::optional<Expr> applyLogic(Function function, ArrayRef<Expr> operands) {
-  if (llvm::any_of(operands, [](const Expr &operand) {
-        return operand.isConstant() && !operand.range().within(-kMaxExtent, kMaxExtent);
-      }))
+  if (llvm::any_of(operands, [](const Expr &operand) { return operand.norm() > kMaxExtent; }))
     return std::nullopt;
   const Expr &a = operands.front(), &b = operands.back();
   // clang-format off

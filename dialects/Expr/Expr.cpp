@@ -4,6 +4,7 @@
 #include "llvm/Support/MathExtras.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace vkmlc {
@@ -106,6 +107,13 @@ int64_t Expr::termDivisor() const {
   for (const Term &term : terms)
     divisor = std::gcd(divisor, term.coefficient);
   return divisor;
+}
+
+double Expr::norm() const {
+  double sum = std::abs(static_cast<double>(constant));
+  for (const Term &term : terms)
+    sum += std::abs(static_cast<double>(term.coefficient));
+  return sum;
 }
 
 bool Expr::isSize() const {

@@ -66,6 +66,9 @@ public:
   int64_t termDivisor() const;
   /// The greatest number known to divide the value; zero for zero.
   int64_t divisor() const { return std::gcd(termDivisor(), constant); }
+  /// The sum of the magnitudes of the constant and the coefficients. That of a product is at most
+  /// its factors' multiplied, so callers keep it low enough for the arithmetic not to overflow.
+  double norm() const;
   /// Whether it has no coordinate and no variable, and so is known before a launch.
   bool isSize() const;
   /// Whether `predicate` holds for any leaf inside.

@@ -21,10 +21,8 @@ void checkSizes(const Shape &shape) {
 bool hasValidSizes(const Shape &shape) {
   double elementCount = 1;
   return llvm::all_of(shape, [&](const Expr &size) {
-    if (!size.isConstant())
-      return size.range().high >= 0;
-    elementCount *= static_cast<double>(std::max<int64_t>(size.constantPart(), 1));
-    return size.range().within(0, kMaxExtent) && elementCount <= kMaxElements;
+    elementCount *= std::max(size.norm(), 1.0);
+    return elementCount <= kMaxElements && size.range().high >= 0 && size.range().low <= kMaxExtent;
   });
 }
 

@@ -202,7 +202,7 @@ std::optional<Expr> applyToSizes(Function function, ArrayRef<Expr> operands) {
   const Expr &a = operands.front(), &b = operands.back();
   // Exporters write the ends of int64 for "to the end", which no arithmetic here could hold.
   for (const auto &[own, other] : {std::pair(a, b), std::pair(b, a)}) {
-    if (!own.isConstant() || own.range().within(-kMaxExtent, kMaxExtent))
+    if (own.norm() <= kMaxExtent)
       continue;
     const bool losesAlways = other.isSize() && !other.isConstant() &&
                              ((function == Function::Min && own == INT64_MAX) ||

@@ -104,7 +104,7 @@ std::optional<Expr> knownFormula(Value value) {
     return std::nullopt;
   Expr formula, previous;
   for (auto [offset, size] : llvm::enumerate(sizes.getValues())) {
-    if (size.isConstant() && !size.range().within(-kMaxExtent, kMaxExtent))
+    if (size.norm() > kMaxExtent)
       return std::nullopt;
     formula += (size - previous) * stepAt(rowMajor(shapeOf(value)), int64_t(offset));
     previous = size;

@@ -27,6 +27,13 @@ def test_too_many_axes_are_refused_wherever_they_arise(tmp_path):
         assert "has 33 axes, and the limit is 32" in refusal(g.model(make(g)), tmp_path)
 
 
+def test_symbolic_sizes_that_would_overflow_are_refused(tmp_path):
+    g = Graph()
+    x = g.input(g.normal(1, 1, 1), declared=["A", "B", "C"])
+    model = g.model(g.Pad(x, g.ints(*[2**29] * 6)))
+    assert "too large" in refusal(model, tmp_path)
+
+
 def test_too_many_nodes_are_refused(tmp_path):
     g = Graph()
     model = g.model(g.Relu(g.random(1)))

@@ -139,3 +139,11 @@ def test_names_of_sizes_never_reach_a_kernel(check_sizes, name):
         return g, [g.Softmax(g.input(g.normal(3, n), declared=[3, name]))]
 
     check_sizes(build, (21,))
+
+
+@pytest.mark.parametrize("factor", [2**30, -(2**30)])
+def test_a_value_made_from_sizes_is_right_or_refused(check, factor):
+    g = Graph()
+    scaled = g.Mul(g.Shape(g.input(g.normal(1), declared=["N"])), g.ints(factor))
+    message = complaint(check(g, scaled), (4,))
+    assert "Mul_1" in message and "must fit 32 bits" in message
