@@ -66,6 +66,7 @@ def test_symbols_that_may_be_one_broadcast_at_run_time(check_sizes):
     pack = check_sizes(build, (3, 3), (1, 5), (5, 1), (1, 1))
     message = complaint(pack, (2, 4), (3, 4))
     assert all(part in message for part in ['"a"', '"b"', "axis 0", "must be 1 or equal"])
+    assert "must be 1 or equal" in complaint(pack, (0, 4), (1, 4))
 
 
 def test_a_symbol_that_must_equal_a_derived_size_still_broadcasts(check_sizes):
