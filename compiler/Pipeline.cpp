@@ -1,6 +1,7 @@
 #include "compiler/Pipeline.h"
 
 #include "compiler/DeviceSupport.h"
+#include "dialects/Expr/Bounds.h"
 #include "dialects/NN/Locations.h"
 #include "passes/Passes.h"
 
@@ -89,22 +90,27 @@ static OwningOpRef<ModuleOp> specialiseForCpu(ModuleOp general) {
 
 void splitSegments(ModuleOp imported) { run(imported, createSplitSegments()); }
 
-Plans runPipeline(OwningOpRef<ModuleOp> imported, const CompileOptions &options,
-                  ArrayRef<Target> targets) {
-  Plans plans{.all = ModuleOp::create(imported->getLoc())};
-  ModuleOp general = imported.release();
-  plans.all->push_back(general);
-  for (const Target &target : targets)
-    plans.byFamily[target.family] = general;
-  if (options.stage < Stage::Simplify)
-    return plans;
+static Location locateLargestTensor(ModuleOp module) {
+  Location found = module.getLoc();
+  int64_t largest = 0;
+  module.walk([&](nn::Primitive op) {
+    const int64_t count = SampleSizes()(product(nn::shapeOf(op->getResult(0))));
+    if (count > largest) {
+      largest = count;
+      found = op.getLoc();
+    }
+  });
+  return found;
+}
+
+static void lower(Plans &plans, ModuleOp general, const CompileOptions &options) {
   const std::vector<std::string> keptNodes = findNodes(general, options.float32Nodes);
   run(segmentsOf(general)[0], createKeepCounts());
   splitSegments(general);
   for (const func::FuncOp segment : segmentsOf(general))
     prepareSegment(segment, options, keptNodes);
   if (options.stage < Stage::Fuse)
-    return plans;
+    return;
 
   if (plans.byFamily.contains(ScheduleFamily::Cpu))
     if (OwningOpRef<ModuleOp> special = specialiseForCpu(general)) {
@@ -118,10 +124,26 @@ Plans runPipeline(OwningOpRef<ModuleOp> imported, const CompileOptions &options,
   for (const func::FuncOp segment : segments)
     planSegment(segment, options.stage);
   if (options.stage < Stage::Plan)
-    return plans;
+    return;
   run(*plans.all, createPlaceWeights());
   for (const func::FuncOp segment : segments)
     run(segment, createPlaceBarriers(), createVerifyPlan());
+}
+
+Plans runPipeline(OwningOpRef<ModuleOp> imported, const CompileOptions &options,
+                  ArrayRef<Target> targets) {
+  Plans plans{.all = ModuleOp::create(imported->getLoc())};
+  const ModuleOp general = imported.release();
+  plans.all->push_back(general);
+  for (const Target &target : targets)
+    plans.byFamily[target.family] = general;
+  try {
+    if (options.stage >= Stage::Simplify)
+      lower(plans, general, options);
+  } catch (const std::overflow_error &error) {
+    throw Refusal(describeFirstNode(locateLargestTensor(*plans.all)) + ": " + error.what(),
+                  "use smaller inputs");
+  }
   return plans;
 }
 

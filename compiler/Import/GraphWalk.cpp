@@ -242,10 +242,10 @@ void GraphWalk::importNode(const onnx::NodeProto &proto, Scope &scope,
     results.clear();
     for (const Problem &problem : refusal.problems)
       problems.push_back({prefix + problem.cause, problem.wayOut});
-  } catch (const nn::ShapeError &error) {
-    problems.push_back({prefix + error.what()});
   } catch (const onnx::checker::ValidationError &error) {
     problems.push_back({prefix + "it breaks ONNX's rules: " + quote(error.what())});
+  } catch (const std::runtime_error &error) { // shapes that disagree or overflow
+    problems.push_back({prefix + error.what()});
   }
   if (scope.depth == 0 && wasWithinLimit && nestedNodeCount > kMaxNestedNodes)
     problems.push_back(

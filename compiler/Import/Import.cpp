@@ -65,7 +65,7 @@ OwningOpRef<ModuleOp> importOnce(MLIRContext &context, const ModelFile &file,
 }
 
 OwningOpRef<ModuleOp> import(MLIRContext &context, const std::filesystem::path &path,
-                             const Request &request) {
+                             const Request &request) try {
   context.loadDialect<func::FuncDialect, nn::NNDialect>();
   const ModelFile file(path);
   // What is not learnt by then stays a guard.
@@ -74,6 +74,9 @@ OwningOpRef<ModuleOp> import(MLIRContext &context, const std::filesystem::path &
   for (int round = 1;; ++round)
     if (auto module = importOnce(context, file, request, facts, round < kMaxRounds))
       return module;
+} catch (const std::overflow_error &error) {
+  throw Refusal(std::string("in the rules that the model sets for its inputs, ") + error.what(),
+                "use smaller inputs");
 }
 
 /// The picture is the first input of rank 3 or more, with all others of its size.

@@ -19,7 +19,7 @@ auto asImage(const std::string &name, Work work) {
     return work();
   } catch (const Refusal &refusal) {
     throw Refusal(subject() + refusal.what(), refusal.problems[0].wayOut);
-  } catch (const nn::ShapeError &error) {
+  } catch (const std::runtime_error &error) {
     throw Refusal(subject() + error.what());
   }
 }

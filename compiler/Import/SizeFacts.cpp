@@ -11,6 +11,12 @@ using namespace mlir;
 namespace vkmlc {
 namespace {
 
+bool isRuledOut(const Expr &holds, const Atom &symbol, Range values) try {
+  return holds.replace(symbol.toExpr(), Expr::symbol(symbol.name, values)).range().high < 0;
+} catch (const std::overflow_error &) {
+  return false;
+}
+
 /// How many values, from one end of the symbol's range on, make `holds` negative.
 int64_t countRuledOut(const Expr &holds, const Atom &symbol, bool fromBelow) {
   const auto [low, high] = symbol.range;
@@ -20,8 +26,7 @@ int64_t countRuledOut(const Expr &holds, const Atom &symbol, bool fromBelow) {
     const int64_t end = std::min(count + stretch, high - low + 1);
     const Range tried =
         fromBelow ? Range{low + count, low + end - 1} : Range{high - end + 1, high - count};
-    if (end > count &&
-        holds.replace(symbol.toExpr(), Expr::symbol(symbol.name, tried)).range().high < 0)
+    if (end > count && isRuledOut(holds, symbol, tried))
       count = end;
     else
       stretch /= 2;

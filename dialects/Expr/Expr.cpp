@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <stdexcept>
 
 namespace vkmlc {
 namespace {
@@ -27,6 +28,21 @@ Range multiply(Range a, Range b) {
       std::minmax({saturatingProduct(a.low, b.low), saturatingProduct(a.low, b.high),
                    saturatingProduct(a.high, b.low), saturatingProduct(a.high, b.high)});
   return {low, high};
+}
+
+[[noreturn]] void overflow() { throw std::overflow_error("a size is too large for 64 bits"); }
+
+/// A coefficient that wrapped around would prove things that are false.
+int64_t exactSum(int64_t a, int64_t b) {
+  if (llvm::AddOverflow(a, b, a))
+    overflow();
+  return a;
+}
+
+int64_t exactProduct(int64_t a, int64_t b) {
+  if (llvm::MulOverflow(a, b, a))
+    overflow();
+  return a;
 }
 
 using AtomPointer = std::shared_ptr<const Atom>;
@@ -178,7 +194,7 @@ int64_t Expr::evaluate(llvm::ArrayRef<int64_t> index) const {
 }
 
 Expr operator+(const Expr &a, const Expr &b) {
-  Expr sum = a.constant + b.constant;
+  Expr sum = exactSum(a.constant, b.constant);
   sum.terms.reserve(a.terms.size() + b.terms.size());
   const Term *left = a.terms.begin(), *right = b.terms.begin();
   while (left != a.terms.end() && right != b.terms.end()) {
@@ -187,7 +203,7 @@ Expr operator+(const Expr &a, const Expr &b) {
       sum.terms.push_back(std::is_lt(order) ? *left++ : *right++);
       continue;
     }
-    if (const int64_t coefficient = left->coefficient + right->coefficient)
+    if (const int64_t coefficient = exactSum(left->coefficient, right->coefficient))
       sum.terms.push_back({coefficient, left->factors});
     ++left;
     ++right;
@@ -202,16 +218,16 @@ Expr operator*(const Expr &a, const Expr &b) {
     if (b.constant == 0)
       return 0;
     Expr scaled = a;
-    scaled.constant *= b.constant;
+    scaled.constant = exactProduct(a.constant, b.constant);
     for (Term &term : scaled.terms)
-      term.coefficient *= b.constant;
+      term.coefficient = exactProduct(term.coefficient, b.constant);
     return scaled;
   }
   Expr product = b * a.constant;
   for (const Term &left : a.terms) {
     product += Expr(left) * b.constant;
     for (Term term : b.terms) {
-      term.coefficient *= left.coefficient;
+      term.coefficient = exactProduct(term.coefficient, left.coefficient);
       llvm::append_range(term.factors, left.factors);
       product += Expr(std::move(term));
     }

@@ -13,7 +13,7 @@ constexpr double kMaxElements = 0x1p48;
 
 void checkSizes(const Shape &shape) {
   if (!hasValidSizes(shape))
-    throw ShapeError("shape " + toString(shape) + " is negative or too large");
+    throw std::overflow_error("shape " + toString(shape) + " is negative or too large");
 }
 
 } // namespace

@@ -101,6 +101,14 @@ TEST(Expr, SignIsProvedThroughMinimaAndMaxima) {
   EXPECT_FALSE(isNonNegative(n - maximum(n, m)));
 }
 
+TEST(Expr, CoefficientsNeverWrapAround) {
+  const Expr huge = Expr::symbol("n") * (int64_t{1} << 62);
+  EXPECT_THROW(huge + huge, std::overflow_error);
+  EXPECT_THROW(huge * huge, std::overflow_error);
+  EXPECT_THROW(huge.replace(Expr::symbol("n"), 2), std::overflow_error);
+  EXPECT_EQ(huge - huge, 0);
+}
+
 TEST(Expr, ValueSaturatesAndSurvivesDivisionByZero) {
   const Expr m = Expr::symbol("M"), n = Expr::symbol("N");
   auto longest = [](const Atom &) { return kMaxExtent; };

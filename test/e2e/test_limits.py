@@ -34,6 +34,22 @@ def test_symbolic_sizes_that_would_overflow_are_refused(tmp_path):
     assert "too large" in refusal(model, tmp_path)
 
 
+def test_a_tensor_that_a_pass_cannot_flatten_is_refused_by_name(tmp_path):
+    g = Graph()
+    model = g.model(g.Expand(g.input(np.ones((1, 1), np.uint8)), g.ints(2**20, 2**20)))
+    message = refusal(model, tmp_path)
+    assert "(Expand, opset" in message and "too large" in message
+
+
+def test_a_rule_that_overflows_at_the_largest_size_leaves_other_sizes_alone(check_sizes):
+    def build(n):
+        g = Graph()
+        x = g.input(g.normal(n, n, n), declared=["N", "N", "N"])
+        return g, [g.Gather(g.Reshape(x, g.ints(-1)), g.ints(8))]
+
+    check_sizes(build, (3,), (4,))
+
+
 def test_too_many_nodes_are_refused(tmp_path):
     g = Graph()
     model = g.model(g.Relu(g.random(1)))
