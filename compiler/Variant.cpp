@@ -65,6 +65,8 @@ Variant generateVariant(const Target &target, const Plan &plan,
           });
     } catch (const Refusal &refusal) {
       throw Refusal(dispatch.subject + ": " + refusal.what(), refusal.problems[0].wayOut);
+    } catch (const std::overflow_error &error) {
+      throw Refusal(dispatch.subject + ": " + error.what(), "use smaller inputs");
     }
   });
   Variant variant{target, &plan};

@@ -69,7 +69,7 @@ llvm::SmallVector<Window> findWindows(const Formula &formula, const Accesses &ac
 }
 
 int64_t findExcess(const Formula &formula, const Accesses &accesses, llvm::ArrayRef<Cut> cuts,
-                   const Target &target, const SampleSizes &sizes) {
+                   const Target &target, const SampleSizes &sizes) try {
   const Piece piece(formula, cuts);
   auto bind = [&](const Expr &expr) {
     return sizes.bind(expr.substitute([&](const Atom &leaf) -> std::optional<Expr> {
@@ -87,6 +87,8 @@ int64_t findExcess(const Formula &formula, const Accesses &accesses, llvm::Array
     excess += std::max<int64_t>(
         toWindow(reach.value()).byteCount.constantPart() - target.maxBindingBytes, 0);
   return excess;
+} catch (const std::overflow_error &) {
+  return 0; // No device has the memory for such sizes, however they are cut.
 }
 
 } // namespace vkmlc::codegen

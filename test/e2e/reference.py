@@ -3,6 +3,7 @@
 import numpy as np
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
+from onnx.reference.ops.op_reduce_max import ReduceMax_18
 
 
 class Gather(OpRun):
@@ -12,6 +13,16 @@ class Gather(OpRun):
         return (np.take(data, indices, axis),)
 
 
+class ReduceMax(ReduceMax_18):
+    """ONNX's own gives true for no booleans, by casting minus infinity."""
+
+    op_domain = ""
+
+    def _run(self, data, *operands, **attributes):
+        (result,) = super()._run(data, *operands, **attributes)
+        return (result & data.any() if data.dtype == bool else result,)
+
+
 def evaluate(model, feeds):
-    evaluator = ReferenceEvaluator(model, new_ops=[Gather])
+    evaluator = ReferenceEvaluator(model, new_ops=[Gather, ReduceMax])
     return [np.asarray(value) for value in evaluator.run(None, feeds)]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from differential import Case, judge, make_case, shrink
-from harness import assert_close, command, compile_model, oracle
+from harness import Graph, assert_close, command, compile_model, oracle
 from random_graphs import RandomGraph
 
 QUICK, FULL = 30, 250
@@ -52,6 +52,20 @@ def test_random_graphs_in_pieces_are_right_or_refused(tmp_path, variants):
 def test_graph_of_mixed_types_is_right_on_every_target(seed):
     verdict, details = judge(make_case(seed))
     assert verdict not in ("fault", "cannot run here"), details
+
+
+def test_sizes_that_are_only_tried_out_may_overflow(check):
+    """The search for cuts grows each size until a kernel's tensors are huge, which may be never."""
+    g = Graph()
+    x = g.input(g.normal(4, 4, 4, 4), declared=["A", "B", "C", "D"])
+    corner = g.Slice(x, g.ints(1), g.ints(3), g.ints(0))  # empty in the usual batch of one
+    check(g, g.Softmax(g.Softmax(corner, axis=1), axis=2))
+
+
+def test_the_maximum_of_no_booleans_is_false(check):
+    g = Graph(opset=20)
+    result = g.ReduceMax(g.input(np.zeros((0, 2), bool)), g.ints(0), keepdims=0)
+    check(g, result, expected=[np.array([False, False])])
 
 
 def test_shrinking_leaves_only_the_nodes_that_matter():
