@@ -62,7 +62,7 @@ public:
     }
     SampleSizes many = usual;
     if ((!rows.isConstant() && usual(rows) <= fewRows) ||
-        product(accesses.outer) * product(accesses.inner) < 64)
+        double(product(accesses.outer)) * double(product(accesses.inner)) < 64)
       many = {};
     Strategy strategy{scheduleFor(many)};
     if (mayOverfill())

@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MathExtras.h"
 
 #include <numeric>
 #include <set>
@@ -22,7 +23,12 @@ Expr product(llvm::ArrayRef<Expr> shape) {
 }
 
 int64_t product(llvm::ArrayRef<int64_t> extents) {
-  return std::accumulate(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
+  // No tensor comes near this, but the sample values of many symbolic sizes do.
+  constexpr int64_t kHuge = int64_t{1} << 52;
+  int64_t count = 1;
+  for (const int64_t extent : extents)
+    count = llvm::MulOverflow(count, extent, count) ? kHuge : std::min(count, kHuge);
+  return count;
 }
 
 std::string toString(llvm::ArrayRef<Expr> shape, bool isPlain) {

@@ -56,7 +56,7 @@ Value foldEmpty(Builder &builder, Operation *op) {
   const TensorType type = typeOf(op->getResult(0));
   const ElementType element = type.getElementType();
   if (type.isEmpty())
-    return type.isStatic() ? builder.splat(element, type.getShape(), {}) : Value();
+    return builder.splat(element, type.getShape(), {});
   if (isa<ConcatOp>(op) || llvm::none_of(op->getOperands(), isEmpty))
     return {};
   if (auto view = dyn_cast<ViewOp>(op); view && view.getFill())

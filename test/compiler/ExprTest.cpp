@@ -109,6 +109,11 @@ TEST(Expr, CoefficientsNeverWrapAround) {
   EXPECT_EQ(huge - huge, 0);
 }
 
+TEST(Expr, AProductOfExtentsSaturates) {
+  EXPECT_EQ(product(Extents(11, 127)), int64_t{1} << 52);
+  EXPECT_EQ(product(Extents{kMaxExtent, kMaxExtent, kMaxExtent, 0}), 0);
+}
+
 TEST(Expr, ValueSaturatesAndSurvivesDivisionByZero) {
   const Expr m = Expr::symbol("M"), n = Expr::symbol("N");
   auto longest = [](const Atom &) { return kMaxExtent; };

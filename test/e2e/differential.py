@@ -27,7 +27,10 @@ from reference import evaluate
 
 TARGETS = "cpu,portable,desktop,nvidia,amd,intel,apple,adreno,mali"
 # What docs/operator-rules.md says is refused, though ONNX allows it.
-LIMITS = re.compile(r"it needs a fixed size where it has|must be 1 or equal max\(.* = 0 ")
+LIMITS = re.compile(
+    "it needs a fixed size where it has"
+    r"|must be 1 or equal max\(.* = 0 |axis \d+ must be 0\n"  # a 1 that would stretch to 0
+)
 
 
 @dataclass

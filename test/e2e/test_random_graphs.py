@@ -62,6 +62,14 @@ def test_sizes_that_are_only_tried_out_may_overflow(check):
     check(g, g.Softmax(g.Softmax(corner, axis=1), axis=2))
 
 
+def test_results_that_are_empty_at_every_symbolic_size(check):
+    g = Graph()
+    x = g.input(g.normal(3, 2), declared=["N", 2])
+    none = g.MatMul(x, g.weight(2, 0))
+    joined = g.Concat(none, g.weight(4, 0), none, axis=0)
+    check(g, none, joined, g.ReduceSum(joined, g.ints(1)), g.Concat(x, none, axis=1))
+
+
 def test_the_maximum_of_no_booleans_is_false(check):
     g = Graph(opset=20)
     result = g.ReduceMax(g.input(np.zeros((0, 2), bool)), g.ints(0), keepdims=0)

@@ -458,6 +458,16 @@ func.func @padded_splat_is_no_splat() -> !i4 {
 }
 
 !empty = !nn.tensor<[2, 0], f32>
+!rows = !nn.tensor<["n", 0], f32>
+// CHECK-LABEL: func @empty_result_of_symbolic_shape_computes_nothing
+// CHECK-NEXT:    nn.constant
+// CHECK-NOT:     exp
+// CHECK:         nn.broadcast
+func.func @empty_result_of_symbolic_shape_computes_nothing(%x: !rows) -> !rows {
+  %y = nn.elementwise exp %x : !rows -> !rows
+  return %y : !rows
+}
+
 // CHECK-LABEL: func @empty_result_is_a_constant
 // CHECK-NEXT:    nn.constant dense<> : tensor<2x0xf32>
 // CHECK-NEXT:    return
