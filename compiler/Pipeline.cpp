@@ -5,6 +5,7 @@
 #include "dialects/NN/Locations.h"
 #include "passes/Passes.h"
 
+#include "mlir/IR/Action.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Regex.h"
@@ -21,7 +22,21 @@ static void run(Op op, Passes... passes) {
   });
   auto manager = PassManager::on<Op>(op.getContext());
   (manager.addPass(std::move(passes)), ...);
-  if (failed(manager.run(op)))
+  // MLIR is built without exceptions, so one must not unwind through its pass manager.
+  std::exception_ptr thrown;
+  op.getContext()->registerActionHandler([&](function_ref<void()> pass, const tracing::Action &) {
+    try {
+      if (!thrown)
+        pass();
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+  });
+  const LogicalResult result = manager.run(op);
+  op.getContext()->registerActionHandler(nullptr);
+  if (thrown)
+    std::rethrow_exception(thrown);
+  if (failed(result))
     throw InternalError("a pass or a verifier failed: " + log);
 }
 

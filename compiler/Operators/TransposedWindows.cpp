@@ -49,7 +49,7 @@ struct Spread {
   Expr lastElement() const { return floorDiv(reduced(length - 1), period); }
 };
 
-SmallVector<Spread> readSpreads(Node &node, ArrayRef<Expr> input, ArrayRef<Expr> window) {
+std::vector<Spread> readSpreads(Node &node, ArrayRef<Expr> input, ArrayRef<Expr> window) {
   const size_t rank = window.size();
   const Extents strides = listOrDefault(node, "strides", rank, 1);
   const Extents dilations = listOrDefault(node, "dilations", rank, 1);
@@ -62,7 +62,7 @@ SmallVector<Spread> readSpreads(Node &node, ArrayRef<Expr> input, ArrayRef<Expr>
   const StringRef autoPad =
       node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 
-  SmallVector<Spread> spreads;
+  std::vector<Spread> spreads;
   for (size_t axis = 0; axis < rank; ++axis) {
     Expr before = 0, length = (input[axis] - 1) * strides[axis] +
                               (window[axis] - 1) * dilations[axis] + 1 + extra[axis];
@@ -115,7 +115,7 @@ Results importConvTranspose(Node &node) {
       !mayBeEqual(weights[0], input[1]) || mod(weights[0], groups) != 0 || weights[1] == 0)
     refuse("filter {0} in {1} groups does not fit input {2}", toString(weights), groups,
            toString(input));
-  const SmallVector<Spread> spreads = readSpreads(node, input.drop_front(2), weights.drop_front(2));
+  const std::vector<Spread> spreads = readSpreads(node, input.drop_front(2), weights.drop_front(2));
 
   const Expr channel = Expr::coordinate(1), perGroup = maximum(weights[1], 1);
   Shape shape = {input[0], weights[1] * groups}, split = {input[0], groups}, pads, trailingPads;

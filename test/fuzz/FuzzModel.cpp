@@ -86,11 +86,6 @@ void mutate(Message &model, std::minstd_rand &random) {
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" size_t LLVMFuzzerMutate(char *data, size_t size, size_t maxSize);
 
-/// MLIR is built without exceptions, so a refusal from inside a pass leaks its list of dialects.
-extern "C" const char *__lsan_default_suppressions() { // NOLINT(bugprone-reserved-identifier)
-  return "leak:_Rb_tree*mlir::Dialect";
-}
-
 /// Most changes to the bytes give no protobuf message, so three in four are made to the message.
 extern "C" size_t LLVMFuzzerCustomMutator(char *data, size_t size, size_t maxSize, unsigned seed) {
   std::minstd_rand random(seed);
