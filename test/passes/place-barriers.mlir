@@ -103,6 +103,64 @@ func.func @one_offset_in_two_slots_needs_no_barrier() {
   return
 }
 
+// CHECK-LABEL: func @write_inside_a_shared_binding_waits_for_its_reader
+// CHECK:         plan.barrier
+// CHECK-NEXT:    shares_arena_binding
+// CHECK:         plan.barrier
+// CHECK-NEXT:    plan.dispatch
+func.func @write_inside_a_shared_binding_waits_for_its_reader() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %a = plan.alloc 16 at 0 bound_together
+  %b = plan.alloc 16 at 512 bound_together
+  %c = plan.alloc 16 at 256
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%x) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%a, %b) writes(%y) layouts [d0, d0, d0] shares_arena_binding {
+    ^bb0(%v: !vector, %w: !vector): nn.yield %v : !vector
+  }
+  plan.dispatch reads(%x) writes(%c) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
+// CHECK-LABEL: func @shared_binding_waits_for_a_write_in_a_slot_that_it_spans
+// CHECK:         plan.barrier
+// CHECK-NEXT:    plan.dispatch
+// CHECK:         plan.barrier
+// CHECK-NEXT:    shares_arena_binding
+func.func @shared_binding_waits_for_a_write_in_a_slot_that_it_spans() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %a = plan.alloc 16 at 256 bound_together
+  %b = plan.alloc 16 at 0 slot 2 bound_together
+  %c = plan.alloc 16 at 0 slot 1
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%x) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%a) writes(%c) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%a, %b) writes(%y) layouts [d0, d0, d0] shares_arena_binding {
+    ^bb0(%v: !vector, %w: !vector): nn.yield %v : !vector
+  }
+  return
+}
+
+// CHECK-LABEL: func @write_beside_a_shared_binding_needs_no_barrier
+// CHECK:         plan.barrier
+// CHECK-NEXT:    shares_arena_binding
+func.func @write_beside_a_shared_binding_needs_no_barrier() {
+  %x = plan.input 0 "x" !vector
+  %y = plan.output 0 "y" !vector
+  %a = plan.alloc 16 at 256 bound_together
+  %b = plan.alloc 16 at 0 slot 1 bound_together
+  %c = plan.alloc 16 at 0
+  plan.dispatch reads(%x) writes(%a) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%x) writes(%b) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  plan.dispatch reads(%a, %b) writes(%y) layouts [d0, d0, d0] shares_arena_binding {
+    ^bb0(%v: !vector, %w: !vector): nn.yield %v : !vector
+  }
+  plan.dispatch reads(%x) writes(%c) layouts [d0, d0] { ^bb0(%v: !vector): nn.yield %v : !vector }
+  return
+}
+
 !some = !nn.tensor<[N], i32>
 !past = !nn.tensor<[P], i32>
 
