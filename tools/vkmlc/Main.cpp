@@ -63,10 +63,10 @@ void run(const Arguments &arguments) {
   if (arguments.output.empty()) {
     writeAllOrNothing(files);
     // Windows would turn each byte that is a newline into two.
-    if (arguments.options.stage == Stage::Pack)
-      (void)llvm::sys::ChangeStdoutToBinary();
+    const bool isReady =
+        arguments.options.stage != Stage::Pack || !llvm::sys::ChangeStdoutToBinary();
     const std::string_view weights(result.weights.data(), result.weights.size());
-    if (!(std::cout << result.head << weights << std::flush))
+    if (!isReady || !(std::cout << result.head << weights << std::flush))
       throw Refusal("cannot write to standard output");
     return;
   }
