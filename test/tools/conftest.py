@@ -1,16 +1,15 @@
 import hashlib
 import importlib
-import os
 import subprocess
 import sys
 import tarfile
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from tools.bench import peers
 from tools.bench.engine import ROOT, call
+from tools.bench.folders import fill_once
 
 EXAMPLES = ROOT / "docs/examples"
 
@@ -36,13 +35,7 @@ def exported():
     def run(script, stem, file=""):
         recipe = script.read_bytes() + (ROOT / "tools/zoo/environment.yml").read_bytes()
         name = f"{stem}-{hashlib.sha256(recipe).hexdigest()[:12]}"
-        folder = Path(os.environ["VKMLC_CACHE_DIR"], name)
-        if not folder.exists():
-            with tempfile.TemporaryDirectory(dir=folder.parent) as work:
-                draft = Path(work, name)
-                draft.mkdir()
-                call(ROOT / "tools/zoo/python", script, draft / file)
-                draft.rename(folder)
+        folder = fill_once(name, lambda to: call(ROOT / "tools/zoo/python", script, to / file))
         return folder / file
 
     return run
