@@ -1,6 +1,7 @@
 # The kernel generator sees neither MLIR nor ONNX.
 add_library(vkmlc-codegen STATIC
   Errors.cpp NamedTargets.cpp NativeDevice.cpp Profile.cpp ProfileTargets.cpp Target.cpp
+  Codegen/ArithmeticLibrary.cpp
   Codegen/AttentionNodes.cpp Codegen/AttentionSchedules.cpp Codegen/AttentionSkeleton.cpp
   Codegen/CodeWriter.cpp Codegen/ConversionCode.cpp Codegen/CpuSchedules.cpp
   Codegen/DoubleLibrary.cpp Codegen/Elements.cpp Codegen/EncodingLibrary.cpp Codegen/Formula.cpp

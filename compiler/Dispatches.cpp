@@ -79,6 +79,11 @@ Plan::Plan(ModuleOp module) : module(module), arena(segmentsOf(module)) {
         dispatches.emplace_back(readDispatch(dispatch, arena)).barrierBefore =
             std::exchange(afterBarrier, false);
     }
+  int64_t failureCount = 0;
+  for (Dispatch &dispatch : dispatches) {
+    dispatch.formula.earlierFailureCount = failureCount;
+    failureCount += std::ssize(dispatch.formula.failures);
+  }
 }
 
 } // namespace vkmlc

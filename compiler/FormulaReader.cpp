@@ -1,5 +1,6 @@
 #include "compiler/FormulaReader.h"
 
+#include "compiler/DeviceSupport.h"
 #include "dialects/Expr/Bounds.h"
 #include "dialects/NN/Access.h"
 #include "dialects/NN/HostTensor.h"
@@ -32,7 +33,8 @@ public:
     for (Operation &op : body.without_terminator())
       addOp(&op);
     for (auto [value, storage] : llvm::zip_equal(results, storages.take_back(results.size())))
-      formula.outputs.push_back({nodes[value], storage});
+      formula.outputs.push_back(
+          {nodes[value], storage, storage.isHalf ? addOverflow(value.getLoc(), "a result") : 0});
     return std::move(formula);
   }
 
@@ -73,6 +75,17 @@ private:
     return static_cast<int>(formula.nodes.size()) - 1;
   }
 
+  int addFailure(Location location, const std::string &cause) {
+    formula.failures.push_back(describeFirstNode(location) + ": " + cause);
+    return static_cast<int>(formula.failures.size());
+  }
+
+  int addOverflow(Location location, const std::string &what) {
+    return addFailure(location, what +
+                                    " overflows float16; compile with --keep-fp32 for this node, "
+                                    "or with --precision fp32");
+  }
+
   FormulaNode &define(Value value, Kind kind) {
     nodes[value] = add({kind, nn::elementTypeOf(value), nn::shapeOf(value)});
     return formula.nodes.back();
@@ -107,6 +120,8 @@ private:
     node.function = reduction.combiner;
     if (const auto factors = op->getAttrOfType<TypeAttr>(nn::kFactorsAttr))
       node.factorType = nn::fromBuiltin(factors.getValue());
+    if (node.factorType == ElementType::F16)
+      node.failure = addOverflow(op->getLoc(), "an operand");
     node.inner = reduction.extents.empty() ? Shape{1} : reduction.extents;
     const Shape space = llvm::to_vector<4>(llvm::concat<const Expr>(node.extents, node.inner));
     auto conv = dyn_cast<nn::ConvOp>(op);
@@ -145,12 +160,16 @@ private:
     FormulaNode &node = define(op->getResult(0), Kind::Function);
     const Shape &source = nn::shapeOf(op->getOperand(0));
     Shape space = node.extents;
+    node.isExact = op->hasAttr(nn::kExactAttr);
+    if (const auto failure = op->getAttrOfType<StringAttr>(nn::kFailureAttr))
+      node.failure = addFailure(op->getLoc(), failure.str());
     if (auto softmax = dyn_cast<nn::SoftmaxOp>(op)) {
       node.kind = Kind::Softmax;
       node.orZeros = softmax.getOrZeros();
     } else if (auto gather = dyn_cast<nn::GatherOp>(op)) {
       node.kind = Kind::Gather;
       node.inner = {source[gather.getAxis()]};
+      node.isFromStart = op->hasAttr(nn::kFromStartAttr);
     } else if (auto merge = dyn_cast<nn::MergeOp>(op)) {
       node.kind = Kind::Merge;
       node.axis = static_cast<int64_t>(merge.getAxis());

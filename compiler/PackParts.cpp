@@ -43,6 +43,7 @@ std::unique_ptr<format::KernelT> describeKernel(const Kernel &kernel) {
   described->name = kernel.name;
   described->code = format::encodeKernel(kernel.spirv);
   described->constant_count = kernel.shader.constants.size();
+  described->may_fail = kernel.shader.mayFail;
   described->uses_matrices = kernel.shader.usesMatrices;
   for (const auto [isWritten, reach] : kernel.shader.parameters) {
     constexpr format::Reach kReaches[] = {format::Reach::Storage, format::Reach::Address,

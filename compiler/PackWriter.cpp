@@ -100,6 +100,7 @@ std::unique_ptr<format::VariantT> describe(const Variant &variant, int64_t zeroP
     entry.stored_bytes =
         table.add(product(formula.domain()) * formula.outputs[0].storage.bytesPerElement);
     entry.nodes = dispatch.nodeNames;
+    llvm::append_range(described->failures, formula.failures);
     for (const Variant::Launch &launch : launches)
       entry.launches.push_back(describe(launch, dispatch, zeroPageBlock, table));
   }

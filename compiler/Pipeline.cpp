@@ -126,6 +126,7 @@ static void lower(Plans &plans, ModuleOp general, const CompileOptions &options)
     prepareSegment(segment, options, keptNodes);
   if (options.stage < Stage::Fuse)
     return;
+  run(general, createMarkExact());
 
   if (plans.byFamily.contains(ScheduleFamily::Cpu))
     if (OwningOpRef<ModuleOp> special = specialiseForCpu(general)) {

@@ -1,7 +1,7 @@
 add_library(vkmlc-passes STATIC
   AttentionPattern.cpp BindingCount.cpp BuildPlan.cpp ChooseLayouts.cpp ChoosePrecision.cpp
   EliminateBroadcasts.cpp FoldBatchNorm.cpp FoldConstants.cpp FoldTransposes.cpp Fuse.cpp
-  FusionGroups.cpp InferShapes.cpp InsertCopies.cpp KeepCounts.cpp MergeProducts.cpp
+  FusionGroups.cpp InferShapes.cpp InsertCopies.cpp KeepCounts.cpp MarkExact.cpp MergeProducts.cpp
   MultiplyBytes.cpp OverlapDispatches.cpp PackOutputs.cpp PlaceBarriers.cpp PlaceWeights.cpp
   PlanArena.cpp Rewrite.cpp RowGroups.cpp Segments.cpp SimplifyAttention.cpp SimplifyViews.cpp
   SinkRearrangements.cpp SplitSegments.cpp UseWinograd.cpp VerifyPlan.cpp)

@@ -81,14 +81,23 @@ bool onlyMoves(Operation *op) {
          (elementwise && elementwise.getFunction() == Copy);
 }
 
+/// Whether the use is a result of a branch that is computed whether or not it is taken.
+bool isBranchResult(OpOperand &use) {
+  auto select = dyn_cast<nn::ElementwiseOp>(use.getOwner());
+  return select && select.getFunction() == Select && use.getOperandNumber() > 0 &&
+         product(nn::shapeOf(select.getInputs()[0])) == 1;
+}
+
 class PrecisionChooser {
 public:
   explicit PrecisionChooser(ArrayRef<std::string> keptNodes) { kept.insert_range(keptNodes); }
 
   void run(func::FuncOp function) {
     rewriteInOrder(function, skipRounding);
-    for (Operation &op : llvm::reverse(function.front().without_terminator()))
+    for (Operation &op : llvm::reverse(function.front().without_terminator())) {
       noteNeeds(&op);
+      noteSpeculation(&op);
+    }
     for (Operation &op : function.front().without_terminator()) {
       magnitudes[op.getResult(0)] = findMagnitude(&op);
       if (mayStoreHalf(&op))
@@ -105,7 +114,7 @@ private:
     });
   }
 
-  /// A float16 model rounds after each node, which is of no use between two stores.
+  /// A model's own casts to float16 and back are of no use between two stores.
   static Value skipRounding(nn::Builder &, Operation *op) {
     auto sourceOfCast = [](Operation *op, ElementType from, ElementType to) {
       auto cast = dyn_cast_if_present<nn::ElementwiseOp>(op);
@@ -132,6 +141,19 @@ private:
       passed = own;
     for (const Value operand : op->getOperands())
       needs[operand] = std::max(needs.lookup(operand), passed);
+  }
+
+  /// An overflow fails the run, which a branch that is not taken must not do.
+  void noteSpeculation(Operation *op) {
+    auto mayBeDropped = [&](OpOperand &use) {
+      return isBranchResult(use) || speculative.contains(use.getOwner());
+    };
+    auto isDroppedPart = [&](OpOperand &use) {
+      return isa<nn::ViewOp>(use.getOwner()) && mayBeDropped(use);
+    };
+    if (!isa<nn::ConstantOp>(op) &&
+        (llvm::all_of(op->getUses(), mayBeDropped) || llvm::any_of(op->getUses(), isDroppedPart)))
+      speculative.insert(op);
   }
 
   Magnitude findMagnitude(Operation *op) const {
@@ -180,7 +202,7 @@ private:
   bool mayStoreHalf(Operation *op) const {
     const Value result = op->getResult(0);
     if (!llvm::is_contained({ElementType::F32, ElementType::F16}, nn::elementTypeOf(result)) ||
-        nn::isView(op) || needs.lookup(result) != Need::None ||
+        nn::isView(op) || speculative.contains(op) || needs.lookup(result) != Need::None ||
         magnitudes.lookup(result) != Magnitude::Ordinary)
       return false;
     if (const std::optional<nn::HostTensor> constant = nn::HostTensor::of(result))
@@ -196,7 +218,7 @@ private:
   bool mayRoundFactors(Operation *op) const {
     return isa<nn::ConvOp, nn::ContractOp>(op) &&
            nn::elementTypeOf(op->getResult(0)) == ElementType::F32 && !isKept(op) &&
-           llvm::all_of(op->getOperands(), [&](Value factor) {
+           !speculative.contains(op) && llvm::all_of(op->getOperands(), [&](Value factor) {
              const Value source = nn::traceViews(factor).source;
              const std::optional<nn::HostTensor> constant = nn::HostTensor::of(source);
              return magnitudes.lookup(factor) == Magnitude::Ordinary &&
@@ -207,6 +229,7 @@ private:
   }
 
   llvm::StringSet<> kept;
+  DenseSet<Operation *> speculative;
   DenseMap<Value, Need> needs;
   DenseMap<Value, Magnitude> magnitudes;
 };

@@ -24,11 +24,7 @@ Value eliminate(nn::Builder &builder, nn::ElementwiseOp op) {
   const SmallVector<Value> inputs = llvm::map_to_vector(op.getInputs(), beforeBroadcasts);
   if (llvm::equal(inputs, op.getInputs()))
     return {};
-  const Value result =
-      isConversion(op.getFunction())
-          ? builder.cast(inputs[0], op.getType().getElementType(), op.getFunction())
-          : builder.elementwise(op.getFunction(), inputs);
-  return builder.broadcast(result, op.getType().getShape());
+  return builder.broadcast(builder.redo(op, inputs), op.getType().getShape());
 }
 
 /// An operand drops a broadcast batch axis if the other operand still has it. That makes the axis

@@ -42,12 +42,19 @@ bool isFiniteConstant(Value value) {
          });
 }
 
+/// A bias is one more term of a product's sum. One number for all channels is the model's own
+/// arithmetic, such as an epsilon, and keeps its place.
+std::optional<WithConstant> matchBias(Value value) {
+  const auto shifted = matchWithConstant(value, Function::Add);
+  return shifted && !nn::isSplatConstant(shifted->constant) ? shifted : std::nullopt;
+}
+
 /// `value * scale` at no cost at run time, or null.
 Value scaleForFree(nn::Builder &builder, Value value, Value scale) {
   Operation *op = value.getDefiningOp();
   if (!op || !value.hasOneUse())
     return {};
-  if (const auto shifted = matchWithConstant(value, Function::Add)) {
+  if (const auto shifted = matchBias(value)) {
     const Value shift = builder.apply(Function::Mul, shifted->constant, scale);
     const Value scaled =
         isFiniteConstant(shift) ? scaleForFree(builder, shifted->value, scale) : Value();
@@ -76,8 +83,8 @@ Value fold(nn::Builder &plain, Operation *op) {
   if (const auto scaled = matchWithConstant(op->getResult(0), Function::Mul))
     return scaleForFree(builder, scaled->value, scaled->constant);
 
-  const auto outer = matchWithConstant(op->getResult(0), Function::Add);
-  const auto inner = outer ? matchWithConstant(outer->value, Function::Add) : std::nullopt;
+  const auto outer = matchBias(op->getResult(0));
+  const auto inner = outer ? matchBias(outer->value) : std::nullopt;
   // Only biases are merged. Elsewhere, (x + big) - big may be meant to round.
   if (!inner || !outer->value.hasOneUse() ||
       !isa_and_present<nn::ConvOp, nn::ContractOp>(inner->value.getDefiningOp()) ||

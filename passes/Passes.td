@@ -69,6 +69,10 @@ def ChooseLayouts : FunctionPass<"choose-layouts"> {
   let summary = "Decide how activations and weights lie in memory";
 }
 
+def MarkExact : Pass<"mark-exact", "::mlir::ModuleOp"> {
+  let summary = "Mark the quotients, roots, exps and logs that reach a rounding or a comparison";
+}
+
 def UseWinograd : FunctionPass<"use-winograd"> {
   let summary = "Compute large 3x3 convolutions as products of transformed tiles";
 }

@@ -1,4 +1,5 @@
 #include "dialects/NN/Access.h"
+#include "dialects/NN/Fold.h"
 #include "passes/Passes.h"
 #include "passes/Rewrite.h"
 
@@ -15,7 +16,8 @@ namespace {
 Value simplify(nn::Builder &builder, nn::GatherOp op) {
   const std::optional<nn::HostTensor> indices = nn::HostTensor::of(op.getIndices());
   const Expr &length = nn::shapeOf(op.getSource())[op.getAxis()];
-  if (!indices || indices->getExtents().size() > 1 || indices->getElementCount() == 0)
+  if (!indices || indices->getExtents().size() > 1 || indices->getElementCount() == 0 ||
+      nn::mayFail(op))
     return {};
   auto positionAt = [&](int64_t offset) {
     const int64_t picked = std::clamp(indices->get(offset).integer, -kMaxExtent, kMaxExtent);

@@ -73,9 +73,7 @@ Value sink(nn::Builder &builder, Operation *candidate) {
       input = replay(builder, rearrangement, input, /*backward=*/true);
     return input;
   });
-  Value result = isConversion(op.getFunction())
-                     ? builder.cast(base, op.getType().getElementType(), op.getFunction())
-                     : builder.elementwise(op.getFunction(), inputs);
+  Value result = builder.redo(op, inputs);
   for (Operation *rearrangement : llvm::reverse(chain)) {
     nn::Builder original = builder.at(rearrangement->getLoc());
     result = replay(original, rearrangement, result, /*backward=*/false);

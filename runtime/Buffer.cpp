@@ -85,15 +85,16 @@ VkDeviceAddress addressOf(const Device &device, VkBuffer buffer) {
   return device.vk().vkGetBufferDeviceAddress(device.handle(), &which);
 }
 
-Buffer::Buffer(const Device &device, uint64_t byteCount, MemoryUse use, const char *purpose)
-    : Buffer(ifAvailable(device, byteCount, use, purpose)) {
+Buffer::Buffer(const Device &device, uint64_t byteCount, MemoryUse use, const char *purpose,
+               VkBufferUsageFlags extraUsage)
+    : Buffer(ifAvailable(device, byteCount, use, purpose, extraUsage)) {
   if (byteCount != 0 && !buffer)
     fail(VKPACK_OUT_OF_MEMORY, "cannot allocate {} bytes for {}: \"{}\" is out of memory",
          byteCount, purpose, device.physical().name);
 }
 
 Buffer Buffer::ifAvailable(const Device &device, uint64_t byteCount, MemoryUse use,
-                           const char *purpose) {
+                           const char *purpose, VkBufferUsageFlags extraUsage) {
   if (byteCount == 0)
     return {};
   const PhysicalDevice &physical = device.physical();
@@ -104,7 +105,8 @@ Buffer Buffer::ifAvailable(const Device &device, uint64_t byteCount, MemoryUse u
 
   const bool forKernels = use != MemoryUse::StagedUpload && use != MemoryUse::StagedReadback;
   const bool addressed = forKernels && physical.features.contains("bufferDeviceAddress");
-  VkBufferUsageFlags usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+  VkBufferUsageFlags usage =
+      extraUsage | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
   if (forKernels)
     usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
   if (addressed)

@@ -52,10 +52,11 @@ class Buffer {
 public:
   Buffer() = default;
   /// `purpose` names the buffer in errors, as "the weights".
-  Buffer(const Device &device, uint64_t byteCount, MemoryUse use, const char *purpose);
+  Buffer(const Device &device, uint64_t byteCount, MemoryUse use, const char *purpose,
+         VkBufferUsageFlags extraUsage = 0);
   /// The same, but empty if there is no memory for this use, or none left.
   static Buffer ifAvailable(const Device &device, uint64_t byteCount, MemoryUse use,
-                            const char *purpose);
+                            const char *purpose, VkBufferUsageFlags extraUsage = 0);
 
   explicit operator bool() const { return static_cast<bool>(buffer); }
   [[nodiscard]] VkBuffer handle() const { return *buffer; }

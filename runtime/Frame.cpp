@@ -63,7 +63,8 @@ bool overlap(const Region &a, const Region &b) {
 }
 
 /// Kernels would race, and give a wrong answer without a word.
-void checkApart(const Metadata &metadata, const Regions &regions, const Region &counts) {
+void checkApart(const Metadata &metadata, const Regions &regions, const Region &counts,
+                const Region &status) {
   std::vector<std::pair<Region, const char *>> all;
   for (size_t i = 0; i < regions.inputs.size(); ++i)
     if (const int64_t state = metadata.inputs()[i]->state;
@@ -80,6 +81,7 @@ void checkApart(const Metadata &metadata, const Regions &regions, const Region &
   for (const Region &block : regions.arena)
     addWritten(block, "arena");
   addWritten(counts, "counts");
+  addWritten(status, "status");
 }
 
 } // namespace
@@ -91,7 +93,7 @@ uint64_t Frame::arenaBytes(const Model &model, const FrameResources &resources) 
 }
 
 Frame::Frame(const Model &model, const FrameResources &resources)
-    : model(model), seed(resources.seed) {
+    : model(model), status(model), seed(resources.seed) {
   Sizes sizes(model.metadata());
   const Plan plan = planWholeRun(model, resources, sizes);
   bindPorts(resources, sizes);
@@ -99,10 +101,13 @@ Frame::Frame(const Model &model, const FrameResources &resources)
   if (resources.counts)
     appCounts = borrow(*resources.counts, model.metadata().desc().count_count * sizeof(int32_t),
                        "the counts");
-  checkApart(model.metadata(), regions, appCounts);
+  if (resources.status)
+    appStatus = borrow(*resources.status, RunStatus::kBytes, "the status");
+  checkApart(model.metadata(), regions, appCounts, appStatus);
   for (const uint64_t byteCount : plan.extents.carried)
     regions.carried.push_back(allocate(std::max(byteCount, format::kCountsBytes), "a tensor"));
   regions.placeholder = buffers.emplace_back(Regions::makePlaceholder(model.device())).region();
+  regions.status = status.view();
   script.emplace(model, plan, regions);
 }
 
@@ -177,6 +182,18 @@ void Frame::bindArena(const std::optional<vkpack_resource_info> &given,
   }
 }
 
+void Frame::recordStatus(const Recorder &commands) const {
+  if (status) {
+    commands.barrier(kKernels | kCopies, kCopies);
+    commands.copy(status.region(), appStatus, appStatus.byteCount);
+    status.recordReadback(commands);
+    commands.barrier(kCopies, kHostReads);
+  } else if (appStatus.byteCount != 0) {
+    commands.vk().vkCmdFillBuffer(commands.handle(), appStatus.buffer, appStatus.byteOffset,
+                                  appStatus.byteCount, 0);
+  }
+}
+
 void Frame::record(VkCommandBuffer buffer, uint32_t chunk, uint32_t chunkCount) const {
   if (chunk >= chunkCount)
     fail(VKPACK_INVALID_ARGUMENT, "there is no chunk {} of {}", chunk, chunkCount);
@@ -189,7 +206,13 @@ void Frame::record(VkCommandBuffer buffer, uint32_t chunk, uint32_t chunkCount) 
                                     words.data());
     commands.barrier(kCopies, kKernels);
   }
+  if (status && chunk == 0) {
+    status.recordReset(commands);
+    commands.barrier(kCopies, kKernels);
+  }
   script->record(commands, chunk, chunkCount);
+  if (chunk + 1 == chunkCount)
+    recordStatus(commands);
   if (appCounts.byteCount != 0 && chunk + 1 == chunkCount) {
     commands.barrier(kCopies, kCopies);
     commands.copy(regions.carried[*findCarried(model.variant(), format::CarriedKind::Counts)],

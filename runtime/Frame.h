@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/RunStatus.h"
 #include "runtime/Script.h"
 
 #include <atomic>
@@ -9,7 +10,7 @@ namespace vkpack {
 /// A vkpack_frame_info, with what it points to read.
 struct FrameResources {
   std::vector<vkpack_resource_info> inputs, outputs;
-  std::optional<vkpack_resource_info> arena, counts;
+  std::optional<vkpack_resource_info> arena, counts, status;
   uint64_t seed = 0;
 };
 
@@ -21,6 +22,7 @@ public:
   static uint64_t arenaBytes(const Model &model, const FrameResources &resources);
 
   void record(VkCommandBuffer buffer, uint32_t chunk, uint32_t chunkCount) const;
+  void checkLatestRun() const { status.check(); }
 
 private:
   Region allocate(uint64_t byteCount, const char *purpose);
@@ -29,11 +31,13 @@ private:
   void bindPorts(const FrameResources &resources, const Sizes &sizes);
   void bindArena(const std::optional<vkpack_resource_info> &given,
                  std::span<const uint64_t> blocks);
+  void recordStatus(const Recorder &commands) const;
 
   const Model &model;
   std::vector<Buffer> buffers;
   Regions regions;
-  Region appCounts;
+  RunStatus status;
+  Region appCounts, appStatus;
   std::optional<Script> script;
   uint64_t seed;
   mutable std::atomic<uint64_t> runCount = 0;

@@ -58,6 +58,7 @@ FrameResources readResources(const vkpack_frame_info *info) {
           .outputs = readList(given.outputs, given.output_count, "outputs"),
           .arena = readIfGiven(given.arena),
           .counts = readIfGiven(given.counts),
+          .status = readIfGiven(given.status),
           .seed = given.seed};
 }
 
@@ -144,6 +145,14 @@ vkpack_status vkpack_frame_record_chunk(const vkpack_frame *frame, VkCommandBuff
       fail(VKPACK_INVALID_ARGUMENT, "commands is NULL");
     required(frame, "frame").record(commands, chunk, chunk_count);
   });
+}
+
+vkpack_status vkpack_frame_get_status(const vkpack_frame *frame) {
+  return guard([&] { required(frame, "frame").checkLatestRun(); });
+}
+
+vkpack_status vkpack_model_explain_status(const vkpack_model *model, uint32_t word) {
+  return guard([&] { checkStatusWord(required(model, "model").variant(), word); });
 }
 
 void vkpack_frame_destroy(vkpack_frame *frame) { delete frame; }

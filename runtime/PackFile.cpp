@@ -31,9 +31,10 @@ FileHeader readHeader(std::span<const std::byte> start) {
     fail(VKPACK_BAD_PACK, "the pack is truncated: it has only {} bytes", start.size());
   std::memcpy(&header, start.data(), sizeof header);
 
-  if (header.version != format::kVersion)
-    fail(VKPACK_BAD_PACK, "the pack has the {} format version {}; this runtime reads {}",
-         header.version > format::kVersion ? "newer" : "older", header.version, format::kVersion);
+  if (header.version < format::kOldestVersion || header.version > format::kVersion)
+    fail(VKPACK_BAD_PACK, "the pack has the {} format version {}; this runtime reads {} to {}",
+         header.version > format::kVersion ? "newer" : "older", header.version,
+         format::kOldestVersion, format::kVersion);
   if (header.flags != 0)
     fail(VKPACK_BAD_PACK, "the pack has flags that this runtime does not know: {}", header.flags);
   if (header.reserved != 0 || header.weightsOffset < sizeof header ||

@@ -24,6 +24,7 @@ Recording::Recording(const Model &model, const SessionMemory &memory, const Size
       recordCopy(buffer.onDevice(), buffer.staging(),
                  measureAfter->symbols()->size() * sizeof(int32_t));
   }
+  memory.status().recordReadback(commands);
   if (!stepAfter)
     recordOutputs(sizes);
   commands.barrier(kKernels | kCopies, kHostReads);
@@ -44,6 +45,7 @@ void Recording::recordCopy(const Buffer &from, const Buffer &to, uint64_t byteCo
 }
 
 void Recording::recordInputs(const Sizes &sizes) {
+  memory.status().recordReset(commands);
   for (size_t i = 0; i < model.metadata().inputs().size(); ++i) {
     const vkpack_tensor_desc &input = sizes.input(i);
     const TensorBuffer &buffer = memory.input(i);

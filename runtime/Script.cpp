@@ -103,14 +103,8 @@ Script::Launch Script::bind(const Piece &piece, uint32_t dispatch, const Regions
     check(device.vk().vkAllocateDescriptorSets(device.handle(), &info, &launch.set),
           "allocate a descriptor set");
   }
-  const auto &parameters = *model.variant().kernels()->Get(piece.kernel)->parameters();
-  for (uint32_t i = 0, binding = 0; i < parameters.size(); ++i) {
-    const Region region = locate(piece.places[i], *parameters[i], regions);
-    if (parameters[i]->reach() == format::Reach::Address) {
-      launch.pushed.push_back(static_cast<uint32_t>(region.address));
-      launch.pushed.push_back(static_cast<uint32_t>(region.address >> 32));
-      continue;
-    }
+  uint32_t binding = 0;
+  const auto describeNext = [&](const Region &region) {
     const VkDescriptorImageInfo image{.imageView = region.view, .imageLayout = region.layout};
     const VkDescriptorBufferInfo buffer{region.buffer, region.byteOffset, region.byteCount};
     const VkWriteDescriptorSet write{.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
@@ -119,10 +113,24 @@ Script::Launch Script::bind(const Piece &piece, uint32_t dispatch, const Regions
                                      .descriptorCount = 1,
                                      .descriptorType = pipeline.descriptorTypes[binding],
                                      .pImageInfo = &image,
-                                     .pBufferInfo = &buffer};
+                                     .pBufferInfo = &buffer,
+                                     .pTexelBufferView = &regions.status};
     device.vk().vkUpdateDescriptorSets(device.handle(), 1, &write, 0, nullptr);
     ++binding;
+  };
+  const format::Kernel &kernel = *model.variant().kernels()->Get(piece.kernel);
+  const auto &parameters = *kernel.parameters();
+  for (uint32_t i = 0; i < parameters.size(); ++i) {
+    const Region region = locate(piece.places[i], *parameters[i], regions);
+    if (parameters[i]->reach() == format::Reach::Address) {
+      launch.pushed.push_back(static_cast<uint32_t>(region.address));
+      launch.pushed.push_back(static_cast<uint32_t>(region.address >> 32));
+    } else {
+      describeNext(region);
+    }
   }
+  if (kernel.may_fail())
+    describeNext({});
   launch.pushed.insert(launch.pushed.end(), piece.constants.begin(), piece.constants.end());
   return launch;
 }

@@ -16,6 +16,7 @@ struct Regions {
 
   std::vector<Region> arena, inputs, outputs, carried;
   Region placeholder; ///< Stands in for empty windows, which Vulkan cannot bind.
+  VkBufferView status = VK_NULL_HANDLE;
 };
 
 /// A plan's commands with their descriptor sets, which can be recorded without allocating.

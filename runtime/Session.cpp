@@ -167,6 +167,7 @@ bool Session::wait(uint64_t timeoutNanoseconds) {
     const Recording &recording = recordings.front();
     counters.device_copied_bytes += recording.copiedBytes();
     ++counters.submission_count;
+    checkData();
     if (!recording.nextStep()) {
       finish();
       return true;
@@ -178,6 +179,13 @@ bool Session::wait(uint64_t timeoutNanoseconds) {
   }
   progress = Progress::Running;
   return false;
+}
+
+void Session::checkData() {
+  // A state that grows has only been appended to, and keeps its length if the run fails.
+  statesAreUnsure = statesAreUnsure && std::ranges::count(metadata.states(), VKPACK_NONE,
+                                                          &vkpack_state_desc::growth_axis) != 0;
+  memory.status().check();
 }
 
 void Session::finish() {

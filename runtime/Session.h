@@ -51,6 +51,7 @@ private:
   void updateKey();
   void record();
   void submit();
+  void checkData();
   void finish();
   void readBack(const format::MeasureStep &step);
   void checkHasRun() const;

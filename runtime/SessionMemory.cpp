@@ -23,7 +23,7 @@ SessionMemory::SessionMemory(const Model &model)
                           model.desc().variant->max_arena_bytes),
       inputImages(model.metadata().inputs().size()),
       outputImages(model.metadata().outputs().size()),
-      placeholder(Regions::makePlaceholder(model.device())) {
+      placeholder(Regions::makePlaceholder(model.device())), runStatus(model) {
   const Device &device = model.device();
   const Metadata &metadata = model.metadata();
   for (const vkpack_tensor_desc *output : metadata.outputs())
@@ -124,7 +124,7 @@ void SessionMemory::measure(vkpack_statistics_desc &statistics) const {
 }
 
 Regions SessionMemory::regions() const {
-  Regions all{.placeholder = placeholder.region()};
+  Regions all{.placeholder = placeholder.region(), .status = runStatus.view()};
   const auto regionOf = [](const Image &image, const TensorBuffer &tensor) {
     return image ? image.region() : tensor.onDevice().region();
   };

@@ -2,6 +2,7 @@
 
 #include "runtime/Arena.h"
 #include "runtime/Image.h"
+#include "runtime/RunStatus.h"
 #include "runtime/Script.h"
 #include "runtime/TensorBuffer.h"
 
@@ -41,6 +42,7 @@ public:
   [[nodiscard]] const TensorBuffer *seed() const { return seedBuffer; }
   /// Null if it has no counts.
   [[nodiscard]] const TensorBuffer *counts() const { return countsBuffer; }
+  [[nodiscard]] const RunStatus &status() const { return runStatus; }
   /// Empty for a tensor that is not an image.
   [[nodiscard]] const Image &inputImage(size_t index) const { return inputImages[index]; }
   [[nodiscard]] const Image &outputImage(size_t index) const { return outputImages[index]; }
@@ -57,6 +59,7 @@ private:
   std::vector<size_t> inputBuffers;  ///< Indices into `tensors`.
   std::vector<Image> inputImages, outputImages;
   Buffer placeholder;
+  RunStatus runStatus;
   size_t firstCarried = 0;
   TensorBuffer *seedBuffer = nullptr;
   TensorBuffer *countsBuffer = nullptr;

@@ -40,6 +40,7 @@
   X(vkCmdUpdateBuffer)                                                                             \
   X(vkCmdWriteTimestamp)                                                                           \
   X(vkCreateBuffer)                                                                                \
+  X(vkCreateBufferView)                                                                            \
   X(vkCreateCommandPool)                                                                           \
   X(vkCreateComputePipelines)                                                                      \
   X(vkCreateDescriptorPool)                                                                        \
@@ -53,6 +54,7 @@
   X(vkCreateQueryPool)                                                                             \
   X(vkCreateShaderModule)                                                                          \
   X(vkDestroyBuffer)                                                                               \
+  X(vkDestroyBufferView)                                                                           \
   X(vkDestroyCommandPool)                                                                          \
   X(vkDestroyDescriptorPool)                                                                       \
   X(vkDestroyDescriptorSetLayout)                                                                  \

@@ -31,6 +31,48 @@ double doubleMin(double a, double b) { return isNanDouble(a) ? a : isNanDouble(b
     {"doubleMax(", R"(
 double doubleMax(double a, double b) { return isNanDouble(a) ? a : isNanDouble(b) ? b : max(a, b); }
 )"},
+    {"doubleAdd(", R"(
+double doubleAdd(const double a, const double b) { precise double sum = a + b; return sum; }
+)"},
+    {"doubleMul(", R"(
+double doubleMul(const double a, const double b) { precise double product = a * b; return product; }
+)"},
+    {"doubleShortfall(", R"(
+// x - a * b for a product close to x, from halves of a and b, since an fma need not be fused.
+double doubleShortfall(double x, double a, double b) {
+  double highA = packDouble2x32(unpackDouble2x32(a) & uvec2(~0u << 27, ~0u));
+  double highB = packDouble2x32(unpackDouble2x32(b) & uvec2(~0u << 27, ~0u));
+  precise double lowA = a - highA, lowB = b - highB;
+  precise double rest = x - highA * highB - highA * lowB - lowA * highB - lowA * lowB;
+  return rest;
+}
+)"},
+    {"doubleRefined(", R"(
+// At a zero or an infinity the correction is not finite, and the estimate stands.
+double doubleRefined(double estimate, double correction) {
+  return isNanDouble(correction) || isInfDouble(correction) || correction == 0.0lf
+             ? estimate : doubleAdd(estimate, correction);
+}
+)"},
+    {"doubleDivide(", R"(
+// Vulkan promises a quotient or a root only float32's precision. Each round adds as much.
+double doubleDivide(double x, double y) {
+  if (y == 0.0lf)
+    return doubleMul(x, doubleWithHighWord(unpackDouble2x32(y).y | 0x7ff00000u));
+  precise double quotient = x / y;
+  quotient = doubleRefined(quotient, doubleShortfall(x, quotient, y) / y);
+  return doubleRefined(quotient, doubleShortfall(x, quotient, y) / y);
+}
+)"},
+    {"doubleSqrt(", R"(
+double doubleSqrt(double x) {
+  double root = sqrt(x);
+  root = doubleRefined(root, doubleShortfall(x, root, root) / (root + root));
+  root = doubleRefined(root, doubleShortfall(x, root, root) / (root + root));
+  return x < 0.0lf ? doubleWithHighWord(0x7ff80000u)
+                   : x == 0.0lf || isInfDouble(x) || isNanDouble(x) ? x : root;
+}
+)"},
     {"roundToOdd(", R"(
 // Rounding this float again, to fewer bits, is like rounding the double once.
 float roundToOdd(double x) {
@@ -117,11 +159,31 @@ double doubleErf(double x) {
   return clampUnlessNan(1.1283791670955126lf * bounded * sum * doubleExp(-square), -1.0lf, 1.0lf);
 }
 )"},
+    {"doubleShortPow(", R"(
+// From squares and square roots, one for each bit of a number of 32nds. Only such a power can be
+// exact, and if it is, then so is each step.
+double doubleShortPow(double x, int thirtySeconds) {
+  double power = 1.0lf, root = x, square = x;
+  for (int bits = thirtySeconds & 31; bits != 0; bits = bits << 1 & 31) {
+    root = doubleSqrt(root);
+    power = bits >= 16 ? doubleMul(power, root) : power;
+  }
+  for (int bits = thirtySeconds >> 5; bits != 0; bits >>= 1) {
+    power = (bits & 1) != 0 ? doubleMul(power, square) : power;
+    square = doubleMul(square, square);
+  }
+  return power;
+}
+)"},
     {"doublePow(", R"(
 double doublePow(double x, double y) {
   if (y == 0.0lf || x == 1.0lf)
     return 1.0lf;
   double size = x == -1.0lf && !isNanDouble(y) ? 1.0lf : doubleExp(y * doubleLog(abs(x)));
+  if (abs(y) <= 1024.0lf && floor(32.0lf * y) == 32.0lf * y) {
+    size = doubleShortPow(abs(x), int(32.0lf * abs(y)));
+    size = y < 0.0lf ? doubleDivide(1.0lf, size) : size;
+  }
   bool isWhole = floor(y) == y, isOdd = isWhole && floor(0.5lf * y) != 0.5lf * y;
   if (x < 0.0lf && !isWhole && !isInfDouble(x))
     return doubleWithHighWord(0x7ff80000u);

@@ -15,6 +15,28 @@ std::string ElementWriter::operand(const Read &read, const Index &point, Site si
   return readOrElse(read, point, std::move(site), zero).name;
 }
 
+std::string ElementWriter::packHalves(const std::string &low, const std::string &high) {
+  for (const std::string &operand : {low, high})
+    failIfOverflows(operand, {}, formula.findHeavy()->failure);
+  return memory.packHalves(low, high);
+}
+
+void ElementWriter::failIf(const std::string &test, const Site &site, int failure) {
+  const Guard isUsed = site.all() & isStored;
+  if (failure == 0 || isUsed.isAlwaysFalse())
+    return;
+  std::string fails = writer.define("bool", test);
+  if (!isUsed.isAlwaysTrue())
+    fails += " && " + writer.condition(isUsed);
+  writer.statement(text("failure = mix(failure, {0}, {1});", failure, fails));
+  setsFailure = true;
+}
+
+void ElementWriter::failIfOverflows(const std::string &value, const Site &site, int failure) {
+  if (!memory.wasHalf(value))
+    failIf(text("overflowsHalf({0})", value), site, failure);
+}
+
 Code ElementWriter::readOrElse(const Read &read, const Index &index, Site site,
                                const std::string &otherwise) {
   const FormulaNode &source = formula.nodes[read.node];
@@ -81,11 +103,15 @@ Code ElementWriter::compute(const FormulaNode &node, const Index &index, const S
   }
   if (node.function == Function::Copy)
     return follow(node.reads[0]);
+  if (node.function == Function::Require) {
+    failIf("!" + follow(node.reads[0]).name, site, node.failure);
+    return follow(node.reads[1]);
+  }
   const auto operands =
       llvm::map_to_vector(node.reads, [&](const Read &read) { return follow(read).name; });
   const ElementType operandType = formula.nodes[node.reads.back().node].type;
-  return {
-      writer.define(glslType(node.type), call(node.function, operandType, node.type, operands))};
+  return {writer.define(glslType(node.type), callInOrder(node.function, operandType, node.type,
+                                                         operands, node.isExact))};
 }
 
 Code ElementWriter::transform(const FormulaNode &node, const Index &index, const Site &site) {
@@ -111,9 +137,12 @@ Expr ElementWriter::pick(const FormulaNode &node, const Index &index, const Site
   const std::string given = writer.define(
       "int", toIndex(formula.nodes[indices.node].type, element(indices.node, at, site).name));
   const std::string length = writer.integer(node.inner[0]);
-  const Expr picked = writer.variable(
-      "picked", text("max(min({0} + ({0} < 0 ? {1} : 0), {1} - 1), 0)", given, length),
-      {0, node.inner[0].range().high - 1});
+  const std::string wrapped =
+      writer.define("int", text("{0} + ({0} < 0 ? {1} : 0)", given, length));
+  failIf(text("uint({0}) >= uint({1})", node.isFromStart ? given : wrapped, length), site,
+         node.failure);
+  const Expr picked = writer.variable("picked", text("max(min({0}, {1} - 1), 0)", wrapped, length),
+                                      {0, node.inner[0].range().high - 1});
   memory.noteDerived(picked, at);
   return picked;
 }
@@ -138,16 +167,22 @@ Guard ElementWriter::picksFromPiece(const Result &result) {
   return guard;
 }
 
+Guard ElementWriter::isLastPiece() const {
+  Expr after;
+  for (auto [span, extent] : llvm::zip_equal(piece.inner, formula.innerExtents()))
+    after += extent - span.end();
+  Guard isLast;
+  isLast.requireNonNegative(after * -1);
+  return isLast;
+}
+
 void ElementWriter::handOn(const Result &result, Store &store) {
   const FormulaNode &heavy = *formula.findHeavy();
-  Expr before, after;
-  for (auto [span, extent] : llvm::zip_equal(piece.inner, heavy.inner)) {
+  Expr before;
+  for (const Span &span : piece.inner)
     before += span.start;
-    after += extent - span.end();
-  }
-  Guard continues, isLast;
+  Guard continues;
   continues.requireNonNegative(before - 1);
-  isLast.requireNonNegative(after * -1);
   const llvm::StringRef type = glslType(heavy.type);
   std::string &total = totals.begin()->second;
   const Code earlier = memory.load(*store.storage, store.offset, {continues & result.isOwner});
@@ -155,8 +190,8 @@ void ElementWriter::handOn(const Result &result, Store &store) {
       type, text("{0} ? {1} : {2}", writer.condition(continues),
                  call(heavy.function, heavy.type, heavy.type, {earlier.name, total}), total));
   const std::string finished = element(formula.outputs[0].node, result.index, result.site).name;
-  store.value =
-      writer.define(type, text("{0} ? {1} : {2}", writer.condition(isLast), finished, total));
+  store.value = writer.define(
+      type, text("{0} ? {1} : {2}", writer.condition(isLastPiece()), finished, total));
 }
 
 void ElementWriter::store(llvm::ArrayRef<Result> results) {
@@ -164,6 +199,7 @@ void ElementWriter::store(llvm::ArrayRef<Result> results) {
   std::vector<std::vector<Store>> storesByOutput(formula.outputs.size());
   for (const Result &result : results) {
     totals = result.totals;
+    isStored = result.isOwner & isLastPiece();
     const Site site{result.site.guard & result.isOwner & picksFromPiece(result),
                     result.site.liveLanes};
     for (auto [number, output, stores] : llvm::enumerate(formula.outputs, storesByOutput)) {
@@ -173,8 +209,10 @@ void ElementWriter::store(llvm::ArrayRef<Result> results) {
         handOn(result, store);
       else
         store.value = element(output.node, result.index, result.site).name;
+      failIfOverflows(store.value, site, output.failure);
     }
   }
+  isStored = {};
   for (const std::vector<Store> &stores : storesByOutput)
     memory.store(stores);
 }

@@ -21,9 +21,10 @@ public:
   /// guard.
   std::string operand(const Read &read, const Index &point, Site site, Totals given = {});
 
-  std::string packHalves(const std::string &low, const std::string &high) {
-    return memory.packHalves(low, high);
-  }
+  /// Rounds two operands of the product for a matrix unit.
+  std::string packHalves(const std::string &low, const std::string &high);
+  /// Whether the code so far sets the int `failure`.
+  bool mayFail() const { return setsFailure; }
 
   /// An element of the domain.
   struct Result {
@@ -44,6 +45,10 @@ private:
   Code transform(const FormulaNode &node, const Index &index, const Site &site);
   Expr pick(const FormulaNode &node, const Index &index, const Site &site);
   Guard picksFromPiece(const Result &result);
+  /// Spare lanes and partial sums hold any bits, so a test counts only where its element is used.
+  void failIf(const std::string &test, const Site &site, int failure);
+  void failIfOverflows(const std::string &value, const Site &site, int failure);
+  Guard isLastPiece() const;
   /// For a piece of the inner axes: takes up the total of those before it, and leaves the new one
   /// in `store` unless it is the last.
   void handOn(const Result &result, Store &store);
@@ -68,6 +73,9 @@ private:
   CodeWriter &writer;
   Memory &memory;
   Totals totals;
+  /// Holds if the element that is being stored is this invocation's, and final.
+  Guard isStored;
+  bool setsFailure = false;
   /// By scope, node, index and site.
   std::map<std::tuple<int64_t, int, Index, Site>, Code> known;
   /// The positions that scatters have found, likewise, but by what they depend on.

@@ -58,6 +58,12 @@ int packHalves(const float low, const float high) {
   return int(packHalf2x16(mix(beyond, rounded, lessThan(abs(x), vec2(65520.0)))));
 }
 )"},
+    {"overflowsHalf(", R"(
+// An infinity or a NaN is stored as what it is.
+bool overflowsHalf(const float x) {
+  return (floatBitsToUint(x) & 0x7fffffffu) - 0x477ff000u < 0x7f800000u - 0x477ff000u;
+}
+)"},
     {"packBytes(", R"(
 int packBytes(const int a, const int b, const int c, const int d) {
   return bitfieldInsert(bitfieldInsert(bitfieldInsert(a, b, 8, 8), c, 16, 8), d, 24, 8);
@@ -72,21 +78,6 @@ ivec4 byteDots(const int a, const ivec4 b) {
     {"decodeExponent(", R"(
 float decodeExponent(uint code) {
   return uintBitsToFloat(code << 23 | (code == 0u || code == 255u ? 0x400000u : 0u));
-}
-)"},
-    {"exactDivide(", R"(
-// The device's quotient of the significands is off by a few units, which their remainder tells.
-float exactDivide(float x, float y) {
-  ivec2 bits = floatBitsToInt(vec2(x, y)), exponents = bits >> 23 & 255;
-  int top = bits.x & 0x7fffff | 0x800000, bottom = bits.y & 0x7fffff | 0x800000;
-  int shift = top < bottom ? 24 : 23, exponent = exponents.x - exponents.y + 150 - shift;
-  int quotient = int(float(top) / float(bottom) * float(1 << shift));
-  quotient += int(floor(float((top << shift) - quotient * bottom) / float(bottom)));
-  quotient += int(2 * ((top << shift) - quotient * bottom) > bottom);
-  bool isNormal = min(min(exponents.x, exponents.y), exponent) > 0 &&
-                  max(max(exponents.x, exponents.y), exponent) < 255;
-  int size = ((exponent - 1) << 23) + quotient;
-  return isNormal ? intBitsToFloat((bits.x ^ bits.y) & (1 << 31) | size) : x / y;
 }
 )"},
     {"truncateToUint(", R"(

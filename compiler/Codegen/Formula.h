@@ -62,6 +62,13 @@ struct FormulaNode {
   Shape extents;
   llvm::SmallVector<Read, 2> reads;
   Function function = Function::Copy;
+  /// Function: as nn.exact.
+  bool isExact = false;
+  /// Gather: as nn.from_start.
+  bool isFromStart = false;
+  /// Unless it is 0, the formula's failure for an index out of range, an unmet requirement, or an
+  /// operand that overflows as it is rounded to float16.
+  int failure = 0;
   Scalar value;
   Storage storage;
   Expr position;
@@ -90,6 +97,8 @@ struct Formula {
   struct Output {
     int node;
     Storage storage;
+    /// For an element that overflows as it is stored in float16.
+    int failure = 0;
   };
 
   enum class Form : uint8_t {
@@ -112,6 +121,10 @@ struct Formula {
   llvm::SmallVector<bool> writesParameter;
   /// The symbols that the host does not know, in the order in which the device holds them.
   Shape counts;
+  /// The messages with which it can fail a run, numbered from 1, and how many come before them in
+  /// the variant's list.
+  std::vector<std::string> failures;
+  int64_t earlierFailureCount = 0;
 
   const Shape &domain() const { return nodes[outputs[0].node].extents; }
   /// The numbers of the nodes of a kind, in order.

@@ -54,6 +54,7 @@ Code Memory::loadHalf(const Storage &storage, const Expr &offset, const Site &si
     code.name = writer.define(
         "float", text("unpackHalf2x16({0} >> {1}).x", code.name, writer.integer(half * 16)));
   }
+  halves.insert(code.name);
   return code;
 }
 

@@ -59,6 +59,8 @@ public:
   void store(llvm::ArrayRef<Store> stores);
   /// An int with two floats as float16. Those that were loaded as one word are not converted.
   std::string packHalves(const std::string &low, const std::string &high);
+  /// Whether the value of that name was loaded from a float16.
+  bool wasHalf(const std::string &name) const { return halves.contains(name); }
 
   /// Tells that `symbol` is computed from data loaded at `index`.
   virtual void noteDerived(const Expr &symbol, const Index &index) {}
@@ -94,7 +96,7 @@ private:
   Code loadHalf(const Storage &storage, const Expr &offset, const Site &site);
 
   const Target &target;
-  std::set<std::string> bufferDeclarations;
+  std::set<std::string> bufferDeclarations, halves;
   /// By the name of a vec2, the word that it was unpacked from.
   std::map<std::string, std::string, std::less<>> packedWords;
 };

@@ -42,7 +42,7 @@ const char *doubleFormat(Function function) {
   case Add: return "{0} + {1}";
   case Sub: return "{0} - {1}";
   case Mul: return "{0} * {1}";
-  case Div: case ExactDiv: return "{0} / {1}";
+  case Div: case ExactDiv: return "doubleDivide({0}, {1})";
   case Mod: return "doubleModulo({0}, {1})";
   case Remainder: return "doubleRemainder({0}, {1})";
   case Pow: return "doublePow({0}, {1})";
@@ -53,8 +53,8 @@ const char *doubleFormat(Function function) {
   case Floor: return "floor({0})";
   case Ceil: return "ceil({0})";
   case Round: return "roundEven({0})";
-  case Sqrt: return "sqrt({0})";
-  case InverseSqrt: return "1.0lf / sqrt({0})";
+  case Sqrt: return "doubleSqrt({0})";
+  case InverseSqrt: return "doubleDivide(1.0lf, doubleSqrt({0}))";
   case Exp: return "doubleExp({0})";
   case Log: return "doubleLog({0})";
   case Log1p: return "doubleLogOnePlus({0})";
@@ -67,6 +67,7 @@ const char *doubleFormat(Function function) {
   case Less: return "{0} < {1}";
   case LessEqual: return "{0} <= {1}";
   case Select: return "mix({2}, {1}, {0})";
+  case Require: return "{1}";
   default: return nullptr;
   }
   // clang-format on
@@ -114,12 +115,12 @@ const char *formatOf(Function function, ElementType operandType) {
   case Add: return "{0} + {1}";
   case Sub: return "{0} - {1}";
   case Mul: return "{0} * {1}";
-  case Div: return isFloat(operandType) ? "{0} / {1}" : "safeDivide({0}, {1})";
+  case Div: return isFloat(operandType) ? "orderedDiv({0}, {1})" : "safeDivide({0}, {1})";
   case ExactDiv: return "exactDivide({0}, {1})";
   case Mod: return isFloat(operandType) ? "floatModulo({0}, {1})" : "intModulo({0}, {1})";
   case Remainder:
     return isFloat(operandType) ? "floatRemainder({0}, {1})" : "intRemainder({0}, {1})";
-  case Pow: return "safePow({0}, {1})";
+  case Pow: return "exactPow({0}, {1})";
   case Min: return isFloat(operandType) ? "minOrNan({0}, {1})" : "min({0}, {1})";
   case Max: return isFloat(operandType) ? "maxOrNan({0}, {1})" : "max({0}, {1})";
   case Neg: return "-({0})";
@@ -151,9 +152,30 @@ const char *formatOf(Function function, ElementType operandType) {
   case ShiftLeft: return "(uint({1}) < 32u ? {0} << ({1} & 31) : 0)";
   case ShiftRight: return "(uint({1}) < 32u ? int(uint({0}) >> ({1} & 31)) : 0)";
   case Select: return "mix({2}, {1}, {0})";
+  case Require: return "{1}";
   }
   // clang-format on
   llvm_unreachable("every function is listed");
+}
+
+/// Null where `formatOf` leaves a driver no freedom that matters.
+const char *strictFormat(Function function, ElementType operandType, bool isExact) {
+  using enum Function;
+  if (!isFloat(operandType))
+    return nullptr;
+  const bool isDouble = operandType == ElementType::F64, rounds = isExact && !isDouble;
+  // clang-format off
+  switch (function) {
+  case Add: return isDouble ? "doubleAdd({0}, {1})" : "orderedAdd({0}, {1})";
+  case Sub: return isDouble ? "doubleAdd({0}, -({1}))" : "orderedSub({0}, {1})";
+  case Mul: return isDouble ? "doubleMul({0}, {1})" : "orderedMul({0}, {1})";
+  case Div: return rounds ? "exactDivide({0}, {1})" : nullptr;
+  case Sqrt: return rounds ? "exactSqrt({0})" : nullptr;
+  case Exp: return rounds ? "exactExp({0})" : nullptr;
+  case Log: return rounds ? "exactLog({0})" : nullptr;
+  default: return nullptr;
+  }
+  // clang-format on
 }
 
 } // namespace
@@ -211,6 +233,13 @@ std::string call(Function function, ElementType operandType, ElementType resultT
   return isNarrow && mayOverflow ? extractElement(resultType, result) : result;
 }
 
+std::string callInOrder(Function function, ElementType operandType, ElementType resultType,
+                        llvm::ArrayRef<std::string> operands, bool isExact) {
+  const char *format = strictFormat(function, operandType, isExact);
+  return format ? llvm::formatv(/*Validate=*/false, format, operands.front(), operands.back()).str()
+                : call(function, operandType, resultType, operands);
+}
+
 std::string toIndex(ElementType type, const std::string &value) {
   return type == ElementType::I64 ? text("saturateToInt({0})", value) : value;
 }
@@ -218,7 +247,7 @@ std::string toIndex(ElementType type, const std::string &value) {
 std::string libraryFor(llvm::StringRef code) {
   std::string definitions;
   for (const llvm::ArrayRef<LibraryFunction> library :
-       {doubleLibrary(), int64Library(), encodingLibrary(), wordLibrary()})
+       {doubleLibrary(), int64Library(), encodingLibrary(), arithmeticLibrary(), wordLibrary()})
     for (const LibraryFunction &function : llvm::reverse(library))
       if (code.contains(function.call) || llvm::StringRef(definitions).contains(function.call))
         definitions.insert(0, function.definition);

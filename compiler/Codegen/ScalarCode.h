@@ -14,9 +14,14 @@ bool isComputable(Function function, ElementType operandType);
 /// the bits of an unsigned type of its size.
 llvm::StringRef glslType(ElementType type);
 std::string literal(ElementType type, Scalar value);
-/// The operands must be names or literals. `operandType` is that of the last one.
+/// The operands must be names or literals. `operandType` is that of the last one. A driver may
+/// regroup a sum or a product of floats with its neighbours, which suits only an accumulation.
 std::string call(Function function, ElementType operandType, ElementType resultType,
                  llvm::ArrayRef<std::string> operands);
+/// The same for the model's own elementwise ops, which no driver regroups. If it `isExact`, a
+/// quotient, a root, an exponential or a logarithm is exact wherever a float can hold the result.
+std::string callInOrder(Function function, ElementType operandType, ElementType resultType,
+                        llvm::ArrayRef<std::string> operands, bool isExact = false);
 /// An index of type int32 or int64 as an int, saturated.
 std::string toIndex(ElementType type, const std::string &value);
 

@@ -12,6 +12,7 @@ struct LibraryFunction {
 
 /// A function may call those before it in its own list, and those of the lists above.
 llvm::ArrayRef<LibraryFunction> wordLibrary();
+llvm::ArrayRef<LibraryFunction> arithmeticLibrary();
 llvm::ArrayRef<LibraryFunction> encodingLibrary();
 llvm::ArrayRef<LibraryFunction> int64Library();
 llvm::ArrayRef<LibraryFunction> doubleLibrary();

@@ -69,13 +69,21 @@ std::optional<Shader> write(const Formula &formula, const Piece &piece, const Sc
   else
     std::visit([&](const auto &chosen) { writeSkeleton(context, chosen); }, schedule);
 
+  Shape constants = writer.getSizes();
+  if (elements.mayFail()) {
+    // The first failure stands. Its number is pushed, so that equal layers still share a kernel.
+    writer.statement(
+        text("if (failure != 0) imageAtomicCompSwap(status, 0, 0u, uint(size{0} + failure));",
+             constants.size()));
+    constants.emplace_back(formula.earlierFailureCount);
+  }
   const std::vector<std::string> addresses = memory.addresses();
-  if (8 * std::ssize(addresses) + 4 * std::ssize(writer.getSizes()) > target.maxPushConstantBytes)
+  if (8 * std::ssize(addresses) + 4 * std::ssize(constants) > target.maxPushConstantBytes)
     return std::nullopt;
   std::string pushed;
   for (const std::string &address : addresses)
     pushed += text(" uint64_t {0};", address);
-  for (size_t number = 0; number < writer.getSizes().size(); ++number)
+  for (size_t number = 0; number < constants.size(); ++number)
     pushed += text(" int size{0};", number);
   if (!pushed.empty())
     pushed = text("layout(push_constant) uniform Pushed {{{0} };\n", pushed);
@@ -87,15 +95,19 @@ std::optional<Shader> write(const Formula &formula, const Piece &piece, const Sc
                    parameters.size() - addresses.size());
     parameters.push_back({.reach = Reach::Uniform});
   }
+  if (elements.mayFail())
+    pushed += text("layout(binding = {0}, r32ui) uniform uimageBuffer status;\nint failure = 0;\n",
+                   parameters.size() - addresses.size());
   const std::string globals =
       pushed + memory.declarations() + context.sharedDeclarations + libraryFor(body);
   return Shader{
       .glsl = text(kSource, extensionsFor(globals + body), context.workgroupSize, globals, body),
       .parameters = parameters,
       .grid = context.grid,
-      .constants = writer.getSizes(),
+      .constants = constants,
       .usesMatrices = llvm::StringRef(globals).contains("coopmat"),
-      .readsCounts = readsCounts};
+      .readsCounts = readsCounts,
+      .mayFail = elements.mayFail()};
 }
 
 } // namespace

@@ -23,6 +23,8 @@ struct Shader {
   Shape constants;
   bool usesMatrices = false;
   bool readsCounts = false;
+  /// If so, the descriptor after its parameters' is the run's status.
+  bool mayFail = false;
   int64_t zeroPageBytes = 0;
 };
 

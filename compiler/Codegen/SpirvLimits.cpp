@@ -16,7 +16,8 @@ constexpr size_t kHeaderWords = 5;
 const char *featureFor(spv::Capability capability) {
   // clang-format off
   switch (capability) {
-  case spv::Capability::Shader: return "";
+  case spv::Capability::Shader:
+  case spv::Capability::ImageBuffer: return "";
   case spv::Capability::Float64: return "shaderFloat64";
   case spv::Capability::Int64: return "shaderInt64";
   case spv::Capability::PhysicalStorageBufferAddresses: return "bufferDeviceAddress";

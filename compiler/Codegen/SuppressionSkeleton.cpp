@@ -82,7 +82,7 @@ private:
 
   std::string apply(Function function, llvm::ArrayRef<std::string> operands,
                     ElementType type = ElementType::F32) {
-    return writer.define(glslType(type), call(function, ElementType::F32, type, operands));
+    return writer.define(glslType(type), callInOrder(function, ElementType::F32, type, operands));
   }
 
   std::string overlaps(const Expr &a, const Expr &b) {

@@ -5,8 +5,8 @@
 namespace vkmlc::codegen {
 namespace {
 
-// Drivers build tanh and pow from exp and log, so they overflow, cancel, or leave the sign to
-// chance. Here exp only ever sees arguments below zero.
+// Drivers build tanh from exp, so it overflows or cancels. Here exp only ever sees arguments below
+// zero.
 constexpr LibraryFunction kLibrary[] = {
     {"hasNanBits(", R"(
 // A driver may assume that there is no NaN, and fold isnan away.
@@ -41,17 +41,18 @@ float safeInverseSqrt(float x) {
 float expOrNan(float x) { return mix(exp(x), x, hasNanBits(x)); }
 )"},
     {"safeExp(", R"(
-// A driver's exp may clamp its operand, and reach infinity early.
+// A driver's exp may clamp its operand, and its error may grow with it.
 float safeExp(float x) {
-  bool isLarge = x > 80.0;
-  float e = expOrNan(mix(x, x - 8.0, isLarge)) * mix(1.0, 2980.9579870, isLarge);
+  bool isLarge = x > 30.0;
+  float e = expOrNan(mix(x, x - 44.0, isLarge)) * mix(1.0, 1.2851600114e19, isLarge);
   return mix(e, 0.0, x < -104.0);
 }
 )"},
     {"sigmoid(", R"(
+// Taken from 1, the tail lets the result reach 1 and never pass it, however the device divides.
 float sigmoid(float x) {
-  float e = expOrNan(-abs(x));
-  return (x < 0.0 ? e : 1.0) / (1.0 + e);
+  float e = expOrNan(-abs(x)), tail = e / (1.0 + e);
+  return mix(1.0 - tail, tail, x < 0.0);
 }
 )"},
     {"safeTanh(", R"(
@@ -59,7 +60,7 @@ float safeTanh(float x) {
   float s = x * x;
   float series = x + x * s * (-0.33333333 + s * (0.13333333 + s * (-0.053968254 + s * 0.021869489)));
   float e = expOrNan(-2.0 * abs(x));
-  return mix((x < 0.0 ? -1.0 : 1.0) * (1.0 - e) / (1.0 + e), series, s < 0.0625);
+  return mix((x < 0.0 ? -1.0 : 1.0) * (1.0 - 2.0 * e / (1.0 + e)), series, s < 0.0625);
 }
 )"},
     {"erf(", R"(
@@ -100,16 +101,6 @@ float logOnePlus(float x) {
 float safeLog(float x) {
   float far = orLimits(log(x), x, uintBitsToFloat(0xff800000u), x);
   return mix(far, logOnePlus(x - 1.0), x > 0.5 && x <= 2.0);
-}
-)"},
-    {"safePow(", R"(
-float safePow(float x, float y) {
-  float size = mix(safeExp(y * safeLog(abs(x))), 1.0, abs(x) == 1.0 && hasInfBits(y));
-  bool isWhole = floor(y) == y, isOdd = isWhole && floor(0.5 * y) != 0.5 * y;
-  uint signBit = isOdd ? floatBitsToUint(x) & 0x80000000u : 0u;
-  float power = uintBitsToFloat(floatBitsToUint(size) | signBit);
-  power = mix(power, uintBitsToFloat(0x7fc00000u), x < 0.0 && !hasInfBits(x) && !isWhole);
-  return mix(power, 1.0, y == 0.0 || x == 1.0);
 }
 )"},
     {"shiftedSine(", R"(

@@ -59,7 +59,24 @@ std::string findMismatch(const Branch &first, const Branch &second) {
   return "";
 }
 
+/// Makes the branch's checks of its data pass wherever `condition` is not `isTakenIf`.
+void passUnlessTaken(Branch &branch, Value condition, bool isTakenIf) {
+  for (Operation &op : branch.draft.block()) {
+    if (!op.hasAttr(nn::kFailureAttr))
+      continue;
+    OpBuilder ops(&op);
+    nn::Builder builder(ops, op.getLoc());
+    const bool isGather = isa<nn::GatherOp>(op);
+    OpOperand &checked = op.getOpOperand(isGather ? 1 : 0);
+    std::array<Value, 2> sides = {checked.get(), builder.scalar(checked.get(), isGather ? 0 : 1)};
+    checked.set(
+        builder.elementwise(Function::Select, {condition, sides[!isTakenIf], sides[isTakenIf]}));
+  }
+}
+
 SmallVector<Value> selectOne(Node &node, Value condition, Branch &first, Branch &second) {
+  passUnlessTaken(first, condition, true);
+  passUnlessTaken(second, condition, false);
   first.draft.splice();
   second.draft.splice();
   SmallVector<Value> results;

@@ -28,6 +28,7 @@ public:
     /// Once it is closed: whether it has no rule and no step, and so can run where it is not
     /// needed.
     bool isHarmless();
+    mlir::Block &block() { return region.front(); }
     /// Puts its ops in line.
     void splice();
     /// Makes it `target`, a region of the latest op.

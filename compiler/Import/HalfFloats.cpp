@@ -1,11 +1,16 @@
 #include "compiler/Import/HalfFloats.h"
 
+#include "dialects/NN/Fold.h"
+
 #include "onnx/defs/schema.h"
 
 using namespace mlir;
 
 namespace vkmlc {
 namespace {
+
+/// On the cast that gives a node's output its declared type, unlike the model's own Cast.
+constexpr StringLiteral kImpliedAttr = "nn.implied";
 
 bool isHalf(Value value) {
   return value && isFloat(nn::elementTypeOf(value)) &&
@@ -18,14 +23,15 @@ bool onlyMoves(const onnx::OpSchema::FormalParameter &output) {
   return llvm::any_of(output.GetTypes(), [](auto type) { return *type == "tensor(string)"; });
 }
 
+bool givesNoFloat(const onnx::OpSchema::FormalParameter &output) {
+  return llvm::none_of(output.GetTypes(),
+                       [](auto type) { return StringRef(*type).contains("float"); });
+}
+
 /// Readers share one cast, so that its result is stored once.
 Value widen(Node &node, Value half) {
-  // Attention in one kernel never has a softmax's result, and so cannot round it.
-  if (auto rounding = half.getDefiningOp<nn::ElementwiseOp>();
-      rounding && rounding.getFunction() == Function::Cast)
-    if (auto softmax = rounding.getInputs()[0].getDefiningOp<nn::SoftmaxOp>();
-        softmax && softmax.getType().getElementType() == ElementType::F32)
-      return softmax;
+  if (const Value wide = unrounded(half); wide != half)
+    return wide;
   for (Operation *user : half.getUsers())
     if (auto cast = dyn_cast<nn::ElementwiseOp>(user);
         cast && cast.getFunction() == Function::Cast &&
@@ -33,6 +39,20 @@ Value widen(Node &node, Value half) {
         cast->getBlock() == half.getParentBlock())
       return cast;
   return node.cast(half, ElementType::F32);
+}
+
+/// Whether its halves were all computed in float32, but for short constants.
+bool isWideAlready(const Node &node) {
+  bool isAnyWide = false;
+  for (const Value input : llvm::make_filter_range(node.givenInputs(), isHalf)) {
+    const std::optional<nn::HostTensor> constant = nn::HostTensor::of(input);
+    if (unrounded(input) != input)
+      isAnyWide = true;
+    else if (!constant ||
+             (!constant->isSplat() && constant->getElementCount() >= nn::kMaxListLength))
+      return false;
+  }
+  return isAnyWide;
 }
 
 /// For each output, the type to round it to. Empty if the node is better left as it is.
@@ -50,7 +70,10 @@ SmallVector<std::optional<ElementType>> findRoundedTypes(Node &node, const Impor
   for (auto [position, input] : llvm::enumerate(node.givenInputs()))
     if (isHalf(input))
       halves[variableOf(schema.inputs(), position)] = nn::elementTypeOf(input);
-  if (!halves.contains(variableOf(schema.outputs(), 0)) || onlyMoves(schema.outputs()[0]))
+  const onnx::OpSchema::FormalParameter &first = schema.outputs()[0];
+  const bool givesHalves = halves.contains(first.GetTypeStr());
+  if (!(givesHalves && !onlyMoves(first)) &&
+      !((givesHalves || givesNoFloat(first)) && isWideAlready(node)))
     return {};
   return llvm::map_to_vector(llvm::seq(node.outputCount()), [&](int64_t position) {
     return halves.lookup(variableOf(schema.outputs(), position));
@@ -58,6 +81,16 @@ SmallVector<std::optional<ElementType>> findRoundedTypes(Node &node, const Impor
 }
 
 } // namespace
+
+Value unrounded(Value value) {
+  auto rounding = value.getDefiningOp<nn::ElementwiseOp>();
+  if (!rounding || rounding.getFunction() != Function::Cast || !isHalf(value))
+    return value;
+  // Attention in one kernel never has a softmax's result, and so cannot round it.
+  const Value source = rounding.getInputs()[0];
+  const bool isSkipped = rounding->hasAttr(kImpliedAttr) || source.getDefiningOp<nn::SoftmaxOp>();
+  return isSkipped && nn::elementTypeOf(source) == ElementType::F32 ? source : value;
+}
 
 Results expandWidened(Node &node, const Importer &importer) {
   if (llvm::none_of(node.givenInputs(), isHalf))
@@ -73,7 +106,11 @@ Results expandWidened(Node &node, const Importer &importer) {
       continue;
     const bool isUnchanged =
         result == wide.optionalInput(0) && nn::elementTypeOf(node.input(0)) == type;
-    result = isUnchanged ? node.input(0) : node.cast(result, *type);
+    const Value computed = result;
+    result = isUnchanged ? node.input(0) : node.cast(computed, *type);
+    if (auto rounding = result.getDefiningOp<nn::ElementwiseOp>();
+        rounding && !isUnchanged && result != computed)
+      rounding->setAttr(kImpliedAttr, UnitAttr::get(rounding.getContext()));
   }
   return results;
 }

@@ -106,6 +106,8 @@ public:
     auto elementwise = dyn_cast<nn::ElementwiseOp>(op);
     if (!elementwise)
       return std::nullopt;
+    if (elementwise.getFunction() == Function::Require)
+      return read(op->getOpOperand(1), index);
     SmallVector<Number, 3> operands;
     for (OpOperand &operand : op->getOpOperands()) {
       const std::optional<Number> number = read(operand, index);

@@ -10,6 +10,11 @@ Tensor Tensor::clamp(const Operand &low, const Operand &high) const {
   return binary(Function::Min, binary(Function::Max, *this, low), high);
 }
 
+Tensor Tensor::requireWithin(const Expr &low, const Expr &high, const std::string &what) const {
+  const Tensor clamped = clamp(size(low), size(high));
+  return clamped.require(isEqual(*this, clamped), outOfRange(what, low, high));
+}
+
 Tensor Tensor::unsqueeze(int64_t axis, int64_t count) const {
   Shape sizes = shape();
   sizes.insert(sizes.begin() + axis, count, 1);
@@ -30,6 +35,10 @@ Tensor Tensor::Operand::beside(const Operand &other) const {
   if (other.tensor)
     return other.tensor->scalar(number);
   llvm_unreachable("two numbers have no element type");
+}
+
+std::string outOfRange(const std::string &what, const Expr &low, const Expr &high) {
+  return what + " is outside the range from " + low.plain() + " to " + high.plain();
 }
 
 Tensor binary(Function function, const Tensor::Operand &a, const Tensor::Operand &b) {

@@ -43,6 +43,13 @@ public:
   Tensor widen() const { return type() == ElementType::F64 ? *this : cast(ElementType::F32); }
   Tensor apply(Function function) const { return with(owner->apply(function, value)); }
   Tensor clamp(const Operand &low, const Operand &high) const;
+  /// This tensor, in a run that fails with the words `failure` unless all of `holds` is true.
+  Tensor require(const Tensor &holds, const std::string &failure) const {
+    return with(owner->require(holds, value, failure));
+  }
+  /// Integers that must be from `low` to `high`. They are clamped too, since the run goes on to its
+  /// end. `what` is one of them, as "an index".
+  Tensor requireWithin(const Expr &low, const Expr &high, const std::string &what) const;
 
   Tensor reshape(const Shape &to) const { return with(owner->reshape(value, to)); }
   /// With `count` new axes of length 1 at `axis`.
@@ -84,6 +91,8 @@ private:
   std::optional<Tensor> tensor;
   double number = 0;
 };
+
+std::string outOfRange(const std::string &what, const Expr &low, const Expr &high);
 
 Tensor binary(Function function, const Tensor::Operand &a, const Tensor::Operand &b);
 Tensor where(const Tensor &condition, const Tensor::Operand &a, const Tensor::Operand &b);

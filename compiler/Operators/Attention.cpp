@@ -1,5 +1,6 @@
 // Attention and its rotary positions, spelt out as the exporters that lack these operators do.
 
+#include "compiler/Import/Tensor.h"
 #include "compiler/Operators/Families.h"
 #include "compiler/Operators/Heads.h"
 
@@ -47,7 +48,9 @@ Value applyAllMasks(Node &node, Value scores, const Expr &pastLength) {
   if (node.flag("is_causal"))
     scores = hideFuture(node, scores, pastLength);
   if (Value lengths = node.optionalInput(6)) {
-    lengths = alignAt(node, node.requireShape("nonpad_kv_seqlen", lengths, {shape[kBatch]}), 0, 4);
+    lengths = Tensor(node, node.requireShape("nonpad_kv_seqlen", lengths, {shape[kBatch]}))
+                  .requireWithin(0, shape.back(), "a length in nonpad_kv_seqlen");
+    lengths = alignAt(node, lengths, 0, 4);
     scores = keepWhere(node, node.apply(Less, node.iota(first, {shape.back()}), lengths), scores);
   }
   return scores;

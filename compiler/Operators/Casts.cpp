@@ -2,6 +2,7 @@
 
 #include "compiler/Operators/Casts.h"
 
+#include "compiler/Import/HalfFloats.h"
 #include "compiler/Import/SizeChains.h"
 #include "compiler/Operators/Families.h"
 #include "dialects/NN/NarrowFloat.h"
@@ -30,13 +31,15 @@ Value castToExponent(Node &node, Value x, bool saturates) {
   return node.cast(code, ElementType::F8E8M0, BitCast);
 }
 
-Results importCast(Node &node) {
-  return recoverSizes(node, castByRules(node, node.input(0), node.elementType("to")));
+Value castInput(Node &node, ElementType type) {
+  const Value x = node.input(0);
+  return recoverSizes(node,
+                      nn::elementTypeOf(x) == type ? x : castByRules(node, unrounded(x), type));
 }
 
-Results importCastLike(Node &node) {
-  return recoverSizes(node, castByRules(node, node.input(0), nn::elementTypeOf(node.input(1))));
-}
+Results importCast(Node &node) { return castInput(node, node.elementType("to")); }
+
+Results importCastLike(Node &node) { return castInput(node, nn::elementTypeOf(node.input(1))); }
 
 Results importBitCast(Node &node) {
   const ElementTypeInfo &from = info(nn::elementTypeOf(node.input(0)));

@@ -34,6 +34,19 @@ Results importBinary(Node &node) {
   return swapsOperands ? node.apply(function, b, a) : node.apply(function, a, b);
 }
 
+/// An integer divisor of zero has no answer. Those that follow from sizes stay formulas.
+Value divide(Node &node, Function function, Value divisor) {
+  const Value result = node.apply(function, node.input(0), divisor);
+  const bool isOfSizes =
+      divisor.getDefiningOp<nn::SizesOp>() || divisor.getDefiningOp<nn::IotaOp>();
+  if (isFloat(nn::elementTypeOf(divisor)) || isOfSizes || nn::hasNoZero(divisor))
+    return result;
+  return node.require(node.apply(Not, node.apply(Equal, divisor, 0)), result,
+                      "an integer is divided by zero");
+}
+
+Results importDiv(Node &node) { return divide(node, Div, secondOperand(node)); }
+
 template <Function function>
 Results importVariadic(Node &node) {
   const SmallVector<Value> inputs = node.allInputs();
@@ -52,7 +65,7 @@ Results importReciprocal(Node &node) {
   return node.apply(Div, node.scalar(node.input(0), 1), node.input(0));
 }
 
-/// Small whole powers are products, which are exact where exp and log are not.
+/// Small whole powers are products, which are far cheaper.
 Results importPow(Node &node) {
   const Value base = node.input(0), exponent = secondOperand(node);
   if (nn::isSplatConstant(exponent)) {
@@ -69,7 +82,7 @@ Results importPow(Node &node) {
 }
 
 Results importMod(Node &node) {
-  return node.apply(node.flag("fmod") ? Remainder : Mod, node.input(0), node.input(1));
+  return divide(node, node.flag("fmod") ? Remainder : Mod, node.input(1));
 }
 
 Results importXor(Node &node) { return node.apply(Not, importBinary<Equal>(node)[0]); }
@@ -151,7 +164,7 @@ constexpr Importer kImporters[] = {
     {"Ceil", importDirectly<Ceil>},
     {"Clip", importClip},
     {"Cos", importDirectly<Cos>},
-    {"Div", importBinary<Div>, "For integers, a divisor of zero gives zero"},
+    {"Div", importDiv},
     {"Equal", importBinary<Equal>},
     {"Erf", importDirectly<Erf>},
     {"Exp", importDirectly<Exp>},
@@ -171,7 +184,7 @@ constexpr Importer kImporters[] = {
     {"Max", importVariadic<Max>},
     {"Mean", importMean},
     {"Min", importVariadic<Min>},
-    {"Mod", importMod, "For integers, a divisor of zero gives zero"},
+    {"Mod", importMod},
     {"Mul", importBinary<Mul>},
     {"Neg", importDirectly<Neg>},
     {"Not", importDirectly<Not>},

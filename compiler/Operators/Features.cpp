@@ -3,6 +3,7 @@
 #include "compiler/Operators/Features.h"
 
 #include "compiler/Operators/Families.h"
+#include "compiler/Operators/Gathers.h"
 #include "compiler/Operators/Reductions.h"
 
 using namespace mlir;
@@ -30,7 +31,8 @@ Tensor isSame(const Tensor &a, const Tensor &b) {
 Results importArrayFeatureExtractor(Node &node) {
   const Tensor x = nn::rankOf(node.input(0)) < 2 ? readSamples(node) : Tensor::input(node, 0);
   const Tensor indices = Tensor::input(node, 1);
-  return {x.gather(indices.reshape({product(indices.shape())}), x.rank() - 1)};
+  return gatherChecked(node, x, indices.reshape({product(indices.shape())}), x.rank() - 1,
+                       /*allowsNegative=*/false);
 }
 
 Results importBinarizer(Node &node) {
@@ -119,8 +121,7 @@ Results importScaler(Node &node) {
 }
 
 constexpr Importer kImporters[] = {
-    {"ai.onnx.ml.ArrayFeatureExtractor", importArrayFeatureExtractor,
-     "An index out of range is clamped"},
+    {"ai.onnx.ml.ArrayFeatureExtractor", importArrayFeatureExtractor},
     {"ai.onnx.ml.Binarizer", importBinarizer},
     {"ai.onnx.ml.FeatureVectorizer", importFeatureVectorizer},
     {"ai.onnx.ml.Imputer", importImputer},

@@ -2,6 +2,7 @@
 
 #include "compiler/Operators/Gathers.h"
 
+#include "compiler/Import/Tensor.h"
 #include "compiler/Operators/Families.h"
 #include "dialects/Expr/Bounds.h"
 #include "dialects/NN/Fold.h"
@@ -19,17 +20,17 @@ Results importGather(Node &node) {
   const Value source = node.input(0), indices = node.input(1);
   const int64_t axis = Node::resolveAxis(node.integer("axis"), rankOf(source));
   const Expr &length = shapeOf(source)[axis];
-  checkKnownIndices(node, indices, length);
   // One position that depends on sizes, such as the last token's, is a slice.
   if (const std::optional<Shape> known = nn::knownIntegers(indices);
       known && known->size() == 1 && !(isStatic(*known) && length.isConstant())) {
+    checkKnownIndices(node, indices, length);
     const Expr &index = known->front();
     const Expr position = index + length * clamp(index * -1, 0, 1);
     Shape shape = shapeOf(source);
     shape.insert(shape.erase(shape.begin() + axis), rankOf(indices), 1);
     return node.reshape(node.slice(source, axis, position, 1), shape);
   }
-  return node.gather(source, indices, axis);
+  return gatherChecked(node, source, indices, axis);
 }
 
 /// Where to pick on one axis: at a formula of the coordinates, or else at a tensor's elements.
@@ -39,18 +40,13 @@ struct Pick {
 };
 
 Pick pickBy(Node &node, Value indices, const Expr &length) {
-  checkKnownIndices(node, indices, length);
   const Shape &shape = shapeOf(indices);
   const std::optional<Expr> formula = nn::knownFormula(indices);
   if (formula && formula->at(anyIndex(shape)).range().low >= 0) {
     node.requireWithin(boundsOver(*formula, shape).high, length, product(shape));
     return {*formula};
   }
-  const ElementType type = nn::elementTypeOf(indices);
-  const Value fromEnd = node.apply(Add, indices, node.sizeAsScalar(length, type));
-  const Value wrapped = node.elementwise(Select, {node.apply(Less, indices, 0), fromEnd, indices});
-  const Value last = node.sizeAsScalar(length - 1, type);
-  return {0, node.cast(node.apply(Min, node.apply(Max, wrapped, 0), last), ElementType::I32)};
+  return {0, resolveIndices(node, indices, length)};
 }
 
 /// Replaces the leading axes of `source`, one for each pick, with axes of shape `picked`.
@@ -114,28 +110,25 @@ Results importGatherND(Node &node) {
   return gatherLeading(node, source, picks, picked);
 }
 
-constexpr StringLiteral kIndexLimits =
-    "An index out of range is refused if it is known, and clamped if it is data";
-
 constexpr Importer kImporters[] = {
-    {"Gather", importGather, kIndexLimits},
-    {"GatherElements", importGatherElements, kIndexLimits},
-    {"GatherND", importGatherND, kIndexLimits},
+    {"Gather", importGather},
+    {"GatherElements", importGatherElements},
+    {"GatherND", importGatherND},
 };
 
 } // namespace
 
-void checkKnownIndices(Node &node, Value indices, const Expr &length) {
+bool checkKnownIndices(Node &node, Value indices, const Expr &length, bool allowsNegative) {
   const Expr count = product(shapeOf(indices));
   auto check = [&](const Expr &lowest, const Expr &highest) {
     node.requireWithin(highest, length, count);
-    const Expr room = lowest + length;
+    const Expr room = allowsNegative ? lowest + length : lowest;
     node.requireNonNegative(count.range().low > 0 ? room : maximum(room, count * -1),
                             "index " + lowest.plain() + " is out of range for length " +
                                 length.plain());
   };
   if (count == 0)
-    return;
+    return true;
   if (const std::optional<nn::HostTensor> table = nn::HostTensor::of(indices)) {
     Range range{INT64_MAX, INT64_MIN};
     for (int64_t offset = 0; offset < (table->isSplat() ? 1 : table->getElementCount()); ++offset)
@@ -147,7 +140,24 @@ void checkKnownIndices(Node &node, Value indices, const Expr &length) {
   } else if (const std::optional<Shape> sizes = nn::knownIntegers(indices)) {
     for (const Expr &size : *sizes)
       check(size, size);
+  } else {
+    return false;
   }
+  return true;
+}
+
+Value resolveIndices(Node &node, Value indices, const Expr &length) {
+  Tensor given(node, indices);
+  if (!checkKnownIndices(node, indices, length))
+    given = given.requireWithin(length * -1, length - 1, "an index");
+  return where(given < 0, given + given.size(length), given).cast(ElementType::I32);
+}
+
+Value gatherChecked(Node &node, Value source, Value indices, int64_t axis, bool allowsNegative) {
+  const Expr &length = shapeOf(source)[axis];
+  const std::string failure = outOfRange("an index", allowsNegative ? length * -1 : 0, length - 1);
+  const bool isKnown = checkKnownIndices(node, indices, length, allowsNegative);
+  return node.gather(source, indices, axis, isKnown ? "" : failure, allowsNegative);
 }
 
 ArrayRef<Importer> gatherImporters() { return kImporters; }

@@ -1,5 +1,7 @@
 #include "compiler/Operators/Heads.h"
 
+#include "compiler/Operators/Gathers.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -32,7 +34,9 @@ Value readAngles(Node &node, Value table, Value ids, const Shape &shape) {
       (ids && rankOf(ids) != 2))
     refuse("its cache of shape {0} does not fit {1} pairs of channels {2} position_ids of rank 2",
            toString(shapeOf(table)), shape.back().plain(), ids ? "and" : "without");
-  return node.requireBroadcast("cache", ids ? node.gather(table, ids, 0) : table, shape);
+  if (ids)
+    table = gatherChecked(node, table, ids, 0, /*allowsNegative=*/false);
+  return node.requireBroadcast("cache", table, shape);
 }
 
 } // namespace

@@ -108,13 +108,8 @@ Tensor integerPower(const Tensor &base, const Tensor &exponent) {
   const Tensor exact = wholePower(base, exponent.cast(ElementType::I64));
   if (!isFloat(exponent.type()))
     return exact;
-  // A root that should be whole may come out just below, and would then lose 1.
   const Tensor power = exponent.widen(), real = binary(Pow, base.cast(power.type()), power);
-  const Tensor nearest = real.apply(Round);
-  const double tolerance = power.type() == ElementType::F64 ? 0x1p-48 : 0x1p-20;
-  const Tensor snapped =
-      where(nearest - real <= real * tolerance, binary(Max, nearest, real), real);
-  return where(isEqual(power.apply(Floor), power), exact, snapped.cast(base.type()));
+  return where(isEqual(power.apply(Floor), power), exact, real.cast(base.type()));
 }
 
 ArrayRef<Importer> mathsImporters() { return kImporters; }

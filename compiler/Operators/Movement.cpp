@@ -272,7 +272,7 @@ Results importReverseSequence(Node &node) {
   const Shape leading(ArrayRef(x.shape()).take_front(2));
   const Tensor given(node, node.requireShape("sequence_lens", node.input(1), {leading[batch]}));
   const Tensor lengths =
-      given.clamp(0, given.size(leading[time])).cast(ElementType::I32).unsqueeze(time);
+      given.requireWithin(0, leading[time], "a length").cast(ElementType::I32).unsqueeze(time);
   const Tensor steps = Tensor::iota(node, Expr::coordinate(time), leading);
   const Tensor moves = where(steps < lengths, lengths - 1 - steps * 2, 0);
   const Tensor rows = Tensor::iota(node, rowMajor(leading), leading) +
@@ -329,7 +329,7 @@ constexpr Importer kImporters[] = {
     {"Flatten", importFlatten},
     {"Pad", importPad, "Known axes. Negative pads crop before the others pad"},
     {"Reshape", importReshape},
-    {"ReverseSequence", importReverseSequence, "A length out of range is clamped"},
+    {"ReverseSequence", importReverseSequence},
     {"Slice", importSlice},
     {"SpaceToDepth", importSpaceToDepth},
     {"Split", importSplit},

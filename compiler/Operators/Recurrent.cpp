@@ -2,6 +2,7 @@
 // step share its dispatches, as the first axis of each tensor.
 
 #include "compiler/Import/Loops.h"
+#include "compiler/Import/Tensor.h"
 #include "compiler/Operators/Families.h"
 
 using namespace mlir;
@@ -120,6 +121,8 @@ struct Layer {
     r = node.requireShape("R", node.input(2), {directionCount, rows, width});
     bias = optional("B", 3, {directionCount, 2 * rows});
     lengths = optional("sequence_lens", 4, {batch});
+    if (lengths)
+      lengths = Tensor(node, lengths).requireWithin(0, shapeOf(x)[0], "a length in sequence_lens");
     peepholes = optional("P", 7, {directionCount, 3 * width});
     Shape state = {directionCount, batch, width};
     if (node.flag("layout"))

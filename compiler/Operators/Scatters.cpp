@@ -1,5 +1,6 @@
 // Operators that write updates into a copy of a tensor. Each element looks for its own updates.
 
+#include "compiler/Import/Tensor.h"
 #include "compiler/Operators/Families.h"
 #include "compiler/Operators/Gathers.h"
 #include "compiler/Operators/Sorting.h"
@@ -71,16 +72,6 @@ Value assignSlice(Node &node, Function combiner, Value base, Value updates, cons
     placed = node.apply(combiner, base, placed);
   const Value lands = node.apply(Equal, node.iota(miss, maskShape, ElementType::I32), 0);
   return node.elementwise(Select, {lands, placed, base});
-}
-
-/// int32 positions that count from the start, and are negative for an index out of range.
-Value resolveIndices(Node &node, Value indices, const Expr &length) {
-  const Value end = node.sizeAsScalar(length, nn::elementTypeOf(indices));
-  const Value inside = node.elementwise(Select, {node.apply(Less, indices, end), indices,
-                                                 node.apply(Sub, node.scalar(end, -1), end)});
-  const Value wrapped =
-      node.elementwise(Select, {node.apply(Less, inside, 0), node.apply(Add, inside, end), inside});
-  return node.cast(node.apply(Max, wrapped, -1), ElementType::I32);
 }
 
 /// A stable sort keeps the updates of one element in the order in which ONNX applies them.
@@ -184,10 +175,7 @@ Results importScatterND(Node &node) {
   for (auto [place, length] : llvm::enumerate(leading)) {
     const Value position = resolveIndices(node, columns[place], length);
     const Value start = node.apply(Mul, targets, node.sizeAsScalar(length, ElementType::I32));
-    const Value isOutside = node.apply(Less, node.apply(Min, targets, position), 0);
-    targets = place == 0 ? position
-                         : node.elementwise(Select, {isOutside, node.scalar(position, -1),
-                                                     node.apply(Add, start, position)});
+    targets = place == 0 ? position : node.apply(Add, start, position);
   }
   const Value result =
       scatterAlong(node, combiner, flatten(base, leading, rest), flatten(updates, picked, rest),
@@ -213,11 +201,18 @@ Results importTensorScatter(Node &node) {
 
   Shape line(shape.size(), 1);
   line[axis] = shape[axis];
-  Value offsets = node.apply(
-      Sub, node.iota(Expr::coordinate(axis), line),
-      alignAt(node, node.requireShape("write_indices", starts, {shape[0]}), 0, rankOf(past)));
+  const Tensor places(node, node.iota(Expr::coordinate(axis), line));
+  Tensor offsets =
+      places - Tensor(node, alignAt(node, node.requireShape("write_indices", starts, {shape[0]}), 0,
+                                    rankOf(past)));
+  // Found again from the offsets, the start is checked in their kernel.
+  const Tensor start = places - offsets;
   if (node.choice("mode", {"linear", "circular"}) == "circular")
-    offsets = node.apply(Mod, offsets, node.sizeAsScalar(shape[axis], ElementType::I64));
+    offsets = binary(Mod, offsets, offsets.size(shape[axis]))
+                  .require(0 <= start, "a write index is negative");
+  else
+    offsets = places - start.requireWithin(0, shape[axis] - count,
+                                           "the update does not fit the cache: a write index");
   const Value last = node.sizeAsScalar(count - 1, ElementType::I64);
   const Value nearest = node.apply(Max, node.apply(Min, offsets, last), 0);
   const Value placed = takeAlong(node, update, node.cast(nearest, ElementType::I32), axis);
@@ -256,7 +251,6 @@ Results importMaxUnpool(Node &node) {
   }
   const Expr length = product(shape);
   node.requireNonNegative(kMaxExtent - length, "its offsets must fit 32 bits");
-  checkKnownIndices(node, indices, length);
   const Shape flat = {product(shapeOf(x))};
   const Value zeros = node.splat(nn::elementTypeOf(x), {length}, {});
   return node.reshape(scatterAlong(node, Copy, zeros, node.reshape(x, flat),
@@ -264,18 +258,14 @@ Results importMaxUnpool(Node &node) {
                       shape);
 }
 
-constexpr StringLiteral kIndexLimits =
-    "An index out of range is refused if it is known, and ignored if it is data";
-
 constexpr Importer kImporters[] = {
     {"MaxUnpool", importMaxUnpool,
      "An `output_shape` is known, and is the one that the window gives; for others ONNX's tests "
      "and ONNX Runtime read the indices differently"},
-    {"Scatter", importScatterElements, kIndexLimits},
-    {"ScatterElements", importScatterElements, kIndexLimits},
-    {"ScatterND", importScatterND, kIndexLimits},
-    {"TensorScatter", importTensorScatter,
-     "In linear mode, what falls outside the cache is ignored. The whole cache is copied"},
+    {"Scatter", importScatterElements},
+    {"ScatterElements", importScatterElements},
+    {"ScatterND", importScatterND},
+    {"TensorScatter", importTensorScatter, "The whole cache is copied"},
 };
 
 } // namespace

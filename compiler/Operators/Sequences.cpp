@@ -2,6 +2,7 @@
 
 #include "compiler/Import/Items.h"
 #include "compiler/Operators/Families.h"
+#include "compiler/Operators/Gathers.h"
 #include "dialects/NN/Fold.h"
 
 #include <numeric>
@@ -45,7 +46,7 @@ Items importSequenceAt(ItemNode &node) {
   const std::optional<Shape> position = nn::knownIntegers(node.input(1));
   if ((!position || !isStatic(*position)) && length > 0 &&
       llvm::all_equal(llvm::map_range(elements, nn::typeOf)))
-    return {node.gather(stack(node, elements, 0), node.reshape(node.input(1), {}), 0)};
+    return {gatherChecked(node, stack(node, elements, 0), node.reshape(node.input(1), {}), 0)};
   return {elements[knownPosition(node, 1, length, length - 1)]};
 }
 
@@ -156,9 +157,7 @@ constexpr ItemImporter kImporters[] = {
     {"Optional", importOptional, kOptionalLimits},
     {"OptionalGetElement", importOptionalGetElement, kOptionalLimits},
     {"OptionalHasElement", importOptionalHasElement, kOptionalLimits},
-    {"SequenceAt", importSequenceAt,
-     "A known position, unless all tensors have one shape. A position out of range is clamped if "
-     "it is data"},
+    {"SequenceAt", importSequenceAt, "A known position, unless all tensors have one shape"},
     {"SequenceConstruct", importSequenceConstruct, "At most 1024 tensors"},
     {"SequenceEmpty", importSequenceEmpty},
     {"SequenceErase", importSequenceErase, "A known position"},

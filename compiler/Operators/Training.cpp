@@ -23,7 +23,13 @@ Tensor likelihoodLoss(const Tensor &logs) {
   const Shape &shape = logs.shape(), samples = select(shape, otherAxes(logs.rank(), 1));
   const Tensor targets =
       Tensor(node, node.requireShape("target", node.input(1), samples)).cast(ElementType::I64);
-  const Tensor classes = targets.clamp(0, targets.size(shape[1] - 1)).cast(ElementType::I32);
+  std::optional<Tensor> isIgnored;
+  if (node.has("ignore_index"))
+    isIgnored =
+        isEqual(targets, Tensor::list(node, Extents{node.integer("ignore_index")}, targets.type()));
+  const Tensor classes = (isIgnored ? where(*isIgnored, 0, targets) : targets)
+                             .requireWithin(0, shape[1] - 1, "a target")
+                             .cast(ElementType::I32);
   node.requireNonNegative(kMaxExtent - product(shape), "its offsets must fit 32 bits");
   Index firstClass = coordinates(std::ssize(samples));
   firstClass.insert(firstClass.begin() + 1, 0);
@@ -36,11 +42,9 @@ Tensor likelihoodLoss(const Tensor &logs) {
                   .widen()
                   .gather(classes);
   Tensor losses = -logs.reshape({product(shape)}).gather(offsets) * weights;
-  if (node.has("ignore_index")) {
-    const Tensor isIgnored =
-        isEqual(targets, Tensor::list(node, Extents{node.integer("ignore_index")}, targets.type()));
-    losses = where(isIgnored, 0, losses);
-    weights = where(isIgnored, 0, weights);
+  if (isIgnored) {
+    losses = where(*isIgnored, 0, losses);
+    weights = where(*isIgnored, 0, weights);
   }
   const StringRef reduction = node.choice("reduction", {"mean", "sum", "none"});
   const Extents axes = otherAxes(losses.rank(), {});
@@ -117,12 +121,9 @@ Results momentum(Node &node, const Step &step) {
           velocity};
 }
 
-constexpr StringLiteral kTargetLimits =
-    "A target out of range is clamped, unless it is `ignore_index`";
-
 constexpr Importer kImporters[] = {
-    {"NegativeLogLikelihoodLoss", importNegativeLogLikelihoodLoss, kTargetLimits},
-    {"SoftmaxCrossEntropyLoss", importSoftmaxCrossEntropyLoss, kTargetLimits},
+    {"NegativeLogLikelihoodLoss", importNegativeLogLikelihoodLoss},
+    {"SoftmaxCrossEntropyLoss", importSoftmaxCrossEntropyLoss},
     {"ai.onnx.preview.training.Adagrad", importOptimizer<1, adagrad>},
     {"ai.onnx.preview.training.Adam", importOptimizer<2, adam>},
     {"ai.onnx.preview.training.Momentum", importOptimizer<1, momentum>},

@@ -31,6 +31,8 @@ void main() {
 )";
 
 void check(vkpack_status status) {
+  if (status == VKPACK_BAD_DATA)
+    throw BadData(vkpack_last_error());
   if (status != VKPACK_OK)
     throw Refusal(vkpack_last_error());
 }

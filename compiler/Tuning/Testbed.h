@@ -1,9 +1,15 @@
 #pragma once
 
+#include "compiler/Errors.h"
 #include "compiler/NativeDevice.h"
 #include "compiler/Tuning/Sample.h"
 
 namespace vkmlc {
+
+/// A run failed on its data.
+struct BadData : Refusal {
+  using Refusal::Refusal;
+};
 
 /// The local device, on which single kernels and whole packs are run. Each call throws a Refusal if
 /// the runtime fails.

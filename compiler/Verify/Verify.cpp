@@ -122,9 +122,16 @@ public:
   }
 
 private:
-  Tensors runOnDevice(const CompileResult &pack) const {
+  /// Empty if the run fails in float16, where keeping nodes may mend it.
+  Tensors runOnDevice(const CompileResult &pack) try {
+    failure.reset();
     return testbed.runPack(pack.head + std::string(pack.weights.begin(), pack.weights.end()),
                            inputs);
+  } catch (const BadData &bad) {
+    failure = {bad.what(), "give real inputs with --input, if these were made up"};
+    if (!isHalf())
+      throw Refusal(std::vector{*failure});
+    return {};
   }
 
   bool isHalf() const { return options.precision == Precision::Float16; }
@@ -143,7 +150,7 @@ private:
       verdict.lines.push_back("skipped  " + line);
     for (const std::string &line : kernels.overflows)
       verdict.lines.push_back("overflow " + line + ", beyond float16");
-    for (auto [name, got, want] : llvm::zip_equal(outputNames, outputs, expected))
+    for (auto [name, got, want] : llvm::zip(outputNames, outputs, expected))
       verdict.lines.push_back(text("output   {0} has a relative L2 error of {1:e1}", quote(name),
                                    relativeL2Error(got, want)));
 
@@ -154,7 +161,7 @@ private:
                 "Another --target may avoid it",
                 testbed.driverName())});
     else if (!areRight(outputs) && isHalf())
-      verdict.problems.push_back(explainDrift(!kernels.overflows.empty()));
+      verdict.problems.push_back(explainDrift(failure || !kernels.overflows.empty()));
     else if (!areRight(outputs))
       verdict.problems.push_back(
           {"the outputs depart from the reference, though each kernel is right by itself",
@@ -176,8 +183,9 @@ private:
     const char *fault = overflows ? "overflow" : "drift";
     const Names all(nodes.begin(), nodes.end());
     if (!passes(all))
-      return {text("the outputs {0} in float16, whichever nodes are kept", fault),
-              "compile with --precision fp32"};
+      return failure.value_or(
+          Problem{text("the outputs {0} in float16, whichever nodes are kept", fault),
+                  "compile with --precision fp32"});
     const Names needed = findNeeded({}, all, passes);
     return {text("the outputs depart from the reference, since these nodes {0} in float16: {1}",
                  fault, llvm::join(llvm::map_to_vector(needed, quote), ", ")),
@@ -191,6 +199,8 @@ private:
   SampleSizes sizes;
   Tensors inputs, expected;
   Names outputNames;
+  /// Of the latest run.
+  std::optional<Problem> failure;
   llvm::SetVector<std::string, Names, std::set<std::string>> nodes;
   Verdict verdict;
 };

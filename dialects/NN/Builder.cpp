@@ -157,10 +157,17 @@ Value Builder::slice(Value source, int64_t axis, const Expr &start, const Expr &
   return view(source, shape, map);
 }
 
-Value Builder::gather(Value source, Value indices, int64_t axis) {
+Value Builder::gather(Value source, Value indices, int64_t axis, StringRef failure,
+                      bool allowsNegative) {
   if (axis < rankOf(source) && shapeOf(source)[axis] != 0)
     requireWithin(0, shapeOf(source)[axis], product(shapeOf(indices)));
-  return create<GatherOp>(typeOf(source), source, indices, axis);
+  const Value result = create<GatherOp>(typeOf(source), source, indices, axis);
+  if (auto op = result.getDefiningOp<GatherOp>(); op && !failure.empty()) {
+    op->setAttr(kFailureAttr, ops.getStringAttr(failure));
+    if (!allowsNegative)
+      op->setAttr(kFromStartAttr, ops.getUnitAttr());
+  }
+  return result;
 }
 
 Value Builder::concat(ValueRange parts, int64_t axis) {
@@ -194,6 +201,23 @@ Value Builder::cast(Value source, ElementType type, Function conversion) {
   if (elementTypeOf(source) == type)
     return source;
   return create<ElementwiseOp>(TensorType::get(ops.getContext(), {}, type), conversion, source);
+}
+
+Value Builder::require(Value holds, Value value, StringRef failure) {
+  if (hasNoZero(holds))
+    return broadcast(value, broadcastShapes(shapeOf(holds), shapeOf(value)));
+  const Value result = elementwise(Function::Require, {holds, value});
+  if (auto op = result.getDefiningOp<ElementwiseOp>())
+    op->setAttr(kFailureAttr, ops.getStringAttr(failure));
+  return result;
+}
+
+Value Builder::redo(ElementwiseOp op, ArrayRef<Value> inputs) {
+  if (const auto failure = op->getAttrOfType<StringAttr>(kFailureAttr))
+    return require(inputs[0], inputs[1], failure);
+  return isConversion(op.getFunction())
+             ? cast(inputs[0], op.getType().getElementType(), op.getFunction())
+             : elementwise(op.getFunction(), inputs);
 }
 
 Value Builder::reduce(Function combiner, Value source, ArrayRef<int64_t> axes) {

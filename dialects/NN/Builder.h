@@ -67,11 +67,17 @@ public:
   mlir::Value view(mlir::Value source, const Shape &shape, const Index &map, mlir::Value fill = {});
   mlir::Value slice(mlir::Value source, int64_t axis, const Expr &start, const Expr &count,
                     int64_t step = 1);
-  mlir::Value gather(mlir::Value source, mlir::Value indices, int64_t axis);
+  /// If there is a `failure`, an index out of range fails the run with those words.
+  mlir::Value gather(mlir::Value source, mlir::Value indices, int64_t axis,
+                     llvm::StringRef failure = {}, bool allowsNegative = true);
   mlir::Value concat(mlir::ValueRange parts, int64_t axis);
 
   mlir::Value elementwise(Function function, llvm::ArrayRef<mlir::Value> inputs);
   mlir::Value cast(mlir::Value source, ElementType type, Function conversion = Function::Cast);
+  /// `value`, in a run that fails with the words `failure` unless all of `holds` is true.
+  mlir::Value require(mlir::Value holds, mlir::Value value, llvm::StringRef failure);
+  /// What `op` does, on other inputs.
+  mlir::Value redo(ElementwiseOp op, llvm::ArrayRef<mlir::Value> inputs);
   mlir::Value reduce(Function combiner, mlir::Value source, llvm::ArrayRef<int64_t> axes);
   mlir::Value softmax(mlir::Value source, llvm::ArrayRef<int64_t> axes, bool orZeros = false);
   mlir::Value contract(const ContractOp::Labels &labels, mlir::Value lhs, mlir::Value rhs);

@@ -51,6 +51,12 @@ private:
 
 bool isEmpty(Value value) { return typeOf(value).isEmpty(); }
 
+bool isConstantWhere(Value value, llvm::function_ref<bool(int64_t)> holds) {
+  const std::optional<HostTensor> tensor = HostTensor::of(value);
+  return tensor && llvm::all_of(llvm::seq(tensor->getStoredBytes() / tensor->getElementBytes()),
+                                [&](int64_t offset) { return holds(tensor->get(offset).integer); });
+}
+
 /// Ops with no elements, or with none to read.
 Value foldEmpty(Builder &builder, Operation *op) {
   const TensorType type = typeOf(op->getResult(0));
@@ -252,6 +258,22 @@ std::optional<Shape> knownIntegers(Value value) {
   return values;
 }
 
+bool hasNoZero(Value value) {
+  return isConstantWhere(value, [](int64_t element) { return element != 0; });
+}
+
+bool mayFail(Operation *op) {
+  if (auto elementwise = dyn_cast<ElementwiseOp>(op))
+    return elementwise.getFunction() == Function::Require && !hasNoZero(op->getOperand(0));
+  auto gather = dyn_cast<GatherOp>(op);
+  if (!gather || !op->hasAttr(kFailureAttr))
+    return false;
+  const int64_t length = shapeOf(gather.getSource())[gather.getAxis()].range().low;
+  const int64_t least = op->hasAttr(kFromStartAttr) ? 0 : -length;
+  return !isConstantWhere(gather.getIndices(),
+                          [&](int64_t index) { return least <= index && index < length; });
+}
+
 Value foldToKnownValue(Builder &builder, Operation *op) {
   if (!isa<Primitive>(op))
     return {};
@@ -274,7 +296,7 @@ Value foldToKnownValue(Builder &builder, Operation *op) {
     return {};
   if (auto merge = dyn_cast<MergeOp>(op); merge && !isStatic({merge.getRun(), merge.getKept()}))
     return {};
-  if (!type.isStatic())
+  if (!type.isStatic() || mayFail(op))
     return {};
   if (const Value constant = foldConstants(builder, op))
     return constant;

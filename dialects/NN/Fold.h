@@ -14,6 +14,11 @@ std::optional<Shape> knownIntegers(mlir::Value value);
 /// that is short or evenly spaced along each axis.
 std::optional<Expr> knownFormula(mlir::Value value);
 
+/// Whether it is a constant of integers or bool, none of them zero.
+bool hasNoZero(mlir::Value value);
+/// Whether `op` checks its data, and constants do not show that it passes.
+bool mayFail(mlir::Operation *op);
+
 /// An elementwise function of expressions, where they or their ranges can give it.
 std::optional<Expr> applyToSizes(Function function, llvm::ArrayRef<Expr> operands);
 

@@ -76,6 +76,12 @@ inline constexpr llvm::StringLiteral kGrowsAttr = "nn.grows";
 inline constexpr llvm::StringLiteral kSharesArenaAttr = "nn.shares_arena_binding";
 /// On an op whose result is rounded to float16 if it is stored in the arena or the weights.
 inline constexpr llvm::StringLiteral kHalfAttr = "nn.half";
+/// On a gather or a `require`: the words with which a run fails there.
+inline constexpr llvm::StringLiteral kFailureAttr = "nn.failure";
+/// On a gather that can fail: a negative index does too.
+inline constexpr llvm::StringLiteral kFromStartAttr = "nn.from_start";
+/// On an elementwise op whose last bit reaches a rounding or a comparison.
+inline constexpr llvm::StringLiteral kExactAttr = "nn.exact";
 /// On a product: i8 if that holds both factors, or f16 if they may be rounded to it.
 inline constexpr llvm::StringLiteral kFactorsAttr = "nn.factors";
 /// On an op whose result is stored: the offset in memory of the element at d0, d1, ...

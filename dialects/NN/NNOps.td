@@ -68,7 +68,10 @@ def NN_ViewOp : NN_PrimitiveOp<"view", "$source $map (`fill` $fill^)?"> {
 
 def NN_GatherOp : NN_PrimitiveOp<"gather", "$source `,` $indices `axis` $axis"> {
   let summary = "Replaces `axis` with the axes of `indices`";
-  let description = "A negative index counts from the end. One still out of range is clamped.";
+  let description = [{
+    A negative index counts from the end. One still out of range is clamped, and fails the run if
+    the op has an `nn.failure`.
+  }];
   let arguments = (ins NN_Tensor:$source, NN_Tensor:$indices, I64Attr:$axis);
 }
 

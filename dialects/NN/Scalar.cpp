@@ -87,6 +87,7 @@ constexpr FunctionInfo kFunctions[] = {
     {ShiftLeft, "shift_left", 2, Domain::Integer},
     {ShiftRight, "shift_right", 2, Domain::Integer},
     {Select, "select", 3, Domain::Any},
+    {Require, "require", 2, Domain::Any},
 };
 
 template <typename T>
@@ -261,6 +262,8 @@ Scalar apply(Function function, ElementType operandType, ElementType resultType,
   const Scalar a = operands.front(), b = operands.back();
   if (function == Copy)
     return a;
+  if (function == Require)
+    return b;
   if (function == Select)
     return a.integer != 0 ? operands[1] : operands[2];
   if (function == BitCast) {

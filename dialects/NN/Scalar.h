@@ -109,6 +109,7 @@ enum class Function : uint8_t {
   ShiftLeft, ///< Both shifts bring in zeros, and give zero for a distance out of range.
   ShiftRight,
   Select,
+  Require, ///< Its second operand. The run fails unless the first is true.
 };
 
 struct FunctionInfo {

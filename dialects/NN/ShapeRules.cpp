@@ -176,11 +176,11 @@ Expected<TensorType> ElementwiseOp::inferType() {
   const FunctionInfo &function = info(getFunction());
   if (getInputs().size() != function.arity)
     return misfit("{0} takes {1} operands", function.name, function.arity);
-  const bool selects = getFunction() == Function::Select;
-  if (selects && elementTypeOf(getInputs()[0]) != ElementType::Bool)
+  const bool hasCondition = getFunction() == Function::Select || getFunction() == Function::Require;
+  if (hasCondition && elementTypeOf(getInputs()[0]) != ElementType::Bool)
     return misfit("its condition must be bool");
   const Value last = getInputs().back();
-  if (llvm::Error error = checkOneElementType(getInputs().drop_front(selects ? 1 : 0)))
+  if (llvm::Error error = checkOneElementType(getInputs().drop_front(hasCondition ? 1 : 0)))
     return error;
   if (llvm::Error error = checkDomain(getFunction(), last))
     return error;

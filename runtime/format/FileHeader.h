@@ -8,7 +8,8 @@ namespace vkpack::format {
 
 /// The line ending shows a transfer that rewrote the file as text.
 inline constexpr std::array<char, 8> kMagic = {'V', 'K', 'P', 'A', 'C', 'K', '\r', '\n'};
-inline constexpr uint32_t kVersion = 3;
+/// Each format since the oldest has only appended fields, so one reader serves all.
+inline constexpr uint32_t kOldestVersion = 3, kVersion = 4;
 
 /// The largest minStorageBufferOffsetAlignment that Vulkan allows.
 inline constexpr uint64_t kBindingAlignment = 256;

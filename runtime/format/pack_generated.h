@@ -1532,6 +1532,7 @@ struct KernelT : public ::flatbuffers::NativeTable {
   std::vector<std::unique_ptr<vkpack::format::ParameterT>> parameters{};
   uint32_t constant_count = 0;
   bool uses_matrices = false;
+  bool may_fail = false;
   KernelT() = default;
   KernelT(const KernelT &o);
   KernelT(KernelT&&) FLATBUFFERS_NOEXCEPT = default;
@@ -1547,7 +1548,8 @@ struct Kernel FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_CODE = 6,
     VT_PARAMETERS = 8,
     VT_CONSTANT_COUNT = 10,
-    VT_USES_MATRICES = 12
+    VT_USES_MATRICES = 12,
+    VT_MAY_FAIL = 14
   };
   const ::flatbuffers::String *name() const {
     return GetPointer<const ::flatbuffers::String *>(VT_NAME);
@@ -1566,6 +1568,11 @@ struct Kernel FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   bool uses_matrices() const {
     return GetField<uint8_t>(VT_USES_MATRICES, 0) != 0;
   }
+  /// If so, the descriptor after its parameters' is the run's status: a storage texel buffer of one
+  /// R32_UINT, which starts as 0 and gets the number of the variant's first failure.
+  bool may_fail() const {
+    return GetField<uint8_t>(VT_MAY_FAIL, 0) != 0;
+  }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
     return VerifyTableStart(verifier) &&
@@ -1578,6 +1585,7 @@ struct Kernel FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            verifier.VerifyVectorOfTables(parameters()) &&
            VerifyField<uint32_t>(verifier, VT_CONSTANT_COUNT, 4) &&
            VerifyField<uint8_t>(verifier, VT_USES_MATRICES, 1) &&
+           VerifyField<uint8_t>(verifier, VT_MAY_FAIL, 1) &&
            verifier.EndTable();
   }
   KernelT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -1604,6 +1612,9 @@ struct KernelBuilder {
   void add_uses_matrices(bool uses_matrices) {
     fbb_.AddElement<uint8_t>(Kernel::VT_USES_MATRICES, static_cast<uint8_t>(uses_matrices), 0);
   }
+  void add_may_fail(bool may_fail) {
+    fbb_.AddElement<uint8_t>(Kernel::VT_MAY_FAIL, static_cast<uint8_t>(may_fail), 0);
+  }
   explicit KernelBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -1624,12 +1635,14 @@ inline ::flatbuffers::Offset<Kernel> CreateKernel(
     ::flatbuffers::Offset<::flatbuffers::Vector<uint8_t>> code = 0,
     ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Parameter>>> parameters = 0,
     uint32_t constant_count = 0,
-    bool uses_matrices = false) {
+    bool uses_matrices = false,
+    bool may_fail = false) {
   KernelBuilder builder_(_fbb);
   builder_.add_constant_count(constant_count);
   builder_.add_parameters(parameters);
   builder_.add_code(code);
   builder_.add_name(name);
+  builder_.add_may_fail(may_fail);
   builder_.add_uses_matrices(uses_matrices);
   return builder_.Finish();
 }
@@ -1645,7 +1658,8 @@ inline ::flatbuffers::Offset<Kernel> CreateKernelDirect(
     const std::vector<uint8_t> *code = nullptr,
     const std::vector<::flatbuffers::Offset<vkpack::format::Parameter>> *parameters = nullptr,
     uint32_t constant_count = 0,
-    bool uses_matrices = false) {
+    bool uses_matrices = false,
+    bool may_fail = false) {
   auto name__ = name ? _fbb.CreateString(name) : 0;
   auto code__ = code ? _fbb.CreateVector<uint8_t>(*code) : 0;
   auto parameters__ = parameters ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Parameter>>(*parameters) : 0;
@@ -1655,7 +1669,8 @@ inline ::flatbuffers::Offset<Kernel> CreateKernelDirect(
       code__,
       parameters__,
       constant_count,
-      uses_matrices);
+      uses_matrices,
+      may_fail);
 }
 
 ::flatbuffers::Offset<Kernel> CreateKernel(::flatbuffers::FlatBufferBuilder &_fbb, const KernelT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
@@ -2596,6 +2611,7 @@ struct VariantT : public ::flatbuffers::NativeTable {
   uint32_t invocation_count = 0;
   uint32_t shared_bytes = 0;
   std::vector<vkpack::format::MatrixShape> matrix_shapes{};
+  std::vector<std::string> failures{};
   VariantT() = default;
   VariantT(const VariantT &o);
   VariantT(VariantT&&) FLATBUFFERS_NOEXCEPT = default;
@@ -2622,7 +2638,8 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_VENDOR_ID = 26,
     VT_INVOCATION_COUNT = 28,
     VT_SHARED_BYTES = 30,
-    VT_MATRIX_SHAPES = 32
+    VT_MATRIX_SHAPES = 32,
+    VT_FAILURES = 34
   };
   const ::flatbuffers::String *target() const {
     return GetPointer<const ::flatbuffers::String *>(VT_TARGET);
@@ -2680,6 +2697,10 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   const ::flatbuffers::Vector<const vkpack::format::MatrixShape *> *matrix_shapes() const {
     return GetPointer<const ::flatbuffers::Vector<const vkpack::format::MatrixShape *> *>(VT_MATRIX_SHAPES);
   }
+  /// What a run's data can break, numbered from 1, as `node "embed" (Gather, opset 17): an index`...
+  const ::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>> *failures() const {
+    return GetPointer<const ::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>> *>(VT_FAILURES);
+  }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
     return VerifyTableStart(verifier) &&
@@ -2711,6 +2732,9 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            VerifyField<uint32_t>(verifier, VT_SHARED_BYTES, 4) &&
            VerifyOffset(verifier, VT_MATRIX_SHAPES) &&
            verifier.VerifyVector(matrix_shapes()) &&
+           VerifyOffset(verifier, VT_FAILURES) &&
+           verifier.VerifyVector(failures()) &&
+           verifier.VerifyVectorOfStrings(failures()) &&
            verifier.EndTable();
   }
   VariantT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -2767,6 +2791,9 @@ struct VariantBuilder {
   void add_matrix_shapes(::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::MatrixShape *>> matrix_shapes) {
     fbb_.AddOffset(Variant::VT_MATRIX_SHAPES, matrix_shapes);
   }
+  void add_failures(::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>>> failures) {
+    fbb_.AddOffset(Variant::VT_FAILURES, failures);
+  }
   explicit VariantBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -2799,9 +2826,11 @@ inline ::flatbuffers::Offset<Variant> CreateVariant(
     uint32_t vendor_id = 0,
     uint32_t invocation_count = 0,
     uint32_t shared_bytes = 0,
-    ::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::MatrixShape *>> matrix_shapes = 0) {
+    ::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::MatrixShape *>> matrix_shapes = 0,
+    ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>>> failures = 0) {
   VariantBuilder builder_(_fbb);
   builder_.add_max_arena_bytes(max_arena_bytes);
+  builder_.add_failures(failures);
   builder_.add_matrix_shapes(matrix_shapes);
   builder_.add_shared_bytes(shared_bytes);
   builder_.add_invocation_count(invocation_count);
@@ -2840,7 +2869,8 @@ inline ::flatbuffers::Offset<Variant> CreateVariantDirect(
     uint32_t vendor_id = 0,
     uint32_t invocation_count = 0,
     uint32_t shared_bytes = 0,
-    const std::vector<vkpack::format::MatrixShape> *matrix_shapes = nullptr) {
+    const std::vector<vkpack::format::MatrixShape> *matrix_shapes = nullptr,
+    const std::vector<::flatbuffers::Offset<::flatbuffers::String>> *failures = nullptr) {
   auto target__ = target ? _fbb.CreateString(target) : 0;
   auto features__ = features ? _fbb.CreateVector<::flatbuffers::Offset<::flatbuffers::String>>(*features) : 0;
   auto arena_blocks__ = arena_blocks ? _fbb.CreateVector<uint32_t>(*arena_blocks) : 0;
@@ -2849,6 +2879,7 @@ inline ::flatbuffers::Offset<Variant> CreateVariantDirect(
   auto steps__ = steps ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Step>>(*steps) : 0;
   auto carried__ = carried ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Carried>>(*carried) : 0;
   auto matrix_shapes__ = matrix_shapes ? _fbb.CreateVectorOfStructs<vkpack::format::MatrixShape>(*matrix_shapes) : 0;
+  auto failures__ = failures ? _fbb.CreateVector<::flatbuffers::Offset<::flatbuffers::String>>(*failures) : 0;
   return vkpack::format::CreateVariant(
       _fbb,
       target__,
@@ -2865,7 +2896,8 @@ inline ::flatbuffers::Offset<Variant> CreateVariantDirect(
       vendor_id,
       invocation_count,
       shared_bytes,
-      matrix_shapes__);
+      matrix_shapes__,
+      failures__);
 }
 
 ::flatbuffers::Offset<Variant> CreateVariant(::flatbuffers::FlatBufferBuilder &_fbb, const VariantT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
@@ -3354,7 +3386,8 @@ inline KernelT::KernelT(const KernelT &o)
       : name(o.name),
         code(o.code),
         constant_count(o.constant_count),
-        uses_matrices(o.uses_matrices) {
+        uses_matrices(o.uses_matrices),
+        may_fail(o.may_fail) {
   parameters.reserve(o.parameters.size());
   for (const auto &parameters_ : o.parameters) { parameters.emplace_back((parameters_) ? new vkpack::format::ParameterT(*parameters_) : nullptr); }
 }
@@ -3365,6 +3398,7 @@ inline KernelT &KernelT::operator=(KernelT o) FLATBUFFERS_NOEXCEPT {
   std::swap(parameters, o.parameters);
   std::swap(constant_count, o.constant_count);
   std::swap(uses_matrices, o.uses_matrices);
+  std::swap(may_fail, o.may_fail);
   return *this;
 }
 
@@ -3382,6 +3416,7 @@ inline void Kernel::UnPackTo(KernelT *_o, const ::flatbuffers::resolver_function
   { auto _e = parameters(); if (_e) { _o->parameters.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { if(_o->parameters[_i]) { _e->Get(_i)->UnPackTo(_o->parameters[_i].get(), _resolver); } else { _o->parameters[_i] = std::unique_ptr<vkpack::format::ParameterT>(_e->Get(_i)->UnPack(_resolver)); } } } else { _o->parameters.resize(0); } }
   { auto _e = constant_count(); _o->constant_count = _e; }
   { auto _e = uses_matrices(); _o->uses_matrices = _e; }
+  { auto _e = may_fail(); _o->may_fail = _e; }
 }
 
 inline ::flatbuffers::Offset<Kernel> CreateKernel(::flatbuffers::FlatBufferBuilder &_fbb, const KernelT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -3397,13 +3432,15 @@ inline ::flatbuffers::Offset<Kernel> Kernel::Pack(::flatbuffers::FlatBufferBuild
   auto _parameters = _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Parameter>> (_o->parameters.size(), [](size_t i, _VectorArgs *__va) { return CreateParameter(*__va->__fbb, __va->__o->parameters[i].get(), __va->__rehasher); }, &_va );
   auto _constant_count = _o->constant_count;
   auto _uses_matrices = _o->uses_matrices;
+  auto _may_fail = _o->may_fail;
   return vkpack::format::CreateKernel(
       _fbb,
       _name,
       _code,
       _parameters,
       _constant_count,
-      _uses_matrices);
+      _uses_matrices,
+      _may_fail);
 }
 
 inline LaunchT::LaunchT(const LaunchT &o)
@@ -3767,7 +3804,8 @@ inline VariantT::VariantT(const VariantT &o)
         vendor_id(o.vendor_id),
         invocation_count(o.invocation_count),
         shared_bytes(o.shared_bytes),
-        matrix_shapes(o.matrix_shapes) {
+        matrix_shapes(o.matrix_shapes),
+        failures(o.failures) {
   kernels.reserve(o.kernels.size());
   for (const auto &kernels_ : o.kernels) { kernels.emplace_back((kernels_) ? new vkpack::format::KernelT(*kernels_) : nullptr); }
   dispatches.reserve(o.dispatches.size());
@@ -3794,6 +3832,7 @@ inline VariantT &VariantT::operator=(VariantT o) FLATBUFFERS_NOEXCEPT {
   std::swap(invocation_count, o.invocation_count);
   std::swap(shared_bytes, o.shared_bytes);
   std::swap(matrix_shapes, o.matrix_shapes);
+  std::swap(failures, o.failures);
   return *this;
 }
 
@@ -3821,6 +3860,7 @@ inline void Variant::UnPackTo(VariantT *_o, const ::flatbuffers::resolver_functi
   { auto _e = invocation_count(); _o->invocation_count = _e; }
   { auto _e = shared_bytes(); _o->shared_bytes = _e; }
   { auto _e = matrix_shapes(); if (_e) { _o->matrix_shapes.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->matrix_shapes[_i] = *_e->Get(_i); } } else { _o->matrix_shapes.resize(0); } }
+  { auto _e = failures(); if (_e) { _o->failures.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->failures[_i] = _e->Get(_i)->str(); } } else { _o->failures.resize(0); } }
 }
 
 inline ::flatbuffers::Offset<Variant> CreateVariant(::flatbuffers::FlatBufferBuilder &_fbb, const VariantT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -3846,6 +3886,7 @@ inline ::flatbuffers::Offset<Variant> Variant::Pack(::flatbuffers::FlatBufferBui
   auto _invocation_count = _o->invocation_count;
   auto _shared_bytes = _o->shared_bytes;
   auto _matrix_shapes = _o->matrix_shapes.size() ? _fbb.CreateVectorOfStructs(_o->matrix_shapes) : 0;
+  auto _failures = _o->failures.size() ? _fbb.CreateVectorOfStrings(_o->failures) : 0;
   return vkpack::format::CreateVariant(
       _fbb,
       _target,
@@ -3862,7 +3903,8 @@ inline ::flatbuffers::Offset<Variant> Variant::Pack(::flatbuffers::FlatBufferBui
       _vendor_id,
       _invocation_count,
       _shared_bytes,
-      _matrix_shapes);
+      _matrix_shapes,
+      _failures);
 }
 
 inline RootT::RootT(const RootT &o)

@@ -46,6 +46,7 @@ typedef enum vkpack_status {
   VKPACK_INTERNAL_ERROR = 8, /* A fault of the library's own. */
   VKPACK_NOT_READY = 9,      /* The run goes on: wait again. */
   VKPACK_NEEDS_READBACK = 10, /* The run waits for the device midway, so it cannot be recorded. */
+  VKPACK_BAD_DATA = 11,       /* A value broke a node's rule, as an index out of range does. */
   VKPACK_STATUS_MAX_ENUM = 0x7FFFFFFF
 } vkpack_status;
 
@@ -440,8 +441,9 @@ VKPACK_API vkpack_status vkpack_session_set_output_wanted(vkpack_session *sessio
 VKPACK_API vkpack_status vkpack_session_prepare(vkpack_session *session);
 
 /* Prepares, runs the model and waits for it. Every input that is not a state must have been set.
- * A run that is refused leaves the states as they were. After one that fails on the device, the
- * session may refuse to run until they are reset. */
+ * A run that is refused leaves the states as they were. After one that fails on the device, or on
+ * its data, the session may refuse to run until they are reset; bad data spares them if they all
+ * grow. VKPACK_BAD_DATA names the node, and leaves the device usable. */
 VKPACK_API vkpack_status vkpack_session_run(vkpack_session *session);
 
 /* vkpack_session_run() in two halves, between which the session allows only vkpack_session_wait()

@@ -166,6 +166,8 @@ public:
   void record(VkCommandBuffer commands, uint32_t chunk = 0, uint32_t chunkCount = 1) const {
     check(vkpack_frame_record_chunk(get(), commands, chunk, chunkCount));
   }
+  /// Throws if the latest run that has finished failed on its data.
+  void checkStatus() const { check(vkpack_frame_get_status(get())); }
 };
 #endif
 

@@ -5,6 +5,7 @@
  *   vkpack_device_wrap, vkpack_model_load       after it
  *   vkpack_frame_create                         once for each set of resources
  *   vkpack_frame_record                         in every frame
+ *   vkpack_frame_get_status                     when that has run
  *
  * Ownership: the app's handles are borrowed, and must outlive what was made with them. Destroy a
  *   frame, and then its model, only when the device has finished all that was recorded from it. */
@@ -129,6 +130,9 @@ typedef struct vkpack_frame_info {
   /* Gets an int32 for each of the pack's counts. May be NULL. */
   const vkpack_resource_info *counts;
   uint64_t seed; /* For random operators. Each recorded run draws new numbers. */
+  /* Gets a uint32 at the end of each run: 0, unless the run failed on its data and its outputs mean
+   * nothing. May be NULL. */
+  const vkpack_resource_info *status;
 } vkpack_frame_info;
 
 /* The size of the arena for such a frame. Only the shapes and the sizes in `info` are read.
@@ -162,6 +166,14 @@ VKPACK_API vkpack_status vkpack_frame_record(const vkpack_frame *frame, VkComman
 VKPACK_API vkpack_status vkpack_frame_record_chunk(const vkpack_frame *frame,
                                                    VkCommandBuffer commands, uint32_t chunk,
                                                    uint32_t chunk_count);
+
+/* Whether the latest run of the frame that the device has finished got through its data. Call it
+ * after the wait for that submission; it does not wait itself. With several runs of one frame in
+ * flight, copy the `status` range after each instead.
+ * Errors: VKPACK_BAD_DATA. */
+VKPACK_API vkpack_status vkpack_frame_get_status(const vkpack_frame *frame);
+/* The same verdict and message for a word from the `status` range of one of the model's frames. */
+VKPACK_API vkpack_status vkpack_model_explain_status(const vkpack_model *model, uint32_t word);
 
 VKPACK_API void vkpack_frame_destroy(vkpack_frame *frame);
 

@@ -159,9 +159,9 @@ def input_arguments(pack, inputs):
     return arguments
 
 
-def failed_run(pack, *inputs):
+def failed_run(pack, *inputs, flags=()):
     """What vkpack says of inputs that it must refuse."""
-    done = command("vkpack", "run", pack, *input_arguments(pack, inputs))
+    done = command("vkpack", "run", pack, *input_arguments(pack, inputs), *flags)
     assert done.returncode == 1 and "error:" in done.stderr, (done.returncode, done.stderr)
     return done.stderr
 

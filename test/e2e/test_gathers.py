@@ -23,13 +23,6 @@ def test_gather_nd_picks_slices_by_tuples(check, batch_dims, width):
     check(g, *(g.GatherND(x, made(indices), batch_dims=batch_dims) for made in (g.input, g.const)))
 
 
-def test_an_index_out_of_range_is_clamped_on_its_own_axis(check):
-    g = Graph()
-    x = g.random(3, 4)
-    y = g.GatherND(x, g.input([[0, 4], [-9, 1], [2**32, -(2**40)]], np.int64))
-    check(g, y, expected=[g.feeds[x][[0, 0, 2], [3, 1, 0]]])
-
-
 @pytest.mark.parametrize("upper", [0, 1])
 def test_trilu_takes_its_diagonal_at_any_time(check, upper):
     g = Graph()

@@ -6,6 +6,7 @@ from harness import (
     Graph,
     command,
     compile_model,
+    failed_run,
     inspect,
     oracle,
     refusal,
@@ -145,12 +146,12 @@ def overflowing():
     return g, [g.MatMul(large, g.weight(64, 64))]
 
 
-def test_an_overflow_shows_and_keeping_the_node_mends_it(check_half, tmp_path):
+def test_an_overflow_fails_and_keeping_the_node_mends_it(check_half, tmp_path):
     g, outputs = overflowing()
     pack = compile_model(g.model(*outputs), tmp_path, *HALF)
     for variant in runnable_variants(pack):
-        (got,) = run_pack(pack, g.feeds.values(), 1, "--variant", variant)
-        assert not np.isfinite(got).any()
+        said = failed_run(pack, *g.feeds.values(), flags=["--variant", variant])
+        assert 'node "MatMul_0"' in said and "--keep-fp32" in said
     check_half(overflowing, (), flags=["--keep-fp32", "MatMul_*"], error=1e-4)
     check_half(overflowing, (), flags=["--keep-fp32", "MatMul_0"])
 

@@ -97,14 +97,6 @@ def test_gather_takes_indices_of_any_rank_and_sign(check):
     check(g, *outputs, g.Gather(g.weight(90, 4), g.input([89, 0, -90], np.int64)))
 
 
-def test_gather_clamps_a_wrong_index_that_comes_at_run_time(check):
-    """The specification calls it an error, which a kernel cannot raise."""
-    g = Graph()
-    x = g.random(4)
-    picked = g.Gather(x, g.input([4, -5, 2**32, -(2**40)], np.int64))
-    check(g, picked, expected=[g.feeds[x][[3, 0, 3, 0]]])
-
-
 def test_reshape_copies_and_infers_sizes(check):
     g = Graph()
     x, nothing, one = g.random(2, 3, 4), g.random(0, 6), g.random(1, 1)

@@ -83,7 +83,7 @@ def test_powers_are_within_their_bound(tmp_path, variants):
     pack = compile_model(g.model(g.Pow(g.input(bases), g.input(exponents))), tmp_path)
     for variant in variants:
         got = run_pack(pack, g.feeds.values(), 1, "--variant", variant)[0]
-        assert worst_error(got, np.float64(bases) ** exponents).max() < 1e-4
+        assert worst_error(got, np.float64(bases) ** exponents).max() < 4e-7
 
 
 @pytest.mark.parametrize("operand", ["input", "const"], ids=["kernels", "folding"])

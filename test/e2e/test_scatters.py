@@ -33,15 +33,6 @@ def test_scatter_nd_writes_slices_by_tuples(check):
     check(g, *outputs)
 
 
-def test_an_index_out_of_range_is_ignored(check):
-    g = Graph()
-    x, updates = g.random(3, 4), g.random(6)
-    indices = g.input([[0, 4], [1, -5], [3, 0], [2**32, 1], [1, -(2**63)], [-1, -4]], np.int64)
-    expected = g.feeds[x].copy()
-    expected[2, 0] = g.feeds[updates][5]
-    check(g, g.ScatterND(x, indices, updates), expected=[expected])
-
-
 def test_a_known_index_out_of_range_is_refused(tmp_path):
     g = Graph()
     model = g.model(g.ScatterElements(g.random(4), g.ints(0, 4, 1), g.random(3)))

@@ -86,3 +86,16 @@ func.func @rounding_between_nodes_is_dropped(%x: !x) -> !x {
   %y = nn.elementwise neg %wide : !x -> !x
   return %y : !x
 }
+
+// The product may overflow in a run that selects the other side.
+// CHECK-LABEL: func @a_branch_that_may_not_be_taken_stays
+// CHECK-NEXT:    nn.elementwise neg {{.*}} {nn.half}
+// CHECK-NEXT:    nn.contract
+// CHECK-NOT:     nn.factors
+// CHECK-NEXT:    nn.elementwise select {{.*}} {nn.half}
+func.func @a_branch_that_may_not_be_taken_stays(%x: !x, %c: !nn.tensor<[1, 1], i1>) -> (!x, !x) {
+  %always = nn.elementwise neg %x : !x -> !x
+  %p = nn.contract "mk,kn->mn" %always, %x : !x, !x -> !x
+  %y = nn.elementwise select %c, %p, %x : !nn.tensor<[1, 1], i1>, !x, !x -> !x
+  return %y, %always : !x, !x
+}

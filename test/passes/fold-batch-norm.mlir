@@ -217,3 +217,20 @@ func.func @scale_that_overflows_the_weights_stays(%x: !two) -> !single {
   %z = nn.elementwise mul %y, %scale : !single, !single -> !single
   return %z : !single
 }
+
+// CHECK-LABEL: func @an_epsilon_after_a_product_keeps_its_place
+// CHECK:         nn.contract
+// CHECK-NEXT:    nn.elementwise add
+// CHECK-NEXT:    nn.elementwise add
+// CHECK-NEXT:    nn.elementwise mul
+func.func @an_epsilon_after_a_product_keeps_its_place(%x: !square) -> !square {
+  %w = nn.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>
+  %one = nn.constant dense<1.0> : tensor<1x1xf32>
+  %epsilon = nn.constant dense<1.0e-9> : tensor<1x1xf32>
+  %scale = nn.constant dense<0.3> : tensor<1x1xf32>
+  %c = nn.contract "mk,kn->mn" %x, %w : !square, !square -> !square
+  %shifted = nn.elementwise add %c, %one : !square, !one -> !square
+  %positive = nn.elementwise add %shifted, %epsilon : !square, !one -> !square
+  %y = nn.elementwise mul %positive, %scale : !square, !one -> !square
+  return %y : !square
+}

@@ -1,10 +1,11 @@
 // record-pack PACK CHUNKS INPUT.npy...: runs a pack as an app would, with a submission for each
-// chunk. Writes the bytes of its outputs to 0.bin and so on, and of its counts to counts.bin.
+// chunk. Writes the bytes of its outputs to 0.bin and so on, and also counts.bin and status.bin.
 
 #include "docs/examples/renderer/Gpu.h"
 #include "tools/support/Npy.h"
 
 #include <algorithm>
+#include <cstring>
 #include <fstream>
 #include <iostream>
 
@@ -27,6 +28,7 @@ int main(int argc, char **argv) try {
   for (size_t i = 0; i < pack.desc().output_count; ++i)
     outputs.push_back(makeResource(std::max<int64_t>(pack.desc().outputs[i]->max_bytes, 0)));
   const vkpack_resource_info counts = makeResource(pack.desc().count_count * sizeof(int32_t));
+  const vkpack_resource_info status = makeResource(sizeof(uint32_t));
   std::vector<vkpack::tool::Array> arrays(argc - 3);
   for (size_t i = 0; i < arrays.size(); ++i) {
     std::ifstream file(argv[3 + i], std::ios::binary);
@@ -41,7 +43,8 @@ int main(int argc, char **argv) try {
                                     .inputs = inputs.data(),
                                     .output_count = outputs.size(),
                                     .outputs = outputs.data(),
-                                    .counts = &counts});
+                                    .counts = &counts,
+                                    .status = &status});
   VkFence fence = VK_NULL_HANDLE;
   for (uint32_t chunk = 0; chunk < chunkCount; ++chunk) {
     VkCommandBuffer commands = gpu.createCommands();
@@ -52,9 +55,19 @@ int main(int argc, char **argv) try {
   }
   gpu.wait(fence);
   check(vkDeviceWaitIdle(gpu.device));
-  for (size_t i = 0; i <= outputs.size(); ++i)
-    std::ofstream((i < outputs.size() ? std::to_string(i) : "counts") + ".bin", std::ios::binary)
+  const auto save = [&](const std::string &name, size_t i) {
+    std::ofstream(name + ".bin", std::ios::binary)
         .write(buffers[i].mapped, buffers[i].byteCount - 4);
+  };
+  for (size_t i = 0; i < outputs.size(); ++i)
+    save(std::to_string(i), i);
+  save("counts", outputs.size());
+  save("status", outputs.size() + 1);
+  uint32_t word = 0;
+  std::memcpy(&word, buffers[outputs.size() + 1].mapped, sizeof word);
+  if (vkpack_model_explain_status(model.get(), word) == VKPACK_BAD_DATA)
+    std::cout << "word: " << vkpack_last_error() << '\n';
+  frame.checkStatus();
 } catch (const vkpack::Error &error) {
   std::cerr << "status " << error.status() << ": " << error.what() << '\n';
   return 1;
