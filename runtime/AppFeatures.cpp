@@ -82,9 +82,9 @@ bool listsExtension(const VkDeviceCreateInfo &info, std::string_view name) {
 
 } // namespace
 
-FeatureSet enabledFeatures(const FeatureSet &offered, const VkDeviceCreateInfo &info) {
+void keepEnabled(PhysicalDevice &device, const VkDeviceCreateInfo &info) {
   FeatureSet enabled;
-  for (const std::string &name : offered) {
+  for (const std::string &name : device.features) {
     const Homes *homes = std::ranges::find(kHomes, name, &Homes::name);
     const VkBool32 *member = homes != std::end(kHomes) ? find(*homes, info) : nullptr;
     const bool isOn =
@@ -94,7 +94,10 @@ FeatureSet enabledFeatures(const FeatureSet &offered, const VkDeviceCreateInfo &
         }))
       enabled.insert(name);
   }
-  return enabled;
+  device.features = std::move(enabled);
+  if (device.apiVersion < VK_API_VERSION_1_2 &&
+      !listsExtension(info, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME))
+    device.preservedFloatWidths.clear();
 }
 
 void DeviceRequest::enable(const FeatureSet &features, const std::vector<const char *> &extensions,

@@ -1,15 +1,15 @@
 // An app may state a feature in the structure of its Vulkan version or in one of its own.
 #pragma once
 
-#include "runtime/Features.h"
+#include "runtime/PhysicalDevice.h"
 
 #include <array>
 #include <list>
 
 namespace vkpack {
 
-/// Those of `offered` that a device made with `info` can use.
-FeatureSet enabledFeatures(const FeatureSet &offered, const VkDeviceCreateInfo &info);
+/// Leaves of what a device offers only what it can use if it is made with `info`.
+void keepEnabled(PhysicalDevice &device, const VkDeviceCreateInfo &info);
 
 /// Adds features and extensions to an app's request for a device, which then points into this.
 class DeviceRequest {

@@ -26,7 +26,8 @@ target_link_libraries(vkpack-internal INTERFACE vkpack-format)
 
 add_library(vkpack-objects OBJECT
   AppFeatures.cpp Arena.cpp Buffer.cpp Commands.cpp Device.cpp DeviceProfile.cpp Error.cpp
-  Expressions.cpp Features.cpp Files.cpp Frame.cpp Image.cpp Instance.cpp Loader.cpp Metadata.cpp
+  Expressions.cpp Features.cpp Files.cpp FloatControls.cpp Frame.cpp Image.cpp Instance.cpp
+  Loader.cpp Metadata.cpp
   MetadataCheck.cpp Model.cpp OlderLibstdcxx.cpp PackFile.cpp PhysicalDevice.cpp Pieces.cpp
   Pipeline.cpp PipelineCache.cpp Plan.cpp Profiler.cpp Recording.cpp Report.cpp Script.cpp
   Session.cpp SessionMemory.cpp Sizes.cpp StateLayout.cpp Tensor.cpp TensorBuffer.cpp

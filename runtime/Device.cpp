@@ -15,9 +15,7 @@ Device::Device(std::unique_ptr<Instance> owner, PhysicalDevice chosen, bool forc
                                           .queueCount = 1,
                                           .pQueuePriorities = &priority};
   const FeatureChain features(facts.apiVersion, facts.features);
-  std::vector<const char *> extensions = extensionsOfFeatures(facts.features);
-  if (facts.isPortabilitySubset)
-    extensions.push_back(kPortabilitySubset);
+  const std::vector<const char *> extensions = facts.extensionsFor(facts.features);
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                 .pNext = &features.head,
                                 .queueCreateInfoCount = 1,

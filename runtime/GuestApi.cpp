@@ -78,9 +78,7 @@ vkpack_status vkpack_needs_create(const vkpack_pack *pack, const vkpack_needs_in
     for (const std::string &name : needs->features)
       if (spellingOf(name).subgroupBit.empty())
         needs->featureNames.push_back(name.c_str());
-    needs->extensions = extensionsOfFeatures(needs->features);
-    if (device.isPortabilitySubset)
-      needs->extensions.push_back(kPortabilitySubset);
+    needs->extensions = device.extensionsFor(needs->features);
     needs->desc = {.variant = needs->metadata->desc().variants[index],
                    .extension_count = needs->extensions.size(),
                    .extensions = needs->extensions.data(),
@@ -112,8 +110,7 @@ vkpack_status vkpack_device_wrap(const vkpack_wrap_info *info, vkpack_device **o
     if (app.device == VK_NULL_HANDLE || app.queue == VK_NULL_HANDLE)
       fail(VKPACK_INVALID_ARGUMENT, "a device and a queue are needed");
     PhysicalDevice device = query(*instance, app, app.queue_family);
-    device.features = enabledFeatures(
-        device.features, app.create_info != nullptr ? *app.create_info : VkDeviceCreateInfo{});
+    keepEnabled(device, app.create_info != nullptr ? *app.create_info : VkDeviceCreateInfo{});
     return std::make_unique<vkpack_device>(std::move(instance), std::move(device), app);
   });
 }

@@ -53,6 +53,21 @@ std::vector<MatrixSides> queryMatrices(const InstanceFunctions &vk, VkPhysicalDe
   return matrices;
 }
 
+std::vector<uint32_t> queryPreservedWidths(const InstanceFunctions &vk, VkPhysicalDevice handle) {
+  VkPhysicalDeviceFloatControlsProperties controls{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
+  VkPhysicalDeviceProperties2 properties{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                         .pNext = &controls};
+  vk.vkGetPhysicalDeviceProperties2(handle, &properties);
+  std::vector<uint32_t> widths;
+  for (const auto &[width, isKept] : {std::pair(16, controls.shaderSignedZeroInfNanPreserveFloat16),
+                                      {32, controls.shaderSignedZeroInfNanPreserveFloat32},
+                                      {64, controls.shaderSignedZeroInfNanPreserveFloat64}})
+    if (isKept != VK_FALSE)
+      widths.push_back(width);
+  return widths;
+}
+
 /// Fills in what needs Vulkan 1.1 or later to ask for.
 void queryCapabilities(const InstanceFunctions &vk, PhysicalDevice &device) {
   VkPhysicalDeviceVulkan13Properties vulkan13{
@@ -88,6 +103,9 @@ void queryCapabilities(const InstanceFunctions &vk, PhysicalDevice &device) {
           "list the device's extensions");
   });
   device.isPortabilitySubset = hasExtension(extensions, kPortabilitySubset);
+  if (device.apiVersion >= VK_API_VERSION_1_2 ||
+      hasExtension(extensions, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME))
+    device.preservedFloatWidths = queryPreservedWidths(vk, device.handle);
   FeatureChain chain(device.apiVersion, featuresOfExtensions(extensions));
   vk.vkGetPhysicalDeviceFeatures2(device.handle, &chain.head);
   const bool inCompute = (subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
@@ -137,6 +155,15 @@ vkpack_device_desc PhysicalDevice::describe() const {
           .subgroup_size = subgroupSize,
           .memory_bytes = memoryBytes,
           .profile = profile.c_str()};
+}
+
+std::vector<const char *> PhysicalDevice::extensionsFor(const FeatureSet &used) const {
+  std::vector<const char *> names = extensionsOfFeatures(used);
+  if (apiVersion < VK_API_VERSION_1_2 && !preservedFloatWidths.empty())
+    names.push_back(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
+  if (isPortabilitySubset)
+    names.push_back(kPortabilitySubset);
+  return names;
 }
 
 std::optional<PhysicalDevice> queryIfUsable(const InstanceFunctions &vk, VkPhysicalDevice handle,

@@ -43,12 +43,16 @@ struct PhysicalDevice {
   uint32_t maxSubgroupCount = 0; ///< In a workgroup whose subgroup size is required.
   std::vector<MatrixSides> matrices;
   bool hasFastDotProduct = false; ///< Of signed bytes, packed in fours.
+  /// The bits of the float types whose infinities, NaN and signed zeros it can be asked to keep.
+  std::vector<uint32_t> preservedFloatWidths;
   uint32_t queueFamily = 0;
   uint32_t timestampBits = 0;
   std::string profile; ///< What writeProfile() makes of the rest.
 
   /// Points into this object.
   [[nodiscard]] vkpack_device_desc describe() const;
+  /// What a VkDevice must have enabled to run kernels that use these features.
+  [[nodiscard]] std::vector<const char *> extensionsFor(const FeatureSet &used) const;
 };
 
 /// Empty unless it has Vulkan 1.1 and a compute queue, in `family` if that is given. It is used as

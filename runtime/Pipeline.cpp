@@ -1,5 +1,6 @@
 #include "runtime/Pipeline.h"
 
+#include "runtime/FloatControls.h"
 #include "runtime/Metadata.h"
 #include "runtime/VariantChoice.h"
 #include "runtime/format/KernelCode.h"
@@ -73,8 +74,9 @@ Pipeline createPipeline(const Device &device, const format::Variant &variant,
   Pipeline pipeline{.descriptorTypes = descriptorTypesOf(kernel)};
   pipeline.setLayout = createSetLayout(device, pipeline.descriptorTypes);
   pipeline.layout = createLayout(device, *pipeline.setLayout, pushConstantBytes(kernel));
-  const std::vector<uint32_t> spirv =
+  std::vector<uint32_t> spirv =
       format::decodeKernel({kernel.code()->data(), kernel.code()->size()});
+  preserveSpecialFloats(spirv, device.physical().preservedFloatWidths);
   const auto code = device.create(vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
                                   {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                    .codeSize = spirv.size() * sizeof(uint32_t),

@@ -19,8 +19,11 @@ struct Header {
 };
 
 Header headerFor(const Device &device, uint64_t contents, std::span<const std::byte> payload) {
+  // The same kernels are other pipelines with other execution modes.
+  const std::vector<uint32_t> &widths = device.physical().preservedFloatWidths;
   return {.magic = {'V', 'K', 'C', 'A', 'C', 'H', 'E', '1'},
-          .contents = contents,
+          .contents =
+              XXH3_64bits_withSeed(widths.data(), widths.size() * sizeof(uint32_t), contents),
           .checksum = XXH3_64bits(payload.data(), payload.size()),
           .pointerBytes = sizeof(void *),
           .vendorId = device.physical().vendorId,

@@ -78,6 +78,13 @@ void TestPack::useMatrices(std::vector<MatrixShape> shapes) {
   portable().kernels[0]->code = format::encodeKernel(spirv);
 }
 
+void TestPack::multiplyByZero() {
+  const std::vector<uint32_t> spirv =
+#include "special.inc"
+      ;
+  portable().kernels[0]->code = format::encodeKernel(spirv);
+}
+
 MatrixPack::MatrixPack() {
   variant("portable");
   kernel("scale",

@@ -20,6 +20,9 @@ struct TestPack : PackBuilder {
   /// Gives "portable" a kernel that is right only with matrices of 8x8x8.
   void useMatrices(std::vector<format::MatrixShape> shapes);
 
+  /// Makes "portable" multiply by zero in place of adding.
+  void multiplyByZero();
+
   format::VariantT &cpu() { return *root.variants.front(); }
   format::VariantT &portable() { return *root.variants.back(); }
   /// The first of "portable" binds the input, the weights and an output, in this order.
