@@ -21,6 +21,16 @@ VALIDATION = {
 }
 
 
+def unkind(modes):
+    """The environment that puts any driver under the unkind layer, in just these modes."""
+    layers = BUILD / "test/runtime/unkind/layers"
+    return {
+        "VK_ADD_LAYER_PATH": f"{os.environ['VK_ADD_LAYER_PATH']}:{layers}",
+        "VK_LOADER_LAYERS_ENABLE": "VK_LAYER_VKMLC_unkind",
+        "VKMLC_UNKIND": modes,
+    }
+
+
 class Graph:
     """A graph under construction. `g.Conv(x, w, pads=...)` adds a node and names its output."""
 

@@ -6,14 +6,9 @@ import shlex
 import numpy as np
 import onnx
 import pytest
-from harness import BUILD, Graph, command, compile_model, oracle, run_pack
+from harness import Graph, command, compile_model, oracle, run_pack, unkind
 from onnx import TensorProto, helper
 from random_graphs import RandomGraph
-
-FAULTY_DRIVER = {
-    "VK_ADD_LAYER_PATH": str(BUILD / "test/runtime/layers"),
-    "VK_INSTANCE_LAYERS": "VK_LAYER_VKMLC_faulty",
-}
 
 
 @pytest.fixture
@@ -76,7 +71,7 @@ def test_a_planted_fault_is_named_even_if_the_outputs_hide_it(verify, variants):
     for variant in variants:
         env = {"VKPACK_VARIANT": variant}
         assert_passes(verify(model, g.feeds, env=env))
-        done = verify(model, g.feeds, env=env | FAULTY_DRIVER)
+        done = verify(model, g.feeds, env=env | unkind("broken-sqrt"))
         [driver] = re.findall(r"with driver (.+)", done.stdout)
         assert done.returncode == 1 and driver in done.stderr
         assert re.search(

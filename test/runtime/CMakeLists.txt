@@ -15,6 +15,7 @@ endfunction()
 add_test_kernel(add add 1.1)
 add_test_kernel(add_by_address add_by_address 1.3)
 add_test_kernel(add_with_matrices add_with_matrices 1.2)
+add_test_kernel(functions functions 1.2)
 add_test_kernel(scale scale 1.1)
 add_test_kernel(scale_by_address scale 1.3 -DBY_ADDRESS)
 add_test_kernel(truncate truncate 1.1)
@@ -70,9 +71,4 @@ add_test(NAME pack-format-header-is-current COMMAND "${CMAKE_COMMAND}" -E compar
   "${PROJECT_BINARY_DIR}/runtime/format/fresh/pack_generated.h"
   "${PROJECT_SOURCE_DIR}/runtime/format/pack_generated.h")
 
-add_library(faulty-layer MODULE FaultyLayer.cpp)
-target_link_libraries(faulty-layer PRIVATE vkpack-internal)
-file(GENERATE OUTPUT layers/faulty.json CONTENT [[{"file_format_version": "1.0.0", "layer": {
-  "name": "VK_LAYER_VKMLC_faulty", "type": "GLOBAL", "library_path": "$<TARGET_FILE:faulty-layer>",
-  "api_version": "1.4.0", "implementation_version": "1", "description": "Miscompiles square roots",
-  "functions": {"vkGetInstanceProcAddr": "lookUpInInstance", "vkGetDeviceProcAddr": "lookUpInDevice"}}}]])
+add_subdirectory(unkind)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by ./dev, which sets root, build and caches: creates conda environments and enters ours.
+# Sourced by ./dev, which sets root, build, caches and command: creates and enters environments.
 
 digest() { sha256sum <"$1" | cut -c1-12; }
 
@@ -36,6 +36,17 @@ offer_lavapipe() {
   [[ -e $manifest ]] || ln -sf "$env"/share/vulkan/icd.d/lvp_icd.*.json "$manifest"
   export VK_ADD_DRIVER_FILES=$manifest${VK_ADD_DRIVER_FILES:+:$VK_ADD_DRIVER_FILES}
   export VK_LOADER_DRIVERS_DISABLE="lvp_icd*${VK_LOADER_DRIVERS_DISABLE:+,$VK_LOADER_DRIVERS_DISABLE}"
+}
+
+# Makes lavapipe the only driver, under the layer that has it do what GPUs do.
+use_unkind() {
+  # The loader would skip a layer that it cannot open, and leave lavapipe kind.
+  if ! [[ $command =~ ^(build|test)$ || -e $build/lib/libunkind-layer.so ]]; then
+    echo "dev: error: the unkind driver needs \`./dev build unkind-layer\`" >&2 && exit 1
+  fi
+  local manifests=("$env"/share/vulkan/icd.d/lvp_icd.*.json)
+  export VK_DRIVER_FILES=${manifests[0]} VK_LOADER_LAYERS_ENABLE=VK_LAYER_VKMLC_unkind
+  VK_ADD_LAYER_PATH+=:$build/test/runtime/unkind/layers
 }
 
 # with_apt COMMAND... runs it in a temporary folder, where the array `apt` is an apt-get that has
@@ -122,9 +133,10 @@ enter_environment() {
   export VK_ADD_LAYER_PATH=$env/share/vulkan/explicit_layer.d${VK_ADD_LAYER_PATH:+:$VK_ADD_LAYER_PATH}
   case ${VKMLC_DRIVER:-} in
     "") offer_lavapipe ;;
+    unkind) use_unkind ;;
     swiftshader) use_swiftshader ;;
     navi21) use_radv navi21 ;;
     gfx1100) use_radv navi31 ;; # RADV's name for it
-    *) echo "dev: error: the drivers are swiftshader, navi21 and gfx1100" >&2 && exit 2 ;;
+    *) echo "dev: error: the drivers are unkind, swiftshader, navi21 and gfx1100" >&2 && exit 2 ;;
   esac
 }

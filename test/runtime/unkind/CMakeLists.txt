@@ -1,0 +1,23 @@
+find_path(GLSLANG_INCLUDE_DIR glslang/SPIRV/spirv.hpp11 REQUIRED)
+
+add_library(unkind-layer MODULE
+  Layer.cpp Memory.cpp Modes.cpp Module.cpp OpenCases.cpp Precision.cpp Shaders.cpp
+  SharedMemory.cpp Value.cpp)
+target_include_directories(unkind-layer SYSTEM PRIVATE "${GLSLANG_INCLUDE_DIR}")
+target_link_libraries(unkind-layer PRIVATE vkpack-internal)
+file(GENERATE OUTPUT layers/unkind.json CONTENT [[{"file_format_version": "1.0.0", "layer": {
+  "name": "VK_LAYER_VKMLC_unkind", "type": "GLOBAL", "library_path": "$<TARGET_FILE:unkind-layer>",
+  "api_version": "1.4.0", "implementation_version": "1", "description": "Does what Vulkan allows",
+  "functions": {"vkGetInstanceProcAddr": "lookUpInInstance", "vkGetDeviceProcAddr": "lookUpInDevice"}}}]])
+
+add_executable(unkind-test ArithmeticTest.cpp DeviceTest.cpp)
+target_include_directories(unkind-test SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/..")
+target_link_libraries(unkind-test PRIVATE vkpack-test-pack vkpack-test-driver)
+set_target_properties(unkind-test PROPERTIES BUILD_RPATH "${VKPACK_LOADER_DIR}")
+add_dependencies(unkind-test unkind-layer)
+# The validation layer lies below, and so checks the rewritten code.
+add_test(NAME unkind COMMAND unkind-test)
+set_tests_properties(unkind PROPERTIES
+  ENVIRONMENT VK_INSTANCE_LAYERS=VK_LAYER_VKMLC_unkind:VK_LAYER_KHRONOS_validation
+  ENVIRONMENT_MODIFICATION "VK_ADD_LAYER_PATH=path_list_append:${CMAKE_CURRENT_BINARY_DIR}/layers"
+  FAIL_REGULAR_EXPRESSION "Validation Error")

@@ -1,0 +1,81 @@
+// A Vulkan layer that makes lavapipe do what the specification allows and GPUs do. This file takes
+// its place in the loader's chain.
+
+#include "test/runtime/unkind/Layer.h"
+
+#include <vulkan/vk_layer.h>
+
+#include <atomic>
+
+namespace vkpack::unkind {
+namespace {
+
+// Every instance and device of a process has the same layers below this one.
+std::atomic<PFN_vkGetInstanceProcAddr> lookUpNextInInstance = nullptr;
+std::atomic<PFN_vkGetDeviceProcAddr> lookUpNextInDevice = nullptr;
+Modes chosenModes;
+
+/// Takes the link to the next layer out of the loader's chain.
+template <typename LayerInfo>
+auto *takeLink(const void *chain, VkStructureType type) {
+  auto *info = static_cast<LayerInfo *>(const_cast<void *>(chain));
+  while (info->sType != type || info->function != VK_LAYER_LINK_INFO) {
+    chain = info->pNext;
+    info = static_cast<LayerInfo *>(const_cast<void *>(chain));
+  }
+  auto *link = info->u.pLayerInfo;
+  info->u.pLayerInfo = link->pNext;
+  return link;
+}
+
+VkResult VKAPI_CALL createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                                 const VkAllocationCallbacks *allocator, VkDevice *device) {
+  lookUpNextInDevice =
+      takeLink<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO)
+          ->pfnNextGetDeviceProcAddr;
+  return next<createDevice>(physical, info, allocator, device);
+}
+
+VkResult VKAPI_CALL createInstance(const VkInstanceCreateInfo *info,
+                                   const VkAllocationCallbacks *allocator, VkInstance *instance) {
+  const std::optional<Modes> modes = readModes();
+  if (!modes)
+    return VK_ERROR_INITIALIZATION_FAILED;
+  chosenModes = *modes;
+  const PFN_vkGetInstanceProcAddr lookUp =
+      takeLink<VkLayerInstanceCreateInfo>(info->pNext,
+                                          VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)
+          ->pfnNextGetInstanceProcAddr;
+  lookUpNextInInstance = lookUp;
+  const VkResult result = reinterpret_cast<PFN_vkCreateInstance>(
+      lookUp(nullptr, "vkCreateInstance"))(info, allocator, instance);
+  if (result == VK_SUCCESS)
+    hook<createDevice>(lookUp(*instance, "vkCreateDevice"));
+  return result;
+}
+
+} // namespace
+
+const Modes &modes() { return chosenModes; }
+
+PFN_vkVoidFunction nextInDevice(VkDevice device, const char *name) {
+  return lookUpNextInDevice.load()(device, name);
+}
+
+extern "C" PFN_vkVoidFunction VKAPI_CALL lookUpInDevice(VkDevice device, const char *name) {
+  if (std::string_view(name) == "vkGetDeviceProcAddr")
+    return reinterpret_cast<PFN_vkVoidFunction>(lookUpInDevice);
+  return withShaderHooks(name, withMemoryHooks(name, nextInDevice(device, name)));
+}
+
+extern "C" PFN_vkVoidFunction VKAPI_CALL lookUpInInstance(VkInstance instance, const char *name) {
+  if (std::string_view(name) == "vkGetInstanceProcAddr")
+    return reinterpret_cast<PFN_vkVoidFunction>(lookUpInInstance);
+  if (std::string_view(name) == "vkCreateInstance")
+    return reinterpret_cast<PFN_vkVoidFunction>(createInstance);
+  if (std::string_view(name) == "vkCreateDevice")
+    return reinterpret_cast<PFN_vkVoidFunction>(createDevice);
+  return withMemoryHooks(name, lookUpNextInInstance.load()(instance, name));
+}
+
+} // namespace vkpack::unkind

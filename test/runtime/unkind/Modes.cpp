@@ -1,0 +1,62 @@
+#include "test/runtime/unkind/Modes.h"
+
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <sstream>
+#include <string>
+
+namespace vkpack::unkind {
+namespace {
+
+constexpr const char *kDefault =
+    "reciprocal,ulps,denormals,rounding,nan,undefined,garbage,discrete,noncoherent,heap=268435456";
+
+bool apply(const std::string &list, Modes &modes) {
+  const std::map<std::string, bool *> switches = {{"reciprocal", &modes.reciprocal},
+                                                  {"ulps", &modes.ulps},
+                                                  {"denormals", &modes.denormals},
+                                                  {"rounding", &modes.rounding},
+                                                  {"nan", &modes.nan},
+                                                  {"undefined", &modes.undefined},
+                                                  {"garbage", &modes.garbage},
+                                                  {"discrete", &modes.discrete},
+                                                  {"noncoherent", &modes.noncoherent},
+                                                  {"broken-sqrt", &modes.brokenSqrt}};
+  const std::map<std::string, std::optional<uint64_t> *> numbers = {
+      {"heap", &modes.localHeapBytes}, {"failing", &modes.failingCapability}};
+
+  std::istringstream words(list);
+  for (std::string word; std::getline(words, word, ',');) {
+    const bool isOn = !word.starts_with("no-");
+    const std::string name = isOn ? word.substr(0, word.find('=')) : word.substr(3);
+    const char *end = word.data() + word.size();
+    uint64_t number = 0;
+    if (word == "default") {
+      apply(kDefault, modes);
+    } else if (switches.contains(name) && word.ends_with(name)) {
+      *switches.at(name) = isOn;
+    } else if (numbers.contains(name) && !isOn) {
+      numbers.at(name)->reset();
+    } else if (numbers.contains(name) && word.size() > name.size() + 1 &&
+               std::from_chars(&word[name.size() + 1], end, number).ptr == end) {
+      *numbers.at(name) = number;
+    } else {
+      std::fprintf(stderr, "unkind: error: VKMLC_UNKIND has the unknown mode \"%s\"\n",
+                   word.c_str());
+      return false;
+    }
+  }
+  return true;
+}
+
+} // namespace
+
+std::optional<Modes> readModes() {
+  const char *list = std::getenv("VKMLC_UNKIND");
+  Modes modes;
+  return apply(list != nullptr ? list : kDefault, modes) ? std::optional(modes) : std::nullopt;
+}
+
+} // namespace vkpack::unkind

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace vkpack::unkind {
+
+/// What the layer does. docs/drivers.md describes each, and how VKMLC_UNKIND chooses them.
+struct Modes {
+  bool reciprocal = false;
+  bool ulps = false;
+  bool denormals = false;
+  bool rounding = false;
+  bool nan = false;
+  bool undefined = false;
+  bool garbage = false;
+  bool discrete = false;
+  bool noncoherent = false;
+  bool brokenSqrt = false;
+  std::optional<uint64_t> localHeapBytes;
+  /// Pipelines fail if their code declares the SPIR-V capability with this number.
+  std::optional<uint64_t> failingCapability;
+};
+
+/// What VKMLC_UNKIND says, or nothing if it is misspelt.
+std::optional<Modes> readModes();
+
+} // namespace vkpack::unkind

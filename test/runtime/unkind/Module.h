@@ -1,0 +1,77 @@
+#pragma once
+
+#define SPV_ENABLE_UTILITY_CODE
+#include <glslang/SPIRV/spirv.hpp11>
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+namespace vkpack::unkind {
+
+using Id = uint32_t;
+using Words = std::vector<uint32_t>;
+
+/// As f32, f64, or two of f16 or bf16 it is NaN, and as an index it is beyond any tensor.
+inline constexpr uint32_t kGarbage = 0x7ff97ff9;
+
+struct Instruction {
+  spv::Op op;
+  Words operands; ///< The type and the result come first, where there are any.
+};
+
+/// A scalar or a vector. Any other type has no lanes.
+struct Type {
+  spv::Op kind = spv::Op::OpNop; ///< OpTypeBool, OpTypeInt or OpTypeFloat
+  uint32_t bitCount = 0;
+  bool isSigned = false;
+  uint32_t lanes = 0;
+
+  [[nodiscard]] bool isFloat() const { return kind == spv::Op::OpTypeFloat; }
+  [[nodiscard]] Type asBool() const { return {spv::Op::OpTypeBool, 0, false, lanes}; }
+  [[nodiscard]] Type asUnsigned() const { return {spv::Op::OpTypeInt, bitCount, false, lanes}; }
+  [[nodiscard]] Type asFloat() const { return {spv::Op::OpTypeFloat, bitCount, false, lanes}; }
+};
+
+template <typename Enum>
+constexpr uint32_t word(Enum value) {
+  return static_cast<uint32_t>(value);
+}
+
+/// A valid SPIR-V module, in the sections that instructions are added to.
+class Module {
+public:
+  explicit Module(std::span<const uint32_t> words);
+  [[nodiscard]] Words words() const;
+
+  /// Whether the preamble has this instruction with `value` as its operand at `position`.
+  [[nodiscard]] bool declares(spv::Op op, size_t position, uint32_t value) const;
+  /// The type, constant or variable with this id, or null. Valid until another is added.
+  [[nodiscard]] const Instruction *findGlobal(Id id) const;
+  [[nodiscard]] Type describe(Id type) const;
+  [[nodiscard]] Type typeOfValue(Id value) const { return describe(valueTypes.at(value)); }
+
+  Id newId() { return header[3]++; }
+  /// A type or a constant, which is added unless it exists. `operands` leaves out the result.
+  Id declare(spv::Op op, const Words &operands);
+  Id declare(const Type &type);
+  /// With these bits in every lane.
+  Id constant(const Type &type, uint64_t bits);
+  /// Appends an instruction to `code`, and returns its result.
+  Id emit(spv::Op op, Id type, Words operands);
+  void decorate(Id target, spv::Decoration decoration, const Words &operands = {});
+
+  std::vector<Instruction> preamble, globals, code;
+  Id glslSet = 0;
+
+private:
+  void addGlobal(Instruction instruction);
+
+  Words header;
+  std::map<Id, Id> valueTypes;
+  std::map<Id, size_t> globalPositions;
+  std::map<std::pair<spv::Op, Words>, Id> declared;
+};
+
+} // namespace vkpack::unkind

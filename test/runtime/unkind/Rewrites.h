@@ -1,0 +1,38 @@
+#pragma once
+
+#include "test/runtime/unkind/Modes.h"
+#include "test/runtime/unkind/Value.h"
+
+namespace vkpack::unkind {
+
+/// An instruction that has a scalar or a vector as its result.
+struct Site {
+  Module &module;
+  const Instruction &instruction;
+
+  [[nodiscard]] Type type() const { return module.describe(instruction.operands[0]); }
+  [[nodiscard]] std::optional<Glsl> function() const {
+    if (instruction.op != spv::Op::OpExtInst || instruction.operands[2] != module.glslSet)
+      return std::nullopt;
+    return static_cast<Glsl>(instruction.operands[3]);
+  }
+  [[nodiscard]] Value operand(size_t index) const {
+    return {&module, instruction.operands[firstOperand() + index]};
+  }
+  /// Emits the instruction as it is, or with another first operand.
+  [[nodiscard]] Value original(std::optional<Value> first = std::nullopt) const {
+    Words operands(instruction.operands.begin() + 2, instruction.operands.end());
+    operands[firstOperand() - 2] = first.value_or(operand(0)).id;
+    return {&module, module.emit(instruction.op, instruction.operands[0], operands)};
+  }
+  [[nodiscard]] size_t firstOperand() const { return function() ? 4 : 2; }
+};
+
+/// Each emits code to stand in for the instruction and gives its result, or leaves it alone.
+std::optional<Value> loosenPrecision(const Site &site, const Modes &modes);
+std::optional<Value> spoilOpenCases(const Site &site, const Modes &modes);
+
+/// Has each workgroup begin by filling its shared memory with garbage.
+void spoilSharedMemory(Module &module);
+
+} // namespace vkpack::unkind
