@@ -152,6 +152,7 @@ VKPACK_API vkpack_status vkpack_frame_create(const vkpack_model *model,
  *   and TRANSFER: before, from any other stage that wrote an input or used an output or the arena;
  *   after, to whatever reads an output, or reuses any of these.
  * The command buffer's compute pipeline, descriptor sets and push constants are replaced.
+ * On Adreno it must hold no earlier render pass, or the driver can crash.
  * Threads: any number may record one frame, each into its own command buffer. */
 VKPACK_API vkpack_status vkpack_frame_record(const vkpack_frame *frame, VkCommandBuffer commands);
 

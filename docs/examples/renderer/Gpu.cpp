@@ -165,10 +165,10 @@ VkFence Gpu::createFence() {
       {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO, .flags = VK_FENCE_CREATE_SIGNALED_BIT});
 }
 
-void Gpu::submit(VkCommandBuffer commands, VkFence fence) const {
+void Gpu::submit(std::span<const VkCommandBuffer> commands, VkFence fence) const {
   const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                          .commandBufferCount = 1,
-                          .pCommandBuffers = &commands};
+                          .commandBufferCount = uint32_t(commands.size()),
+                          .pCommandBuffers = commands.data()};
   check(vkResetFences(device, 1, &fence));
   check(vkQueueSubmit(queue, 1, &info, fence));
 }

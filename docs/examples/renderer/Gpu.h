@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 
 namespace example {
 
@@ -37,7 +38,8 @@ public:
   VkCommandBuffer createCommands();
   /// Signalled.
   VkFence createFence();
-  void submit(VkCommandBuffer commands, VkFence fence) const;
+  void submit(std::span<const VkCommandBuffer> commands, VkFence fence) const;
+  void submit(VkCommandBuffer commands, VkFence fence) const { submit({&commands, 1}, fence); }
   void wait(VkFence fence) const;
 
   template <typename Info, typename Handle>

@@ -1,6 +1,7 @@
 #include "Renderer.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace example {
@@ -76,18 +77,21 @@ Renderer::Renderer(const vkpack::Pack &pack, PFN_vkGetInstanceProcAddr lookUp)
                                            VK_BUFFER_USAGE_TRANSFER_DST_BIT, true);
     std::memset(screen.mapped, 0, screen.byteCount);
     slots.push_back({drawn, result, vkpack::Frame(model, info), screen, gpu.createCommands(),
-                     gpu.createFence()});
+                     gpu.createCommands(), gpu.createFence()});
   }
 }
 
 void Renderer::draw(int frameNumber) {
   const Slot &slot = slots[frameNumber % kFramesInFlight];
   gpu.wait(slot.finished);
+
+  begin(slot.drawing);
+  barrier(slot.drawing, slot.drawn, kUnused, kDrawn);
+  scene.draw(slot.drawing, slot.drawn, 0.3F * float(frameNumber));
+  check(vkEndCommandBuffer(slot.drawing));
+
+  // Adreno's driver can crash on a dispatch that follows a render pass in one command buffer.
   begin(slot.commands);
-
-  barrier(slot.commands, slot.drawn, kUnused, kDrawn);
-  scene.draw(slot.commands, slot.drawn, 0.3F * float(frameNumber));
-
   barrier(slot.commands, slot.drawn, kDrawn, kNetworkInput);
   barrier(slot.commands, slot.result, kUnused, kNetworkOutput);
   slot.network.record(slot.commands);
@@ -97,7 +101,7 @@ void Renderer::draw(int frameNumber) {
   show(slot, slot.drawn, 0);
   show(slot, slot.result, drawnSize.width);
   end(slot.commands);
-  gpu.submit(slot.commands, slot.finished);
+  gpu.submit(std::array{slot.drawing, slot.commands}, slot.finished);
 }
 
 void Renderer::show(const Slot &slot, const Image &image, uint32_t left) const {

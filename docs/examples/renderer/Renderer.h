@@ -25,7 +25,7 @@ private:
     Image drawn, result;
     vkpack::Frame network;
     Buffer screen; ///< In place of a swapchain's image.
-    VkCommandBuffer commands;
+    VkCommandBuffer drawing, commands;
     VkFence finished;
   };
 
