@@ -46,8 +46,12 @@ PipelineCache::PipelineCache(const Device &device, uint64_t contents,
 
 std::vector<std::byte> PipelineCache::save() const {
   const auto get = [&](size_t &byteCount, void *into) {
-    check(device->vk().vkGetPipelineCacheData(device->handle(), *cache, &byteCount, into),
-          "read the pipeline cache");
+    const VkResult result =
+        device->vk().vkGetPipelineCacheData(device->handle(), *cache, &byteCount, into);
+    check(result, "read the pipeline cache");
+    // Some Android drivers say this with room to spare, and what they wrote cannot be trusted.
+    if (result == VK_INCOMPLETE)
+      byteCount = 0;
   };
   size_t byteCount = 0;
   get(byteCount, nullptr);

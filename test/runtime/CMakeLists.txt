@@ -24,7 +24,8 @@ add_library(vkpack-test-driver OBJECT Driver.cpp)
 target_link_libraries(vkpack-test-driver PUBLIC vkpack-internal vkpack-static)
 
 add_executable(vkpack-library-test
-  ChoiceTest.cpp ExpressionsTest.cpp FailureTest.cpp KernelCodeTest.cpp LaunchTest.cpp
+  ChoiceTest.cpp ExpressionsTest.cpp FailureTest.cpp HardwareTest.cpp KernelCodeTest.cpp
+  LaunchTest.cpp
   MatricesTest.cpp PackTest.cpp ReportTest.cpp SessionTest.cpp ShapesTest.cpp StartupTest.cpp
   StateTest.cpp StepsTest.cpp)
 target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-test-driver)
