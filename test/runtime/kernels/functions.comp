@@ -1,6 +1,7 @@
 #version 450
 // result = function(a, b), for each instruction that the unkind driver rewrites.
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#extension GL_KHR_shader_subgroup_basic : require
 layout(local_size_x = 8) in;
 layout(binding = 0) readonly buffer A { vec2 a[]; };
 layout(binding = 1) readonly buffer B { vec2 b[]; };
@@ -41,6 +42,8 @@ vec2 apply(vec2 x, vec2 y) {
   case 27: return intBitsToFloat(m << n);
   case 28: return intBitsToFloat(ivec2(x));
   case 29: return uintBitsToFloat(uvec2(x));
+  case 30: return vec2(gl_SubgroupInvocationID % 4, gl_LocalInvocationIndex);
+  case 31: return vec2(gl_LocalInvocationID.xy + gl_GlobalInvocationID.xy);
   }
   // Only the first element of the tile is ever written.
   return tile[m.x / 7][m.x % 7];

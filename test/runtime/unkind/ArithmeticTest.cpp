@@ -16,7 +16,7 @@ using Bits = std::vector<uint32_t>;
 enum Function : uint8_t {
   Divide, DivideBySelf, DivideBy41, Sqrt, InverseSqrt, Exp, Exp2, Log, Log2, Pow, Sin, Cos, Tanh,
   Fma, Add, Multiply, Min, Max, Clamp, Round, RoundEven, PackHalf, UnpackHalf, ToHalf, FromHalf,
-  Modulo, DivideIntegers, Shift, ToInt, ToUint, ReadShared,
+  Modulo, DivideIntegers, Shift, ToInt, ToUint, Lane, Ids, ReadShared,
 };
 // clang-format on
 
@@ -230,6 +230,12 @@ TEST_F(UnkindArithmetic, AllOfSharedMemoryStartsAsGarbage) {
   Bits want(positions.size(), kGarbage);
   want[0] = want[1] = 5;
   EXPECT_EQ(bitsOf(compute("garbage", ReadShared, integers(positions), integers({5, 5}))), want);
+}
+
+TEST_F(UnkindArithmetic, InvocationsLieInTheirSubgroupsBackwards) {
+  EXPECT_THAT(compute("", Lane, Values(4)), ElementsAre(0, 0, 1, 1));
+  EXPECT_THAT(compute("lanes", Lane, Values(4)), ElementsAre(3, 0, 2, 1));
+  EXPECT_EQ(compute("lanes", Ids, Values(40)), compute("", Ids, Values(40)));
 }
 
 TEST_F(UnkindArithmetic, ModesCanBeTakenAwayAndAMisspeltOneIsAnError) {

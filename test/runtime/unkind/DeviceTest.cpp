@@ -1,4 +1,5 @@
 #include "runtime/ApiSupport.h"
+#include "runtime/Commands.h"
 #include "runtime/Transfer.h"
 #include "test/runtime/unkind/Fixture.h"
 
@@ -75,6 +76,56 @@ TEST_F(UnkindDevice, TheLocalHeapFillsUp) {
   EXPECT_EQ(tryAllocating(600, second), VK_ERROR_OUT_OF_DEVICE_MEMORY);
   first = {};
   EXPECT_EQ(tryAllocating(600, second), VK_SUCCESS);
+}
+
+TEST_F(UnkindDevice, AllocationsRunOut) {
+  open("allocations=1");
+  Owned<VkDeviceMemory> first, second;
+  EXPECT_EQ(tryAllocating(4, first), VK_SUCCESS);
+  EXPECT_EQ(tryAllocating(4, second), VK_ERROR_TOO_MANY_OBJECTS);
+}
+
+TEST_F(UnkindDevice, ALongFillAtAnOddOffsetMissesItsRange) {
+  open("faults,garbage");
+  for (const uint32_t byteCount : {4092, 4096}) {
+    const Buffer buffer(*device, 8192, MemoryUse::Device, "a test");
+    Commands commands(*device);
+    commands.vk().vkCmdFillBuffer(commands.handle(), buffer.handle(), 4, byteCount, 7);
+    commands.finishRecording();
+    commands.submit();
+    commands.wait();
+    EXPECT_EQ(readFirstWord(buffer), byteCount < 4096 ? kGarbage : 7);
+  }
+}
+
+TEST_F(UnkindDevice, ADispatchAfterARenderPassFails) {
+  open("faults");
+  VkDevice handle = device->handle();
+#define FIND(name)                                                                                 \
+  reinterpret_cast<PFN_##name>(device->instanceVk().vkGetDeviceProcAddr(handle, #name))
+  const VkSubpassDescription subpass{};
+  const auto pass = device->create(FIND(vkCreateRenderPass), FIND(vkDestroyRenderPass),
+                                   {.sType = VK_STRUCTURE_TYPE_RENDER_PASS_CREATE_INFO,
+                                    .subpassCount = 1,
+                                    .pSubpasses = &subpass},
+                                   "create a render pass");
+  const auto target = device->create(FIND(vkCreateFramebuffer), FIND(vkDestroyFramebuffer),
+                                     {.sType = VK_STRUCTURE_TYPE_FRAMEBUFFER_CREATE_INFO,
+                                      .renderPass = *pass,
+                                      .width = 1,
+                                      .height = 1,
+                                      .layers = 1},
+                                     "create a framebuffer");
+  const VkRenderPassBeginInfo info{.sType = VK_STRUCTURE_TYPE_RENDER_PASS_BEGIN_INFO,
+                                   .renderPass = *pass,
+                                   .framebuffer = *target,
+                                   .renderArea = {.extent = {1, 1}}};
+  const Commands commands(*device);
+  FIND(vkCmdBeginRenderPass)(commands.handle(), &info, VK_SUBPASS_CONTENTS_INLINE);
+  FIND(vkCmdEndRenderPass)(commands.handle());
+#undef FIND
+  commands.vk().vkCmdDispatch(commands.handle(), 1, 1, 1);
+  EXPECT_THROW(commands.finishRecording(), Error);
 }
 
 TEST_F(UnkindDevice, PipelinesFailByTheirCapabilities) {

@@ -65,7 +65,8 @@ PFN_vkVoidFunction nextInDevice(VkDevice device, const char *name) {
 extern "C" PFN_vkVoidFunction VKAPI_CALL lookUpInDevice(VkDevice device, const char *name) {
   if (std::string_view(name) == "vkGetDeviceProcAddr")
     return reinterpret_cast<PFN_vkVoidFunction>(lookUpInDevice);
-  return withShaderHooks(name, withMemoryHooks(name, nextInDevice(device, name)));
+  return withCommandHooks(name,
+                          withShaderHooks(name, withMemoryHooks(name, nextInDevice(device, name))));
 }
 
 extern "C" PFN_vkVoidFunction VKAPI_CALL lookUpInInstance(VkInstance instance, const char *name) {

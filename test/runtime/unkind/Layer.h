@@ -15,7 +15,8 @@ const Modes &modes();
 PFN_vkVoidFunction nextInDevice(VkDevice device, const char *name);
 #define NEXT(device, name) reinterpret_cast<PFN_##name>(nextInDevice(device, #name))
 
-/// The next version of the instance's function that `Hook` stands in for.
+/// The next version of the function that `Hook` stands in for. That of a device's function is the
+/// latest device's, so a process must keep to one driver.
 template <auto Hook>
 decltype(Hook) next = nullptr;
 
@@ -29,6 +30,7 @@ PFN_vkVoidFunction hook(PFN_vkVoidFunction function) {
 
 /// Each gives what stands in for `function`, which may be that itself.
 PFN_vkVoidFunction withShaderHooks(std::string_view name, PFN_vkVoidFunction function);
+PFN_vkVoidFunction withCommandHooks(std::string_view name, PFN_vkVoidFunction function);
 PFN_vkVoidFunction withMemoryHooks(std::string_view name, PFN_vkVoidFunction function);
 
 } // namespace vkpack::unkind

@@ -88,6 +88,8 @@ VkResult VKAPI_CALL allocate(VkDevice device, const VkMemoryAllocateInfo *info,
   const VkDeviceSize localBytes = type.heapIndex == kLocalHeap ? info->allocationSize : 0;
   if (usedLocalBytes + localBytes > modes().localHeapBytes.value_or(UINT64_MAX))
     return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  if (allocations.size() >= modes().maxAllocationCount.value_or(UINT64_MAX))
+    return VK_ERROR_TOO_MANY_OBJECTS;
 
   const size_t wordCount = (info->allocationSize + 3) / 4;
   VkMemoryAllocateInfo backed = *info;
@@ -158,7 +160,8 @@ PFN_vkVoidFunction erased(Function *function) {
 } // namespace
 
 PFN_vkVoidFunction withMemoryHooks(std::string_view name, PFN_vkVoidFunction function) {
-  if (!modes().discrete && !modes().noncoherent && !modes().garbage && !modes().localHeapBytes)
+  if (!modes().discrete && !modes().noncoherent && !modes().garbage && !modes().localHeapBytes &&
+      !modes().maxAllocationCount)
     return function;
   if (name == "vkGetPhysicalDeviceMemoryProperties")
     return hook<getProperties>(function);

@@ -11,7 +11,8 @@ namespace vkpack::unkind {
 namespace {
 
 constexpr const char *kDefault =
-    "reciprocal,ulps,denormals,rounding,nan,undefined,garbage,discrete,noncoherent,heap=268435456";
+    "reciprocal,ulps,denormals,rounding,nan,undefined,lanes,garbage,discrete,noncoherent,faults,"
+    "heap=268435456,allocations=4096";
 
 bool apply(const std::string &list, Modes &modes) {
   const std::map<std::string, bool *> switches = {{"reciprocal", &modes.reciprocal},
@@ -23,9 +24,13 @@ bool apply(const std::string &list, Modes &modes) {
                                                   {"garbage", &modes.garbage},
                                                   {"discrete", &modes.discrete},
                                                   {"noncoherent", &modes.noncoherent},
+                                                  {"lanes", &modes.lanes},
+                                                  {"faults", &modes.faults},
                                                   {"broken-sqrt", &modes.brokenSqrt}};
   const std::map<std::string, std::optional<uint64_t> *> numbers = {
-      {"heap", &modes.localHeapBytes}, {"failing", &modes.failingCapability}};
+      {"heap", &modes.localHeapBytes},
+      {"allocations", &modes.maxAllocationCount},
+      {"failing", &modes.failingCapability}};
 
   std::istringstream words(list);
   for (std::string word; std::getline(words, word, ',');) {

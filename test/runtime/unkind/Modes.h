@@ -13,11 +13,14 @@ struct Modes {
   bool rounding = false;
   bool nan = false;
   bool undefined = false;
+  bool lanes = false;
   bool garbage = false;
   bool discrete = false;
   bool noncoherent = false;
+  bool faults = false;
   bool brokenSqrt = false;
   std::optional<uint64_t> localHeapBytes;
+  std::optional<uint64_t> maxAllocationCount;
   /// Pipelines fail if their code declares the SPIR-V capability with this number.
   std::optional<uint64_t> failingCapability;
 };

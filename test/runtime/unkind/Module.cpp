@@ -70,6 +70,13 @@ bool Module::declares(spv::Op op, size_t position, uint32_t value) const {
   });
 }
 
+Words Module::workgroupSize() const {
+  for (const auto &[op, operands] : preamble)
+    if (op == OpExecutionMode && operands[1] == word(spv::ExecutionMode::LocalSize))
+      return {operands.begin() + 2, operands.end()};
+  return {1, 1, 1};
+}
+
 const Instruction *Module::findGlobal(Id id) const {
   const auto found = globalPositions.find(id);
   return found == globalPositions.end() ? nullptr : &globals[found->second];

@@ -47,6 +47,8 @@ public:
 
   /// Whether the preamble has this instruction with `value` as its operand at `position`.
   [[nodiscard]] bool declares(spv::Op op, size_t position, uint32_t value) const;
+  /// On each axis; ones if it is not a literal.
+  [[nodiscard]] Words workgroupSize() const;
   /// The type, constant or variable with this id, or null. Valid until another is added.
   [[nodiscard]] const Instruction *findGlobal(Id id) const;
   [[nodiscard]] Type describe(Id type) const;

@@ -33,6 +33,8 @@ void rewrite(Module &module) {
         result ? Instruction{OpCopyObject, {each.operands[0], each.operands[1], result->id}}
                : each);
   }
+  if (modes().lanes)
+    reverseInvocations(module);
   if (modes().garbage)
     spoilSharedMemory(module);
 }

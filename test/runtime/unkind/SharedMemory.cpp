@@ -31,13 +31,6 @@ Id declareIndex(Module &module) {
   return variable;
 }
 
-uint32_t countInvocations(const Module &module) {
-  for (const auto &[op, operands] : module.preamble)
-    if (op == OpExecutionMode && operands[1] == word(spv::ExecutionMode::LocalSize))
-      return operands[2] * operands[3] * operands[4];
-  return 1;
-}
-
 /// Has the invocations take turns at the elements of a variable, which may be arrays of arrays.
 /// The code is in `block`, and ends in the one that is returned.
 Id fill(Module &module, Id variable, Id type, Value invocation, Id block) {
@@ -70,7 +63,8 @@ Id fill(Module &module, Id variable, Id type, Value invocation, Id block) {
   const Id pointer =
       module.emit(OpAccessChain, module.declare(OpTypePointer, {kShared, type}), chain);
   module.code.push_back({OpStore, {pointer, module.constant(element, kGarbage * 0x100000001ULL)}});
-  const Id following = (position + static_cast<double>(countInvocations(module))).id;
+  const Words size = module.workgroupSize();
+  const Id following = (position + static_cast<double>(size[0] * size[1] * size[2])).id;
   module.code[phi].operands.insert(module.code[phi].operands.end(), {following, body});
   module.code.push_back({OpBranch, {head}});
   module.code.push_back({OpLabel, {end}});
