@@ -1,5 +1,6 @@
 #include "compiler/Codegen/Spirv.h"
 #include "compiler/Errors.h"
+#include "compiler/NamedTargets.h"
 
 #include <gmock/gmock.h>
 
@@ -39,6 +40,11 @@ std::string verdictOnBuffers(std::initializer_list<int> bindings) {
     sum += " + " + name + "[i]";
   }
   return verdict(declarations, sum);
+}
+
+TEST(SpirvLimits, NoTargetHasTheVersionInWhichSubgroupsMayVaryUnasked) {
+  for (const Target &target : namedTargets())
+    EXPECT_LT(compileShader("#version 450\nvoid main() {}", target)[1], 0x10600) << target.name;
 }
 
 TEST(SpirvLimits, BuffersAreCountedByBinding) {

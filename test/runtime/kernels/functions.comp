@@ -44,6 +44,7 @@ vec2 apply(vec2 x, vec2 y) {
   case 29: return uintBitsToFloat(uvec2(x));
   case 30: return vec2(gl_SubgroupInvocationID % 4, gl_LocalInvocationIndex);
   case 31: return vec2(gl_LocalInvocationID.xy + gl_GlobalInvocationID.xy);
+  case 32: return b[m.x];
   }
   // Only the first element of the tile is ever written.
   return tile[m.x / 7][m.x % 7];

@@ -16,7 +16,7 @@ using Bits = std::vector<uint32_t>;
 enum Function : uint8_t {
   Divide, DivideBySelf, DivideBy41, Sqrt, InverseSqrt, Exp, Exp2, Log, Log2, Pow, Sin, Cos, Tanh,
   Fma, Add, Multiply, Min, Max, Clamp, Round, RoundEven, PackHalf, UnpackHalf, ToHalf, FromHalf,
-  Modulo, DivideIntegers, Shift, ToInt, ToUint, Lane, Ids, ReadShared,
+  Modulo, DivideIntegers, Shift, ToInt, ToUint, Lane, Ids, ReadBuffer, ReadShared,
 };
 // clang-format on
 
@@ -230,6 +230,14 @@ TEST_F(UnkindArithmetic, AllOfSharedMemoryStartsAsGarbage) {
   Bits want(positions.size(), kGarbage);
   want[0] = want[1] = 5;
   EXPECT_EQ(bitsOf(compute("garbage", ReadShared, integers(positions), integers({5, 5}))), want);
+}
+
+TEST_F(UnkindArithmetic, AnInvocationThatStraysBeyondAnArrayStoresGarbage) {
+  const Values y = integers({5, 6, 7, 8});
+  EXPECT_THAT(bitsOf(compute("bounds", ReadBuffer, integers({1, 0, 2, 0}), y)),
+              ElementsAre(7, 8, kGarbage, kGarbage));
+  EXPECT_THAT(bitsOf(compute("bounds", ReadShared, integers({0, 0, 21, 0}), y)),
+              ElementsAre(5, 6, kGarbage, kGarbage));
 }
 
 TEST_F(UnkindArithmetic, InvocationsLieInTheirSubgroupsBackwards) {

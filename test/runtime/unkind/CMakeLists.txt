@@ -1,8 +1,8 @@
 find_path(GLSLANG_INCLUDE_DIR glslang/SPIRV/spirv.hpp11 REQUIRED)
 
 add_library(unkind-layer MODULE
-  Commands.cpp Lanes.cpp Layer.cpp Memory.cpp Modes.cpp Module.cpp OpenCases.cpp Precision.cpp
-  Shaders.cpp SharedMemory.cpp Value.cpp)
+  Bounds.cpp Commands.cpp Lanes.cpp Layer.cpp Memory.cpp Modes.cpp Module.cpp OpenCases.cpp
+  Precision.cpp Shaders.cpp SharedMemory.cpp Value.cpp)
 target_include_directories(unkind-layer SYSTEM PRIVATE "${GLSLANG_INCLUDE_DIR}")
 target_link_libraries(unkind-layer PRIVATE vkpack-internal)
 file(GENERATE OUTPUT layers/unkind.json CONTENT [[{"file_format_version": "1.0.0", "layer": {

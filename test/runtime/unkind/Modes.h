@@ -18,6 +18,7 @@ struct Modes {
   bool discrete = false;
   bool noncoherent = false;
   bool faults = false;
+  bool bounds = false;
   bool brokenSqrt = false;
   std::optional<uint64_t> localHeapBytes;
   std::optional<uint64_t> maxAllocationCount;

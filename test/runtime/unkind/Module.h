@@ -44,6 +44,7 @@ class Module {
 public:
   explicit Module(std::span<const uint32_t> words);
   [[nodiscard]] Words words() const;
+  [[nodiscard]] uint32_t version() const { return header[1]; }
 
   /// Whether the preamble has this instruction with `value` as its operand at `position`.
   [[nodiscard]] bool declares(spv::Op op, size_t position, uint32_t value) const;
@@ -55,6 +56,7 @@ public:
   [[nodiscard]] Type typeOfValue(Id value) const { return describe(valueTypes.at(value)); }
 
   Id newId() { return header[3]++; }
+  void addGlobal(Instruction instruction);
   /// A type or a constant, which is added unless it exists. `operands` leaves out the result.
   Id declare(spv::Op op, const Words &operands);
   Id declare(const Type &type);
@@ -68,8 +70,6 @@ public:
   Id glslSet = 0;
 
 private:
-  void addGlobal(Instruction instruction);
-
   Words header;
   std::map<Id, Id> valueTypes;
   std::map<Id, size_t> globalPositions;

@@ -32,6 +32,7 @@ struct Site {
 std::optional<Value> loosenPrecision(const Site &site, const Modes &modes);
 std::optional<Value> spoilOpenCases(const Site &site, const Modes &modes);
 
+void checkBounds(Module &module);
 void reverseInvocations(Module &module);
 /// Has each workgroup begin by filling its shared memory with garbage.
 void spoilSharedMemory(Module &module);

@@ -33,6 +33,8 @@ void rewrite(Module &module) {
         result ? Instruction{OpCopyObject, {each.operands[0], each.operands[1], result->id}}
                : each);
   }
+  if (modes().bounds)
+    checkBounds(module);
   if (modes().lanes)
     reverseInvocations(module);
   if (modes().garbage)

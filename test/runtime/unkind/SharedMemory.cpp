@@ -25,7 +25,7 @@ Id declareIndex(Module &module) {
   const uint32_t input = word(spv::StorageClass::Input);
   const Id pointer = module.declare(OpTypePointer, {input, module.declare(kUint)});
   const Id variable = module.newId();
-  module.globals.push_back({OpVariable, {pointer, variable, input}});
+  module.addGlobal({OpVariable, {pointer, variable, input}});
   module.decorate(variable, spv::Decoration::BuiltIn, {builtIn[1]});
   findInPreamble(module, OpEntryPoint).operands.push_back(variable);
   return variable;
