@@ -2,6 +2,14 @@ import harness
 import pytest
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Whatever checks answers on each variant does so under the unkind driver."""
+    for item in items:
+        if "variants" in item.fixturenames:
+            item.add_marker("unkind")
+
+
 @pytest.fixture(scope="session")
 def all_variants(tmp_path_factory):
     g = harness.Graph()

@@ -9,6 +9,7 @@ import pytest
 from harness import BUILD, Graph, command, compile_model, input_arguments, inspect, oracle, succeed
 from PIL import Image
 
+pytestmark = [pytest.mark.unkind, pytest.mark.own_driver]
 EXAMPLES = BUILD / "docs/examples"
 RECORD = BUILD / "test/runtime/record-pack"
 

@@ -14,6 +14,7 @@ from harness import (
 )
 from onnx import TensorProto
 
+pytestmark = pytest.mark.unkind
 HALF = ("--precision", "fp16")
 
 

@@ -15,7 +15,7 @@ from harness import (
 )
 from PIL import Image, ImageOps
 
-pytestmark = pytest.mark.second_driver
+pytestmark = [pytest.mark.second_driver, pytest.mark.unkind]
 
 
 def pixels(height, width):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from harness import Graph, compile_model, run_pack
 
-pytestmark = pytest.mark.second_driver
+pytestmark = [pytest.mark.second_driver, pytest.mark.own_driver]
 TINY = np.finfo(np.float32).tiny
 SPECIALS = np.float32([0, -0.0, np.inf, -np.inf, np.nan, 1, -1, 2, -2, 0.5, -0.5, 3, -3])
 

@@ -43,6 +43,7 @@ def without(folder, *packages):
     return str(folder)
 
 
+@pytest.mark.unkind
 @pytest.mark.parametrize("name", suites.trap_suite())
 def test_trap_passes_on_each_variant(found, name):
     verdicts = judge.judge(suites.trap_suite()[name], "fp32", found.unfit)

@@ -27,14 +27,19 @@ create_environment() {
   ) 9>"$prefix.lock"
 }
 
+# The machine's lavapipe may be old enough to give wrong answers. The loader filters drivers by
+# their manifests' names, so ours goes by another, which this prints.
+lavapipe_manifest() {
+  local manifest=$env/share/vulkan/vkmlc-lavapipe.json
+  [[ -e $manifest ]] || ln -sf "$env"/share/vulkan/icd.d/lvp_icd.*.json "$manifest"
+  echo "$manifest"
+}
+
 # Adds the environment's lavapipe to the machine's drivers, unless the user has chosen drivers.
 offer_lavapipe() {
   [[ -n ${VK_DRIVER_FILES:-}${VK_ICD_FILENAMES:-} ]] && return
-  # The machine's lavapipe may be old enough to give wrong answers. The loader filters drivers by
-  # their manifests' names, so ours goes by another.
-  local manifest=$env/share/vulkan/vkmlc-lavapipe.json
-  [[ -e $manifest ]] || ln -sf "$env"/share/vulkan/icd.d/lvp_icd.*.json "$manifest"
-  export VK_ADD_DRIVER_FILES=$manifest${VK_ADD_DRIVER_FILES:+:$VK_ADD_DRIVER_FILES}
+  VK_ADD_DRIVER_FILES=$(lavapipe_manifest)${VK_ADD_DRIVER_FILES:+:$VK_ADD_DRIVER_FILES}
+  export VK_ADD_DRIVER_FILES
   export VK_LOADER_DRIVERS_DISABLE="lvp_icd*${VK_LOADER_DRIVERS_DISABLE:+,$VK_LOADER_DRIVERS_DISABLE}"
 }
 
@@ -44,8 +49,8 @@ use_unkind() {
   if ! [[ $command =~ ^(build|test)$ || -e $build/lib/libunkind-layer.so ]]; then
     echo "dev: error: the unkind driver needs \`./dev build unkind-layer\`" >&2 && exit 1
   fi
-  local manifests=("$env"/share/vulkan/icd.d/lvp_icd.*.json)
-  export VK_DRIVER_FILES=${manifests[0]} VK_LOADER_LAYERS_ENABLE=VK_LAYER_VKMLC_unkind
+  VK_DRIVER_FILES=$(lavapipe_manifest)
+  export VK_DRIVER_FILES VK_LOADER_LAYERS_ENABLE=VK_LAYER_VKMLC_unkind
   VK_ADD_LAYER_PATH+=:$build/test/runtime/unkind/layers
 }
 
