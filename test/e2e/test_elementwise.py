@@ -160,6 +160,13 @@ def test_casts_from_float_truncate(check):
     check(g, whole, g.CastLike(whole, x), g.Cast(g.Cast(x, to=BOOL), to=FLOAT), rtol=0, atol=0)
 
 
+def test_a_float_beyond_int32_saturates(check):
+    g = Graph()
+    x = g.input([2**31, 3e9, np.inf, -(2**31), -3e9, -np.inf, np.nan], np.float32)
+    expected = np.int32([2**31 - 1] * 3 + [-(2**31)] * 3 + [0])
+    check(g, g.CastLike(x, g.const(0, np.int32)), expected=[expected])
+
+
 def test_uint8_pixels_move_before_their_cast(check):
     g = Graph()
     picture = g.input(g.rng.integers(0, 256, (1, 5, 7, 3)), np.uint8)

@@ -46,6 +46,12 @@ def test_renderers_frames_copy_and_allocate_nothing(upscaler):
     assert seen["calls"].keys() <= {f"vkCmd{kind}" for kind in kinds}
 
 
+def test_the_library_leaves_nothing_to_a_static_destructor():
+    """By then a driver may be unloaded, and NVIDIA's crashes when it is called."""
+    imports = command("nm", "--dynamic", "--undefined-only", BUILD / "lib/libvkpack.so").stdout
+    assert "dlopen" in imports and "__cxa_atexit" not in imports
+
+
 def detector(least_score):
     """Boxes and scores from a convolution, then suppression, then the rows that it kept."""
     g = Graph()

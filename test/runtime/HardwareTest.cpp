@@ -3,6 +3,8 @@
 #include "runtime/ApiSupport.h"
 #include "test/runtime/SessionFixture.h"
 
+#include <vkpack.hpp>
+
 namespace vkpack::test {
 namespace {
 
@@ -16,10 +18,14 @@ struct Pose {
   bool refusesCaches = false;
   bool hasNoSubgroupSize = false;
 
+  VkInstance instance = VK_NULL_HANDLE;
   VkInstanceCreateFlags instanceFlags = 0;
   std::vector<std::string> extensions;
   VkPipelineStageFlags lastBarrierStages = 0;
   VkMemoryBarrier lastBarrier{};
+  std::vector<VkDeviceSize> longFillOffsets;
+  bool isQueueLocked = false;
+  std::vector<bool> submissionsWereLocked;
 } pose;
 
 template <auto Hook>
@@ -40,7 +46,9 @@ VkResult VKAPI_CALL createInstance(const VkInstanceCreateInfo *info,
   pose.instanceFlags = info->flags;
   pose.extensions.assign(info->ppEnabledExtensionNames,
                          info->ppEnabledExtensionNames + info->enabledExtensionCount);
-  return real<createInstance>(info, allocator, instance);
+  const VkResult result = real<createInstance>(info, allocator, instance);
+  pose.instance = *instance;
+  return result;
 }
 
 VkResult VKAPI_CALL createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
@@ -110,6 +118,18 @@ void VKAPI_CALL barrier(VkCommandBuffer commands, VkPipelineStageFlags before,
                 images);
 }
 
+void VKAPI_CALL fill(VkCommandBuffer commands, VkBuffer buffer, VkDeviceSize offset,
+                     VkDeviceSize byteCount, uint32_t word) {
+  if (byteCount >= 4096)
+    pose.longFillOffsets.push_back(offset);
+  real<fill>(commands, buffer, offset, byteCount, word);
+}
+
+VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, const VkSubmitInfo *info, VkFence fence) {
+  pose.submissionsWereLocked.push_back(pose.isQueueLocked);
+  return real<submit>(queue, count, info, fence);
+}
+
 PFN_vkVoidFunction VKAPI_CALL lookUpInDevice(VkDevice device, const char *name);
 
 PFN_vkVoidFunction withHooks(std::string_view name, PFN_vkVoidFunction function) {
@@ -118,6 +138,7 @@ PFN_vkVoidFunction withHooks(std::string_view name, PFN_vkVoidFunction function)
     real<hook> = reinterpret_cast<PFN_##entry>(function);                                          \
     return reinterpret_cast<PFN_vkVoidFunction>(hook);                                             \
   }
+  HOOK(vkCmdFillBuffer, fill)
   HOOK(vkCmdPipelineBarrier, barrier)
   HOOK(vkCreateDevice, createDevice)
   HOOK(vkCreateInstance, createInstance)
@@ -129,6 +150,7 @@ PFN_vkVoidFunction withHooks(std::string_view name, PFN_vkVoidFunction function)
   HOOK(vkGetPhysicalDeviceQueueFamilyProperties, getFamilies)
   HOOK(vkGetPipelineCacheData, exportCache)
   HOOK(vkGetQueryPoolResults, getTimestamps)
+  HOOK(vkQueueSubmit, submit)
 #undef HOOK
   return function;
 }
@@ -210,6 +232,38 @@ TEST_F(Hardware, ARunEndsByShowingItsWritesToTheHost) {
   EXPECT_EQ(pose.lastBarrier.srcAccessMask,
             VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT);
   EXPECT_EQ(pose.lastBarrier.dstAccessMask, VK_ACCESS_HOST_READ_BIT);
+}
+
+TEST_F(Hardware, ALongFillStartsAtAMultipleOf16) {
+  ASSERT_OK(start(RecurrentPack()));
+  ASSERT_OK(runWith(1, {1025}, ramp(1, 1025)));
+  ASSERT_EQ(pose.longFillOffsets.size(), 1);
+  EXPECT_EQ(pose.longFillOffsets[0] % 16, 0);
+}
+
+TEST_F(Hardware, AnAppsDeviceIsUsedWithItsLockAndOnlyTheFeaturesThatItNames) {
+  ASSERT_OK(vkpack_device_create(&deviceInfo, &device));
+  const VkDeviceCreateInfo noFeatures{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO};
+  vkpack_wrap_info app{.struct_size = sizeof app,
+                       .get_instance_proc_addr = lookUp,
+                       .instance = pose.instance,
+                       .api_version = VK_API_VERSION_1_3,
+                       .physical_device = device->physical().handle,
+                       .device = device->handle(),
+                       .create_info = &noFeatures,
+                       .queue_family = device->physical().queueFamily,
+                       .lock_queue = [](void *) { pose.isQueueLocked = true; },
+                       .unlock_queue = [](void *) { pose.isQueueLocked = false; }};
+  device->vk().vkGetDeviceQueue(app.device, app.queue_family, 0, &app.queue);
+  const std::string bytes = TestPack().bytes();
+  const api1::Model guest(api1::Device(app), api1::Pack(bytes.data(), bytes.size()),
+                          {.struct_size = sizeof(vkpack_model_info)});
+  EXPECT_STREQ(guest.desc().variant->target, "portable");
+  api1::Session running(guest);
+  running.setInput(0, {3, 7}, ramp(1));
+  running.run();
+  EXPECT_THAT(pose.submissionsWereLocked, testing::AllOf(Contains(true), testing::Each(true)));
+  EXPECT_FALSE(pose.isQueueLocked);
 }
 
 TEST_F(Hardware, OnlyMatricesOfHalvesWithFloatSumsAreTaken) {

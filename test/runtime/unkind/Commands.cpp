@@ -14,6 +14,16 @@ enum class Progress : uint8_t { Fresh, HasRendered, HasCrashed };
 std::mutex mutex;
 std::map<VkCommandBuffer, Progress> progress;
 
+/// Recording must not allocate, since tests count an app's allocations in each frame.
+VkResult VKAPI_CALL allocate(VkDevice device, const VkCommandBufferAllocateInfo *info,
+                             VkCommandBuffer *made) {
+  const std::scoped_lock lock(mutex);
+  const VkResult result = next<allocate>(device, info, made);
+  for (uint32_t i = 0; i < info->commandBufferCount; ++i)
+    progress[made[i]] = Progress::Fresh;
+  return result;
+}
+
 VkResult VKAPI_CALL begin(VkCommandBuffer commands, const VkCommandBufferBeginInfo *info) {
   const std::scoped_lock lock(mutex);
   progress[commands] = Progress::Fresh;
@@ -53,6 +63,8 @@ void VKAPI_CALL fill(VkCommandBuffer commands, VkBuffer buffer, VkDeviceSize off
 PFN_vkVoidFunction withCommandHooks(std::string_view name, PFN_vkVoidFunction function) {
   if (!modes().faults)
     return function;
+  if (name == "vkAllocateCommandBuffers")
+    return hook<allocate>(function);
   if (name == "vkBeginCommandBuffer")
     return hook<begin>(function);
   if (name == "vkCmdEndRenderPass")
