@@ -50,11 +50,10 @@ Model::Model(const Device &device, const PackFile &pack, const vkpack_model_info
                                  info.variant != nullptr ? info.variant : "")),
       modelDesc{.pack = &packMetadata->desc(),
                 .variant = packMetadata->desc().variants[variantIndex],
-                .buffer_usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT} {
+                .buffer_usage =
+                    VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT} {
   if (neededFeatures(packMetadata->root(), variant()).contains("bufferDeviceAddress"))
     modelDesc.buffer_usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-  if (packMetadata->desc().count_count != 0)
-    modelDesc.buffer_usage |= VK_BUFFER_USAGE_TRANSFER_DST_BIT;
   for (const auto *dispatch :
        std::span(modelDesc.variant->dispatches, modelDesc.variant->dispatch_count))
     labels.push_back(labelOf(*dispatch));

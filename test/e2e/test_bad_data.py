@@ -48,7 +48,7 @@ def grouped_attention(g):
     return g.GroupQueryAttention(q, k, v, *past, lengths, total, outputs=3, **heads)[0]
 
 
-# A graph whose last node reads the last input, and values that the last element there must not have.
+# A graph whose last node reads the last input, and wrong values for the last element there.
 RULES = {
     "Gather": (lambda g: g.Gather(g.weight(10, 8), ints(g, 3, 7)), [10, -11, 2**32, -(2**40)]),
     "GatherElements": (lambda g: g.GatherElements(g.random(3, 4), ints(g, 3, 2), axis=1), [4, -5]),
@@ -176,7 +176,8 @@ def test_a_failure_ends_a_loop_that_data_would_not(tmp_path):
     model = parse(
         """g (int64[3] next, int64 start, bool go) => (int64 end) {
             zero = Constant <value = int64 {0}> ()
-            end = Loop ("", go, start) <body = b (int64 n, bool on, int64 at) => (bool more, int64 to) {
+            end = Loop ("", go, start) <
+                body = b (int64 n, bool on, int64 at) => (bool more, int64 to) {
                 [follow] to = Gather (next, at)
                 more = Greater (to, zero)
             }>

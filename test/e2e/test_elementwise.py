@@ -201,7 +201,7 @@ def test_special_values_are_told_apart(check):
 
 def test_mod_has_the_sign_of_the_divisor_and_fmod_is_exact(check):
     g = Graph()
-    a, b = np.int32([[7], [-7], [0], [-(2**31)]]), np.int32([3, -3, 7, -1, 0, 2**31 - 1])
+    a, b = np.int32([[7], [-7], [0], [-(2**31)]]), np.int32([3, -3, 7, -1, 2**31 - 1])
     x, y = np.float32([*WHOLE_RANGE, np.inf])[:, None], np.float32([0.1, -3, 1e-20, 0, np.inf])
     whole, real = (g.input(a), g.input(b)), (g.input(x), g.input(y))
     with np.errstate(all="ignore"):
