@@ -121,6 +121,8 @@ vkpack_status vkpack_model_load(vkpack_device *device, const vkpack_pack *pack,
     const vkpack_model_info given = readInfo(info);
     if (given.cache_bytes != 0 && (given.cache == nullptr || given.cache_path != nullptr))
       fail(VKPACK_INVALID_ARGUMENT, "a cache needs either a path or bytes");
+    if (given.cache_path != nullptr && required(pack, "pack").isAt(given.cache_path))
+      fail(VKPACK_INVALID_ARGUMENT, "{}: the cache would overwrite the pack", given.cache_path);
     return std::make_unique<vkpack_model>(required(device, "device"), required(pack, "pack"),
                                           given);
   });

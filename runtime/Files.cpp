@@ -4,7 +4,6 @@
 
 #include <cerrno>
 #include <cstring>
-#include <filesystem>
 #include <random>
 
 #ifdef _WIN32
@@ -70,6 +69,12 @@ MappedFile::MappedFile(const char *path) {
     fail(code == std::errc::not_enough_memory ? VKPACK_OUT_OF_MEMORY : VKPACK_IO_ERROR,
          "cannot read it: {}", code.message());
   stream.open(toPath(path), std::ios::binary);
+  name = absolute(toPath(path), code);
+}
+
+bool MappedFile::isAt(const char *path) const {
+  std::error_code ignored;
+  return equivalent(name, toPath(path), ignored);
 }
 
 void MappedFile::checkIsWhole() const {
@@ -89,12 +94,25 @@ void MappedFile::release(std::span<const std::byte> part) const {
   forget(start + offset - (offset % kLargestPage), part.size() + (offset % kLargestPage));
 }
 
+bool holdsAnything(const char *path) {
+  std::error_code ignored;
+  const std::filesystem::file_status found = status(toPath(path), ignored);
+  return is_regular_file(found) || is_directory(found);
+}
+
 void replaceFileIfPossible(const char *path, std::span<const std::byte> bytes) {
-  const std::filesystem::path target = toPath(path);
+  namespace fs = std::filesystem;
+  constexpr int kMaxLinks = 40;
+  fs::path target = toPath(path);
   std::error_code code;
-  if (exists(target, code) && !is_regular_file(target, code))
+  if (is_other(target, code))
     return;
-  std::filesystem::path draft = target;
+  for (int count = 0; count < kMaxLinks && is_symlink(target, code); ++count)
+    target = target.parent_path() / read_symlink(target, code);
+  if (const fs::file_type type = symlink_status(target, code).type();
+      type != fs::file_type::regular && type != fs::file_type::not_found)
+    return;
+  fs::path draft = target;
   draft += formatted(".{}", std::random_device()());
   std::ofstream stream(draft, std::ios::binary);
   stream.write(reinterpret_cast<const char *>(bytes.data()),

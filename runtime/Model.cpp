@@ -82,7 +82,7 @@ void Model::compile(uint64_t contents, const vkpack_model_info &info) {
   file.reset();
   modelDesc.used_cache = cache->isRestored();
   if (info.cache_path != nullptr && !cache->isRestored())
-    replaceFileIfPossible(info.cache_path, cache->save());
+    modelDesc.cache_path_is_foreign = !cache->saveTo(info.cache_path);
 }
 
 std::span<const std::byte> Model::savedCache() const {

@@ -19,6 +19,7 @@ public:
   [[nodiscard]] const std::shared_ptr<const Metadata> &metadata() const { return checked; }
   /// Tells packs with other kernels apart.
   [[nodiscard]] uint64_t checksum() const { return metadataChecksum; }
+  [[nodiscard]] bool isAt(const char *path) const { return file && file->isAt(path); }
   /// The offset is from the start of the weights. May be called from any thread.
   void readWeights(uint64_t byteOffset, std::span<std::byte> into) const;
 

@@ -1,7 +1,11 @@
 #include "runtime/PipelineCache.h"
 
+#include "runtime/Error.h"
+#include "runtime/Files.h"
+
 #include <xxhash.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace vkpack {
@@ -25,6 +29,21 @@ Header headerFor(const Device &device, uint64_t contents, std::span<const std::b
           .pointerBytes = sizeof(void *),
           .vendorId = device.physical().vendorId,
           .driver = device.physical().cacheIdentity};
+}
+
+/// However stale or short it is. One whose magic is damaged is known by the driver's identity.
+bool isCacheFile(const Device &device, const char *path) try {
+  const MappedFile file(path);
+  if (file.bytes().empty())
+    return true;
+  const Header ours = headerFor(device, 0, {});
+  Header found{.magic = ours.magic};
+  std::memcpy(&found, file.bytes().data(), std::min(file.bytes().size(), sizeof found));
+  // The magic's last character is the version of the header.
+  return std::equal(ours.magic.begin(), ours.magic.end() - 1, found.magic.begin()) ||
+         (found.pointerBytes == ours.pointerBytes && found.driver == ours.driver);
+} catch (const Error &) {
+  return false;
 }
 
 } // namespace
@@ -57,6 +76,14 @@ std::vector<std::byte> PipelineCache::save() const {
   const Header header = headerFor(*device, contents, std::span(bytes).subspan(sizeof(Header)));
   std::memcpy(bytes.data(), &header, sizeof header);
   return bytes;
+}
+
+bool PipelineCache::saveTo(const char *path) const {
+  const std::vector<std::byte> bytes = save();
+  if (holdsAnything(path) && !isCacheFile(*device, path))
+    return false;
+  replaceFileIfPossible(path, bytes);
+  return true;
 }
 
 } // namespace vkpack

@@ -16,6 +16,8 @@ public:
   [[nodiscard]] VkPipelineCache handle() const { return *cache; }
   [[nodiscard]] bool isRestored() const { return restored; }
   [[nodiscard]] std::vector<std::byte> save() const;
+  /// Returns false, and writes nothing, if the path holds something that is not a cache.
+  [[nodiscard]] bool saveTo(const char *path) const;
 
 private:
   const Device *device;

@@ -305,7 +305,8 @@ typedef struct vkpack_model_info {
   const char *variant;
   /* Compiled pipelines from an earlier load. Give either what vkpack_model_get_cache() gave, or a
    * file (UTF-8), which the load then keeps up to date. A cache that is damaged, or is of another
-   * pack, variant or driver, is ignored, and so is a file that cannot be read or written. */
+   * pack, variant or driver, is ignored, and so is a file that cannot be read or written. A file
+   * is replaced only if it is empty or is a cache; the pack's own is an invalid argument. */
   const void *cache;
   size_t cache_bytes;
   const char *cache_path;
@@ -315,7 +316,8 @@ typedef struct vkpack_model_desc {
   const vkpack_pack_desc *pack;
   const vkpack_variant_desc *variant;
   int used_cache;
-  uint32_t buffer_usage; /* The VkBufferUsageFlags that an app's buffers need in a frame. */
+  uint32_t buffer_usage;     /* The VkBufferUsageFlags that an app's buffers need in a frame. */
+  int cache_path_is_foreign; /* It holds something other than a cache, which was left alone. */
 } vkpack_model_desc;
 
 /* Uploads the weights and creates the pipelines, on several threads.

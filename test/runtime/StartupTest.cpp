@@ -45,15 +45,80 @@ TEST_F(Startup, OnlyAWholeCacheOfTheSamePackIsUsed) {
   }
 }
 
-TEST_F(Startup, ACacheFileIsWrittenReusedAndMended) {
-  const std::string path = testing::TempDir() + "vkpack-" + std::to_string(getpid()) + ".cache";
-  modelInfo.cache_path = path.c_str();
+class CacheFile : public Startup {
+protected:
+  CacheFile() {
+    std::filesystem::create_directory(folder);
+    modelInfo.cache_path = path.c_str();
+  }
+  ~CacheFile() override {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder, ignored);
+  }
+
+  void write(const std::string &bytes) const { std::ofstream(path, std::ios::binary) << bytes; }
+
+  [[nodiscard]] std::string read() const {
+    std::ifstream file(path, std::ios::binary);
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+
+  [[nodiscard]] bool isForeign() const {
+    return vkpack_model_describe(model)->cache_path_is_foreign != 0;
+  }
+
+  const std::string folder = testing::TempDir() + "vkpack-" + std::to_string(getpid());
+  const std::string path = folder + "/cache";
+};
+
+TEST_F(CacheFile, IsWrittenReusedAndMended) {
+  const std::string stale = cacheOf(SymbolicPack());
   EXPECT_FALSE(loadUsesCache());
   EXPECT_TRUE(loadUsesCache());
-  std::ofstream(path) << "damaged";
+  const std::string whole = read();
+  std::vector<std::string> unusable = {stale, "", whole.substr(0, 4), whole.substr(0, 20),
+                                       whole + "x"};
+  for (const size_t at : {size_t{0}, size_t{7}, size_t{8}, size_t{40}, whole.size() - 1})
+    unusable.emplace_back(whole)[at] ^= 1;
+  for (const std::string &bytes : unusable) {
+    write(bytes);
+    EXPECT_FALSE(loadUsesCache());
+    EXPECT_FALSE(isForeign());
+    EXPECT_TRUE(loadUsesCache());
+  }
+}
+
+TEST_F(CacheFile, ThatHoldsSomethingElseIsLeftAlone) {
+  for (const std::string &bytes :
+       {std::string("notes"), std::string("\n"), std::string(4096, '\0'), TestPack().bytes()}) {
+    write(bytes);
+    EXPECT_FALSE(loadUsesCache());
+    EXPECT_TRUE(isForeign());
+    EXPECT_EQ(read(), bytes);
+  }
+}
+
+TEST_F(CacheFile, IsWrittenThroughALink) {
+  std::filesystem::create_symlink("real", path);
+  cacheOf(SymbolicPack());
   EXPECT_FALSE(loadUsesCache());
   EXPECT_TRUE(loadUsesCache());
-  std::filesystem::remove(path);
+  EXPECT_TRUE(std::filesystem::is_symlink(path));
+}
+
+TEST_F(CacheFile, MayNotBeThePack) {
+  ASSERT_OK(start(TestPack()));
+  write(TestPack().bytes());
+  const std::string link = folder + "/link";
+  std::filesystem::create_hard_link(path, link);
+  const vkpack_pack_info info{.struct_size = sizeof info, .path = link.c_str()};
+  vkpack_pack *opened = nullptr;
+  ASSERT_OK(vkpack_pack_open(&info, &opened));
+  vkpack_model *loaded = nullptr;
+  EXPECT_EQ(vkpack_model_load(device, opened, &modelInfo, &loaded), VKPACK_INVALID_ARGUMENT);
+  EXPECT_THAT(vkpack_last_error(), testing::HasSubstr("the cache would overwrite the pack"));
+  vkpack_pack_destroy(opened);
+  EXPECT_EQ(read(), TestPack().bytes());
 }
 
 TEST_F(Startup, ACacheFileThatCannotBeWrittenIsNoError) {

@@ -124,6 +124,7 @@ public:
   [[nodiscard]] const vkpack_pack_desc &pack() const { return *model.desc().pack; }
   [[nodiscard]] nb::str deviceName() const { return decode(device.desc().name); }
   [[nodiscard]] nb::str variant() const { return decode(model.desc().variant->target); }
+  [[nodiscard]] bool hasForeignCache() const { return model.desc().cache_path_is_foreign != 0; }
 
 private:
   using Bytes = std::vector<uint8_t>;
@@ -179,6 +180,7 @@ NB_MODULE(_runtime, module) {
            })
       .def("device", &Session::deviceName)
       .def("variant", &Session::variant)
+      .def("has_foreign_cache", &Session::hasForeignCache)
       .def("run", &Session::run)
       .def("reset_states", &Session::resetStates)
       .def("set_output_size", &Session::setOutputSize)

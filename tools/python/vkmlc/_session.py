@@ -1,6 +1,7 @@
 """A session with the methods of ONNX Runtime's."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,6 +66,13 @@ def open_pack(model: Model, options: CompileOptions) -> _runtime.Pack:
     return _runtime.Pack(model if is_pack else compile(model, None, **options))
 
 
+def check_cache(cache: str | None, model: Model) -> None:
+    if not (cache and isinstance(model, str | os.PathLike)):
+        return
+    if os.access(cache, os.F_OK) and Path(cache).samefile(model):
+        raise ValueError(f"{cache}: the cache would overwrite the model")
+
+
 def to_array(value: ArrayLike, port: Port) -> NDArray[Any]:
     """Lists take the input's type, as in ONNX Runtime. An array must have it."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype.newbyteorder("=") != port.dtype:
@@ -95,8 +103,11 @@ class InferenceSession:
     ) -> None:
         name, index = (device, 0) if isinstance(device, str) else (None, device)
         cache_path = None if cache is None else os.fspath(cache)
+        check_cache(cache_path, path_or_bytes)
         pack = open_pack(path_or_bytes, options)
         self._session = _runtime.Session(pack, name, index, variant, cache_path, seed)
+        if self._session.has_foreign_cache():
+            warnings.warn(f"{cache} is not a pipeline cache, so it is left alone", stacklevel=2)
         self._inputs = ports_of(self._session.inputs())
         self._outputs = ports_of(self._session.outputs())
 
