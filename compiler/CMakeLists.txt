@@ -20,7 +20,7 @@ add_library(vkmlc-compiler STATIC
   ArenaLayout.cpp Compile.cpp DeviceSupport.cpp Dispatches.cpp ExpressionTable.cpp FormulaReader.cpp
   PackParts.cpp PackSignature.cpp PackSteps.cpp PackWriter.cpp Pipeline.cpp Report.cpp
   StoredTensors.cpp TileSearch.cpp Variant.cpp Import/Branches.cpp Import/FileKinds.cpp
-  Import/Flow.cpp
+  Import/ExternalData.cpp Import/Flow.cpp
   Import/GraphWalk.cpp Import/HalfFloats.cpp Import/ImageFitting.cpp Import/Images.cpp
   Import/Import.cpp Import/Items.cpp Import/Loops.cpp Import/Measures.cpp Import/ModelFile.cpp
   Import/Node.cpp Import/Ports.cpp Import/ReceptiveField.cpp Import/Schemas.cpp Import/Signature.cpp

@@ -1,6 +1,8 @@
 #include "compiler/Compile.h"
 
+#include "compiler/Import/ExternalData.h"
 #include "compiler/Import/Import.h"
+#include "compiler/Import/ModelFile.h"
 #include "compiler/NativeDevice.h"
 #include "compiler/PackWriter.h"
 #include "compiler/Pipeline.h"
@@ -62,26 +64,41 @@ std::vector<Variant> generateVariants(std::vector<Target> targets,
   return variants;
 }
 
+ModelFile openModel(const std::filesystem::path &path, const FileHooks &files) {
+  ModelFile file(path);
+  for (const std::string &location : findExternalData(file.getProto())) {
+    const std::u8string data =
+        (path.parent_path() / std::u8string(location.begin(), location.end())).u8string();
+    files.reads(std::string(data.begin(), data.end()), "the model's external data");
+  }
+  return file;
+}
+
 } // namespace
 
 CompileResult compile(const std::filesystem::path &model, const CompileOptions &options,
-                      const Progress &progress, const Inspector &inspect) {
+                      const Progress &progress, const Inspector &inspect, const FileHooks &files) {
   TuningFile tuning(options.tuning);
   if (options.tuningSeconds && llvm::is_contained(options.targets, "native"))
     tuning.nativeProfile = describeNativeDevice();
-  const std::vector<Target> targets = findTargets(options.targets, tuning.nativeProfile);
+  const std::vector<Target> targets =
+      findTargets(options.targets, tuning.nativeProfile,
+                  [&](StringRef path) { files.reads(path.str(), "a target's profile"); });
+  progress("reading");
+  std::optional<ModelFile> file = openModel(model, files);
   MLIRContext context(MLIRContext::Threading::DISABLED);
   CompileResult result;
   std::optional<Tiling> tiling;
   if (options.tileBytes) {
     progress("choosing tiles");
-    tiling = chooseTiling(context, model, options, targets);
+    tiling = chooseTiling(context, *file, options, targets);
     result.notes.push_back(text("tiles have up to {0} pixels a side, of which about {1} overlap",
                                 tiling->side, tiling->findLeastSide() - tiling->fields[0].stride));
   }
   progress("importing");
   OwningOpRef<ModuleOp> module =
-      importModel(context, model, options.inputs, tiling ? &*tiling : nullptr);
+      importModel(context, *file, options.inputs, tiling ? &*tiling : nullptr);
+  file.reset();
   progress("optimising");
   const Plans modules = runPipeline(std::move(module), options, targets);
 
@@ -99,10 +116,9 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
   std::vector<Variant> variants = generateVariants(targets, plans, modules, tuning, progress);
   if (options.tuningSeconds) {
     compileKernels(variants, progress);
-    Variant &tuned =
-        variants[tune(variants, *options.tuningSeconds, tuning, progress, result.notes)];
+    Variant &tuned = variants[tune(variants, *options.tuningSeconds, tuning, files.saveTuning,
+                                   progress, result.notes)];
     tuned = generateTuned(tuned.target, *tuned.plan, tuning, progress);
-    result.tuning = tuning.write();
   } else if (options.tuning) {
     result.notes.push_back(tuning.describeUse(variants));
   }

@@ -12,8 +12,6 @@ struct CompileResult {
   /// The output is the head and then the weights. Before the last stage, it is text in the head.
   std::string head;
   std::vector<char> weights;
-  /// The text of the tuning file, after tuning.
-  std::string tuning;
   std::string report;
   /// What the user should know, though nothing has failed.
   std::vector<std::string> notes;
@@ -29,9 +27,19 @@ struct Variant;
 /// Sees a finished pack while its plans and kernels still exist.
 using Inspector = std::function<void(const std::vector<Variant> &, const CompileResult &)>;
 
+/// The compiler writes no file itself. Either hook may throw, to end the compile.
+struct FileHooks {
+  /// Told, before any long work, of each file that the model or a target leads to. The path is
+  /// UTF-8.
+  std::function<void(const std::string &path, const char *role)> reads = [](auto &&...) {};
+  /// Given the whole tuning file after each measurement.
+  std::function<void(const std::string &text)> saveTuning = [](auto &&...) {};
+};
+
 /// Throws a Refusal or an InternalError. The same model and options give the same bytes.
 CompileResult compile(const std::filesystem::path &model, const CompileOptions &options,
-                      const Progress &progress, const Inspector &inspect = {});
+                      const Progress &progress, const Inspector &inspect = {},
+                      const FileHooks &files = {});
 
 /// The operators that can be compiled, with their limits, in Markdown.
 std::string listOperators();

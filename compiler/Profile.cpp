@@ -173,7 +173,11 @@ Json parse(StringRef text) {
   }
 }
 
-Json load(StringRef path) {
+using OnRead = llvm::function_ref<void(StringRef)>;
+
+Json load(StringRef path, OnRead onRead) {
+  if (onRead)
+    onRead(path);
   const auto file = llvm::MemoryBuffer::getFile(path);
   if (!file)
     throw Refusal(file.getError().message());
@@ -206,11 +210,11 @@ std::string chooseProfile(const Json &file, StringRef path, StringRef wanted) {
 }
 
 /// The file beside `path` that has a required profile.
-Json loadRequired(StringRef path, const std::string &name) {
+Json loadRequired(StringRef path, const std::string &name, OnRead onRead) {
   llvm::SmallString<128> beside = llvm::sys::path::parent_path(path);
   llvm::sys::path::append(beside, name + ".json");
   if (!path.empty() && llvm::sys::path::filename(name) == name && llvm::sys::fs::exists(beside)) {
-    Json file = reading(quote(beside), [&] { return load(beside); });
+    Json file = reading(quote(beside), [&] { return load(beside, onRead); });
     if (file["profiles"].contains(name))
       return file;
   }
@@ -218,7 +222,7 @@ Json loadRequired(StringRef path, const std::string &name) {
                 "put that profile beside it, in a file named " + quote(name + ".json"));
 }
 
-Profile resolve(const Json &file, StringRef path, StringRef wanted) {
+Profile resolve(const Json &file, StringRef path, StringRef wanted, OnRead onRead) {
   Profile profile{.name = chooseProfile(file, path, wanted)};
   std::deque<Json> others;
   std::set<std::string> seen = {profile.name};
@@ -234,7 +238,7 @@ Profile resolve(const Json &file, StringRef path, StringRef wanted) {
       if (const std::string required = textOf(reference, "profiles"); seen.insert(required).second)
         pending.emplace_back((*home)["profiles"].contains(required)
                                  ? home
-                                 : &others.emplace_back(loadRequired(path, required)),
+                                 : &others.emplace_back(loadRequired(path, required, onRead)),
                              required);
   }
   if (file.contains("float16Matrices")) {
@@ -247,12 +251,12 @@ Profile resolve(const Json &file, StringRef path, StringRef wanted) {
 
 } // namespace
 
-Profile readProfile(StringRef path, StringRef name) {
-  return reading(quote(path), [&] { return resolve(load(path), path, name); });
+Profile readProfile(StringRef path, StringRef name, OnRead onRead) {
+  return reading(quote(path), [&] { return resolve(load(path, onRead), path, name, onRead); });
 }
 
 Profile parseProfile(StringRef text, const std::string &origin) {
-  return reading(origin, [&] { return resolve(parse(text), "", ""); });
+  return reading(origin, [&] { return resolve(parse(text), "", "", {}); });
 }
 
 } // namespace vkmlc

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/StringRef.h"
 
 #include <array>
@@ -31,8 +32,10 @@ struct Profile {
 };
 
 /// Reads a Vulkan Profiles JSON file. `name` may be empty if it holds one profile. A required
-/// profile that it lacks is taken from the file of that name beside it.
-Profile readProfile(llvm::StringRef path, llvm::StringRef name);
+/// profile that it lacks is taken from the file of that name beside it. `onRead` is told of each
+/// file.
+Profile readProfile(llvm::StringRef path, llvm::StringRef name,
+                    llvm::function_ref<void(llvm::StringRef)> onRead);
 
 /// The same, for the text of a file with one profile. `origin` stands for it in errors.
 Profile parseProfile(llvm::StringRef text, const std::string &origin);

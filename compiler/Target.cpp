@@ -31,7 +31,8 @@ std::string takeName(ArrayRef<std::string> &names) {
   }
 }
 
-Profile findProfile(StringRef name, StringRef nativeProfile) {
+Profile findProfile(StringRef name, StringRef nativeProfile,
+                    llvm::function_ref<void(StringRef)> onRead) {
   if (name == "native") {
     Profile profile =
         parseProfile(nativeProfile.empty() ? describeNativeDevice() : nativeProfile.str(),
@@ -40,10 +41,10 @@ Profile findProfile(StringRef name, StringRef nativeProfile) {
     return profile;
   }
   if (name.ends_with_insensitive(kSuffix))
-    return readProfile(name, "");
+    return readProfile(name, "", onRead);
   if (const size_t suffix = name.rfind_insensitive(".json#"); suffix != StringRef::npos)
     return readProfile(name.take_front(suffix + kSuffix.size()),
-                       name.drop_front(suffix + kSuffix.size() + 1));
+                       name.drop_front(suffix + kSuffix.size() + 1), onRead);
   throw Refusal(
       "unknown target " + quote(name),
       "the targets are " +
@@ -64,7 +65,8 @@ bool isMoreSpecialised(const Group &a, const Group &b) {
 
 } // namespace
 
-std::vector<Target> findTargets(ArrayRef<std::string> names, StringRef nativeProfile) {
+std::vector<Target> findTargets(ArrayRef<std::string> names, StringRef nativeProfile,
+                                llvm::function_ref<void(StringRef)> onRead) {
   if (names.empty())
     return findTargets({"cpu", "desktop", "portable"});
   std::set<std::string> wanted;
@@ -73,7 +75,7 @@ std::vector<Target> findTargets(ArrayRef<std::string> names, StringRef nativePro
     const std::string name = takeName(names);
     if (llvm::any_of(namedTargets(), [&](const Target &target) { return target.name == name; }))
       wanted.insert(name);
-    else if (Profile profile = findProfile(name, nativeProfile);
+    else if (Profile profile = findProfile(name, nativeProfile, onRead);
              !llvm::is_contained(profiles, profile))
       profiles.push_back(std::move(profile));
   }

@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/StringRef.h"
 
 #include <array>
@@ -69,7 +70,9 @@ struct Target {
 
 /// The targets for these names and profile files, or the default set if there are none; the most
 /// specialised first. If `nativeProfile` is not empty, it stands for describeNativeDevice().
+/// `onRead` is told of each file before it is read.
 std::vector<Target> findTargets(llvm::ArrayRef<std::string> names,
-                                llvm::StringRef nativeProfile = {});
+                                llvm::StringRef nativeProfile = {},
+                                llvm::function_ref<void(llvm::StringRef)> onRead = {});
 
 } // namespace vkmlc

@@ -12,8 +12,8 @@ using namespace mlir;
 
 namespace vkmlc {
 
-Tiling chooseTiling(MLIRContext &context, const std::filesystem::path &model,
-                    CompileOptions options, ArrayRef<Target> targets) {
+Tiling chooseTiling(MLIRContext &context, const ModelFile &model, CompileOptions options,
+                    ArrayRef<Target> targets) {
   constexpr int kTrials = 6;
   const int64_t budget = options.tileBytes.value();
   options.stage = Stage::Plan;

@@ -4,12 +4,12 @@
 #include "compiler/Options.h"
 #include "compiler/Target.h"
 
-#include <filesystem>
-
 namespace vkmlc {
 
+class ModelFile;
+
 /// The tiling with about the largest windows whose arena is within the options' `tileBytes`.
-Tiling chooseTiling(mlir::MLIRContext &context, const std::filesystem::path &model,
-                    CompileOptions options, llvm::ArrayRef<Target> targets);
+Tiling chooseTiling(mlir::MLIRContext &context, const ModelFile &model, CompileOptions options,
+                    llvm::ArrayRef<Target> targets);
 
 } // namespace vkmlc

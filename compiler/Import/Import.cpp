@@ -64,10 +64,9 @@ OwningOpRef<ModuleOp> importOnce(MLIRContext &context, const ModelFile &file,
   return module;
 }
 
-OwningOpRef<ModuleOp> import(MLIRContext &context, const std::filesystem::path &path,
+OwningOpRef<ModuleOp> import(MLIRContext &context, const ModelFile &file,
                              const Request &request) try {
   context.loadDialect<func::FuncDialect, nn::NNDialect>();
-  const ModelFile file(path);
   // What is not learnt by then stays a guard.
   constexpr int kMaxRounds = 6;
   SizeFacts facts;
@@ -103,20 +102,19 @@ void openPicture(Signature &signature, const InputBindings &bindings, Tiling &ti
 
 } // namespace
 
-OwningOpRef<ModuleOp> importModel(MLIRContext &context, const std::filesystem::path &path,
+OwningOpRef<ModuleOp> importModel(MLIRContext &context, const ModelFile &file,
                                   const InputBindings &bindings, const Tiling *tiling) {
-  return import(context, path, {bindings, tiling});
+  return import(context, file, {bindings, tiling});
 }
 
-Tiling findTiling(MLIRContext &context, const std::filesystem::path &path,
-                  const InputBindings &bindings) {
+Tiling findTiling(MLIRContext &context, const ModelFile &file, const InputBindings &bindings) {
   if (!bindings.states.empty())
     refuse("a model with state cannot run in tiles");
   Tiling tiling;
   InputBindings plain = bindings;
   plain.images.clear();
   auto open = [&](Signature &signature) { openPicture(signature, bindings, tiling); };
-  const OwningOpRef<ModuleOp> module = import(context, path, {plain, nullptr, open});
+  const OwningOpRef<ModuleOp> module = import(context, file, {plain, nullptr, open});
   auto function = cast<func::FuncOp>(module.get().front());
   eraseUnusedOps(function);
 

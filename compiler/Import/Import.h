@@ -5,19 +5,17 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
-#include <filesystem>
-
 namespace vkmlc {
+
+class ModelFile;
 
 /// Reads an ONNX file into a module with one function of nn primitives. Throws a Refusal that lists
 /// every node that cannot be imported.
-mlir::OwningOpRef<mlir::ModuleOp> importModel(mlir::MLIRContext &context,
-                                              const std::filesystem::path &path,
+mlir::OwningOpRef<mlir::ModuleOp> importModel(mlir::MLIRContext &context, const ModelFile &file,
                                               const InputBindings &bindings,
                                               const Tiling *tiling = nullptr);
 
 /// How the model can be cut into tiles, but for their side. Throws a Refusal if it cannot.
-Tiling findTiling(mlir::MLIRContext &context, const std::filesystem::path &path,
-                  const InputBindings &bindings);
+Tiling findTiling(mlir::MLIRContext &context, const ModelFile &file, const InputBindings &bindings);
 
 } // namespace vkmlc

@@ -30,6 +30,11 @@ void main() {
 }
 )";
 
+const codegen::Spirv &poisonSpirv() {
+  static const codegen::Spirv kSpirv = codegen::compileShader(kPoison, {});
+  return kSpirv;
+}
+
 void check(vkpack_status status) {
   if (status != VKPACK_OK)
     throw Refusal(vkpack_last_error());
@@ -54,12 +59,11 @@ auto loadModel(vkpack_device *device, const std::string &bytes, const char *vari
 class TrialPack {
 public:
   TrialPack(const Variant &variant, const SampleSizes &sizes, llvm::ArrayRef<Bytes> buffers) {
-    static const codegen::Spirv kPoisonSpirv = codegen::compileShader(kPoison, {});
     const codegen::Shader &shader = variant.kernels[0].shader;
     format::VariantT &described = *root.variants.emplace_back(describeNeeds(variant));
     described.kernels.push_back(describeKernel(variant.kernels[0]));
     described.kernels.push_back(
-        describeKernel({"poison", {.parameters = {{.isWritten = true}}}, kPoisonSpirv}));
+        describeKernel({"poison", {.parameters = {{.isWritten = true}}}, poisonSpirv()}));
 
     std::vector<format::BindingT> bindings;
     for (auto [parameter, buffer] : llvm::zip(described.kernels[0]->parameters, buffers)) {
@@ -144,6 +148,14 @@ size_t Testbed::chooseVariant(llvm::ArrayRef<Variant> variants) const {
   const llvm::StringRef name = vkpack_model_describe(model.get())->variant->target;
   return llvm::find_if(variants, [&](auto &one) { return one.target.name == name; }) -
          variants.begin();
+}
+
+bool Testbed::stillWorks() const try {
+  const codegen::Shader shader{.parameters = {{.isWritten = true}}, .grid = {1, 1, 1}};
+  run({.target = {.name = "probe"}, .kernels = {{"probe", shader, poisonSpirv()}}}, {}, Bytes(4));
+  return true;
+} catch (const Refusal &) {
+  return false;
 }
 
 Tensors Testbed::runPack(const std::string &pack, const Tensors &inputs) const {

@@ -17,6 +17,9 @@ public:
   /// The number of the variant that would run here, or that VKPACK_VARIANT names.
   size_t chooseVariant(llvm::ArrayRef<Variant> variants) const;
 
+  /// False once the device is lost. Does not throw.
+  bool stillWorks() const;
+
   Tensors runPack(const std::string &pack, const Tensors &inputs) const;
 
   struct Outcome {

@@ -17,6 +17,8 @@ using codegen::text;
 constexpr double kWorthwhileRatio = 0.97;
 /// The candidates of a kernel that are tried together, since making up its operands takes time.
 constexpr size_t kBatch = 4;
+/// A candidate that crashes the driver must not end every run, but one ending may be a Ctrl-C.
+constexpr int64_t kMaxUnfinished = 2;
 
 /// Sizes near the usual ones that the model allows. A kernel may go out of bounds at any others.
 std::optional<SampleSizes> findAllowedSizes(const ScheduleChoice &choice, const Plan &plan) {
@@ -58,8 +60,8 @@ struct Contest {
 class Tuner {
 public:
   Tuner(const Testbed &testbed, const Variant &variant, double seconds, TuningFile &file,
-        std::vector<std::string> &notes)
-      : testbed(testbed), variant(variant), seconds(seconds), file(file), notes(notes) {
+        const SaveTuning &save, std::vector<std::string> &notes)
+      : testbed(testbed), variant(variant), seconds(seconds), file(file), save(save), notes(notes) {
     for (const ScheduleChoice &choice : variant.choices)
       enter(choice);
   }
@@ -74,6 +76,7 @@ public:
                     seconds, triedCount, total(&Contest::firstTime) - total(&Contest::bestTime)));
       tryBatch(fingerprint, contest);
     }
+    save(file.write());
     size_t leftCount = 0;
     for (const Contest &contest : llvm::make_second_range(contests))
       leftCount += contest.untried.size();
@@ -135,6 +138,22 @@ private:
       return milliseconds.value_or(HUGE_VAL);
     };
 
+    auto challenge = [&](size_t number) {
+      if (time(number) >= kWorthwhileRatio * contest.bestTime)
+        return;
+      // The device's speed drifts, so the two are compared once more, side by side.
+      const double defending = time(contest.best), challenging = time(number);
+      contest.bestTime = std::min(contest.bestTime, defending);
+      if (contest.best == 0)
+        contest.firstTime = contest.bestTime;
+      if (challenging < kWorthwhileRatio * contest.bestTime)
+        std::tie(contest.best, contest.bestTime) = std::pair(number, challenging);
+    };
+    auto keep = [&] {
+      entry.schedule = describe(choice.candidates[contest.best]);
+      save(file.write());
+    };
+
     // The first comes first each time, since the others may be checked against it.
     const double firstTime = time(0);
     if (contest.batchCount++ == 0 && std::isfinite(firstTime)) {
@@ -147,17 +166,19 @@ private:
          ++count, ++triedCount) {
       const size_t number = contest.untried.back();
       contest.untried.pop_back();
-      if (time(number) >= kWorthwhileRatio * contest.bestTime)
-        continue;
-      // The device's speed drifts, so the two are compared once more, side by side.
-      const double defending = time(contest.best), challenging = time(number);
-      contest.bestTime = std::min(contest.bestTime, defending);
-      if (contest.best == 0)
-        contest.firstTime = contest.bestTime;
-      if (challenging < kWorthwhileRatio * contest.bestTime)
-        std::tie(contest.best, contest.bestTime) = std::pair(number, challenging);
+      const std::string name = describe(choice.candidates[number]);
+      if (int64_t &endings = entry.unfinished[name]; endings < kMaxUnfinished) {
+        ++endings;
+        keep();
+        challenge(number);
+      } else {
+        entry.tried[name] = std::nullopt;
+        notes.push_back(text("{0}: the rejected schedule {1} was running when {2} runs ended",
+                             choice.dispatch->subject, quote(name), endings));
+      }
+      entry.unfinished.erase(name);
     }
-    entry.schedule = describe(choice.candidates[contest.best]);
+    keep();
   }
 
   /// Empty if the schedule fails or is wrong.
@@ -179,6 +200,11 @@ private:
       if (sample->accepts(outcome.written))
         return outcome.milliseconds;
     } catch (const Refusal &refusal) {
+      // Every later schedule would fail too, and must not be recorded as having failed.
+      if (!testbed.stillWorks())
+        throw Refusal(text("{0}: the device was lost while it ran the schedule {1}: {2}",
+                           dispatch.subject, quote(describe(schedule)), refusal.what()),
+                      "the tuning file has what was measured; the same command goes on from there");
       fault = text("cannot run: {0}", refusal.what());
     }
     notes.push_back(text("{0}: {1} {2} {3}", dispatch.subject,
@@ -191,6 +217,7 @@ private:
   const Variant &variant;
   double seconds;
   TuningFile &file;
+  const SaveTuning &save;
   std::vector<std::string> &notes;
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
   /// By fingerprint.
@@ -200,11 +227,11 @@ private:
 
 } // namespace
 
-size_t tune(ArrayRef<Variant> variants, double seconds, TuningFile &file, const Progress &progress,
-            std::vector<std::string> &notes) {
+size_t tune(ArrayRef<Variant> variants, double seconds, TuningFile &file, const SaveTuning &save,
+            const Progress &progress, std::vector<std::string> &notes) {
   const Testbed testbed("tune where the device is, and give that file to --tuning");
   const size_t chosen = testbed.chooseVariant(variants);
-  Tuner(testbed, variants[chosen], seconds, file, notes).run(progress);
+  Tuner(testbed, variants[chosen], seconds, file, save, notes).run(progress);
   return chosen;
 }
 

@@ -34,6 +34,7 @@ TuningFile::TuningFile(const std::optional<std::string> &contents) {
       const Json tried = kernel.value("milliseconds", Json::object());
       for (const auto &[schedule, time] : tried.items())
         entry.tried[schedule] = time.is_null() ? std::nullopt : std::optional(time.get<double>());
+      entry.unfinished = kernel.value("unfinished", entry.unfinished);
     }
   } catch (const Json::exception &error) {
     throw Refusal(
@@ -54,6 +55,8 @@ std::string TuningFile::write() const {
                        {"device", entry.device},
                        {"nodes", entry.nodes},
                        {"milliseconds", tried}});
+    if (!entry.unfinished.empty())
+      kernels.back()["unfinished"] = entry.unfinished;
   }
   Json file = {{"vkmlc_tuning_format", kFormat}, {"kernels", kernels}};
   if (!nativeProfile.empty())

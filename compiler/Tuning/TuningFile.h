@@ -14,6 +14,8 @@ public:
     std::vector<std::string> nodes;
     /// The milliseconds of each schedule that was tried; empty for one that was wrong or failed.
     std::map<std::string, std::optional<double>> tried;
+    /// How many runs have begun to measure a schedule, and ended before they were done with it.
+    std::map<std::string, int64_t> unfinished;
   };
 
   /// Throws a Refusal if the text is not a tuning file.

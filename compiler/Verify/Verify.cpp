@@ -1,6 +1,7 @@
 #include "compiler/Verify/Verify.h"
 
 #include "compiler/Import/Import.h"
+#include "compiler/Import/ModelFile.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Verify/Differences.h"
 #include "compiler/Verify/KernelCheck.h"
@@ -95,7 +96,7 @@ public:
 
   Verdict run(const std::map<std::string, InputBindings::Constant> &given) {
     MLIRContext context(MLIRContext::Threading::DISABLED);
-    const OwningOpRef<ModuleOp> imported = importModel(context, model, options.inputs);
+    const OwningOpRef<ModuleOp> imported = importModel(context, ModelFile(model), options.inputs);
     auto graph = cast<func::FuncOp>(imported.get().front());
     inputs = chooseInputs(graph, given, sizes);
     for (const unsigned number : llvm::seq(graph.getNumResults()))

@@ -38,7 +38,7 @@ target_link_libraries(watch-renderer
 add_executable(record-pack RecordPack.cpp)
 target_link_libraries(record-pack PRIVATE vkpack-tool-support renderer-parts)
 
-add_executable(vkpack-tool-test NpyTest.cpp ToolTest.cpp)
+add_executable(vkpack-tool-test NpyTest.cpp OutputFilesTest.cpp ToolTest.cpp)
 target_link_libraries(vkpack-tool-test
   PRIVATE vkpack-test-pack vkpack-tool-support nlohmann_json::nlohmann_json)
 target_compile_definitions(vkpack-tool-test PRIVATE VKPACK_TOOL="$<TARGET_FILE:vkpack-tool>")
@@ -59,6 +59,13 @@ foreach(part library guest tool header)
   set_tests_properties(vkpack-${part} PROPERTIES
     ENVIRONMENT "${validation}" FAIL_REGULAR_EXPRESSION "Validation Error")
 endforeach()
+
+add_library(mishap-layer MODULE MishapLayer.cpp)
+target_link_libraries(mishap-layer PRIVATE vkpack-internal)
+file(GENERATE OUTPUT layers/mishap.json CONTENT [[{"file_format_version": "1.0.0", "layer": {
+  "name": "VK_LAYER_VKMLC_mishap", "type": "GLOBAL", "library_path": "$<TARGET_FILE:mishap-layer>",
+  "api_version": "1.4.0", "implementation_version": "1", "description": "Hangs, crashes or is lost",
+  "functions": {"vkGetInstanceProcAddr": "lookUpInInstance", "vkGetDeviceProcAddr": "lookUpInDevice"}}}]])
 
 add_executable(soak Soak.cpp)
 target_link_libraries(soak PRIVATE vkpack)

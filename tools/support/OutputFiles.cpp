@@ -1,12 +1,15 @@
 #include "tools/support/OutputFiles.h"
 
+#include "tools/support/FileUses.h"
+#include "tools/support/HeldSignals.h"
 #include "tools/support/Text.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <deque>
 #include <fstream>
+#include <optional>
 #include <random>
-#include <set>
 
 namespace vkpack::tool {
 namespace {
@@ -17,7 +20,13 @@ void write(const fs::path &path, const OutputFile &file) {
   errno = 0;
   std::ofstream stream(path, std::ios::binary);
   stream << file.header;
-  stream.write(file.data.data(), static_cast<std::streamsize>(file.data.size()));
+  constexpr size_t kChunkBytes = size_t{16} << 20;
+  for (size_t at = 0; at < file.data.size(); at += kChunkBytes) {
+    if (HeldSignals::isOneWaiting())
+      refuse("{}: cannot write it: interrupted", file.path);
+    stream.write(&file.data[at],
+                 static_cast<std::streamsize>(std::min(kChunkBytes, file.data.size() - at)));
+  }
   stream.close();
   if (!stream)
     refuse("{}: cannot write it: {}", file.path, systemErrorText());
@@ -77,27 +86,27 @@ private:
 } // namespace
 
 void writeAllOrNothing(const std::vector<OutputFile> &files) {
-  std::deque<Replacement> replacements;
-  std::vector<const OutputFile *> streams;
-  std::set<fs::path> targets;
+  std::vector<const OutputFile *> streams, others;
   for (const OutputFile &file : files) {
-    std::error_code code;
-    const fs::path path = fs::absolute(toPath(file.path));
-    if (fs::is_directory(path, code))
+    std::error_code ignored;
+    if (fs::is_directory(toPath(file.path), ignored))
       refuse("{}: cannot write it: it is a folder", file.path);
     // A pipe or a device such as /dev/null must be written to, not replaced.
-    if (fs::is_other(path, code)) {
-      streams.push_back(&file);
-      continue;
-    }
-    const fs::path target = fs::weakly_canonical(path, code); // A link keeps pointing at its file.
-    if (code)
-      refuse("{}: cannot write it: {}", file.path, code.message());
-    if (!targets.insert(target).second)
-      refuse("{}: two outputs would be written to it", file.path);
-    replacements.emplace_back(file, target).prepare();
+    (fs::is_other(toPath(file.path), ignored) ? streams : others).push_back(&file);
   }
 
+  // So that an interrupt leaves no draft behind. A pipe may block, and then Ctrl-C must work.
+  std::optional<HeldSignals> held;
+  if (streams.empty())
+    held.emplace();
+  std::deque<Replacement> replacements;
+  for (const OutputFile *file : others) {
+    std::error_code code;
+    const fs::path target = resolve(file->path, code); // A link keeps pointing at its file.
+    if (code)
+      refuse("{}: cannot write it: {}", file->path, code.message());
+    replacements.emplace_back(*file, target).prepare();
+  }
   for (const OutputFile *file : streams)
     write(toPath(file->path), *file);
   try {

@@ -12,7 +12,8 @@ struct OutputFile {
   std::span<const char> data;
 };
 
-/// Writes every file, or throws and leaves all of them as they were.
+/// Writes every file, or throws and leaves all of them as they were. FileUses must have found them
+/// to be different files.
 void writeAllOrNothing(const std::vector<OutputFile> &files);
 
 } // namespace vkpack::tool

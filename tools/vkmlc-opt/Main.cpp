@@ -1,6 +1,7 @@
 // Runs any of the compiler's passes on IR in text form.
 
 #include "passes/Passes.h"
+#include "tools/support/FileUses.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 
@@ -8,5 +9,11 @@ int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   registry.insert<mlir::func::FuncDialect, vkmlc::nn::NNDialect, vkmlc::plan::PlanDialect>();
   vkmlc::registerVkmlcPasses();
-  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "vkmlc's passes\n", registry));
+  const auto [input, output] =
+      mlir::registerAndParseCLIOptions(argc, argv, "vkmlc's passes\n", registry);
+  if (input != "-" && output != "-" && vkpack::tool::isSameFile(input, output)) {
+    llvm::errs() << "vkmlc-opt: error: " << output << ": the output would overwrite the input\n";
+    return 1;
+  }
+  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, input, output, registry));
 }

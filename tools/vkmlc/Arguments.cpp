@@ -86,6 +86,25 @@ void addNamedOption(CLI::App &app, const char *flag, const char *form, const cha
       ->allow_extra_args(false);
 }
 
+void addFiles(Arguments &arguments, const std::vector<std::string> &constants) {
+  constexpr const char *kTuningRole = "the tuning file";
+  vkpack::tool::FileUses &files = arguments.files;
+  files.reads(arguments.model, "the model");
+  for (const StringRef constant : constants) {
+    const auto [name, path] = constant.split('=');
+    files.reads(path.str(), "constant " + quote(name));
+  }
+  files.reads(arguments.tuning, kTuningRole);
+  if (arguments.options.tuningSeconds)
+    files.writes(arguments.tuning, kTuningRole, kTuningRole);
+  const char *product = arguments.options.stage == Stage::Pack ? "the pack" : "the listing";
+  if (arguments.output.empty())
+    files.writesStandardOutput(product);
+  else
+    files.writes(arguments.output, product);
+  files.writes(arguments.report, "the report");
+}
+
 } // namespace
 
 std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
@@ -160,6 +179,8 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
       ->check(CLI::IsMember(stages))
       ->excludes(report);
   app.add_flag("-q,--quiet", arguments.quiet, "Print no progress and no summary");
+  // The Python package's own, so it is hidden.
+  app.add_option("--end-with-parent", arguments.parent)->group("");
   if (arguments.verifies) {
     for (const char *flag : {"--output", "--emit", "--report", "--tune-budget", "--tune", "--state",
                              "--image", "--tile-memory"})
@@ -187,13 +208,15 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
     if (arguments.tuning.empty())
       arguments.tuning = stem + ".tuning.json";
   }
-  if (tunes ? std::filesystem::exists(vkpack::tool::toPath(arguments.tuning))
-            : !arguments.tuning.empty())
-    options.tuning = readText(arguments.tuning);
   if (arguments.output == "-")
     arguments.output.clear();
   else if (arguments.output.empty() && stage.empty())
     arguments.output = stem + ".vkpack";
+  if (!arguments.verifies)
+    addFiles(arguments, app.get_option("--const")->results());
+  if (tunes ? std::filesystem::exists(vkpack::tool::toPath(arguments.tuning))
+            : !arguments.tuning.empty())
+    options.tuning = readText(arguments.tuning);
   return std::nullopt;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/Options.h"
+#include "tools/support/FileUses.h"
 
 namespace vkmlc {
 
@@ -12,6 +13,10 @@ struct Arguments {
   std::string tuning;
   CompileOptions options;
   std::string report;
+  /// Those that the command line names.
+  vkpack::tool::FileUses files;
+  /// The process to end with, or zero.
+  int parent = 0;
   bool quiet = false;
   /// For `vkmlc verify`.
   bool verifies = false;

@@ -2,6 +2,7 @@
 #include "tools/support/OutputFiles.h"
 #include "tools/support/Text.h"
 #include "tools/vkmlc/Arguments.h"
+#include "tools/vkmlc/Parent.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -32,31 +33,19 @@ std::string counted(int64_t count, const char *one, const char *many) {
   return std::format("{} {}", count, count == 1 ? one : many);
 }
 
-/// Neither file need exist yet.
-bool isSameFile(const std::string &a, const std::string &b) {
-  std::error_code ignored;
-  auto resolve = [](const std::string &name) { return absolute(toPath(name)).lexically_normal(); };
-  return !a.empty() && !b.empty() &&
-         (resolve(a) == resolve(b) || equivalent(toPath(a), toPath(b), ignored));
-}
-
 void run(const Arguments &arguments) {
-  for (const std::string &output : {arguments.output, arguments.report}) {
-    if (isSameFile(arguments.model, output))
-      throw Refusal("the output would overwrite the model");
-    if (isSameFile(arguments.tuning, output))
-      throw Refusal("the output would overwrite the tuning file");
-  }
+  FileUses uses = arguments.files;
+  const FileHooks hooks{
+      .reads = [&](const std::string &path, const char *role) { uses.reads(path, role); },
+      .saveTuning =
+          [&](const std::string &text) { writeAllOrNothing({{arguments.tuning, text}}); }};
   const auto start = std::chrono::steady_clock::now();
   CompileResult result = withProgress(arguments, [&](const Progress &progress) {
-    return compile(toPath(arguments.model), arguments.options, progress);
+    return compile(toPath(arguments.model), arguments.options, progress, {}, hooks);
   });
   for (const std::string &note : result.notes)
     if (!arguments.quiet)
       std::cerr << printable(arguments.model + ": note: " + note) << '\n';
-  // Minutes of measuring are kept even if the pack cannot be written.
-  if (!result.tuning.empty())
-    writeAllOrNothing({{arguments.tuning, std::move(result.tuning)}});
   std::vector<OutputFile> files;
   if (!arguments.report.empty())
     files.push_back({arguments.report, std::move(result.report)});
@@ -112,6 +101,8 @@ int main(int argc, char **argv) {
   try {
     if (const std::optional<int> status = parseArguments(argc, argv, arguments))
       return *status;
+    if (arguments.parent != 0)
+      endWithParent(arguments.parent);
     (arguments.verifies ? runVerify : run)(arguments);
     return 0;
   } catch (const Refusal &refusal) {

@@ -1,6 +1,7 @@
 #include "tools/support/OutputFiles.h"
 #include "tools/support/Text.h"
 #include "tools/vkpack/Commands.h"
+#include "tools/vkpack/Files.h"
 #include "tools/vkpack/Json.h"
 #include "tools/vkpack/MadeUpInputs.h"
 
@@ -234,6 +235,7 @@ void bench(const Options &options) {
   const double openMilliseconds = millisecondsSince(start);
   const vkpack_pack_desc &desc = *vkpack_pack_describe(pack.get());
   std::vector<Input> inputs = readInputs(options.inputs, inputsOf(desc));
+  checkFiles(options, desc, inputs);
   const Dims dims = chooseDims(options.dims, inputs, desc);
   makeUpInputs(inputs, *pack, dims);
 

@@ -1,6 +1,7 @@
 #include "tools/support/OutputFiles.h"
 #include "tools/support/Text.h"
 #include "tools/vkpack/Commands.h"
+#include "tools/vkpack/Files.h"
 #include "tools/vkpack/Pictures.h"
 #include "tools/vkpack/TensorArguments.h"
 
@@ -30,6 +31,7 @@ void run(const Options &options) {
   const vkpack_pack_desc &desc = *vkpack_pack_describe(pack.get());
   const std::vector<std::string> paths = assignFiles(options.outputs, outputsOf(desc), "output");
   const std::vector<Input> inputs = readInputs(options.inputs, inputsOf(desc));
+  checkFiles(options, desc, inputs, paths);
   for (size_t i = 0; i < inputs.size(); ++i)
     if (!inputs[i].hasArray() && !isState(*desc.inputs[i]))
       refuse("input \"{}\", {}, is missing: give it with --input", desc.inputs[i]->name,

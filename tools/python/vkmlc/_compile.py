@@ -1,5 +1,6 @@
 """The compiler. It runs as a process of its own, so LLVM never enters the caller's."""
 
+import contextlib
 import os
 import subprocess
 import tempfile
@@ -11,6 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vkmlc._commands import path_of
+
+SECONDS_TO_END = 5
 
 
 class ModelProto(Protocol):
@@ -58,6 +61,22 @@ def flags_for(options: CompileOptions, work: Path) -> Iterator[str]:
     yield from options.get("flags", ())
 
 
+def run_compiler(arguments: Sequence[FilePath]) -> subprocess.CompletedProcess[bytes]:
+    """The compiler ends with this call or this process, and keeps what it has tuned."""
+    command = [path_of("vkmlc"), f"--end-with-parent={os.getpid()}", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            output, errors = process.communicate()
+        except BaseException:
+            process.terminate()  # which, unlike a kill, lets it remove a half-written file
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(SECONDS_TO_END)
+            raise
+        finally:
+            process.kill()
+    return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+
 @overload
 def compile(model: Model, output: None = None, **options: Unpack[CompileOptions]) -> bytes: ...
 @overload
@@ -72,9 +91,9 @@ def compile(
             content = model if isinstance(model, bytes) else model.SerializeToString()
             model = work / "model.onnx"
             model.write_bytes(content)
-        command: list[FilePath] = [path_of("vkmlc"), "--quiet", *flags_for(options, work)]
-        command += ["-o", "-" if output is None else Path(output).absolute(), "--", model]
-        done = subprocess.run(command, capture_output=True, check=False)
+        arguments: list[FilePath] = ["--quiet", *flags_for(options, work)]
+        arguments += ["-o", "-" if output is None else Path(output).absolute(), "--", model]
+        done = run_compiler(arguments)
         if done.returncode != 0:
             message = done.stderr.decode(errors="replace").replace(f"{work}{os.sep}", "").strip()
             raise CompileError(message or f"vkmlc ended with status {done.returncode}")
