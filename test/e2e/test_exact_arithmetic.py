@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from harness import Graph, command, compile_model
+from harness import Graph, command, compile_model, oracle, run_pack
 from onnx import TensorProto, helper
 
 pytestmark = [
@@ -227,3 +227,25 @@ def test_a_models_own_cast_to_float16_still_rounds(check):
     half = g.Cast(g.Abs(g.input([1.0001, 1e5], np.float32)), to=TensorProto.FLOAT16)
     expected = [np.float32([1, np.inf])]
     check(g, g.Cast(g.Abs(half), to=TensorProto.FLOAT), expected=expected, **EXACT)
+
+
+def test_winograd_spreads_rounding_and_nan_only_over_its_tiles(tmp_path, variants):
+    g = Graph()
+    clean = g.normal(2, 32, 24, 24)
+    model = g.model(g.Conv(g.input(clean), g.weight(32, 32, 3, 3), pads=[1] * 4))
+    pack = compile_model(model, tmp_path)
+    assert "transform" in command("vkmlc", pack.with_suffix(".onnx"), "--emit", "glsl").stdout
+    [want] = oracle(model, g.feeds)
+    near = np.zeros(want.shape, bool)
+    near[0, :, 8:16, 8:16] = True
+    for variant in variants:
+        for value in 1e6, np.nan:
+            x = clean.copy()
+            x[0, 3, 11, 12] = value
+            [got] = run_pack(pack, [x], 1, "--variant", variant)
+            np.testing.assert_allclose(got[~near], want[~near], 0, 1e-5 * abs(want).max())
+            if np.isnan(value):
+                assert np.isnan(got[0, :, 10:13, 11:14]).all()
+            else:
+                [large] = oracle(model, {"x0": x})
+                np.testing.assert_allclose(got, large, 0, 1e-5 * abs(large).max())
