@@ -3,7 +3,6 @@
 
 #include "runtime/PhysicalDevice.h"
 
-#include <array>
 #include <list>
 
 namespace vkpack {
@@ -18,13 +17,7 @@ public:
               VkDeviceCreateInfo &info);
 
 private:
-  /// Room for any feature structure but those of whole versions.
-  struct Structure {
-    VkBaseOutStructure head;
-    std::array<VkBool32, 4> members;
-  };
-
-  std::list<Structure> structures;
+  std::list<FeatureStructure> structures;
   std::list<VkPhysicalDeviceFeatures> coreFeatures;
   std::list<std::vector<const char *>> extensionLists;
 };

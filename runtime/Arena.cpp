@@ -31,8 +31,12 @@ void Arena::grow(std::span<const uint64_t> blockBytes) {
     if (blocks[i].size() != wanted[i])
       blocks[i] = {};
   for (size_t i = 0; i < blocks.size(); ++i) {
-    if (!blocks[i])
-      blocks[i] = Buffer::ifAvailable(device, wanted[i], MemoryUse::Device, "the arena");
+    // Room to grow is not worth leaving the device's own memory for.
+    for (const auto &[byteCount, use] : {std::pair(wanted[i], MemoryUse::Local),
+                                         {blockBytes[i], MemoryUse::Local},
+                                         {wanted[i], MemoryUse::Device}})
+      if (!blocks[i])
+        blocks[i] = Buffer::ifAvailable(device, byteCount, use, "the arena");
     if (!blocks[i])
       blocks[i] = Buffer(device, blockBytes[i], MemoryUse::Device, "the arena");
   }

@@ -1,33 +1,11 @@
 #pragma once
 
-#include "runtime/Device.h"
+#include "runtime/Allocation.h"
 
 #include <algorithm>
 #include <cstddef>
-#include <vector>
 
 namespace vkpack {
-
-/// Who uses a buffer, which decides the memory that it lies in.
-enum class MemoryUse : uint8_t {
-  Device,         ///< Kernels alone.
-  DirectUpload,   ///< The host writes and kernels read. Not every device has such memory.
-  DirectReadback, ///< Kernels write and the host reads. Not every device has such memory.
-  StagedUpload,   ///< The host writes and the device copies.
-  StagedReadback, ///< The device copies and the host reads.
-};
-
-/// The memory types among `allowedBits` that can hold `byteCount` for this use, the best first.
-std::vector<uint32_t> rankMemoryTypes(const VkPhysicalDeviceMemoryProperties &memory,
-                                      uint32_t allowedBits, uint64_t byteCount, MemoryUse use);
-
-/// Memory for a buffer or an image. Empty if there is none for this use, or none left.
-struct Allocation {
-  Owned<VkDeviceMemory> memory;
-  bool isCoherent = false;
-};
-Allocation allocate(const Device &device, const VkMemoryRequirements &needs, MemoryUse use,
-                    bool isAddressed = false);
 
 /// What kernels can be given: part of a buffer, or an image.
 struct Region {
@@ -71,7 +49,7 @@ private:
   [[nodiscard]] VkMappedMemoryRange wholeRange() const;
 
   const Device *device = nullptr;
-  Owned<VkDeviceMemory> memory;
+  Allocation allocation;
   Owned<VkBuffer> buffer;
   uint64_t capacity = 0;
   std::byte *mapped = nullptr;

@@ -25,6 +25,7 @@ target_include_directories(vkpack-internal INTERFACE include)
 target_link_libraries(vkpack-internal INTERFACE vkpack-format)
 
 add_library(vkpack-objects OBJECT
+  Allocation.cpp
   AppFeatures.cpp Arena.cpp Buffer.cpp Commands.cpp Device.cpp DeviceProfile.cpp Error.cpp
   Expressions.cpp Features.cpp Files.cpp FloatControls.cpp Frame.cpp Image.cpp Instance.cpp
   Loader.cpp Metadata.cpp

@@ -14,7 +14,7 @@ Device::Device(std::unique_ptr<Instance> owner, PhysicalDevice chosen, bool forc
                                           .queueFamilyIndex = facts.queueFamily,
                                           .queueCount = 1,
                                           .pQueuePriorities = &priority};
-  const FeatureChain features(facts.apiVersion, facts.features);
+  const FeatureChain features(facts.apiVersion, facts.features, VK_TRUE);
   const std::vector<const char *> extensions = facts.extensionsFor(facts.features);
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                 .pNext = &features.head,

@@ -5,6 +5,7 @@
 
 #include <vkpack_vulkan.h>
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
@@ -27,6 +28,8 @@ public:
   [[nodiscard]] const PhysicalDevice &physical() const { return facts; }
   [[nodiscard]] const vkpack_device_desc &desc() const { return deviceDesc; }
   [[nodiscard]] bool forcesStaging() const { return staging; }
+  /// What the library has allocated in a heap.
+  [[nodiscard]] std::atomic<uint64_t> &heldBytes(uint32_t heap) const { return held[heap]; }
 
   /// Makes an object with a vkCreate function and pairs it with its vkDestroy function.
   template <typename Handle, typename Info>
@@ -59,6 +62,7 @@ private:
   VkDevice device = VK_NULL_HANDLE;
   VkQueue queue = VK_NULL_HANDLE;
   mutable std::mutex queueMutex;
+  mutable std::array<std::atomic<uint64_t>, VK_MAX_MEMORY_HEAPS> held{};
   vkpack_wrap_info app{}; ///< Zeros if the device is the library's own.
 };
 

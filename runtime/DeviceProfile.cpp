@@ -23,6 +23,16 @@ std::string object(const Members &members) {
 
 std::string number(uint64_t value) { return std::to_string(value); }
 
+std::string boolean(bool value) { return value ? "true" : "false"; }
+
+/// A driver's text, without what would need escaping.
+std::string quotedText(std::string value) {
+  std::ranges::replace_if(
+      value, [](char each) { return each < ' ' || each > '~' || each == '"' || each == '\\'; },
+      '?');
+  return '"' + value + '"';
+}
+
 std::string triple(const uint32_t (&sizes)[3]) {
   return formatted("[{}, {}, {}]", sizes[0], sizes[1], sizes[2]);
 }
@@ -44,7 +54,7 @@ std::string identifier(std::string_view name) {
 
 std::string extensionsOf(const PhysicalDevice &device) {
   Members extensions;
-  for (const char *name : extensionsOfFeatures(device.features))
+  for (const char *name : extensionsOfFeatures(device.apiVersion, device.features))
     extensions.emplace_back(name, "1");
   return object(extensions);
 }
@@ -52,8 +62,8 @@ std::string extensionsOf(const PhysicalDevice &device) {
 std::string featuresOf(const PhysicalDevice &device) {
   std::map<std::string_view, Members> byStructure;
   for (const std::string &name : device.features)
-    if (const FeatureSpelling spelling = spellingOf(name); !spelling.structure.empty())
-      byStructure[spelling.structure].emplace_back(name, "true");
+    if (const Feature &feature = *findFeature(name); !feature.ownStructure.empty())
+      byStructure[feature.ownStructure].emplace_back(name, "true");
   Members structures;
   for (const auto &[name, members] : byStructure)
     structures.emplace_back(name, object(members));
@@ -74,26 +84,36 @@ std::string propertiesOf(const PhysicalDevice &device) {
        {"maxStorageBufferRange", number(limits.maxStorageBufferRange)}});
   std::string operations;
   for (const std::string &name : device.features)
-    if (const FeatureSpelling spelling = spellingOf(name); !spelling.subgroupBit.empty())
-      appendItem(operations, formatted("\"{}\"", spelling.subgroupBit));
+    if (const Feature &feature = *findFeature(name); !feature.subgroupBit.empty())
+      appendItem(operations, formatted("\"{}\"", feature.subgroupBit));
 
   Members structures = {
       {"VkPhysicalDeviceProperties",
        object({{"deviceType", formatted("\"VK_PHYSICAL_DEVICE_TYPE_{}\"", kTypes[device.kind])},
                {"vendorID", number(device.vendorId)},
+               {"deviceID", number(device.identity.deviceId)},
+               {"deviceName", quotedText(device.name)},
                {"limits", limitsText}})},
       {"VkPhysicalDeviceSubgroupProperties",
        object({{"subgroupSize", number(device.subgroupSize)},
                {"supportedOperations", '[' + operations + ']'}})}};
-  if (device.apiVersion >= VK_API_VERSION_1_3)
+  if (!device.identity.driverId.empty())
+    structures.emplace_back("VkPhysicalDeviceDriverProperties",
+                            object({{"driverID", quotedText(device.identity.driverId)},
+                                    {"driverInfo", quotedText(device.identity.driverInfo)}}));
+  if (device.maxSubgroupSize != 0)
     structures.emplace_back(
-        "VkPhysicalDeviceVulkan13Properties",
-        object({{"minSubgroupSize", number(device.minRequiredSubgroupSize)},
-                {"maxSubgroupSize", number(device.maxRequiredSubgroupSize)},
+        "VkPhysicalDeviceSubgroupSizeControlProperties",
+        object({{"minSubgroupSize", number(device.minSubgroupSize)},
+                {"maxSubgroupSize", number(device.maxSubgroupSize)},
                 {"requiredSubgroupSizeStages",
-                 device.maxRequiredSubgroupSize != 0 ? "[\"VK_SHADER_STAGE_COMPUTE_BIT\"]" : "[]"},
-                {"integerDotProduct4x8BitPackedSignedAccelerated",
-                 device.hasFastDotProduct ? "true" : "false"}}));
+                 device.canRequireSubgroupSize() ? "[\"VK_SHADER_STAGE_COMPUTE_BIT\"]" : "[]"}}));
+  if (device.features.contains("shaderIntegerDotProduct"))
+    structures.emplace_back("VkPhysicalDeviceShaderIntegerDotProductProperties",
+                            object({{"integerDotProduct4x8BitPackedSignedAccelerated",
+                                     boolean(device.hasFastDotProduct)},
+                                    {"integerDotProduct4x8BitPackedMixedSignednessAccelerated",
+                                     boolean(device.identity.hasFastMixedDotProduct)}}));
   return object(structures);
 }
 

@@ -70,13 +70,13 @@ vkpack_status vkpack_needs_create(const vkpack_pack *pack, const vkpack_needs_in
     auto needs = std::make_unique<vkpack_needs>();
     needs->metadata = required(pack, "pack").metadata();
     const PhysicalDevice device = query(*borrowInstance(app, false), app, std::nullopt);
-    const uint32_t index = chooseVariant(*needs->metadata, device, orEmpty(app.variant));
+    const uint32_t index = rankVariants(*needs->metadata, device, orEmpty(app.variant)).front();
     const format::Root &root = needs->metadata->root();
-    needs->features = neededFeatures(root, *root.variants()->Get(index));
+    needs->features = neededFeatures(root, *root.variants()->Get(index), device);
     if (needs->features.contains("vulkanMemoryModel"))
       needs->features.insert("vulkanMemoryModelDeviceScope");
     for (const std::string &name : needs->features)
-      if (spellingOf(name).subgroupBit.empty())
+      if (findFeature(name)->subgroupOperation == 0)
         needs->featureNames.push_back(name.c_str());
     needs->extensions = device.extensionsFor(needs->features);
     needs->desc = {.variant = needs->metadata->desc().variants[index],

@@ -40,11 +40,11 @@ Image::Image(const Device &device, const vkpack_tensor_desc &tensor, bool isOutp
                         "create an image");
   VkMemoryRequirements needs{};
   vk.vkGetImageMemoryRequirements(device.handle(), *image, &needs);
-  memory = allocate(device, needs, MemoryUse::Device).memory;
-  if (!memory)
+  allocation = allocate(device, needs, MemoryUse::Device);
+  if (!allocation.memory)
     fail(VKPACK_OUT_OF_MEMORY, "cannot allocate {} bytes for image \"{}\"", needs.size,
          tensor.name);
-  check(vk.vkBindImageMemory(device.handle(), *image, *memory, 0), "bind memory");
+  check(vk.vkBindImageMemory(device.handle(), *image, *allocation.memory, 0), "bind memory");
   view = device.create(vk.vkCreateImageView, vk.vkDestroyImageView,
                        {.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
                         .image = *image,

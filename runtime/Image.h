@@ -25,7 +25,7 @@ private:
   [[nodiscard]] VkBufferImageCopy whole() const;
 
   VkExtent3D extent{};
-  Owned<VkDeviceMemory> memory;
+  Allocation allocation;
   Owned<VkImage> image;
   Owned<VkImageView> view;
 };

@@ -26,12 +26,14 @@ public:
   [[nodiscard]] std::span<const std::byte> savedCache() const;
 
 private:
-  void compile(uint64_t contents, const vkpack_model_info &info);
+  void loadVariant(const PackFile &pack, uint64_t contents, std::span<const std::byte> earlier);
+  void compile(uint64_t contents, std::span<const std::byte> earlier);
 
   const Device &owner;
   std::shared_ptr<const Metadata> packMetadata;
-  uint32_t variantIndex;
-  vkpack_model_desc modelDesc;
+  uint32_t variantIndex = 0;
+  vkpack_model_desc modelDesc{};
+  std::string passedOver;
   std::vector<Buffer> weightBlocks; ///< Empty where only other variants use the block.
   std::vector<Pipeline> pipelines;
   std::vector<std::string> labels;

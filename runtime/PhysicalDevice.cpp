@@ -28,12 +28,19 @@ vkpack_device_kind kindOf(VkPhysicalDeviceType type) {
   }
 }
 
-std::vector<MatrixSides> queryMatrices(const InstanceFunctions &vk, VkPhysicalDevice handle) {
-  VkPhysicalDeviceCooperativeMatrixPropertiesKHR support{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_PROPERTIES_KHR};
+template <typename Properties>
+Properties query(const InstanceFunctions &vk, VkPhysicalDevice handle, VkStructureType type) {
+  Properties wanted{.sType = type};
   VkPhysicalDeviceProperties2 properties{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-                                         .pNext = &support};
+                                         .pNext = &wanted};
   vk.vkGetPhysicalDeviceProperties2(handle, &properties);
+  return wanted;
+}
+#define QUERY(type, tag)                                                                           \
+  query<VkPhysicalDevice##type>(vk, handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##tag)
+
+std::vector<MatrixSides> queryMatrices(const InstanceFunctions &vk, VkPhysicalDevice handle) {
+  const auto support = QUERY(CooperativeMatrixPropertiesKHR, COOPERATIVE_MATRIX_PROPERTIES_KHR);
   const auto list = vk.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR;
   if (list == nullptr ||
       (support.cooperativeMatrixSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0)
@@ -54,11 +61,7 @@ std::vector<MatrixSides> queryMatrices(const InstanceFunctions &vk, VkPhysicalDe
 }
 
 std::vector<uint32_t> queryPreservedWidths(const InstanceFunctions &vk, VkPhysicalDevice handle) {
-  VkPhysicalDeviceFloatControlsProperties controls{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
-  VkPhysicalDeviceProperties2 properties{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-                                         .pNext = &controls};
-  vk.vkGetPhysicalDeviceProperties2(handle, &properties);
+  const auto controls = QUERY(FloatControlsProperties, FLOAT_CONTROLS_PROPERTIES);
   std::vector<uint32_t> widths;
   for (const auto &[width, isKept] : {std::pair(16, controls.shaderSignedZeroInfNanPreserveFloat16),
                                       {32, controls.shaderSignedZeroInfNanPreserveFloat32},
@@ -68,51 +71,111 @@ std::vector<uint32_t> queryPreservedWidths(const InstanceFunctions &vk, VkPhysic
   return widths;
 }
 
-/// Fills in what needs Vulkan 1.1 or later to ask for.
-void queryCapabilities(const InstanceFunctions &vk, PhysicalDevice &device) {
-  VkPhysicalDeviceVulkan13Properties vulkan13{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
-  VkPhysicalDeviceDriverProperties driver{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES,
-      .pNext = device.apiVersion >= VK_API_VERSION_1_3 ? &vulkan13 : nullptr};
-  VkPhysicalDeviceMaintenance3Properties maintenance3{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES,
-      .pNext = device.apiVersion >= VK_API_VERSION_1_2 ? &driver : nullptr};
-  VkPhysicalDeviceSubgroupProperties subgroup{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES, .pNext = &maintenance3};
-  VkPhysicalDeviceProperties2 properties{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-                                         .pNext = &subgroup};
-  vk.vkGetPhysicalDeviceProperties2(device.handle, &properties);
+/// As profiles spell it. Empty for a driver that is newer than this list.
+std::string nameOf(VkDriverId id) {
+  constexpr const char *kFromOne[] = {"AMD_PROPRIETARY",
+                                      "AMD_OPEN_SOURCE",
+                                      "MESA_RADV",
+                                      "NVIDIA_PROPRIETARY",
+                                      "INTEL_PROPRIETARY_WINDOWS",
+                                      "INTEL_OPEN_SOURCE_MESA",
+                                      "IMAGINATION_PROPRIETARY",
+                                      "QUALCOMM_PROPRIETARY",
+                                      "ARM_PROPRIETARY",
+                                      "GOOGLE_SWIFTSHADER",
+                                      "GGP_PROPRIETARY",
+                                      "BROADCOM_PROPRIETARY",
+                                      "MESA_LLVMPIPE",
+                                      "MOLTENVK",
+                                      "COREAVI_PROPRIETARY",
+                                      "JUICE_PROPRIETARY",
+                                      "VERISILICON_PROPRIETARY",
+                                      "MESA_TURNIP",
+                                      "MESA_V3DV",
+                                      "MESA_PANVK",
+                                      "SAMSUNG_PROPRIETARY",
+                                      "MESA_VENUS",
+                                      "MESA_DOZEN",
+                                      "MESA_NVK",
+                                      "IMAGINATION_OPEN_SOURCE_MESA",
+                                      "MESA_HONEYKRISP"};
+  const size_t index = static_cast<size_t>(id) - 1;
+  return index < std::size(kFromOne) ? formatted("VK_DRIVER_ID_{}", kFromOne[index]) : "";
+}
 
+void queryDriver(const InstanceFunctions &vk, VkPhysicalDevice handle, PhysicalDevice &device) {
+  const auto driver = QUERY(DriverProperties, DRIVER_PROPERTIES);
   device.driver = driver.driverName;
   if (driver.driverInfo[0] != '\0')
     appendItem(device.driver, driver.driverInfo);
-  device.subgroupSize = subgroup.subgroupSize;
-  device.maxBufferBytes = maintenance3.maxMemoryAllocationSize;
-  if (vulkan13.maxBufferSize != 0)
-    device.maxBufferBytes = std::min<uint64_t>(device.maxBufferBytes, vulkan13.maxBufferSize);
-  if ((vulkan13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0) {
-    device.minRequiredSubgroupSize = vulkan13.minSubgroupSize;
-    device.maxRequiredSubgroupSize = vulkan13.maxSubgroupSize;
-    device.maxSubgroupCount = vulkan13.maxComputeWorkgroupSubgroups;
-  }
-  device.hasFastDotProduct = vulkan13.integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE;
+  device.identity.driverId = nameOf(driver.driverID);
+  device.identity.driverInfo = driver.driverInfo;
+}
 
+/// What Vulkan 1.3 took over from the extensions of these features, under the same names.
+void queryPromoted(const InstanceFunctions &vk, VkPhysicalDevice handle,
+                   const FeatureSet &queriable, PhysicalDevice &device) {
+  const auto takeSizes = [&](const auto &sizes) {
+    device.minSubgroupSize = sizes.minSubgroupSize;
+    device.maxSubgroupSize = sizes.maxSubgroupSize;
+    device.maxSubgroupCount = sizes.maxComputeWorkgroupSubgroups;
+    device.takesRequiredSubgroupSize =
+        (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+  };
+  const auto takeDots = [&](const auto &dots) {
+    device.hasFastDotProduct = dots.integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE;
+    device.identity.hasFastMixedDotProduct =
+        dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated != VK_FALSE;
+  };
+  const auto takeBuffers = [&](const auto &buffers) {
+    if (buffers.maxBufferSize != 0)
+      device.maxBufferBytes = std::min<uint64_t>(device.maxBufferBytes, buffers.maxBufferSize);
+  };
+  if (device.apiVersion >= VK_API_VERSION_1_3) {
+    const auto all = QUERY(Vulkan13Properties, VULKAN_1_3_PROPERTIES);
+    takeSizes(all);
+    takeDots(all);
+    takeBuffers(all);
+    return;
+  }
+  if (queriable.contains("subgroupSizeControl"))
+    takeSizes(QUERY(SubgroupSizeControlProperties, SUBGROUP_SIZE_CONTROL_PROPERTIES));
+  if (queriable.contains("shaderIntegerDotProduct"))
+    takeDots(QUERY(ShaderIntegerDotProductProperties, SHADER_INTEGER_DOT_PRODUCT_PROPERTIES));
+  if (queriable.contains("maintenance4"))
+    takeBuffers(QUERY(Maintenance4Properties, MAINTENANCE_4_PROPERTIES));
+}
+
+/// Fills in what needs Vulkan 1.1 or later to ask for.
+void queryCapabilities(const InstanceFunctions &vk, PhysicalDevice &device) {
+  const VkPhysicalDevice &handle = device.handle;
   const auto extensions = enumerate<VkExtensionProperties>([&](auto *count, auto items) {
-    check(vk.vkEnumerateDeviceExtensionProperties(device.handle, nullptr, count, items),
+    check(vk.vkEnumerateDeviceExtensionProperties(handle, nullptr, count, items),
           "list the device's extensions");
   });
   device.isPortabilitySubset = hasExtension(extensions, kPortabilitySubset);
-  if (device.apiVersion >= VK_API_VERSION_1_2 ||
-      hasExtension(extensions, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME))
-    device.preservedFloatWidths = queryPreservedWidths(vk, device.handle);
-  FeatureChain chain(device.apiVersion, featuresOfExtensions(extensions));
-  vk.vkGetPhysicalDeviceFeatures2(device.handle, &chain.head);
+  device.hasMemoryBudget = hasExtension(extensions, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
+  const bool isVulkan12 = device.apiVersion >= VK_API_VERSION_1_2;
+  if (isVulkan12 || hasExtension(extensions, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME))
+    queryDriver(vk, handle, device);
+  if (isVulkan12 || hasExtension(extensions, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME))
+    device.preservedFloatWidths = queryPreservedWidths(vk, handle);
+  device.maxBufferBytes =
+      QUERY(Maintenance3Properties, MAINTENANCE_3_PROPERTIES).maxMemoryAllocationSize;
+  const FeatureSet queriable = queriableFeatures(device.apiVersion, extensions);
+  queryPromoted(vk, handle, queriable, device);
+
+  const auto subgroup = QUERY(SubgroupProperties, SUBGROUP_PROPERTIES);
+  device.identity.subgroupSize = device.subgroupSize = subgroup.subgroupSize;
+  FeatureChain chain(device.apiVersion, queriable, VK_FALSE);
+  vk.vkGetPhysicalDeviceFeatures2(handle, &chain.head);
   const bool inCompute = (subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
   device.features = offeredFeatures(chain, inCompute ? subgroup.supportedOperations : 0);
+  device.applyKnownFaults();
   if (device.features.contains("cooperativeMatrix"))
-    device.matrices = queryMatrices(vk, device.handle);
+    device.matrices = queryMatrices(vk, handle);
 }
+#undef QUERY
 
 /// Lets tests cut dispatches into pieces without tensors of hundreds of megabytes.
 void lowerBindingLimit(VkPhysicalDeviceLimits &limits) {
@@ -143,6 +206,11 @@ std::string listOf(const std::vector<PhysicalDevice> &devices) {
 
 } // namespace
 
+void PhysicalDevice::applyKnownFaults() {
+  faults = format::DriverFaults(identity);
+  std::erase_if(features, [&](const std::string &each) { return faults.against(each) != nullptr; });
+}
+
 vkpack_device_desc PhysicalDevice::describe() const {
   uint64_t memoryBytes = 0;
   for (const VkMemoryHeap &heap : std::span(memory.memoryHeaps, memory.memoryHeapCount))
@@ -158,7 +226,7 @@ vkpack_device_desc PhysicalDevice::describe() const {
 }
 
 std::vector<const char *> PhysicalDevice::extensionsFor(const FeatureSet &used) const {
-  std::vector<const char *> names = extensionsOfFeatures(used);
+  std::vector<const char *> names = extensionsOfFeatures(apiVersion, used);
   if (apiVersion < VK_API_VERSION_1_2 && !preservedFloatWidths.empty())
     names.push_back(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
   if (isPortabilitySubset)
@@ -189,6 +257,9 @@ std::optional<PhysicalDevice> queryIfUsable(const InstanceFunctions &vk, VkPhysi
                         .vendorId = properties.vendorID,
                         .cacheIdentity = {properties.deviceID, properties.driverVersion},
                         .apiVersion = version,
+                        .identity = {.vendorId = properties.vendorID,
+                                     .deviceId = properties.deviceID,
+                                     .deviceName = properties.deviceName},
                         .limits = properties.limits,
                         .queueFamily = chosen,
                         .timestampBits = families[chosen].timestampValidBits};

@@ -2,6 +2,7 @@
 
 #include "runtime/Features.h"
 #include "runtime/Instance.h"
+#include "runtime/format/KnownDrivers.h"
 
 #include <vkpack.h>
 
@@ -32,15 +33,19 @@ struct PhysicalDevice {
   std::array<uint32_t, 2 + (VK_UUID_SIZE / 4)> cacheIdentity{};
   uint32_t apiVersion = 0;
   bool isPortabilitySubset = false;
-  FeatureSet features;
+  format::DriverIdentity identity;
+  format::DriverFaults faults;
+  FeatureSet features; ///< Without those that are known to be broken.
   VkPhysicalDeviceLimits limits{};
   VkPhysicalDeviceMemoryProperties memory{};
+  bool hasMemoryBudget = false;
   uint64_t maxBufferBytes = 0;
   uint32_t subgroupSize = 0;
-  /// The sizes that a compute pipeline can require. Both are zero if it cannot require any.
-  uint32_t minRequiredSubgroupSize = 0;
-  uint32_t maxRequiredSubgroupSize = 0;
-  uint32_t maxSubgroupCount = 0; ///< In a workgroup whose subgroup size is required.
+  /// The sizes that its subgroups can have. Both are zero if it does not say.
+  uint32_t minSubgroupSize = 0;
+  uint32_t maxSubgroupSize = 0;
+  bool takesRequiredSubgroupSize = false; ///< In compute pipelines.
+  uint32_t maxSubgroupCount = 0;          ///< In a workgroup whose subgroup size is required.
   std::vector<MatrixSides> matrices;
   bool hasFastDotProduct = false; ///< Of signed bytes, packed in fours.
   /// The bits of the float types whose infinities, NaN and signed zeros it can be asked to keep.
@@ -48,6 +53,17 @@ struct PhysicalDevice {
   uint32_t queueFamily = 0;
   uint32_t timestampBits = 0;
   std::string profile; ///< What writeProfile() makes of the rest.
+
+  /// Looks `identity` up among the known drivers, and drops the features that are broken there.
+  void applyKnownFaults();
+
+  [[nodiscard]] bool canRequireSubgroupSize() const {
+    return takesRequiredSubgroupSize && features.contains("subgroupSizeControl");
+  }
+  /// Such a device, as with NVK, need not let a pipeline require the one size that it has.
+  [[nodiscard]] bool hasOneSubgroupSize() const {
+    return minSubgroupSize != 0 && minSubgroupSize == maxSubgroupSize;
+  }
 
   /// Points into this object.
   [[nodiscard]] vkpack_device_desc describe() const;

@@ -1,7 +1,6 @@
 #include "runtime/Pipeline.h"
 
 #include "runtime/FloatControls.h"
-#include "runtime/Metadata.h"
 #include "runtime/VariantChoice.h"
 #include "runtime/format/KernelCode.h"
 
@@ -66,22 +65,38 @@ Owned<VkPipelineLayout> createLayout(const Device &device, VkDescriptorSetLayout
                        "create a pipeline layout");
 }
 
+/// Drivers give any code for a kernel that defeats their compiler, and Adreno even VK_INCOMPLETE.
+void checkCompiled(VkResult result, const format::Kernel &kernel) {
+  if (result == VK_SUCCESS)
+    return;
+  const std::string action = "compile kernel \"" + kernel.name()->str() + '"';
+  try {
+    check(result, action.c_str());
+  } catch (const Error &error) {
+    if (result == VK_ERROR_DEVICE_LOST)
+      throw;
+    throw CompileError(error.status(), error.what());
+  }
+  throw CompileError(VKPACK_DEVICE_ERROR,
+                     formatted("cannot {}: VkResult {}", action, static_cast<int>(result)));
+}
+
 Pipeline createPipeline(const Device &device, const format::Variant &variant,
                         const format::Kernel &kernel, VkPipelineCache cache,
                         VkPipelineCreateFlags flags) {
   const DeviceFunctions &vk = device.vk();
-  const std::string action = "compile kernel \"" + kernel.name()->str() + '"';
   Pipeline pipeline{.descriptorTypes = descriptorTypesOf(kernel)};
   pipeline.setLayout = createSetLayout(device, pipeline.descriptorTypes);
   pipeline.layout = createLayout(device, *pipeline.setLayout, pushConstantBytes(kernel));
   std::vector<uint32_t> spirv =
       format::decodeKernel({kernel.code()->data(), kernel.code()->size()});
   preserveSpecialFloats(spirv, device.physical().preservedFloatWidths);
-  const auto code = device.create(vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
-                                  {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                   .codeSize = spirv.size() * sizeof(uint32_t),
-                                   .pCode = spirv.data()},
-                                  action.c_str());
+  const VkShaderModuleCreateInfo codeInfo{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                          .codeSize = spirv.size() * sizeof(uint32_t),
+                                          .pCode = spirv.data()};
+  VkShaderModule made = VK_NULL_HANDLE;
+  checkCompiled(vk.vkCreateShaderModule(device.handle(), &codeInfo, nullptr, &made), kernel);
+  const Owned<VkShaderModule> code(device.handle(), made, vk.vkDestroyShaderModule);
 
   VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
@@ -107,12 +122,13 @@ Pipeline createPipeline(const Device &device, const format::Variant &variant,
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = subgroupSize};
   if (subgroupSize != 0) {
-    info.stage.pNext = &requiredSize;
+    if (device.physical().canRequireSubgroupSize())
+      info.stage.pNext = &requiredSize;
     info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
   }
   VkPipeline handle = VK_NULL_HANDLE;
-  check(vk.vkCreateComputePipelines(device.handle(), cache, 1, &info, nullptr, &handle),
-        action.c_str());
+  checkCompiled(vk.vkCreateComputePipelines(device.handle(), cache, 1, &info, nullptr, &handle),
+                kernel);
   pipeline.handle = {device.handle(), handle, vk.vkDestroyPipeline};
   return pipeline;
 }
@@ -125,8 +141,13 @@ std::vector<Pipeline> createPipelines(const Device &device, const format::Varian
   std::vector<Pipeline> pipelines(count);
   std::atomic<uint32_t> next = 0;
   const auto work = [&] {
-    for (uint32_t i = next++; i < count; i = next++)
-      pipelines[i] = createPipeline(device, variant, *variant.kernels()->Get(i), cache, flags);
+    try {
+      for (uint32_t i = next++; i < count; i = next++)
+        pipelines[i] = createPipeline(device, variant, *variant.kernels()->Get(i), cache, flags);
+    } catch (...) {
+      next = count; // Stops the other threads.
+      throw;
+    }
   };
 
   // With both policies, work is deferred to get() where no thread can be started.
@@ -137,6 +158,25 @@ std::vector<Pipeline> createPipelines(const Device &device, const format::Varian
   for (std::future<void> &worker : workers)
     worker.get();
   return pipelines;
+}
+
+std::string loadFirstThatCompiles(const Metadata &pack, std::span<const uint32_t> candidates,
+                                  const std::function<void(uint32_t)> &load) {
+  std::string failures;
+  vkpack_status status = VKPACK_DEVICE_ERROR;
+  for (const uint32_t index : candidates) {
+    try {
+      load(index);
+      return failures;
+    } catch (const CompileError &error) {
+      status = error.status();
+      appendItem(
+          failures,
+          formatted("in variant \"{}\", {}", pack.desc().variants[index]->target, error.what()),
+          "; ");
+    }
+  }
+  throw Error(status, failures);
 }
 
 } // namespace vkpack

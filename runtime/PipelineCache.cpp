@@ -34,23 +34,32 @@ Header headerFor(const Device &device, uint64_t contents, std::span<const std::b
 
 PipelineCache::PipelineCache(const Device &device, uint64_t contents,
                              std::span<const std::byte> saved)
-    : device(&device), contents(contents) {
-  if (Header header{}; saved.size() > sizeof header) {
-    std::memcpy(&header, saved.data(), sizeof header);
-    saved = saved.subspan(sizeof header);
-    restored = header == headerFor(device, contents, saved);
-  }
+    : device(&device), contents(contents), restored(isSound(device, contents, saved)) {
+  saved = restored ? saved.subspan(sizeof(Header)) : saved.first(0);
   cache = device.create(device.vk().vkCreatePipelineCache, device.vk().vkDestroyPipelineCache,
                         {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
-                         .initialDataSize = restored ? saved.size() : 0,
+                         .initialDataSize = saved.size(),
                          .pInitialData = saved.data()},
                         "create a pipeline cache");
 }
 
+bool PipelineCache::isSound(const Device &device, uint64_t contents,
+                            std::span<const std::byte> saved) {
+  Header header{};
+  if (saved.size() <= sizeof header)
+    return false;
+  std::memcpy(&header, saved.data(), sizeof header);
+  return header.contents == headerFor(device, contents, {}).contents &&
+         header == headerFor(device, contents, saved.subspan(sizeof header));
+}
+
 std::vector<std::byte> PipelineCache::save() const {
   const auto get = [&](size_t &byteCount, void *into) {
-    check(device->vk().vkGetPipelineCacheData(device->handle(), *cache, &byteCount, into),
-          "read the pipeline cache");
+    const VkResult result =
+        device->vk().vkGetPipelineCacheData(device->handle(), *cache, &byteCount, into);
+    check(result, "read the pipeline cache");
+    if (result != VK_SUCCESS) // Not all that it announced, so none of it is trusted.
+      byteCount = 0;
   };
   size_t byteCount = 0;
   get(byteCount, nullptr);

@@ -13,6 +13,8 @@ public:
   /// `contents` tells this pack and variant from others. Starts empty unless `saved` is sound.
   PipelineCache(const Device &device, uint64_t contents, std::span<const std::byte> saved);
 
+  static bool isSound(const Device &device, uint64_t contents, std::span<const std::byte> saved);
+
   [[nodiscard]] VkPipelineCache handle() const { return *cache; }
   [[nodiscard]] bool isRestored() const { return restored; }
   [[nodiscard]] std::vector<std::byte> save() const;

@@ -69,10 +69,15 @@ Report::Report(const Device &device, std::shared_ptr<const Metadata> pack, std::
   if (!device.physical().features.contains("pipelineExecutableInfo"))
     fail(VKPACK_UNSUPPORTED_DEVICE, "\"{}\" gives no figures for kernels: it lacks {}",
          device.physical().name, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
-  const uint32_t index = chooseVariant(*metadata, device.physical(), target);
+  uint32_t index = 0;
+  std::vector<Pipeline> pipelines;
+  loadFirstThatCompiles(
+      *metadata, rankVariants(*metadata, device.physical(), target), [&](uint32_t next) {
+        index = next;
+        pipelines = createPipelines(device, *metadata->root().variants()->Get(index),
+                                    VK_NULL_HANDLE, VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR);
+      });
   const format::Variant &variant = *metadata->root().variants()->Get(index);
-  const std::vector<Pipeline> pipelines = createPipelines(
-      device, variant, VK_NULL_HANDLE, VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR);
 
   for (uint32_t i = 0; i < pipelines.size(); ++i) {
     const auto executables = executablesOf(device, *pipelines[i].handle);

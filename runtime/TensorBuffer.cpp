@@ -45,20 +45,24 @@ void TensorBuffer::grow(uint64_t byteCount, uint64_t keptBytes, uint64_t hopedBy
     local = {};
     twin = {};
   }
-  for (const uint64_t capacity : {reservable(hopedBytes), doubled}) {
-    if (capacity <= needed)
+  // Room to grow is not worth leaving the device's own memory for.
+  for (const auto &[capacity, use] : {std::pair(reservable(hopedBytes), MemoryUse::Local),
+                                      {doubled, MemoryUse::Local},
+                                      {needed, MemoryUse::Local},
+                                      {doubled, MemoryUse::Device}}) {
+    if (capacity < needed)
       continue;
     try {
-      return allocate(capacity, keptBytes);
+      return allocate(capacity, keptBytes, use);
     } catch (const Error &error) {
       if (error.status() != VKPACK_OUT_OF_MEMORY)
         throw;
     }
   }
-  allocate(needed, keptBytes);
+  allocate(needed, keptBytes, MemoryUse::Device);
 }
 
-void TensorBuffer::allocate(uint64_t byteCount, uint64_t keptBytes) {
+void TensorBuffer::allocate(uint64_t byteCount, uint64_t keptBytes, MemoryUse use) {
   const bool isInput = role == Role::Input;
   const bool reachesHost = isInput || role == Role::Output;
   Buffer newLocal;
@@ -68,7 +72,7 @@ void TensorBuffer::allocate(uint64_t byteCount, uint64_t keptBytes) {
                                    isInput ? MemoryUse::DirectUpload : MemoryUse::DirectReadback,
                                    purpose.c_str());
   if (!newLocal) {
-    newLocal = Buffer(device, byteCount, MemoryUse::Device, purpose.c_str());
+    newLocal = Buffer(device, byteCount, use, purpose.c_str());
     if (reachesHost)
       newTwin =
           Buffer(device, byteCount, isInput ? MemoryUse::StagedUpload : MemoryUse::StagedReadback,

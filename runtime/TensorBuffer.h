@@ -27,7 +27,7 @@ public:
   [[nodiscard]] const Buffer &hostSide() const { return twin ? twin : local; }
 
 private:
-  void allocate(uint64_t byteCount, uint64_t keptBytes);
+  void allocate(uint64_t byteCount, uint64_t keptBytes, MemoryUse use);
 
   const Device &device;
   Role role;

@@ -3,15 +3,16 @@
 #include "runtime/Error.h"
 #include "runtime/Plan.h"
 #include "runtime/Tensor.h"
+#include "runtime/format/KernelCode.h"
 
 #include <algorithm>
-#include <optional>
 
 namespace vkpack {
 namespace {
 
 /// The most that a variant asks of the device, whatever the sizes.
 struct Demands {
+  uint64_t spirvVersion = 0;
   uint64_t descriptors = 0;
   uint64_t addresses = 0;
   uint64_t pushBytes = 0;
@@ -23,6 +24,10 @@ Demands demandsOf(const format::Root &pack, const format::Variant &variant) {
   Demands most;
   const auto raise = [](uint64_t &maximum, uint64_t value) { maximum = std::max(maximum, value); };
   for (const format::Kernel *kernel : *variant.kernels()) {
+    // The second word of a module, which ends within ten bytes.
+    const std::vector<uint32_t> start = format::decodeKernel(
+        {kernel->code()->data(), std::min<size_t>(kernel->code()->size(), 10)});
+    raise(most.spirvVersion, start.size() > 1 ? start[1] : 0);
     raise(most.descriptors, countParameters(*kernel, format::Reach::Storage));
     raise(most.addresses, countParameters(*kernel, format::Reach::Address));
     raise(most.pushBytes, pushConstantBytes(*kernel));
@@ -50,7 +55,16 @@ std::string whyNoPlan(const Metadata &pack, const format::Variant &variant,
   }
 }
 
-FeatureSet featuresOf(const format::Variant &variant, const Demands &demands) {
+/// Extensions can give all that packs use of Vulkan 1.2 and 1.3, except their versions of SPIR-V.
+uint32_t leastApiVersion(const format::Variant &variant, const Demands &demands) {
+  const uint32_t forSpirv = demands.spirvVersion <= 0x10300   ? VK_API_VERSION_1_1
+                            : demands.spirvVersion <= 0x10500 ? VK_API_VERSION_1_2
+                                                              : VK_API_VERSION_1_3;
+  return variant.api_version() > VK_API_VERSION_1_3 ? variant.api_version() : forSpirv;
+}
+
+FeatureSet featuresOf(const format::Variant &variant, const Demands &demands,
+                      const PhysicalDevice &device) {
   FeatureSet features;
   for (const flatbuffers::String *name : *variant.features())
     features.insert(name->str());
@@ -60,11 +74,20 @@ FeatureSet featuresOf(const format::Variant &variant, const Demands &demands) {
     features.insert({"subgroupSizeControl", "computeFullSubgroups"});
   if (demands.usesMatrices)
     features.insert("cooperativeMatrix");
+  if (device.hasOneSubgroupSize() && !device.canRequireSubgroupSize())
+    features.erase("subgroupSizeControl");
   return features;
 }
 
-bool canRequireSubgroups(uint32_t size, const PhysicalDevice &device) {
-  return size >= device.minRequiredSubgroupSize && size <= device.maxRequiredSubgroupSize;
+bool canHaveSubgroups(uint32_t size, const PhysicalDevice &device) {
+  return size >= device.minSubgroupSize && size <= device.maxSubgroupSize &&
+         (device.canRequireSubgroupSize() || device.hasOneSubgroupSize());
+}
+
+std::string featureNeedText(const std::string &name, const PhysicalDevice &device) {
+  if (const format::KnownDriver *row = device.faults.against(name))
+    return formatted("{} ({})", name, row->fault);
+  return findFeature(name) != nullptr ? name : name + " (unknown to this runtime)";
 }
 
 std::string matrixNeedText(const format::Variant &variant, const PhysicalDevice &device) {
@@ -85,17 +108,17 @@ std::string matrixNeedText(const format::Variant &variant, const PhysicalDevice 
 std::string unmetNeeds(const format::Root &pack, const format::Variant &variant,
                        const PhysicalDevice &device) {
   std::string needs;
-  if (variant.api_version() > std::min(device.apiVersion, kApiVersion))
-    appendItem(needs, formatted("Vulkan {}.{}", VK_API_VERSION_MAJOR(variant.api_version()),
-                                VK_API_VERSION_MINOR(variant.api_version())));
-
   const Demands demands = demandsOf(pack, variant);
-  for (const std::string &name : featuresOf(variant, demands))
+  if (const uint32_t version = leastApiVersion(variant, demands);
+      version > std::min(device.apiVersion, kApiVersion))
+    appendItem(needs, formatted("Vulkan {}.{}", VK_API_VERSION_MAJOR(version),
+                                VK_API_VERSION_MINOR(version)));
+  for (const std::string &name : featuresOf(variant, demands, device))
     if (!device.features.contains(name))
-      appendItem(needs, isKnownFeature(name) ? name : name + " (unknown to this runtime)");
+      appendItem(needs, featureNeedText(name, device));
 
   const uint32_t size = variant.subgroup_size();
-  if (size != 0 && !canRequireSubgroups(size, device))
+  if (size != 0 && !canHaveSubgroups(size, device))
     appendItem(needs, formatted("subgroups of {}", size));
   const format::MatrixShape *shape = chooseMatrixShape(variant, device);
   if (demands.usesMatrices && shape == nullptr)
@@ -116,7 +139,7 @@ std::string unmetNeeds(const format::Root &pack, const format::Variant &variant,
   checkLimit("maxComputeSharedMemorySize", variant.shared_bytes(),
              limits.maxComputeSharedMemorySize);
   for (const uint32_t required : {size, shape != nullptr ? shape->subgroup_size() : 0})
-    if (required != 0 && canRequireSubgroups(required, device))
+    if (required != 0 && device.canRequireSubgroupSize() && canHaveSubgroups(required, device))
       checkLimit("maxComputeWorkgroupSubgroups", invocations / required, device.maxSubgroupCount);
   return needs;
 }
@@ -128,10 +151,32 @@ bool isTunedFor(const format::Variant &variant, const PhysicalDevice &device) {
          (variant.vendor_id() == 0 || variant.vendor_id() == device.vendorId);
 }
 
+bool hasDesktopSchedules(const format::Variant &variant) {
+  const std::string_view name = variant.target()->string_view();
+  const uint32_t vendor = variant.vendor_id();
+  return name == "desktop" || name == "desktop-coopmat" || vendor == format::kAmd ||
+         vendor == format::kIntel || vendor == format::kNvidia;
+}
+
+bool hasMatrixAttention(const format::Variant &variant) {
+  for (const format::Kernel *kernel : *variant.kernels())
+    if (kernel->uses_matrices() && kernel->name()->string_view().starts_with("attention"))
+      return true;
+  return false;
+}
+
+bool isUnsuited(const format::Variant &variant, const format::DriverFaults &faults) {
+  using format::Kernels;
+  return (faults.avoid(Kernels::CpuSchedules) && variant.tuned_for() == format::DeviceKind::Cpu) ||
+         (faults.avoid(Kernels::DesktopSchedules) && hasDesktopSchedules(variant)) ||
+         (faults.avoid(Kernels::MatrixAttention) && hasMatrixAttention(variant));
+}
+
 } // namespace
 
-FeatureSet neededFeatures(const format::Root &pack, const format::Variant &variant) {
-  return featuresOf(variant, demandsOf(pack, variant));
+FeatureSet neededFeatures(const format::Root &pack, const format::Variant &variant,
+                          const PhysicalDevice &device) {
+  return featuresOf(variant, demandsOf(pack, variant), device);
 }
 
 const format::MatrixShape *chooseMatrixShape(const format::Variant &variant,
@@ -141,15 +186,15 @@ const format::MatrixShape *chooseMatrixShape(const format::Variant &variant,
     const MatrixSides sides{
         .rows = shape->rows(), .columns = shape->columns(), .depth = shape->depth()};
     if (std::ranges::count(device.matrices, sides) != 0 &&
-        canRequireSubgroups(shape->subgroup_size(), device))
+        canHaveSubgroups(shape->subgroup_size(), device))
       return shape;
   }
   return nullptr;
 }
 
-uint32_t chooseVariant(const Metadata &pack, const PhysicalDevice &device,
-                       std::string_view target) {
-  std::optional<uint32_t> untuned;
+std::vector<uint32_t> rankVariants(const Metadata &pack, const PhysicalDevice &device,
+                                   std::string_view target) {
+  std::vector<uint32_t> tuned, untuned, unsuited;
   std::string targets;
   std::string refusals;
   for (uint32_t i = 0; i < pack.root().variants()->size(); ++i) {
@@ -162,13 +207,17 @@ uint32_t chooseVariant(const Metadata &pack, const PhysicalDevice &device,
       appendItem(refusals, formatted("variant \"{}\" needs {}", name, needs), "; ");
     else if (const std::string reason = whyNoPlan(pack, variant, device); !reason.empty())
       appendItem(refusals, formatted("in variant \"{}\", {}", name, reason), "; ");
-    else if (isTunedFor(variant, device))
-      return i;
-    else if (!untuned)
-      untuned = i;
+    else if (isUnsuited(variant, device.faults))
+      unsuited.push_back(i);
+    else
+      (isTunedFor(variant, device) ? tuned : untuned).push_back(i);
   }
-  if (untuned)
-    return *untuned;
+  tuned.insert(tuned.end(), untuned.begin(), untuned.end());
+  if (!tuned.empty())
+    return tuned;
+  // The user has named it, or has built the pack with nothing else for this device.
+  if (!unsuited.empty())
+    return unsuited;
   if (refusals.empty())
     fail(VKPACK_INVALID_ARGUMENT, "the pack has no variant \"{}\"; it has {}", target, targets);
   fail(VKPACK_UNSUPPORTED_DEVICE, "\"{}\" cannot run the pack: {}", device.name, refusals);

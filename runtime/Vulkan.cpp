@@ -32,7 +32,11 @@ void InstanceFunctions::load(PFN_vkGetInstanceProcAddr lookUp, VkInstance instan
 void DeviceFunctions::load(PFN_vkGetDeviceProcAddr lookUp, VkDevice device) {
   const auto find = [&](const char *name) { return required(lookUp(device, name), name); };
   VKPACK_DEVICE_FUNCTIONS(VKPACK_LOAD)
-  VKPACK_LOAD_OPTIONAL(device, vkGetBufferDeviceAddress)
+  // The extension's name is there only if it is enabled, and the core's may then be of no use.
+  vkGetBufferDeviceAddress =
+      reinterpret_cast<PFN_vkGetBufferDeviceAddress>(lookUp(device, "vkGetBufferDeviceAddressKHR"));
+  if (vkGetBufferDeviceAddress == nullptr)
+    VKPACK_LOAD_OPTIONAL(device, vkGetBufferDeviceAddress)
   VKPACK_LOAD_OPTIONAL(device, vkGetPipelineExecutablePropertiesKHR)
   VKPACK_LOAD_OPTIONAL(device, vkGetPipelineExecutableStatisticsKHR)
 }

@@ -14,6 +14,7 @@
   X(vkGetDeviceProcAddr)                                                                           \
   X(vkGetPhysicalDeviceFeatures2)                                                                  \
   X(vkGetPhysicalDeviceMemoryProperties)                                                           \
+  X(vkGetPhysicalDeviceMemoryProperties2)                                                          \
   X(vkGetPhysicalDeviceProperties)                                                                 \
   X(vkGetPhysicalDeviceProperties2)                                                                \
   X(vkGetPhysicalDeviceQueueFamilyProperties)
@@ -104,7 +105,7 @@ struct InstanceFunctions {
 struct DeviceFunctions {
   void load(PFN_vkGetDeviceProcAddr lookUp, VkDevice device);
   VKPACK_DEVICE_FUNCTIONS(VKPACK_DECLARE)
-  VKPACK_DECLARE(vkGetBufferDeviceAddress) ///< Null before Vulkan 1.2.
+  VKPACK_DECLARE(vkGetBufferDeviceAddress) ///< May be null without the feature.
   /// Null without the feature pipelineExecutableInfo.
   VKPACK_DECLARE(vkGetPipelineExecutablePropertiesKHR)
   VKPACK_DECLARE(vkGetPipelineExecutableStatisticsKHR)

@@ -268,7 +268,7 @@ typedef struct vkpack_device_info {
 
 typedef struct vkpack_device_desc {
   const char *name;
-  const char *driver; /* Empty before Vulkan 1.2. */
+  const char *driver; /* Empty before Vulkan 1.2 without VK_KHR_driver_properties. */
   vkpack_device_kind kind;
   uint32_t api_version;
   uint32_t subgroup_size;
@@ -300,8 +300,8 @@ typedef struct vkpack_model vkpack_model;
 
 typedef struct vkpack_model_info {
   size_t struct_size;
-  /* A variant's target. If NULL, the first that the device supports and that is tuned for its
-   * kind and vendor, or failing that the first that it supports. */
+  /* A variant's target. If NULL, the best for the device and its driver, or the next best if the
+   * driver fails to compile that. A variant that is named is never replaced. */
   const char *variant;
   /* Compiled pipelines from an earlier load. Give either what vkpack_model_get_cache() gave, or a
    * file (UTF-8), which the load then keeps up to date. A cache that is damaged, or is of another
@@ -316,6 +316,8 @@ typedef struct vkpack_model_desc {
   const vkpack_variant_desc *variant;
   int used_cache;
   uint32_t buffer_usage; /* The VkBufferUsageFlags that an app's buffers need in a frame. */
+  /* Why the driver failed to compile each better variant. Empty if none failed. */
+  const char *passed_over;
 } vkpack_model_desc;
 
 /* Uploads the weights and creates the pipelines, on several threads.

@@ -34,6 +34,7 @@ typedef struct vkpack_needs_info {
 } vkpack_needs_info;
 
 typedef struct vkpack_needs_desc {
+  /* The one that a load tries first. vkpack_model_describe() gives the one that compiled. */
   const vkpack_variant_desc *variant;
   size_t extension_count;
   const char *const *extensions;

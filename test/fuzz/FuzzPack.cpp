@@ -52,7 +52,7 @@ void planRun(const Metadata &metadata, const format::Variant &variant, int64_t s
 }
 
 void use(const Metadata &metadata) {
-  attempt([&] { chooseVariant(metadata, smallDevice(), ""); });
+  attempt([&] { rankVariants(metadata, smallDevice(), ""); });
   for (const format::Variant *variant : *metadata.root().variants()) {
     weightBlocksOf(*variant);
     for (const int64_t size : {0, 8})

@@ -14,6 +14,7 @@ function(add_test_kernel name file vulkan)
 endfunction()
 add_test_kernel(add add 1.1)
 add_test_kernel(add_by_address add_by_address 1.3)
+add_test_kernel(add_by_address_11 add_by_address 1.1)
 add_test_kernel(add_with_matrices add_with_matrices 1.2)
 add_test_kernel(scale scale 1.1)
 add_test_kernel(scale_by_address scale 1.3 -DBY_ADDRESS)
@@ -25,10 +26,12 @@ target_link_libraries(vkpack-test-driver PUBLIC vkpack-internal vkpack-static)
 
 add_executable(vkpack-library-test
   ChoiceTest.cpp ExpressionsTest.cpp FailureTest.cpp KernelCodeTest.cpp LaunchTest.cpp
-  FloatControlsTest.cpp
+  DriversTest.cpp FallbackTest.cpp FloatControlsTest.cpp
   MatricesTest.cpp PackTest.cpp ReportTest.cpp SessionTest.cpp ShapesTest.cpp StartupTest.cpp
   StateTest.cpp StepsTest.cpp)
 target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-test-driver)
+set_source_files_properties(DriversTest.cpp PROPERTIES
+  COMPILE_DEFINITIONS KEPT_PACKS="${PROJECT_SOURCE_DIR}/test/compatibility/format-3")
 set_target_properties(vkpack-library-test PROPERTIES BUILD_RPATH "${VKPACK_LOADER_DIR}")
 
 # These are apps with a Vulkan of their own, which is the renderer example's.

@@ -1,5 +1,6 @@
 // The choice of a device, a variant and a memory type, on devices that are only described.
 
+#include "runtime/AppFeatures.h"
 #include "runtime/Buffer.h"
 #include "runtime/Error.h"
 #include "runtime/PackFile.h"
@@ -58,7 +59,7 @@ protected:
     const std::string bytes = pack.bytes();
     const PackFile file(std::as_bytes(std::span(bytes)));
     return outcomeOf([&] {
-      return pack.root.variants[chooseVariant(*file.metadata(), device, target)]->target;
+      return pack.root.variants[rankVariants(*file.metadata(), device, target).front()]->target;
     });
   }
 
@@ -79,8 +80,9 @@ protected:
                                    .maxPerStageDescriptorStorageBuffers = 4,
                                    .maxComputeWorkGroupCount = {65535, 65535, 65535}},
                         .maxBufferBytes = 1 << 30,
-                        .minRequiredSubgroupSize = 8,
-                        .maxRequiredSubgroupSize = 32};
+                        .minSubgroupSize = 8,
+                        .maxSubgroupSize = 32,
+                        .takesRequiredSubgroupSize = true};
 };
 
 TEST_F(VariantChoice, TakesTheFirstThatFitsOrTheOneNamed) {
@@ -142,24 +144,43 @@ TEST_F(VariantChoice, TakesTheFirstMatrixShapeWhoseSubgroupsCanBeRequired) {
   const PackFile file(std::as_bytes(std::span(bytes)));
   const format::Variant &variant = *file.metadata()->root().variants()->Get(1);
   EXPECT_EQ(chooseMatrixShape(variant, device)->rows(), 16);
-  device.maxRequiredSubgroupSize = 16;
+  device.maxSubgroupSize = 16;
   EXPECT_EQ(chooseMatrixShape(variant, device)->rows(), 8);
-  device.maxRequiredSubgroupSize = 8;
+  device.maxSubgroupSize = 8;
   EXPECT_EQ(chooseMatrixShape(variant, device), nullptr);
 }
 
 TEST(FeatureChoice, TheMemoryModelIsLeftOffWithoutDeviceScope) {
   const auto offered = [](const FeatureSet &features) {
-    return offeredFeatures(FeatureChain(VK_API_VERSION_1_2, features), 0);
+    return offeredFeatures(FeatureChain(VK_API_VERSION_1_2, features, VK_TRUE), 0);
   };
   EXPECT_THAT(offered({"vulkanMemoryModel"}), IsEmpty());
   EXPECT_EQ(offered({"vulkanMemoryModel", "vulkanMemoryModelDeviceScope"}).size(), 2);
 }
 
+TEST(FeatureChoice, AnAppsFeatureNeedsItsExtensionUntilItIsCore) {
+  const FeatureSet wanted = {"shaderFloat16", "shaderInt8", "shaderIntegerDotProduct"};
+  const auto kept = [&](uint32_t version, uint32_t extensionCount) {
+    PhysicalDevice device{.apiVersion = version, .features = wanted};
+    device.features.insert("shaderInt64");
+    DeviceRequest request;
+    VkDeviceCreateInfo info{};
+    request.enable(wanted, extensionsOfFeatures(VK_API_VERSION_1_1, wanted), info);
+    EXPECT_EQ(info.enabledExtensionCount, 2);
+    info.enabledExtensionCount = extensionCount;
+    keepEnabled(device, info);
+    return device.features;
+  };
+  EXPECT_EQ(kept(VK_API_VERSION_1_1, 2), wanted);
+  EXPECT_THAT(kept(VK_API_VERSION_1_1, 0), IsEmpty());
+  EXPECT_THAT(kept(VK_API_VERSION_1_2, 0), ElementsAre("shaderFloat16", "shaderInt8"));
+  EXPECT_EQ(kept(VK_API_VERSION_1_3, 0), wanted);
+}
+
 TEST_F(VariantChoice, NamesAllThatIsMissing) {
   device.apiVersion = VK_API_VERSION_1_2;
   device.features.erase("shaderInt64");
-  device.minRequiredSubgroupSize = 16;
+  device.minSubgroupSize = 16;
   pack.cpu().features.emplace_back("telepathy");
   EXPECT_EQ(chosen(), "portable");
   EXPECT_EQ(chosen("cpu"), "\"Soft\" cannot run the pack: variant \"cpu\" needs Vulkan 1.3, "
@@ -210,7 +231,11 @@ TEST(MemoryChoice, SuitsADiscreteGpuWithASmallMappableHeap) {
   const auto rank = [&](MemoryUse use, uint64_t byteCount = 1024, uint32_t allowed = ~0U) {
     return rankMemoryTypes(memory, allowed, byteCount, use);
   };
-  EXPECT_THAT(rank(MemoryUse::Device), ElementsAre(2, 0));
+  EXPECT_THAT(rank(MemoryUse::Device), ElementsAre(2, 0, 3, 4));
+  EXPECT_THAT(rank(MemoryUse::Local), ElementsAre(2, 0));
+  EXPECT_THAT(rankMemoryTypes(memory, ~0U, 1024, MemoryUse::Device, 0b101),
+              ElementsAre(3, 4, 2, 0));
+  EXPECT_THAT(rankMemoryTypes(memory, ~0U, 1024, MemoryUse::Local, 0b001), ElementsAre(0));
   EXPECT_THAT(rank(MemoryUse::Device, 1024, 0b11), ElementsAre(0));
   EXPECT_THAT(rank(MemoryUse::DirectUpload), ElementsAre(0));
   EXPECT_THAT(rank(MemoryUse::DirectUpload, 300 << 20), IsEmpty());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <new>
 #include <string_view>
 
@@ -97,7 +98,48 @@ VkResult VKAPI_CALL createInstance(const VkInstanceCreateInfo *info,
 
 void VKAPI_CALL getProperties(VkPhysicalDevice device, VkPhysicalDeviceProperties *properties) {
   real<getProperties>(device, properties);
-  properties->apiVersion = current->apiVersion;
+  if (current->apiVersion != 0)
+    properties->apiVersion = current->apiVersion;
+  if (current->pose) {
+    properties->vendorID = current->pose->vendorId;
+    properties->deviceID = current->pose->deviceId;
+    properties->deviceType = current->pose->type;
+  }
+}
+
+/// Null if the chain has none.
+template <typename Structure>
+Structure *findIn(void *chain, VkStructureType type) {
+  auto *link = static_cast<VkBaseOutStructure *>(chain);
+  while (link != nullptr && link->sType != type)
+    link = link->pNext;
+  return reinterpret_cast<Structure *>(link);
+}
+#define FIND(chain, type, tag)                                                                     \
+  findIn<VkPhysicalDevice##type>(chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##tag)
+
+void VKAPI_CALL getPosedProperties(VkPhysicalDevice device, VkPhysicalDeviceProperties2 *chain) {
+  real<getPosedProperties>(device, chain);
+  const Driver::Pose &pose = *current->pose;
+  if (auto *driver = FIND(chain, DriverProperties, DRIVER_PROPERTIES)) {
+    driver->driverID = pose.driverId;
+    std::strncpy(driver->driverInfo, pose.driverInfo, sizeof driver->driverInfo - 1);
+  }
+  if (auto *all = FIND(chain, Vulkan13Properties, VULKAN_1_3_PROPERTIES)) {
+    all->integerDotProduct4x8BitPackedMixedSignednessAccelerated = pose.hasFastMixedDotProduct;
+    if (!pose.takesRequiredSubgroupSize)
+      all->requiredSubgroupSizeStages = 0;
+  }
+}
+
+VkResult VKAPI_CALL createCheckedPipeline(VkDevice device, VkPipelineCache cache, uint32_t count,
+                                          const VkComputePipelineCreateInfo *info,
+                                          const VkAllocationCallbacks *allocator,
+                                          VkPipeline *pipeline) {
+  if (const std::scoped_lock lock(current->mutex); current->checkPipeline)
+    if (const VkResult result = current->checkPipeline(*info); result != VK_SUCCESS)
+      return result;
+  return real<createCheckedPipeline>(device, cache, count, info, allocator, pipeline);
 }
 
 VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, const VkSubmitInfo *info, VkFence fence) {
@@ -107,12 +149,16 @@ VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, const VkSubmitInfo *in
 /// The driver's mappable type that backs both of the discrete ones.
 uint32_t backingType = 0;
 
-void VKAPI_CALL getMemory(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties *memory) {
-  real<getMemory>(device, memory);
+void findBackingType(const VkPhysicalDeviceMemoryProperties *memory) {
   backingType = 0;
   while ((memory->memoryTypes[backingType].propertyFlags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT) ==
          0)
     ++backingType;
+}
+
+void VKAPI_CALL getMemory(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties *memory) {
+  real<getMemory>(device, memory);
+  findBackingType(memory);
   const uint32_t heap = memory->memoryTypes[backingType].heapIndex;
   memory->memoryTypeCount = 2;
   memory->memoryTypes[0] = {VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, heap};
@@ -132,6 +178,69 @@ VkResult VKAPI_CALL allocate(VkDevice device, const VkMemoryAllocateInfo *info,
   return real<allocate>(device, &backed, allocator, memory);
 }
 
+void VKAPI_CALL getTwoHeaps(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties *memory) {
+  real<getTwoHeaps>(device, memory);
+  findBackingType(memory);
+  constexpr VkMemoryPropertyFlags kMappable = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
+                                              VK_MEMORY_PROPERTY_HOST_COHERENT_BIT |
+                                              VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+  *memory = {.memoryTypeCount = 2,
+             .memoryTypes = {{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | kMappable, 0}, {kMappable, 1}},
+             .memoryHeapCount = 2,
+             .memoryHeaps = {{current->localHeap->size, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT},
+                             {uint64_t{1} << 32}}};
+}
+
+void VKAPI_CALL getBudget(VkPhysicalDevice /*device*/, VkPhysicalDeviceMemoryProperties2 *chain) {
+  auto &budget = *FIND(chain, MemoryBudgetPropertiesEXT, MEMORY_BUDGET_PROPERTIES_EXT);
+  // Other parts of the process have a share too.
+  const uint64_t others = current->localHeap->budget;
+  budget.heapBudget[0] = others + current->localHeap->budget;
+  budget.heapUsage[0] = others + current->heapBytes[0];
+}
+
+void VKAPI_CALL getImageRequirements(VkDevice device, VkImage image, VkMemoryRequirements *needs) {
+  real<getImageRequirements>(device, image, needs);
+  needs->memoryTypeBits = 0b11;
+}
+
+VkResult VKAPI_CALL allocateInHeap(VkDevice device, const VkMemoryAllocateInfo *info,
+                                   const VkAllocationCallbacks *allocator, VkDeviceMemory *memory) {
+  const size_t heap = info->memoryTypeIndex;
+  if (heap == 0 && current->heapBytes[0] + info->allocationSize > current->localHeap->failsBeyond)
+    return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  const VkResult result = real<allocateInHeap>(device, info, allocator, memory);
+  current->heapBytes[heap] += info->allocationSize;
+  current->heapAndBytes[*memory] = {heap, info->allocationSize};
+  return result;
+}
+
+void VKAPI_CALL freeInHeap(VkDevice device, VkDeviceMemory memory,
+                           const VkAllocationCallbacks *allocator) {
+  const auto [heap, byteCount] = current->heapAndBytes.at(memory);
+  current->heapBytes[heap] -= byteCount;
+  real<freeInHeap>(device, memory, allocator);
+}
+
+/// What stands in for a function so that the device has a heap of its own and the host's.
+PFN_vkVoidFunction withTwoHeaps(std::string_view name, PFN_vkVoidFunction function) {
+  if (!current->localHeap)
+    return function;
+  if (name == "vkGetPhysicalDeviceMemoryProperties")
+    return hook<getTwoHeaps>(function);
+  if (name == "vkGetPhysicalDeviceMemoryProperties2")
+    return hook<getBudget>(function);
+  if (name == "vkGetBufferMemoryRequirements")
+    return hook<getRequirements>(function);
+  if (name == "vkGetImageMemoryRequirements")
+    return hook<getImageRequirements>(function);
+  if (name == "vkAllocateMemory")
+    return hook<allocateInHeap>(hook<allocate>(function));
+  if (name == "vkFreeMemory")
+    return hook<freeInHeap>(function);
+  return function;
+}
+
 /// Answers either call of Vulkan's two-call idiom.
 template <typename Item>
 VkResult give(const std::vector<Item> &items, uint32_t *count, Item *into) {
@@ -147,11 +256,13 @@ VkResult VKAPI_CALL listExtensions(VkPhysicalDevice /*device*/, const char * /*l
   return give(std::vector(*current->givesFigures ? 1 : 0, figures), count, extensions);
 }
 
-/// Offers no other feature. The library links this structure first.
+/// Offers no other feature.
 void VKAPI_CALL getFeatures(VkPhysicalDevice /*device*/, VkPhysicalDeviceFeatures2 *features) {
-  static_cast<VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR *>(features->pNext)
+  FIND(features, PipelineExecutablePropertiesFeaturesKHR,
+       PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR)
       ->pipelineExecutableInfo = VK_TRUE;
 }
+#undef FIND
 
 VkResult VKAPI_CALL createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                                  const VkAllocationCallbacks *allocator, VkDevice *device) {
@@ -210,6 +321,9 @@ PFN_vkVoidFunction VKAPI_CALL getDeviceFunction(VkDevice device, const char *tex
   const InVulkan inVulkan;
   const std::string_view name = text;
   PFN_vkVoidFunction function = withFigures(name, real<getDeviceFunction>(device, text));
+  function = withTwoHeaps(name, function);
+  if (name == "vkCreateComputePipelines")
+    function = hook<createCheckedPipeline>(function);
   if (name == "vkQueueSubmit")
     function = hook<submit>(function);
   if (current->discreteMemory && name == "vkGetBufferMemoryRequirements")
@@ -231,8 +345,11 @@ PFN_vkVoidFunction VKAPI_CALL getInstanceFunction(VkInstance instance, const cha
     return hook<getDeviceFunction>(function);
   if (current->apiVersion != 0 && name == "vkCreateInstance")
     function = hook<createInstance>(function);
-  if (current->apiVersion != 0 && name == "vkGetPhysicalDeviceProperties")
+  if (name == "vkGetPhysicalDeviceProperties")
     function = hook<getProperties>(function);
+  if (current->pose && name == "vkGetPhysicalDeviceProperties2")
+    function = hook<getPosedProperties>(function);
+  function = withTwoHeaps(name, function);
   if (current->discreteMemory && name == "vkGetPhysicalDeviceMemoryProperties")
     function = hook<getMemory>(function);
 #define COUNT(entry) COUNT_IN(InstanceFunctions, entry)

@@ -2,6 +2,8 @@
 
 #include "runtime/Vulkan.h"
 
+#include <array>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -45,6 +47,31 @@ public:
   bool discreteMemory = false;
   /// If set, whether the device has VK_KHR_pipeline_executable_properties, with made-up figures.
   std::optional<bool> givesFigures;
+
+  /// What the device says of itself, in place of the truth.
+  struct Pose {
+    uint32_t vendorId = 0;
+    VkDriverId driverId{};
+    const char *driverInfo = "";
+    uint32_t deviceId = 0;
+    VkPhysicalDeviceType type = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+    bool hasFastMixedDotProduct = false;
+    bool takesRequiredSubgroupSize = true;
+  };
+  std::optional<Pose> pose;
+
+  /// What it gives, unless that is VK_SUCCESS, is the result of creating the pipeline.
+  std::function<VkResult(const VkComputePipelineCreateInfo &)> checkPipeline;
+
+  /// The device's own memory is heap 0, and the host's heap 1.
+  struct LocalHeap {
+    uint64_t size;
+    uint64_t budget; ///< 0 for none.
+    uint64_t failsBeyond;
+  };
+  std::optional<LocalHeap> localHeap;
+  std::array<uint64_t, 2> heapBytes{}; ///< Allocated now.
+  std::map<VkDeviceMemory, std::pair<size_t, uint64_t>> heapAndBytes;
 
   std::mutex mutex;
   std::map<std::string, int> calls;

@@ -162,6 +162,52 @@ TEST(Guest, BadRangesAreRefused) {
   EXPECT_THAT(tryWith([&](Bound &b) { b.arena = app.take(4); }), isInvalid("the arena"));
 }
 
+TEST(Guest, AnAppOfVulkan11GetsTheBestVariantThroughExtensions) {
+  TestPack builder;
+  builder.useAddressesOfVulkan11();
+  const std::string bytes = builder.bytes();
+  const api1::Pack pack(bytes.data(), bytes.size());
+  const VkApplicationInfo app{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                              .apiVersion = VK_API_VERSION_1_1};
+  const VkInstanceCreateInfo instanceInfo{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                          .pApplicationInfo = &app};
+  vkpack_wrap_info wrap{.struct_size = sizeof wrap,
+                        .get_instance_proc_addr = vkGetInstanceProcAddr,
+                        .api_version = app.apiVersion};
+  example::check(vkCreateInstance(&instanceInfo, nullptr, &wrap.instance));
+  uint32_t count = 1;
+  example::check(vkEnumeratePhysicalDevices(wrap.instance, &count, &wrap.physical_device));
+  VkPhysicalDeviceProperties properties;
+  vkGetPhysicalDeviceProperties(wrap.physical_device, &properties);
+  const bool isLavapipe = std::string_view(properties.deviceName).starts_with("llvmpipe");
+
+  const float priority = 1;
+  const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                      .queueCount = 1,
+                                      .pQueuePriorities = &priority};
+  VkDeviceCreateInfo deviceInfo{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                .queueCreateInfoCount = 1,
+                                .pQueueCreateInfos = &queue};
+  api1::Needs needs(pack, {sizeof(vkpack_needs_info), wrap.get_instance_proc_addr, wrap.instance,
+                           wrap.api_version, wrap.physical_device});
+  needs.enable(deviceInfo);
+  example::check(vkCreateDevice(wrap.physical_device, &deviceInfo, nullptr, &wrap.device));
+  vkGetDeviceQueue(wrap.device, 0, 0, &wrap.queue);
+  wrap.create_info = &deviceInfo;
+  {
+    const api1::Model model(api1::Device(wrap), pack);
+    if (isLavapipe)
+      EXPECT_STREQ(model.desc().variant->target, "cpu");
+    api1::Session session(model);
+    session.setInput(0, {3, 7}, ramp(3));
+    session.run();
+    const auto *sum = static_cast<const float *>(session.output(0).data);
+    EXPECT_EQ(std::vector(sum, sum + kLength), expectedSum(ramp(3)));
+  }
+  vkDestroyDevice(wrap.device, nullptr);
+  vkDestroyInstance(wrap.instance, nullptr);
+}
+
 TEST(Guest, SessionsRunOnTheAppsDeviceToo) {
   const App app{TestPack()};
   api1::Session session(app.model);

@@ -78,6 +78,13 @@ void TestPack::useMatrices(std::vector<MatrixShape> shapes) {
   portable().kernels[0]->code = format::encodeKernel(spirv);
 }
 
+void TestPack::useAddressesOfVulkan11() {
+  const std::vector<uint32_t> spirv =
+#include "add_by_address_11.inc"
+      ;
+  cpu().kernels[0]->code = format::encodeKernel(spirv);
+}
+
 void TestPack::multiplyByZero() {
   const std::vector<uint32_t> spirv =
 #include "special.inc"

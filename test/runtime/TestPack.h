@@ -20,6 +20,8 @@ struct TestPack : PackBuilder {
   /// Gives "portable" a kernel that is right only with matrices of 8x8x8.
   void useMatrices(std::vector<format::MatrixShape> shapes);
 
+  /// Gives "cpu" the same kernel in SPIR-V 1.3.
+  void useAddressesOfVulkan11();
   /// Makes "portable" multiply by zero in place of adding.
   void multiplyByZero();
 

@@ -3,6 +3,7 @@
 #include "tools/support/Text.h"
 
 #include <charconv>
+#include <iostream>
 
 namespace vkpack::tool {
 namespace {
@@ -60,7 +61,11 @@ Owned<vkpack_model> loadModel(vkpack_device &device, const vkpack_pack &pack,
                                .variant = options.variant.c_str(),
                                .cache_path =
                                    options.cache.empty() ? nullptr : options.cache.c_str()};
-  return own(vkpack_model_destroy, vkpack_model_load, &device, &pack, &info);
+  Owned<vkpack_model> model = own(vkpack_model_destroy, vkpack_model_load, &device, &pack, &info);
+  if (const vkpack_model_desc &desc = *vkpack_model_describe(model.get()); *desc.passed_over != 0)
+    std::cerr << "vkpack: warning: running variant \"" << printable(desc.variant->target)
+              << "\": " << printable(desc.passed_over) << '\n';
+  return model;
 }
 
 Owned<vkpack_report> createReport(vkpack_device &device, const vkpack_pack &pack,
