@@ -12,7 +12,7 @@ constexpr MatrixShape kLavapipeShape{8, 8, 8, 8};
 /// longer bindings than Vulkan guarantees.
 struct Gpu {
   const char *name;
-  uint32_t vendorId, vulkanMinorVersion;
+  uint32_t vendorId;
   int64_t maxInvocations, maxSharedBytes, enoughInvocations, maxTotals;
   bool hasFastDotProduct = false;
   bool hasFastSharedMemory = true;
@@ -21,7 +21,6 @@ struct Gpu {
 
 Target toTarget(const Gpu &gpu) {
   Target target{.name = gpu.name,
-                .vulkanMinorVersion = gpu.vulkanMinorVersion,
                 .features = {"storageBuffer16BitAccess", "subgroupArithmetic", "subgroupBasic"},
                 .matrixShapes = gpu.matrixShapes,
                 .isOnlyForGpus = true,
@@ -37,23 +36,23 @@ Target toTarget(const Gpu &gpu) {
   return target;
 }
 
+/// All are for Vulkan 1.1, where extensions can give their features.
 std::vector<Target> listTargets() {
   // clang-format off
   const Gpu gpus[] = {
-      //          vendor  1.x  group  shared  enough  totals  dot  shared
-      {"nvidia",  0x10DE,  3,   256,  49152,  65536,   64,  true,  true,  {kSquareShape, kLavapipeShape}},
-      {"amd",     0x1002,  3,   256,  32768,  32768,   64,  true,  true,  {kSquareShape, kLavapipeShape}},
-      {"intel",   0x8086,  3,   256,  32768,  16384,   32,  true,  true,  {kXe2Shape, kLavapipeShape}},
-      {"apple",   0x106B,  2,   256,  32768,  16384,   32,  false, true},
-      {"adreno",  0x5143,  1,   128,  16384,   8192,   32,  false, true},
-      {"mali",    0x13B5,  1,   128,  16384,   4096,   16,  false, false},
-      {"desktop", 0,       3,   256,  32768,  32768,   64,  true,  true,  {kSquareShape, kXe2Shape, kLavapipeShape}},
+      //          vendor  group  shared  enough  totals  dot  shared
+      {"nvidia",  0x10DE,  256,  49152,  65536,   64,  true,  true,  {kSquareShape, kLavapipeShape}},
+      {"amd",     0x1002,  256,  32768,  32768,   64,  true,  true,  {kSquareShape, kLavapipeShape}},
+      {"intel",   0x8086,  256,  32768,  16384,   32,  true,  true,  {kXe2Shape, kLavapipeShape}},
+      {"apple",   0x106B,  256,  32768,  16384,   32,  false, true},
+      {"adreno",  0x5143,  128,  16384,   8192,   32,  false, true},
+      {"mali",    0x13B5,  128,  16384,   4096,   16,  false, false},
+      {"desktop", 0,       256,  32768,  32768,   64,  true,  true,  {kSquareShape, kXe2Shape, kLavapipeShape}},
   };
   // clang-format on
   std::vector<Target> targets = {
       {.name = "cpu",
        .family = ScheduleFamily::Cpu,
-       .vulkanMinorVersion = 3,
        .features = {"bufferDeviceAddress", "computeFullSubgroups", "shaderInt64",
                     "storageBuffer16BitAccess", "subgroupBasic", "subgroupShuffle",
                     "subgroupSizeControl"},

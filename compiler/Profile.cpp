@@ -95,6 +95,8 @@ Profile readProperties(const Json &structure) {
       profile.facts.insert(name);
     else if (value.is_string())
       profile.facts.insert(name + '=' + value.get<std::string>());
+    else if (name == "subgroupSize" && value.is_number_unsigned())
+      profile.facts.insert(name + '=' + std::to_string(value.get<uint32_t>()));
     else if (value.is_array())
       for (const Json &flag : value)
         if (flag.is_string())
@@ -105,6 +107,8 @@ Profile readProperties(const Json &structure) {
     profile.vendorId = numberOf(structure["vendorID"], "vendorID");
   if (structure.contains("minSubgroupSize") && structure.contains("maxSubgroupSize")) {
     profile.facts.insert("subgroupRange");
+    if (structure["minSubgroupSize"] == structure["maxSubgroupSize"])
+      profile.facts.insert("oneSubgroupSize");
     for (uint32_t size = 1; size <= 128; size *= 2)
       if (numberOf(structure["minSubgroupSize"], "minSubgroupSize") <= size &&
           numberOf(structure["maxSubgroupSize"], "maxSubgroupSize") >= size)

@@ -2,12 +2,15 @@
 
 #include "compiler/Errors.h"
 #include "compiler/NamedTargets.h"
+#include "runtime/format/KnownDrivers.h"
 
 #include <bit>
 #include <format>
 
 namespace vkmlc {
 namespace {
+
+using vkpack::format::Kernels;
 
 /// One of a target's limits, by Vulkan's name, with what Vulkan 1.4 raises its guarantee to.
 struct Limit {
@@ -51,6 +54,27 @@ void fitLimits(Target &target, const Profile &profile) {
       std::bit_floor<uint64_t>(std::min(target.maxInvocations, target.maxWorkgroupSize[0]));
 }
 
+/// Empty if the profile does not state the member.
+std::string valueOf(const Profile &profile, const std::string &member) {
+  const auto found = profile.facts.lower_bound(member + '=');
+  return found != profile.facts.end() && found->starts_with(member + '=')
+             ? found->substr(member.size() + 1)
+             : "";
+}
+
+vkpack::format::DriverFaults faultsOf(const Profile &profile) {
+  vkpack::format::DriverIdentity driver{
+      .vendorId = profile.vendorId,
+      .deviceName = valueOf(profile, "deviceName"),
+      .driverId = valueOf(profile, "driverID"),
+      .driverInfo = valueOf(profile, "driverInfo"),
+      .hasFastMixedDotProduct =
+          profile.has("integerDotProduct4x8BitPackedMixedSignednessAccelerated")};
+  if (uint32_t size = 0; !llvm::StringRef(valueOf(profile, "subgroupSize")).getAsInteger(10, size))
+    driver.subgroupSize = size;
+  return vkpack::format::DriverFaults(driver);
+}
+
 /// A profile need not list what its version of Vulkan requires.
 bool offers(const Profile &profile, const std::string &feature) {
   static const std::map<std::string, uint32_t> kRequiredSince = {{"subgroupBasic", 1},
@@ -58,6 +82,8 @@ bool offers(const Profile &profile, const std::string &feature) {
                                                                  {"computeFullSubgroups", 3},
                                                                  {"subgroupSizeControl", 3},
                                                                  {"storageBuffer16BitAccess", 4}};
+  if (faultsOf(profile).against(feature) != nullptr)
+    return false;
   const auto required = kRequiredSince.find(feature);
   llvm::StringRef operation = feature;
   return (required != kRequiredSince.end() && profile.vulkanMinorVersion >= required->second) ||
@@ -67,17 +93,19 @@ bool offers(const Profile &profile, const std::string &feature) {
                       "_BIT"));
 }
 
-bool canRequireSubgroups(const Profile &profile, int64_t size) {
+bool canHaveSubgroups(const Profile &profile, int64_t size) {
   return profile.has("subgroupsOf" + std::to_string(size)) &&
-         profile.has("requiredSubgroupSizeStages=VK_SHADER_STAGE_COMPUTE_BIT");
+         (profile.has("oneSubgroupSize") ||
+          profile.has("requiredSubgroupSizeStages=VK_SHADER_STAGE_COMPUTE_BIT"));
 }
 
 /// What the profile leaves open is left to the runtime, which has the plain variant to fall back
 /// on.
 bool mayOffer(const Profile &profile, const MatrixShape &shape) {
-  return profile.vulkanMinorVersion >= 3 && profile.has("shaderFloat16") &&
+  return offers(profile, "computeFullSubgroups") && profile.has("shaderFloat16") &&
+         faultsOf(profile).against("cooperativeMatrix") == nullptr &&
          (profile.has("cooperativeMatrix") || profile.has("VK_KHR_cooperative_matrix")) &&
-         (!profile.has("subgroupRange") || canRequireSubgroups(profile, shape.subgroupSize)) &&
+         (!profile.has("subgroupRange") || canHaveSubgroups(profile, shape.subgroupSize)) &&
          (!profile.matrices ||
           llvm::is_contained(*profile.matrices,
                              std::array{shape.rows, shape.columns, shape.depth}));
@@ -90,10 +118,12 @@ bool isCpu(const Profile &profile) {
 }
 
 /// A profile does not say what makes its devices fast, so that comes from the vendor's target.
-Target modelFor(uint32_t vendorId) {
+Target modelFor(const Profile &profile) {
   for (const Target &target : namedTargets())
-    if (vendorId != 0 && target.vendorId == vendorId)
+    if (profile.vendorId != 0 && target.vendorId == profile.vendorId)
       return target;
+  if (faultsOf(profile).avoid(Kernels::DesktopSchedules))
+    return namedTarget("adreno");
   Target target = namedTarget("desktop");
   target.enoughInvocations = namedTarget("portable").enoughInvocations;
   target.maxTotals = namedTarget("portable").maxTotals;
@@ -101,7 +131,7 @@ Target modelFor(uint32_t vendorId) {
 }
 
 Target gpuTargetOf(const Profile &profile) {
-  Target target = modelFor(profile.vendorId);
+  Target target = modelFor(profile);
   // The name is printed in listings, so it loses any control characters.
   target.name = llvm::StringRef(quote(profile.name)).drop_front().drop_back();
   target.vulkanMinorVersion = std::min(profile.vulkanMinorVersion, 3U);
@@ -111,8 +141,8 @@ Target gpuTargetOf(const Profile &profile) {
   llvm::erase_if(target.features, [&](const std::string &feature) {
     return !offers(profile, feature) || feature == "shaderIntegerDotProduct";
   });
-  // The runtime takes it only from core Vulkan, where it is always present but often emulated.
-  if (profile.vulkanMinorVersion >= 3 &&
+  // In Vulkan 1.3 it is always present, but often emulated.
+  if ((profile.vulkanMinorVersion >= 3 || profile.has("shaderIntegerDotProduct")) &&
       profile.has("integerDotProduct4x8BitPackedSignedAccelerated"))
     target.features.emplace_back("shaderIntegerDotProduct");
   llvm::erase_if(target.matrixShapes, [&](auto &shape) { return !mayOffer(profile, shape); });
@@ -124,11 +154,12 @@ Target gpuTargetOf(const Profile &profile) {
 std::vector<Target> variantsOf(const Profile &profile) {
   std::vector<Target> targets = variantsOf(gpuTargetOf(profile));
   Target cpu = namedTarget("cpu");
-  if (isCpu(profile) && profile.vulkanMinorVersion >= cpu.vulkanMinorVersion &&
-      canRequireSubgroups(profile, cpu.subgroupSize) &&
+  if (isCpu(profile) && !faultsOf(profile).avoid(Kernels::CpuSchedules) &&
+      canHaveSubgroups(profile, cpu.subgroupSize) &&
       llvm::all_of(cpu.features, [&](auto &feature) { return offers(profile, feature); })) {
     // There it replaces the plain GPU schedules, and is faster than emulated matrices too.
     cpu.name = targets.back().name;
+    cpu.vulkanMinorVersion = targets.back().vulkanMinorVersion;
     targets.pop_back();
     targets.insert(targets.begin(), cpu);
   }

@@ -67,6 +67,12 @@ protected:
         {"requiredSubgroupSizeStages", {"VK_SHADER_STAGE_COMPUTE_BIT"}}};
   }
 
+  Json &poseAs(const std::string &driver) {
+    Json &described = properties("VkPhysicalDeviceDriverProperties");
+    described["driverID"] = "VK_DRIVER_ID_" + driver;
+    return described;
+  }
+
   static Json withInvocations(int count) {
     Json capability;
     capability["properties"]["VkPhysicalDeviceProperties"]["limits"] = {
@@ -120,13 +126,15 @@ TEST_F(Profiles, AFeatureCountsInAnyFormOfItsStructure) {
   }
 }
 
-TEST_F(Profiles, DotProductsMustBeAcceleratedAndInTheCore) {
+TEST_F(Profiles, DotProductsMustBeAcceleratedAndMayComeFromTheExtension) {
   features("VkPhysicalDeviceVulkan13Features")["shaderIntegerDotProduct"] = true;
   EXPECT_FALSE(targets()[0].has("shaderIntegerDotProduct"));
   properties("VkPhysicalDeviceShaderIntegerDotProductPropertiesKHR") = {
       {"integerDotProduct4x8BitPackedSignedAccelerated", true}};
   EXPECT_TRUE(targets()[0].has("shaderIntegerDotProduct"));
   entry()["api-version"] = "1.2.0";
+  EXPECT_TRUE(targets()[0].has("shaderIntegerDotProduct"));
+  block.erase("features");
   EXPECT_FALSE(targets()[0].has("shaderIntegerDotProduct"));
 }
 
@@ -192,9 +200,53 @@ TEST_F(Profiles, ACpuGetsCpuSchedulesIfItMeetsTheirNeeds) {
   EXPECT_THAT(namesOf(targets()), ElementsAre("native", "native-coopmat"));
   EXPECT_EQ(targets()[0].family, ScheduleFamily::Cpu);
   EXPECT_EQ(targets()[1].family, ScheduleFamily::Gpu);
+  poseAs("MESA_LLVMPIPE")["driverInfo"] = "Mesa 22.3.6 (LLVM 15.0.6)";
+  EXPECT_THAT(namesOf(targets()), ElementsAre("native-coopmat", "native"));
+  poseAs("MESA_LLVMPIPE")["driverInfo"] = "Mesa 26.1.6";
+  EXPECT_EQ(targets()[0].family, ScheduleFamily::Cpu);
   offerSubgroups(4, 4);
   EXPECT_THAT(namesOf(targets()), ElementsAre("native"));
   EXPECT_EQ(targets()[0].family, ScheduleFamily::Gpu);
+}
+
+TEST_F(Profiles, MatricesMayComeFromExtensionsAndWithASizeThatCannotBeRequired) {
+  offerMatrices();
+  entry()["api-version"] = "1.1.0";
+  EXPECT_THAT(namesOf(targets()), ElementsAre("native"));
+  features("VkPhysicalDeviceSubgroupSizeControlFeaturesEXT")["computeFullSubgroups"] = true;
+  Json &sizes = properties("VkPhysicalDeviceSubgroupSizeControlPropertiesEXT");
+  sizes = {{"minSubgroupSize", 32}, {"maxSubgroupSize", 32}};
+  EXPECT_THAT(namesOf(targets()), ElementsAre("native-coopmat", "native"));
+  sizes["maxSubgroupSize"] = 64;
+  EXPECT_THAT(namesOf(targets()), ElementsAre("native"));
+}
+
+TEST_F(Profiles, WhatIsBrokenOnADriverIsNotUsed) {
+  offerMatrices();
+  properties()["vendorID"] = 0x1002;
+  properties("P")["supportedOperations"] = {"VK_SUBGROUP_FEATURE_ARITHMETIC_BIT"};
+  poseAs("AMD_PROPRIETARY");
+  EXPECT_THAT(namesOf(targets()), ElementsAre("native"));
+  properties("P")["integerDotProduct4x8BitPackedMixedSignednessAccelerated"] = true;
+  EXPECT_THAT(namesOf(targets()), ElementsAre("native-coopmat", "native"));
+  EXPECT_TRUE(targets().back().has("subgroupArithmetic"));
+  poseAs("MOLTENVK");
+  EXPECT_FALSE(targets().back().has("subgroupArithmetic"));
+  poseAs("MESA_RADV");
+  properties("P")["subgroupSize"] = 0;
+  EXPECT_FALSE(targets().back().has("subgroupArithmetic"));
+}
+
+TEST_F(Profiles, APhoneWithNoTargetOfItsOwnGetsAPhonesSchedules) {
+  block = withInvocations(1024);
+  properties()["limits"]["maxComputeSharedMemorySize"] = 32768;
+  for (const uint32_t vendor : {0x1010, 0x144D}) {
+    properties()["vendorID"] = vendor;
+    const Target target = targets().at(0);
+    EXPECT_EQ(target.vendorId, vendor);
+    EXPECT_EQ(target.maxInvocations, 128);
+    EXPECT_EQ(target.maxSharedBytes, 16384);
+  }
 }
 
 TEST_F(Profiles, OneThatIsTooWeakIsRefused) {
