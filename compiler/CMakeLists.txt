@@ -1,6 +1,7 @@
 # The kernel generator sees neither MLIR nor ONNX.
 add_library(vkmlc-codegen STATIC
   Errors.cpp NamedTargets.cpp NativeDevice.cpp Profile.cpp ProfileTargets.cpp Target.cpp
+  Codegen/ArithmeticLibrary.cpp
   Codegen/AttentionNodes.cpp Codegen/AttentionSchedules.cpp Codegen/AttentionSkeleton.cpp
   Codegen/CodeWriter.cpp Codegen/ConversionCode.cpp Codegen/CpuSchedules.cpp
   Codegen/DoubleLibrary.cpp Codegen/Elements.cpp Codegen/EncodingLibrary.cpp Codegen/Formula.cpp
@@ -20,7 +21,7 @@ add_library(vkmlc-compiler STATIC
   ArenaLayout.cpp Compile.cpp DeviceSupport.cpp Dispatches.cpp ExpressionTable.cpp FormulaReader.cpp
   PackParts.cpp PackSignature.cpp PackSteps.cpp PackWriter.cpp Pipeline.cpp Report.cpp
   StoredTensors.cpp TileSearch.cpp Variant.cpp Import/Branches.cpp Import/FileKinds.cpp
-  Import/Flow.cpp
+  Import/ExternalData.cpp Import/Flow.cpp
   Import/GraphWalk.cpp Import/HalfFloats.cpp Import/ImageFitting.cpp Import/Images.cpp
   Import/Import.cpp Import/Items.cpp Import/Loops.cpp Import/Measures.cpp Import/ModelFile.cpp
   Import/Node.cpp Import/Ports.cpp Import/ReceptiveField.cpp Import/Schemas.cpp Import/Signature.cpp

@@ -25,14 +25,12 @@ target_include_directories(vkpack-internal INTERFACE include)
 target_link_libraries(vkpack-internal INTERFACE vkpack-format)
 
 add_library(vkpack-objects OBJECT
-  Allocation.cpp
-  AppFeatures.cpp Arena.cpp Buffer.cpp Commands.cpp Device.cpp DeviceProfile.cpp Error.cpp
-  Expressions.cpp Features.cpp Files.cpp FloatControls.cpp Frame.cpp Image.cpp Instance.cpp
-  Loader.cpp Metadata.cpp
-  MetadataCheck.cpp Model.cpp OlderLibstdcxx.cpp PackFile.cpp PhysicalDevice.cpp Pieces.cpp
-  Pipeline.cpp PipelineCache.cpp Plan.cpp Profiler.cpp Recording.cpp Report.cpp Script.cpp
-  Session.cpp SessionMemory.cpp Sizes.cpp StateLayout.cpp Tensor.cpp TensorBuffer.cpp
-  Transfer.cpp VariantChoice.cpp Vulkan.cpp)
+  Allocation.cpp AppFeatures.cpp Arena.cpp Buffer.cpp Commands.cpp Device.cpp DeviceProfile.cpp
+  Error.cpp Expressions.cpp Features.cpp Files.cpp FloatControls.cpp Frame.cpp Image.cpp
+  Instance.cpp Loader.cpp Metadata.cpp MetadataCheck.cpp Model.cpp OlderLibstdcxx.cpp PackFile.cpp
+  PhysicalDevice.cpp Pieces.cpp Pipeline.cpp PipelineCache.cpp Plan.cpp Profiler.cpp Recording.cpp
+  Report.cpp RunStatus.cpp Script.cpp Session.cpp SessionMemory.cpp Sizes.cpp StateLayout.cpp
+  Tensor.cpp TensorBuffer.cpp Transfer.cpp VariantChoice.cpp Vulkan.cpp)
 
 # Api.cpp is compiled for each, since only a DLL may mark its functions for export.
 add_library(vkpack SHARED Api.cpp GuestApi.cpp $<TARGET_OBJECTS:vkpack-objects>)

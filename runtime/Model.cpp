@@ -102,20 +102,19 @@ Model::Model(const Device &device, const PackFile &pack, const vkpack_model_info
 
   modelDesc = {.pack = &packMetadata->desc(),
                .variant = packMetadata->desc().variants[variantIndex],
-               .buffer_usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT,
+               .buffer_usage =
+                   VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
                .passed_over = passedOver.c_str()};
   if (neededFeatures(packMetadata->root(), variant(), device.physical())
           .contains("bufferDeviceAddress"))
     modelDesc.buffer_usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-  if (packMetadata->desc().count_count != 0)
-    modelDesc.buffer_usage |= VK_BUFFER_USAGE_TRANSFER_DST_BIT;
   for (const auto *dispatch :
        std::span(modelDesc.variant->dispatches, modelDesc.variant->dispatch_count))
     labels.push_back(labelOf(*dispatch));
   file.reset();
   modelDesc.used_cache = cache->isRestored();
   if (info.cache_path != nullptr && !cache->isRestored())
-    replaceFileIfPossible(info.cache_path, cache->save());
+    modelDesc.cache_path_is_foreign = !cache->saveTo(info.cache_path);
 }
 
 void Model::loadVariant(const PackFile &pack, uint64_t contents,

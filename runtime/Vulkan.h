@@ -41,6 +41,7 @@
   X(vkCmdUpdateBuffer)                                                                             \
   X(vkCmdWriteTimestamp)                                                                           \
   X(vkCreateBuffer)                                                                                \
+  X(vkCreateBufferView)                                                                            \
   X(vkCreateCommandPool)                                                                           \
   X(vkCreateComputePipelines)                                                                      \
   X(vkCreateDescriptorPool)                                                                        \
@@ -54,6 +55,7 @@
   X(vkCreateQueryPool)                                                                             \
   X(vkCreateShaderModule)                                                                          \
   X(vkDestroyBuffer)                                                                               \
+  X(vkDestroyBufferView)                                                                           \
   X(vkDestroyCommandPool)                                                                          \
   X(vkDestroyDescriptorPool)                                                                       \
   X(vkDestroyDescriptorSetLayout)                                                                  \

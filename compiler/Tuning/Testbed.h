@@ -1,9 +1,15 @@
 #pragma once
 
+#include "compiler/Errors.h"
 #include "compiler/NativeDevice.h"
 #include "compiler/Tuning/Sample.h"
 
 namespace vkmlc {
+
+/// A run failed on its data.
+struct BadData : Refusal {
+  using Refusal::Refusal;
+};
 
 /// The local device, on which single kernels and whole packs are run. Each call throws a Refusal if
 /// the runtime fails.
@@ -16,6 +22,9 @@ public:
   std::string driverName() const;
   /// The number of the variant that would run here, or that VKPACK_VARIANT names.
   size_t chooseVariant(llvm::ArrayRef<Variant> variants) const;
+
+  /// False once the device is lost. Does not throw.
+  bool stillWorks() const;
 
   Tensors runPack(const std::string &pack, const Tensors &inputs) const;
 

@@ -1,6 +1,7 @@
 #include "compiler/Verify/Verify.h"
 
 #include "compiler/Import/Import.h"
+#include "compiler/Import/ModelFile.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Verify/Differences.h"
 #include "compiler/Verify/KernelCheck.h"
@@ -95,7 +96,7 @@ public:
 
   Verdict run(const std::map<std::string, InputBindings::Constant> &given) {
     MLIRContext context(MLIRContext::Threading::DISABLED);
-    const OwningOpRef<ModuleOp> imported = importModel(context, model, options.inputs);
+    const OwningOpRef<ModuleOp> imported = importModel(context, ModelFile(model), options.inputs);
     auto graph = cast<func::FuncOp>(imported.get().front());
     inputs = chooseInputs(graph, given, sizes);
     for (const unsigned number : llvm::seq(graph.getNumResults()))
@@ -122,9 +123,16 @@ public:
   }
 
 private:
-  Tensors runOnDevice(const CompileResult &pack) const {
+  /// Empty if the run fails in float16, where keeping nodes may mend it.
+  Tensors runOnDevice(const CompileResult &pack) try {
+    failure.reset();
     return testbed.runPack(pack.head + std::string(pack.weights.begin(), pack.weights.end()),
                            inputs);
+  } catch (const BadData &bad) {
+    failure = {bad.what(), "give real inputs with --input, if these were made up"};
+    if (!isHalf())
+      throw Refusal(std::vector{*failure});
+    return {};
   }
 
   bool isHalf() const { return options.precision == Precision::Float16; }
@@ -143,7 +151,7 @@ private:
       verdict.lines.push_back("skipped  " + line);
     for (const std::string &line : kernels.overflows)
       verdict.lines.push_back("overflow " + line + ", beyond float16");
-    for (auto [name, got, want] : llvm::zip_equal(outputNames, outputs, expected))
+    for (auto [name, got, want] : llvm::zip(outputNames, outputs, expected))
       verdict.lines.push_back(text("output   {0} has a relative L2 error of {1:e1}", quote(name),
                                    relativeL2Error(got, want)));
 
@@ -154,7 +162,7 @@ private:
                 "Another --target may avoid it",
                 testbed.driverName())});
     else if (!areRight(outputs) && isHalf())
-      verdict.problems.push_back(explainDrift(!kernels.overflows.empty()));
+      verdict.problems.push_back(explainDrift(failure || !kernels.overflows.empty()));
     else if (!areRight(outputs))
       verdict.problems.push_back(
           {"the outputs depart from the reference, though each kernel is right by itself",
@@ -176,8 +184,9 @@ private:
     const char *fault = overflows ? "overflow" : "drift";
     const Names all(nodes.begin(), nodes.end());
     if (!passes(all))
-      return {text("the outputs {0} in float16, whichever nodes are kept", fault),
-              "compile with --precision fp32"};
+      return failure.value_or(
+          Problem{text("the outputs {0} in float16, whichever nodes are kept", fault),
+                  "compile with --precision fp32"});
     const Names needed = findNeeded({}, all, passes);
     return {text("the outputs depart from the reference, since these nodes {0} in float16: {1}",
                  fault, llvm::join(llvm::map_to_vector(needed, quote), ", ")),
@@ -191,6 +200,8 @@ private:
   SampleSizes sizes;
   Tensors inputs, expected;
   Names outputNames;
+  /// Of the latest run.
+  std::optional<Problem> failure;
   llvm::SetVector<std::string, Names, std::set<std::string>> nodes;
   Verdict verdict;
 };

@@ -46,6 +46,7 @@ typedef enum vkpack_status {
   VKPACK_INTERNAL_ERROR = 8, /* A fault of the library's own. */
   VKPACK_NOT_READY = 9,      /* The run goes on: wait again. */
   VKPACK_NEEDS_READBACK = 10, /* The run waits for the device midway, so it cannot be recorded. */
+  VKPACK_BAD_DATA = 11,       /* A value broke a node's rule, as an index out of range does. */
   VKPACK_STATUS_MAX_ENUM = 0x7FFFFFFF
 } vkpack_status;
 
@@ -305,7 +306,8 @@ typedef struct vkpack_model_info {
   const char *variant;
   /* Compiled pipelines from an earlier load. Give either what vkpack_model_get_cache() gave, or a
    * file (UTF-8), which the load then keeps up to date. A cache that is damaged, or is of another
-   * pack, variant or driver, is ignored, and so is a file that cannot be read or written. */
+   * pack, variant or driver, is ignored, and so is a file that cannot be read or written. A file
+   * is replaced only if it is empty or is a cache; the pack's own is an invalid argument. */
   const void *cache;
   size_t cache_bytes;
   const char *cache_path;
@@ -315,7 +317,8 @@ typedef struct vkpack_model_desc {
   const vkpack_pack_desc *pack;
   const vkpack_variant_desc *variant;
   int used_cache;
-  uint32_t buffer_usage; /* The VkBufferUsageFlags that an app's buffers need in a frame. */
+  uint32_t buffer_usage;     /* The VkBufferUsageFlags that an app's buffers need in a frame. */
+  int cache_path_is_foreign; /* It holds something other than a cache, which was left alone. */
   /* Why the driver failed to compile each better variant. Empty if none failed. */
   const char *passed_over;
 } vkpack_model_desc;
@@ -442,8 +445,9 @@ VKPACK_API vkpack_status vkpack_session_set_output_wanted(vkpack_session *sessio
 VKPACK_API vkpack_status vkpack_session_prepare(vkpack_session *session);
 
 /* Prepares, runs the model and waits for it. Every input that is not a state must have been set.
- * A run that is refused leaves the states as they were. After one that fails on the device, the
- * session may refuse to run until they are reset. */
+ * A run that is refused leaves the states as they were. After one that fails on the device, or on
+ * its data, the session may refuse to run until they are reset; bad data spares them if they all
+ * grow. VKPACK_BAD_DATA names the node, and leaves the device usable. */
 VKPACK_API vkpack_status vkpack_session_run(vkpack_session *session);
 
 /* vkpack_session_run() in two halves, between which the session allows only vkpack_session_wait()

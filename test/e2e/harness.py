@@ -21,6 +21,16 @@ VALIDATION = {
 }
 
 
+def unkind(modes):
+    """The environment that puts any driver under the unkind layer, in just these modes."""
+    layers = BUILD / "test/runtime/unkind/layers"
+    return {
+        "VK_ADD_LAYER_PATH": f"{os.environ['VK_ADD_LAYER_PATH']}:{layers}",
+        "VK_LOADER_LAYERS_ENABLE": "VK_LAYER_VKMLC_unkind",
+        "VKMLC_UNKIND": modes,
+    }
+
+
 class Graph:
     """A graph under construction. `g.Conv(x, w, pads=...)` adds a node and names its output."""
 
@@ -159,9 +169,9 @@ def input_arguments(pack, inputs):
     return arguments
 
 
-def failed_run(pack, *inputs):
+def failed_run(pack, *inputs, flags=()):
     """What vkpack says of inputs that it must refuse."""
-    done = command("vkpack", "run", pack, *input_arguments(pack, inputs))
+    done = command("vkpack", "run", pack, *input_arguments(pack, inputs), *flags)
     assert done.returncode == 1 and "error:" in done.stderr, (done.returncode, done.stderr)
     return done.stderr
 

@@ -9,6 +9,7 @@ import pytest
 from harness import BUILD, Graph, command, compile_model, input_arguments, inspect, oracle, succeed
 from PIL import Image
 
+pytestmark = [pytest.mark.unkind, pytest.mark.own_driver]
 EXAMPLES = BUILD / "docs/examples"
 RECORD = BUILD / "test/runtime/record-pack"
 
@@ -43,6 +44,12 @@ def test_renderers_frames_copy_and_allocate_nothing(upscaler):
     assert seen["calls"]["vkCmdDispatch"] >= seen["frames"]
     kinds = "BindDescriptorSets", "BindPipeline", "Dispatch", "PipelineBarrier", "PushConstants"
     assert seen["calls"].keys() <= {f"vkCmd{kind}" for kind in kinds}
+
+
+def test_the_library_leaves_nothing_to_a_static_destructor():
+    """By then a driver may be unloaded, and NVIDIA's crashes when it is called."""
+    imports = command("nm", "--dynamic", "--undefined-only", BUILD / "lib/libvkpack.so").stdout
+    assert "dlopen" in imports and "__cxa_atexit" not in imports
 
 
 def detector(least_score):

@@ -16,6 +16,7 @@ add_test_kernel(add add 1.1)
 add_test_kernel(add_by_address add_by_address 1.3)
 add_test_kernel(add_by_address_11 add_by_address 1.1)
 add_test_kernel(add_with_matrices add_with_matrices 1.2)
+add_test_kernel(functions functions 1.2)
 add_test_kernel(scale scale 1.1)
 add_test_kernel(scale_by_address scale 1.3 -DBY_ADDRESS)
 add_test_kernel(special special 1.1)
@@ -25,8 +26,8 @@ add_library(vkpack-test-driver OBJECT Driver.cpp)
 target_link_libraries(vkpack-test-driver PUBLIC vkpack-internal vkpack-static)
 
 add_executable(vkpack-library-test
-  ChoiceTest.cpp ExpressionsTest.cpp FailureTest.cpp KernelCodeTest.cpp LaunchTest.cpp
-  DriversTest.cpp FallbackTest.cpp FloatControlsTest.cpp
+  ChoiceTest.cpp DriversTest.cpp ExpressionsTest.cpp FailureTest.cpp FallbackTest.cpp
+  FloatControlsTest.cpp HardwareTest.cpp KernelCodeTest.cpp LaunchTest.cpp
   MatricesTest.cpp PackTest.cpp ReportTest.cpp SessionTest.cpp ShapesTest.cpp StartupTest.cpp
   StateTest.cpp StepsTest.cpp)
 target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-test-driver)
@@ -43,7 +44,7 @@ target_link_libraries(watch-renderer
 add_executable(record-pack RecordPack.cpp)
 target_link_libraries(record-pack PRIVATE vkpack-tool-support renderer-parts)
 
-add_executable(vkpack-tool-test NpyTest.cpp ToolTest.cpp)
+add_executable(vkpack-tool-test NpyTest.cpp OutputFilesTest.cpp ToolTest.cpp)
 target_link_libraries(vkpack-tool-test
   PRIVATE vkpack-test-pack vkpack-tool-support nlohmann_json::nlohmann_json)
 target_compile_definitions(vkpack-tool-test PRIVATE VKPACK_TOOL="$<TARGET_FILE:vkpack-tool>")
@@ -65,6 +66,13 @@ foreach(part library guest tool header)
     ENVIRONMENT "${validation}" FAIL_REGULAR_EXPRESSION "Validation Error")
 endforeach()
 
+add_library(mishap-layer MODULE MishapLayer.cpp)
+target_link_libraries(mishap-layer PRIVATE vkpack-internal)
+file(GENERATE OUTPUT layers/mishap.json CONTENT [[{"file_format_version": "1.0.0", "layer": {
+  "name": "VK_LAYER_VKMLC_mishap", "type": "GLOBAL", "library_path": "$<TARGET_FILE:mishap-layer>",
+  "api_version": "1.4.0", "implementation_version": "1", "description": "Hangs, crashes or is lost",
+  "functions": {"vkGetInstanceProcAddr": "lookUpInInstance", "vkGetDeviceProcAddr": "lookUpInDevice"}}}]])
+
 add_executable(soak Soak.cpp)
 target_link_libraries(soak PRIVATE vkpack)
 add_test(NAME soak
@@ -75,9 +83,4 @@ add_test(NAME pack-format-header-is-current COMMAND "${CMAKE_COMMAND}" -E compar
   "${PROJECT_BINARY_DIR}/runtime/format/fresh/pack_generated.h"
   "${PROJECT_SOURCE_DIR}/runtime/format/pack_generated.h")
 
-add_library(faulty-layer MODULE FaultyLayer.cpp)
-target_link_libraries(faulty-layer PRIVATE vkpack-internal)
-file(GENERATE OUTPUT layers/faulty.json CONTENT [[{"file_format_version": "1.0.0", "layer": {
-  "name": "VK_LAYER_VKMLC_faulty", "type": "GLOBAL", "library_path": "$<TARGET_FILE:faulty-layer>",
-  "api_version": "1.4.0", "implementation_version": "1", "description": "Miscompiles square roots",
-  "functions": {"vkGetInstanceProcAddr": "lookUpInInstance", "vkGetDeviceProcAddr": "lookUpInDevice"}}}]])
+add_subdirectory(unkind)

@@ -48,7 +48,7 @@ TEST_F(FailingPipelines, TheNextVariantRuns) {
     failWith(result);
     ASSERT_OK(start(pack));
     EXPECT_EQ(variant(), "portable");
-    EXPECT_EQ(desc().buffer_usage, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT);
+    EXPECT_EQ(desc().buffer_usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT, 0);
     EXPECT_THAT(desc().passed_over, HasSubstr("variant \"cpu\", cannot compile kernel \"add\""));
     ASSERT_OK(runWith(0, {3, 7}, ramp(1)));
     EXPECT_EQ(output(1).values, expectedTotal(ramp(1)));
