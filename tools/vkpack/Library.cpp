@@ -62,6 +62,9 @@ Owned<vkpack_model> loadModel(vkpack_device &device, const vkpack_pack &pack,
                                .cache_path =
                                    options.cache.empty() ? nullptr : options.cache.c_str()};
   Owned<vkpack_model> model = own(vkpack_model_destroy, vkpack_model_load, &device, &pack, &info);
+  if (const vkpack_model_desc &desc = *vkpack_model_describe(model.get()); *desc.passed_over != 0)
+    std::cerr << "vkpack: warning: running variant \"" << printable(desc.variant->target)
+              << "\": " << printable(desc.passed_over) << '\n';
   if (vkpack_model_describe(model.get())->cache_path_is_foreign != 0)
     std::cerr << "vkpack: warning: " << printable(options.cache)
               << " is not a pipeline cache, so it is left alone and no cache is kept\n";
