@@ -39,6 +39,14 @@ Value applyMask(Node &node, Value scores, Value mask) {
   return isBool ? keepWhere(node, mask, scores) : node.apply(Add, scores, mask);
 }
 
+Value hideFuture(Node &node, Value scores, const Expr &pastLength) {
+  const Shape &shape = shapeOf(scores);
+  const Expr first = Expr::coordinate(0);
+  const Value query = node.iota(first + pastLength, {shape[kPosition], 1}, ElementType::I32);
+  const Value key = node.iota(first, {shape.back()}, ElementType::I32);
+  return keepWhere(node, node.apply(LessEqual, key, query), scores);
+}
+
 Value applyAllMasks(Node &node, Value scores, const Expr &pastLength) {
   const Shape &shape = shapeOf(scores);
   const Expr first = Expr::coordinate(0);

@@ -1,5 +1,6 @@
 // ONNX Runtime's attention operators, as its CPU kernels define them.
 
+#include "compiler/Import/Tensor.h"
 #include "compiler/Operators/Contrib.h"
 #include "compiler/Operators/Families.h"
 #include "compiler/Operators/Heads.h"
@@ -61,29 +62,39 @@ Value scoreWithBias(Node &node, Value queries, Value keys, Value bias, double ca
 }
 
 /// The mask is a length for each batch, or a flag for each key, or for each query and key.
+Tensor isUnpadded(Node &node, Value mask, const Shape &shape) {
+  if (rankOf(mask) == 1) {
+    const Tensor lengths(node, node.requireShape("mask", mask, {shape[kBatch]}));
+    return Tensor(node, positions(node, shape.back())) <
+           lengths.cast(ElementType::I32).unsqueeze(1, 3);
+  }
+  const Expr rows = rankOf(mask) == 2 ? 1 : shape[kPosition];
+  mask = node.requireShape("mask", mask,
+                           rankOf(mask) == 2 ? Shape{shape[kBatch], shape.back()}
+                                             : Shape{shape[kBatch], rows, shape.back()});
+  return 0 < Tensor(node, mask).reshape({shape[kBatch], 1, rows, shape.back()});
+}
+
+/// A query sees the past and the new keys up to its own position, but the last one sees them all.
+Tensor isSeenCausally(Node &node, const Shape &shape, const Expr &pastLength) {
+  const Expr query = Expr::coordinate(0), length = shape[kPosition];
+  const Expr surplus = maximum(shape.back() - pastLength - length, 0);
+  const Expr last = query + pastLength + maximum(query + 2 - length, 0) * surplus;
+  return Tensor(node, positions(node, shape.back())) <= Tensor::iota(node, last, {length, 1});
+}
+
+/// Both masks add finite numbers, so a query that sees only padding still gets a mean of values.
 Value attendUnpadded(Node &node, Value scores, Value values, Value mask, const Expr &pastLength) {
   const Shape &shape = shapeOf(scores);
-  if (mask) {
-    Value isKept;
-    if (rankOf(mask) == 1) {
-      const Value lengths = alignAt(node, node.requireShape("mask", mask, {shape[kBatch]}), 0, 4);
-      isKept =
-          node.apply(Less, positions(node, shape.back()), node.cast(lengths, ElementType::I32));
-    } else {
-      const Expr rows = rankOf(mask) == 2 ? 1 : shape[kPosition];
-      mask = node.requireShape("mask", mask,
-                               rankOf(mask) == 2 ? Shape{shape[kBatch], shape.back()}
-                                                 : Shape{shape[kBatch], rows, shape.back()});
-      isKept = node.apply(Less, node.scalar(mask, 0),
-                          node.reshape(mask, {shape[kBatch], 1, rows, shape.back()}));
-    }
-    scores =
-        node.apply(Add, scores,
-                   node.elementwise(Select, {isKept, node.scalar(scores, 0),
-                                             node.scalar(scores, node.real("mask_filter_value"))}));
-  }
-  if (node.flag("unidirectional"))
-    scores = hideFuture(node, scores, pastLength);
+  const bool isCausal = node.flag("unidirectional");
+  Tensor penalty(node, node.scalar(scores, 0));
+  if (mask)
+    penalty = where(isUnpadded(node, mask, shape), penalty, node.real("mask_filter_value"));
+  if (isCausal)
+    penalty = where(isSeenCausally(node, shape, pastLength), penalty,
+                    std::numeric_limits<float>::lowest());
+  if (mask || isCausal)
+    scores = node.apply(Add, scores, penalty);
   return mergeHeads(node, mixValues(node, node.softmax(scores, {3}), values));
 }
 
@@ -146,6 +157,9 @@ Results importMultiHeadAttention(Node &node) {
   if (const Value past = node.optionalInput(6)) {
     if (rankOf(node.input(1)) == 4)
       refuse("it cannot have both a past, and keys with their heads first");
+    if (!node.hasOutput(1) || !node.hasOutput(2))
+      throw Refusal("ONNX Runtime ignores its past unless it has both present outputs",
+                    "give the node its present_key and present_value");
     pastLength = shapeOf(requireRank("past", past, 4))[kPosition];
     keys = node.concat({past, keys}, kPosition);
     values = node.concat({node.input(7), values}, kPosition);
@@ -178,6 +192,25 @@ Value appendAt(Node &node, Value past, Value fresh, Value starts) {
       Select, {node.apply(Less, along, 0), node.view(past, shape, coordinates(4), zero), later});
 }
 
+/// A first prompt, which has no past, counts on from the first id of the first batch.
+Value readPositionIds(Node &node, const Expr &batch, const Expr &length, const Expr &pastLength) {
+  const Tensor given =
+      Tensor(node, node.requireShape("position_ids", node.input(9), {batch, length}))
+          .cast(ElementType::I32);
+  const Expr row = Expr::coordinate(0), column = Expr::coordinate(1);
+  const Expr hasPast = minimum(pastLength, 1);
+  return Tensor(node, node.view(given, given.shape(), {row * hasPast, column * hasPast})) +
+         Tensor::iota(node, column * (1 - hasPast), {1, length});
+}
+
+/// The padding of a prompt gets weights of zero, which would make NaN of an infinity in it.
+Value withFinitePadding(const Tensor &values, Value lengths) {
+  Node &node = values.node();
+  const Tensor isToken = Tensor(node, positions(node, values.shape()[kPosition])).unsqueeze(1) <
+                         Tensor(node, alignAt(node, lengths, 0, 4));
+  return where(isToken | (values.apply(Abs) < INFINITY), values, 0);
+}
+
 Results importGroupQueryAttention(Node &node) {
   refuseInputs(node, kGroupQueryAttention, {11});
   refuseFlags(node, {"smooth_softmax"});
@@ -198,17 +231,21 @@ Results importGroupQueryAttention(Node &node) {
   const Value starts =
       node.apply(Max, node.apply(Sub, lengths, node.sizeAsScalar(length, ElementType::I32)), 0);
   const Value places = node.apply(Add, starts, positions(node, length));
+  const Value past = node.optionalInput(3);
+  const Expr pastLength = past ? shapeOf(requireRank("past", past, 4))[kPosition] : 0;
   if (node.flag("do_rotary")) {
-    const Value cosines = requireRank("cos_cache", node.input(7), 2), given = node.optionalInput(9);
-    const Rotation rotation{cosines, node.input(8), given ? given : places,
-                            2 * Node::fixedSize(shapeOf(cosines)[1]),
+    const Value cosines = requireRank("cos_cache", node.input(7), 2);
+    const Value ids =
+        node.optionalInput(9) ? readPositionIds(node, batch, length, pastLength) : places;
+    const Rotation rotation{cosines, node.input(8), ids, 2 * Node::fixedSize(shapeOf(cosines)[1]),
                             node.flag("rotary_interleaved")};
     queries = rotate(node, queries, kHead, rotation);
     keys = rotate(node, keys, kHead, rotation);
   }
-  keys = appendAt(node, node.optionalInput(3), keys, starts);
-  const Value values = appendAt(node, node.optionalInput(3) ? node.input(4) : Value(),
-                                read(2, heads + sharedHeads, sharedHeads), starts);
+  keys = appendAt(node, past, keys, starts);
+  const Value values = appendAt(
+      node, past ? node.input(4) : Value(),
+      withFinitePadding({node, read(2, heads + sharedHeads, sharedHeads)}, lengths), starts);
   // A smaller total would mean that the past is a buffer with room to spare.
   const Expr total = shapeOf(keys)[kPosition];
   node.requireEqual(product(node.knownSizes("total_sequence_length", 6)), total);
@@ -257,7 +294,7 @@ constexpr Importer kImporters[] = {
      schemaFor<kGroupQueryAttention>},
     {"com.microsoft.MultiHeadAttention", importMultiHeadAttention,
      "No rotary embedding and no shared past buffer. A mask of rank 1 has only lengths. Queries, "
-     "keys and values are not packed. No `qk` output",
+     "keys and values are not packed. A past needs both present outputs. No `qk` output",
      schemaFor<kMultiHeadAttention>},
     {"com.microsoft.RotaryEmbedding", importRotaryEmbedding, "No packed batching",
      schemaFor<kRotaryEmbedding>},

@@ -3,6 +3,7 @@
 
 #include "compiler/Operators/Contrib.h"
 #include "compiler/Operators/Families.h"
+#include "compiler/Operators/Windows.h"
 
 using namespace mlir;
 
@@ -43,11 +44,15 @@ Value dequantize(Node &node, size_t position) {
       {node.input(position), readScalar(node, position + 1), readScalar(node, position + 2)});
 }
 
-/// To the type of `like`, by the scale at `position` and the zero point after it.
+/// To the type of `like`, unless there is a zero point at `zeroPosition`.
+Value quantize(Node &node, Value x, Value scale, size_t zeroPosition, Value like) {
+  const Value zeroPoint = readScalar(node, zeroPosition);
+  return expandAs(node, "QuantizeLinear", {x, scale, zeroPoint ? zeroPoint : node.scalar(like, 0)});
+}
+
+/// By the scale at `position` and the zero point after it.
 Value quantize(Node &node, Value x, size_t position, Value like) {
-  const Value zeroPoint = readScalar(node, position + 1);
-  return expandAs(node, "QuantizeLinear",
-                  {x, readScalar(node, position), zeroPoint ? zeroPoint : node.scalar(like, 0)});
+  return quantize(node, x, readScalar(node, position), position + 1, like);
 }
 
 template <Function Operation>
@@ -64,20 +69,53 @@ Results importUnary(Node &node) {
 Value sigmoid(Node &node, Value x) { return node.apply(Sigmoid, x); }
 Value leakyRelu(Node &node, Value x) { return expandAs(node, "LeakyRelu", {x}); }
 
-Value softmax(Node &node, Value x) {
+/// A probability of 1 is a whole number of steps, rounded down.
+Results importSoftmax(Node &node) {
+  const Value x = dequantize(node, 0), one = node.scalar(x, 1);
   const int64_t axis = Node::resolveAxis(node.integer("axis"), rankOf(x));
-  return node.softmax(
+  const Value shares = node.softmax(
       x, llvm::to_vector(llvm::seq(axis, node.integer("opset") < 13 ? rankOf(x) : axis + 1)));
+  const Value steps = node.apply(Floor, node.apply(ExactDiv, one, readScalar(node, 3)));
+  return quantize(node, node.apply(Mul, shares, steps), one, 4, node.input(0));
+}
+
+/// Where strides leave the end of an axis unread, SAME pads by less than nothing.
+Value cropForSamePadding(Node &node, Value x) {
+  const StringRef autoPad =
+      node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  if (!autoPad.starts_with("SAME") || rankOf(x) < 3)
+    return x;
+  const Extents window = listOrDefault(node, "kernel_shape", rankOf(x) - 2, 1);
+  const Extents strides = listOrDefault(node, "strides", window.size(), 1);
+  for (int64_t axis = 2; axis < rankOf(x); ++axis) {
+    const Expr length = shapeOf(x)[axis];
+    const Expr unread = mod(length - 1, strides[axis - 2]) + 1 - window[axis - 2];
+    const Expr start = floorDiv(maximum(unread - (autoPad == "SAME_LOWER"), 0), 2);
+    x = node.slice(x, axis, start, length - start);
+  }
+  return x;
+}
+
+Value averageWindows(Node &node, Value x) {
+  if (!node.has("kernel_shape"))
+    return expandAs(node, "GlobalAveragePool", {x});
+  x = cropForSamePadding(node, x);
+  if (!node.flag("count_include_pad"))
+    return expandAs(node, "AveragePool", {x});
+  // Unlike AveragePool, this also counts what ceil_mode adds past the padding.
+  const Value sums = sumWindows(node, x);
+  double tapCount = 1;
+  for (const int64_t side : node.integers("kernel_shape"))
+    tapCount *= static_cast<double>(side);
+  return node.apply(Div, sums, tapCount);
 }
 
 Value averagePool(Node &node, Value x) {
-  const StringRef opType = node.has("kernel_shape") ? "AveragePool" : "GlobalAveragePool";
   if (!node.flag("channels_last") || rankOf(x) < 3)
-    return expandAs(node, opType, {x});
+    return averageWindows(node, x);
   Extents order = otherAxes(rankOf(x) - 1, {});
   order.insert(order.begin() + 1, rankOf(x) - 1);
-  return node.transpose(expandAs(node, opType, {node.transpose(x, order)}),
-                        invertPermutation(order));
+  return node.transpose(averageWindows(node, node.transpose(x, order)), invertPermutation(order));
 }
 
 Results importConcat(Node &node) {
@@ -102,7 +140,10 @@ Results importGemm(Node &node) {
   const Value unit = node.apply(Mul, node.apply(Mul, readScalar(node, 1), node.real("alpha")),
                                 node.requireBroadcast("b_scale", node.input(4), {shapeOf(b)[1]}));
   const Value y = node.apply(Mul, node.cast(sums, ElementType::F32), unit);
-  return node.optionalInput(7) ? quantize(node, y, 7, a) : y;
+  // Only a zero point makes the result an integer.
+  if (node.optionalInput(8))
+    return quantize(node, y, 7, a);
+  return node.optionalInput(7) ? node.apply(Div, y, readScalar(node, 7)) : y;
 }
 
 /// Each of `rows` is `rowBytes` long, and has its first element in the lowest bits.
@@ -169,7 +210,7 @@ constexpr Importer kImporters[] = {
     {"com.microsoft.QLinearLeakyRelu", importUnary<leakyRelu>, kTies, schemaFor<kLeakyRelu>},
     {"com.microsoft.QLinearMul", importBinary<Mul>, kTies, schemaFor<kBinary>},
     {"com.microsoft.QLinearSigmoid", importUnary<sigmoid>, kTies, schemaFor<kSigmoid>},
-    {"com.microsoft.QLinearSoftmax", importUnary<softmax>, kTies, schemaFor<kSoftmax>},
+    {"com.microsoft.QLinearSoftmax", importSoftmax, kTies, schemaFor<kSoftmax>},
 };
 
 } // namespace

@@ -79,14 +79,6 @@ Value keepWhere(Node &node, Value isKept, Value scores) {
   return node.elementwise(Select, {isKept, scores, node.scalar(scores, -HUGE_VAL)});
 }
 
-Value hideFuture(Node &node, Value scores, const Expr &pastLength) {
-  const Shape &shape = shapeOf(scores);
-  const Expr first = Expr::coordinate(0);
-  const Value query = node.iota(first + pastLength, {shape[kPosition], 1}, ElementType::I32);
-  const Value key = node.iota(first, {shape.back()}, ElementType::I32);
-  return keepWhere(node, node.apply(LessEqual, key, query), scores);
-}
-
 /// The two halves of a pair get an axis of their own, along which a reversed view finds the
 /// partner.
 Value rotate(Node &node, Value x, int64_t headAxis, const Rotation &rotation) {

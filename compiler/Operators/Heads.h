@@ -21,7 +21,6 @@ mlir::Value mixValues(Node &node, mlir::Value weights, mlir::Value values);
 /// Bounds the scores smoothly by `cap`, if that is positive.
 mlir::Value capScores(Node &node, mlir::Value scores, double cap);
 mlir::Value keepWhere(Node &node, mlir::Value isKept, mlir::Value scores);
-mlir::Value hideFuture(Node &node, mlir::Value scores, const Expr &pastLength);
 
 struct Rotation {
   /// Tables with a row for each of `positions`, or with no positions, [batch, position, pair].

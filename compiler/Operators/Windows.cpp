@@ -217,6 +217,11 @@ Extents listOrDefault(Node &node, StringRef attribute, size_t length, int64_t le
   return values;
 }
 
+Value sumWindows(const Node &node, Value x) {
+  Node overX = node.withInputs({x});
+  return pool(overX, Function::Add, x, readPoolSlides(overX));
+}
+
 Value readFilter(Node &node) {
   const ArrayRef<Expr> filter = nn::shapeOf(node.input(1));
   Shape stated = toShape(node.integers("kernel_shape"));

@@ -70,6 +70,43 @@ def test_multi_head_attention(check):
     )
 
 
+def test_the_last_query_of_unidirectional_attention_sees_all_keys(check_sizes):
+    def build(length):
+        g = Graph()
+        q = g.input(g.normal(2, length, 16), declared=[2, "length", 16])
+        k, v, options = g.random(2, 5, 16), g.random(2, 5, 16), {"num_heads": 2, **MICROSOFT}
+        return g, [
+            g.MultiHeadAttention(queries, k, v, unidirectional=1, **options)
+            for queries in (q, g.random(2, 1, 16))
+        ]
+
+    check_sizes(build, (1,), (3,), (7,))
+
+
+def test_a_past_that_onnx_runtime_would_ignore_is_refused(tmp_path):
+    g = Graph()
+    x, past = g.random(1, 1, 8), g.random(1, 2, 3, 4)
+    y = g.MultiHeadAttention(x, x, x, "", "", "", past, past, num_heads=2, **MICROSOFT)
+    assert "present_key" in refusal(g.model(y), tmp_path)
+
+
+def test_a_first_prompt_counts_on_from_its_first_position_id(check_sizes):
+    def build(past, batch, length):
+        g = Graph()
+        x = g.input(g.normal(batch, length, 48), declared=["B", "length", 48])
+        cache = g.input(g.normal(batch, 1, past, 16), declared=["B", 1, "past", 16])
+        last = g.input([past + length - 1] * batch, np.int32, declared=["B"])
+        total = g.Add(g.Shape(x, start=1, end=2), g.Shape(cache, start=2, end=3))
+        ids = g.input(g.rng.integers(0, 9, (batch, length)), declared=["B", "length"])
+        return g, g.GroupQueryAttention(
+            x, "", "", cache, cache, last, g.Cast(total, to=TensorProto.INT32),
+            *angles(g, 20, 8), ids,
+            num_heads=1, kv_num_heads=1, do_rotary=1, outputs=3, **MICROSOFT,
+        )  # fmt: skip
+
+    check_sizes(build, (0, 2, 4), (0, 2, 1), (3, 2, 1), (3, 1, 4))
+
+
 @pytest.mark.parametrize("packed", [False, True])
 def test_group_query_attention_appends_where_each_batch_ends(check_sizes, packed):
     def build(past, length, lengths):
@@ -137,6 +174,35 @@ def test_quantised_layers_agree_within_a_step(check):
         g.QGemm(*operand(3, 9), *columns, bias, *result, transB=1, **MICROSOFT),
     ]
     check(g, *(g.Cast(y, to=TensorProto.FLOAT) for y in outputs), rtol=0, atol=1)
+
+
+def test_a_quantised_pool_counts_what_ceil_mode_adds(check):
+    g = Graph()
+    x, scale, zero_point = g.input([[[90] * 6]], np.uint8), g.scalar(0.05), g.const(0, np.uint8)
+    window = {"kernel_shape": [3], "strides": [2], "pads": [1, 1], "ceil_mode": 1}
+    y = g.QLinearAveragePool(
+        x, scale, zero_point, scale, zero_point, count_include_pad=1, **window, **MICROSOFT
+    )
+    check(g, y, expected=[np.array([[[60, 90, 90, 30]]], np.uint8)])
+
+
+def test_a_quantised_pool_centres_windows_that_leave_gaps(check_sizes):
+    def build(length):
+        g = Graph()
+        x = g.input([[np.arange(length) * 20]], np.uint8, declared=[1, 1, "n"])
+        grid, window = (g.scalar(1), g.const(0, np.uint8)), {"kernel_shape": [1], "strides": [4]}
+        return g, [
+            g.QLinearAveragePool(x, *grid, *grid, auto_pad=side, **window, **MICROSOFT)
+            for side in ("SAME_UPPER", "SAME_LOWER")
+        ]
+
+    check_sizes(build, (6,), (7,), (8,))
+
+
+def test_a_quantised_gemm_without_a_zero_point_gives_floats(check):
+    g = Graph()
+    operand = g.input([[3]], np.uint8), g.scalar(1), g.const(0, np.uint8)
+    check(g, g.QGemm(*operand, *operand, "", g.scalar(2), **MICROSOFT))
 
 
 def test_an_option_that_is_not_known_is_refused(tmp_path):
