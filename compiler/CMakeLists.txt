@@ -33,7 +33,8 @@ add_library(vkmlc-compiler STATIC
   Operators/Layers.cpp Operators/Maths.cpp Operators/Movement.cpp Operators/Normalizations.cpp
   Operators/Positions.cpp Operators/Predictors.cpp Operators/Products.cpp Operators/Quantization.cpp
   Operators/Random.cpp Operators/Recurrent.cpp Operators/Reductions.cpp Operators/Regions.cpp
-  Operators/Resize.cpp Operators/ResizeByFormulas.cpp Operators/Sampling.cpp Operators/Scans.cpp
+  Operators/Resize.cpp Operators/ResizeByFormulas.cpp Operators/ResizeInFloats.cpp
+  Operators/Sampling.cpp Operators/Scans.cpp
   Operators/Scatters.cpp Operators/Sequences.cpp Operators/Signals.cpp Operators/Sorting.cpp
   Operators/Suppression.cpp Operators/Table.cpp Operators/Training.cpp
   Operators/TransposedWindows.cpp Operators/Trees.cpp Operators/Windows.cpp Tuning/Sample.cpp

@@ -14,6 +14,8 @@ namespace {
 
 /// These bound the compiler's time and memory: each tap is an op, with a table of the new length.
 constexpr int64_t kMaxTaps = 256, kMaxTableElements = 1 << 24;
+/// A smaller weight is the rounding error of a zero.
+constexpr double kLeastWeight = 1e-9;
 
 struct Axis {
   int64_t axis, length, newLength;
@@ -29,7 +31,7 @@ Real sourcePosition(StringRef transform, const Axis &axis, int64_t index) {
   const auto x = static_cast<Real>(index), scale = static_cast<Real>(axis.scale);
   const auto length = static_cast<Real>(axis.length), half = static_cast<Real>(0.5);
   const auto newLength = static_cast<Real>(axis.newLength);
-  const auto exactLength = static_cast<Real>(axis.scale * static_cast<double>(axis.length));
+  const double exactLength = axis.scale * static_cast<double>(axis.length);
   const bool single = axis.newLength == 1;
   if (transform == "asymmetric")
     return x / scale;
@@ -40,7 +42,8 @@ Real sourcePosition(StringRef transform, const Axis &axis, int64_t index) {
   if (transform == "tf_half_pixel_for_nn")
     return (x + half) / scale;
   if (transform == "half_pixel_symmetric")
-    return length / 2 * (1 - newLength / exactLength) + (x + half) / scale - half;
+    return static_cast<Real>(static_cast<double>(length / 2 * (1 - newLength / (scale * length))) +
+                             (x + 0.5) / scale - 0.5);
   // ONNX's text, ONNX Runtime and PyTorch align the corners of the rounded length. ONNX's tests of
   // shrinking expect the unrounded one, so there either answer would be wrong for someone.
   if (transform == "align_corners" && !single && scale < 1 &&
@@ -84,7 +87,28 @@ Value alongAxis(Node &node, Value x, const Axis &axis, ElementType type,
   return alignAt(node, node.constant(table), axis.axis, nn::rankOf(x));
 }
 
-Value resizeNearest(Node &node, Value x, const Axis &axis) {
+/// 0 where scales are so near 1 that no axis grows, and otherwise 1. ONNX Runtime then only copies.
+Expr changesShape(const Shape &shape, ArrayRef<Axis> axes, ArrayRef<SymbolicResize> symbolic) {
+  auto changes = [](const Axis &axis) {
+    return axis.newLength != axis.length || axis.start != 0 || axis.end != 1;
+  };
+  Expr anyChanges = llvm::any_of(axes, changes);
+  for (const SymbolicResize &resize : symbolic) {
+    const auto scale = static_cast<float>(resize.scale.value_or(0));
+    if (!(scale > 1 && scale < 2))
+      return 1;
+    auto shortest = std::max(std::floor(0.5F / (scale - 1)), 1.0F);
+    while (shortest * scale < shortest + 1)
+      ++shortest;
+    const Expr excess = shape[resize.axis] - static_cast<int64_t>(shortest);
+    anyChanges = maximum(anyChanges, clamp(excess + 1, 0, 1));
+  }
+  return anyChanges;
+}
+
+Value resizeNearest(Node &node, Value x, const Axis &axis, const Expr &changes) {
+  if (changes == 0)
+    return x;
   const StringRef transform = transformOf(node);
   const StringRef rounding = roundingOf(node, axis.scale < 1);
   auto round = [&](double position) {
@@ -93,9 +117,14 @@ Value resizeNearest(Node &node, Value x, const Axis &axis) {
     return rounding == "round_prefer_floor" ? std::ceil(position - 0.5)
                                             : std::floor(position + 0.5);
   };
-  return pick(node, x, axis, llvm::map_to_vector(llvm::seq(axis.newLength), [&](int64_t index) {
-                return round(sourcePosition<float>(transform, axis, index));
-              }));
+  const auto positions = llvm::map_to_vector(llvm::seq(axis.newLength), [&](int64_t index) {
+    return round(sourcePosition<float>(transform, axis, index));
+  });
+  const Tensor picked(node, pick(node, x, axis, positions));
+  if (changes == 1)
+    return picked;
+  return where(0 < Tensor(node, node.sizeAsScalar(changes, ElementType::I32)), picked,
+               Tensor(node, x));
 }
 
 double cubicWeight(double a, double distance) {
@@ -132,7 +161,12 @@ Value interpolate(Node &node, Value x, const Axis &axis, bool isCubic) {
 
   Value sum;
   for (int64_t tap = 0; tap < 2 * radius; ++tap) {
-    const Value picked = pick(node, x, axis, positions[tap]);
+    Value picked = pick(node, x, axis, positions[tap]);
+    // A weight of zero would make NaN of an infinity.
+    auto isRead = [&](int64_t index) { return std::abs(weights[tap][index]) > kLeastWeight; };
+    if (!llvm::all_of(llvm::seq(axis.newLength), isRead))
+      picked = where({node, alongAxis(node, x, axis, ElementType::Bool, isRead)},
+                     Tensor(node, picked), 0);
     const Value weight = alongAxis(node, x, axis, nn::elementTypeOf(x), [&](int64_t index) {
       return weights[tap][index] / totals[index];
     });
@@ -162,8 +196,8 @@ void applyAspectPolicy(StringRef policy, MutableArrayRef<Axis> axes) {
   const auto [least, greatest] = std::ranges::minmax(axes, {}, &Axis::scale);
   for (Axis &axis : axes) {
     axis.scale = policy == "not_larger" ? least.scale : greatest.scale;
-    axis.newLength =
-        checkedLength(axis.length, std::round(axis.scale * static_cast<double>(axis.length)));
+    axis.newLength = checkedLength(
+        axis.length, std::round(static_cast<float>(axis.scale) * static_cast<float>(axis.length)));
   }
 }
 
@@ -226,11 +260,12 @@ Results importResize(Node &node) {
     shape[axis.axis] = axis.newLength;
   if (!nn::hasValidSizes(shape) || product(shape).range().low > kMaxExtent)
     refuse("its result of shape {0} is too large", toString(shape));
+  const Expr changes = changesShape(nn::shapeOf(x), axes, symbolic);
   for (const Axis &axis : axes)
-    x = mode == "nearest" ? resizeNearest(node, x, axis)
+    x = mode == "nearest" ? resizeNearest(node, x, axis, changes)
                           : interpolate(node, x, axis, mode == "cubic");
   for (const SymbolicResize &resize : symbolic)
-    x = resizeByFormulas(node, x, resize, mode);
+    x = resizeByFormulas(node, x, resize, mode, changes);
   if (transform != "tf_crop_and_resize")
     return x;
   for (const Axis &axis : axes) {

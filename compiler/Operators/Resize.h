@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/Import/Node.h"
+#include "compiler/Import/Tensor.h"
 
 namespace vkmlc {
 
@@ -16,7 +16,13 @@ struct SymbolicResize {
   Expr newLength;
 };
 
+/// Where `changesShape` is 0 and not 1, the nearest element is the one at the same position.
 mlir::Value resizeByFormulas(Node &node, mlir::Value x, const SymbolicResize &resize,
-                             llvm::StringRef mode);
+                             llvm::StringRef mode, const Expr &changesShape);
+
+/// The nearest position in the source for each one of the result, in int32, worked out on the
+/// device in the steps of ONNX Runtime's float32. They may lie outside the source.
+Tensor nearestInFloats(Node &node, const Expr &length, const Expr &newLength,
+                       std::optional<double> scale);
 
 } // namespace vkmlc

@@ -89,6 +89,21 @@ Expr nearest(StringRef rounding, const Ratio &position) {
                   denominator * 2);
 }
 
+/// The bound on the length times the scale's numerator below which float32 picks the elements that
+/// fractions do. There is none if an inexact scale can move a position off a tie.
+std::optional<int64_t> boundForFractions(StringRef transform, const Ratio &scale) {
+  if (!isStatic({scale.numerator, scale.denominator}) || transform == "align_corners" ||
+      (transform == "half_pixel_symmetric" && scale.denominator != 1))
+    return std::nullopt;
+  const auto up = static_cast<double>(scale.numerator.constantPart());
+  const auto down = static_cast<double>(scale.denominator.constantPart());
+  const double error = up / (down * static_cast<float>(up / down)) - 1;
+  // Within a quarter of the last place, a quotient rounds back to the tie.
+  if (std::abs(error) > 0x1p-25)
+    return std::nullopt;
+  return error == 0 || up == 1 ? 1 << 23 : 1 << 22;
+}
+
 Value filterWeight(Node &node, Value distance, bool isCubic) {
   auto polynomial = [&](std::initializer_list<double> coefficients) {
     Value sum = node.scalar(distance, *coefficients.begin());
@@ -114,6 +129,31 @@ double sharpnessOf(Node &node, const Ratio &scale) {
          static_cast<double>(Node::fixedSize(scale.denominator));
 }
 
+/// 0 where the filter is zero at `tap`, and otherwise 1.
+Expr isWeighted(const Axis &axis, const Ratio &position, int64_t tap, bool isCubic,
+                bool isWidened) {
+  const Expr fraction = mod(position.numerator, position.denominator);
+  // Doubling about the pixels' centres, for one, never lands on a pixel.
+  const int64_t start = position.numerator.constantPart();
+  const int64_t step =
+      std::gcd((position.numerator - start).divisor(), position.denominator.divisor());
+  if (!isWidened)
+    return tap == 0 || start % step != 0 ? 1 : minimum(fraction, 1);
+  const Expr distance = magnitude(fraction - position.denominator * tap) * axis.scale.numerator;
+  const Expr unit = position.denominator * axis.scale.denominator;
+  return isCubic ? clamp(minimum(unit * 2 - distance, magnitude(unit - distance)), 0, 1)
+                 : clamp(unit - distance, 0, 1);
+}
+
+/// A weight of zero would make NaN of an infinity. The test has the result's shape, so that it is
+/// not stored.
+Value keepRead(Node &node, Value picked, const Axis &axis, const Expr &isRead) {
+  if (isRead.range().low > 0)
+    return picked;
+  const Expr formula = isRead.at(Expr::coordinate(axis.axis));
+  return where(0 < Tensor::iota(node, formula, nn::shapeOf(picked)), Tensor(node, picked), 0);
+}
+
 Value interpolate(Node &node, Value x, const Axis &axis, const Ratio &position, bool isCubic) {
   const ElementType type = nn::elementTypeOf(x);
   const double sharpness = sharpnessOf(node, axis.scale);
@@ -135,27 +175,47 @@ Value interpolate(Node &node, Value x, const Axis &axis, const Ratio &position, 
   for (auto radius = static_cast<int64_t>(reach), tap = 1 - radius; tap <= radius; ++tap) {
     const Value offset = node.apply(Sub, fraction, static_cast<double>(tap));
     Value weight = filterWeight(node, node.apply(Mul, node.apply(Abs, offset), sharpness), isCubic);
-    if (const Expr at = base + tap; node.flag("exclude_outside"))
-      weight = node.apply(Mul, weight, alongAxis(clamp(minimum(at + 1, axis.length - at), 0, 1)));
+    const Expr isInside = clamp(minimum(base + tap + 1, axis.length - base - tap), 0, 1);
+    if (node.flag("exclude_outside"))
+      weight = node.apply(Mul, weight, alongAxis(isInside));
     weight = alignAt(node, weight, axis.axis, nn::rankOf(x));
     accumulate(total, weight);
-    accumulate(sum, node.apply(Mul, pick(node, x, axis, base + tap), weight));
+    const Expr isRead = isWeighted(axis, position, tap, isCubic, sharpness < 1) *
+                        (node.flag("exclude_outside") ? isInside : 1);
+    accumulate(sum, node.apply(Mul, keepRead(node, pick(node, x, axis, base + tap), axis, isRead),
+                               weight));
   }
   return sharpness < 1 || node.flag("exclude_outside") ? node.apply(Div, sum, total) : sum;
 }
 
 } // namespace
 
-Value resizeByFormulas(Node &node, Value x, const SymbolicResize &resize, StringRef mode) {
+Value resizeByFormulas(Node &node, Value x, const SymbolicResize &resize, StringRef mode,
+                       const Expr &changesShape) {
   const Axis axis = describe(node, x, resize);
   const Ratio position = sourcePosition(node, axis);
-  const Expr highest = boundsOver(position.numerator, axis.newLength).high + position.denominator;
-  node.requireNonNegative(kMaxExtent - highest * 2,
-                          "the positions for resizing " + axis.length.plain() + " to " +
-                              axis.newLength.plain() + " must fit 32 bits");
-  if (mode != "nearest")
+  const std::string subject =
+      "the positions for resizing " + axis.length.plain() + " to " + axis.newLength.plain();
+  if (mode != "nearest") {
+    const Expr highest = boundsOver(position.numerator, axis.newLength).high + position.denominator;
+    node.requireNonNegative(kMaxExtent - highest * 2, subject + " must fit 32 bits");
     return interpolate(node, x, axis, position, mode == "cubic");
-  return pick(node, x, axis, nearest(roundingOf(node, resize.scale.value_or(1) < 1), position));
+  }
+  // A view is faster than a gather, and lets the model run in tiles.
+  if (const std::optional<int64_t> bound = boundForFractions(transformOf(node), axis.scale)) {
+    node.requireNonNegative(*bound - 1 - axis.length * axis.scale.numerator,
+                            subject + " must be exact in float32");
+    const Expr own = Expr::coordinate(0);
+    const Expr moved = nearest(roundingOf(node, resize.scale.value_or(1) < 1), position);
+    return pick(node, x, axis, own + (moved - own) * changesShape);
+  }
+  const Tensor moved = nearestInFloats(node, axis.length, axis.newLength, resize.scale);
+  // An axis that is given its own length stays as it is, whatever the transform.
+  const Expr moves =
+      resize.scale ? changesShape : minimum(magnitude(axis.newLength - axis.length), 1);
+  const Tensor picked = where(0 < moved.size(moves), moved.clamp(0, moved.size(axis.length - 1)),
+                              Tensor::iota(node, Expr::coordinate(0), {axis.newLength}));
+  return node.gather(x, picked, axis.axis);
 }
 
 } // namespace vkmlc

@@ -31,6 +31,64 @@ def test_nearest_takes_every_transform_and_rounding(check):
     check(g, *outputs, rtol=0, atol=0)
 
 
+def nearest_rows(g, transform, length, declared, scales=(), sizes=()):
+    """Each element is its row's number. `sizes` holds names of shapes."""
+    x = g.input(np.arange(length), "f", declared=[declared])
+    operands = [(g.floats(scale),) for scale in scales] + [("", size) for size in sizes]
+    return [
+        g.Resize(x, "", *given, coordinate_transformation_mode=transform, nearest_mode=rounding)
+        for given, rounding in itertools.product(operands, ROUNDINGS)
+    ]
+
+
+# Old and new lengths. In the first seven, float32 puts a position on the other side of a tie.
+TIES = [(14, 2), (14, 4), (14, 19), (14, 38), (14, 39), (7, 38), (3, 11), (7, 7), (5, 1), (1, 3)]
+
+
+@pytest.mark.parametrize("transform", [*TRANSFORMS, "tf_half_pixel_for_nn"])
+@pytest.mark.parametrize("count", [0, pytest.param(60, marks=pytest.mark.full)])
+def test_nearest_ties_fall_as_in_float32_at_symbolic_sizes(check_sizes, transform, count):
+    def build(length, new_length):
+        g = Graph()
+        like = g.input(np.zeros(new_length), "f", declared=["new"])
+        return g, nearest_rows(g, transform, length, "old", sizes=[g.Shape(like)])
+
+    drawn = np.random.default_rng(count).integers(1, 400, (count, 2)).tolist()
+    check_sizes(build, *TIES, *drawn, (4099, 8190), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("transform", [*TRANSFORMS, "tf_half_pixel_for_nn"])
+def test_nearest_ties_fall_as_in_float32_at_fixed_sizes(check, transform):
+    g = Graph()
+    outputs = [nearest_rows(g, transform, old, old, sizes=[g.ints(new)]) for old, new in TIES]
+    check(g, g.Concat(*itertools.chain(*outputs), axis=0), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("transform", [*TRANSFORMS, "tf_half_pixel_for_nn"])
+def test_nearest_ties_fall_as_in_float32_for_any_scale(check_sizes, transform):
+    shrinking = [] if transform == "align_corners" else [1 / 3, 0.6, 1 / 7]
+
+    def build(length):
+        g = Graph()
+        return g, nearest_rows(g, transform, length, "old", scales=[*shrinking, 1.2, 1.5, 3])
+
+    check_sizes(build, (8,), (83,), (166,), (1001,), rtol=0, atol=0)
+
+
+def test_nearest_only_copies_if_no_axis_grows(check_sizes):
+    def build(height):
+        g = Graph()
+        x, fixed = g.input(g.normal(height, 3), declared=["h", 3]), g.random(4, 3)
+        floor = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        return g, [
+            g.Resize(image, "", g.floats(*scales), **floor)
+            for image in (x, fixed)
+            for scales in [(1.25, 1.2), (1.2, 1), (1.2, 2)]
+        ]
+
+    check_sizes(build, (3,), (4,), (5,), rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("mode", ["linear", "cubic"])
 def test_interpolation_takes_every_transform(check, mode):
     g = Graph()
