@@ -69,7 +69,7 @@ std::optional<Transforms> chooseTransforms(nn::ConvOp conv) {
       !nn::typeOf(conv.getInput()).isStatic() ||
       !conv.getFilter().getDefiningOp<nn::ConstantOp>() || filter[2] != kTaps ||
       filter[3] != kTaps || conv.getGroups() != 1 || !llvm::all_of(conv.getStrides(), isOne) ||
-      !llvm::all_of(conv.getDilations(), isOne))
+      !llvm::all_of(conv.getDilations(), isOne) || conv->hasAttr(nn::kDirectAttr))
     return std::nullopt;
   const Extents size = type.getExtents();
   const int64_t depth = filter[1].constantPart(), pixelCount = size[0] * size[2] * size[3];

@@ -85,6 +85,18 @@ Tensor isOwnImage(const Tensor &x, const Tensor &images) {
                  Tensor::iota(x.node(), Expr::coordinate(0), {x.shape()[0], 1}));
 }
 
+/// A matrix product in which a share of zero leaves out an element that is not finite. Two more
+/// products count the infinities of each sign, and a NaN counts as both.
+Tensor sumShares(const Tensor &shares, const nn::ContractOp::Labels &labels, const Tensor &x) {
+  const Tensor isRead = (0 < shares).cast(x.type());
+  auto failsForAny = [&](const Tensor &test) {
+    return 0 < isRead.contract(labels, test.apply(Not).cast(x.type()));
+  };
+  const Tensor hasPlus = failsForAny(x < INFINITY), hasMinus = failsForAny(-INFINITY < x);
+  const Tensor sums = shares.contract(labels, where(x.apply(Abs) < INFINITY, x, 0));
+  return where(hasMinus, where(hasPlus, x.scalar(NAN), -INFINITY), where(hasPlus, INFINITY, sums));
+}
+
 Results importRoiAlign(Node &node) {
   const Tensor x = readImages(node), given = readRegions(node, 4);
   const Tensor listed(node, node.requireShape("batch_indices", node.input(2), {given.shape()[0]}));
@@ -116,8 +128,8 @@ Results importRoiAlign(Node &node) {
     throw Refusal("mode max needs a fixed number of samples", "give the node a sampling_ratio");
   // The number of samples is data, but their mean is a product with a matrix on each side.
   const Tensor rows = where(isOwnImage(x, images), sharesOfPixels(axes[0]).unsqueeze(2), 0);
-  const Tensor strips = rows.contract({"rpnh", "nchw", "rcpw"}, x);
-  return {strips.contract({"rcpw", "rqw", "rcpq"}, sharesOfPixels(axes[1])).cast(type)};
+  const Tensor strips = sumShares(rows, {"rpnh", "nchw", "rcpw"}, x);
+  return {sumShares(sharesOfPixels(axes[1]), {"rqw", "rcpw", "rcpq"}, strips).cast(type)};
 }
 
 /// [region, bin, pixel]: whether the pixel lies in the bin. Both corners belong to a region.
@@ -149,7 +161,11 @@ Results importMaxRoiPool(Node &node) {
   const Tensor maxima =
       where(inColumn.unsqueeze(1, 2), strips.unsqueeze(3), -INFINITY).reduce(Max, 4);
   // An empty bin gives zero.
-  return {where(isEqual(maxima, -INFINITY), 0, maxima).cast(nn::elementTypeOf(node.input(0)))};
+  auto hasAny = [](const Tensor &isIn, ArrayRef<int64_t> axes) {
+    return 0 < isIn.cast(ElementType::I32).reduce(Max, axes).unsqueeze(1);
+  };
+  const Tensor isFilled = hasAny(inRow, {2, 3}).unsqueeze(3) & hasAny(inColumn, 2).unsqueeze(1);
+  return {where(isFilled, maxima, 0).cast(nn::elementTypeOf(node.input(0)))};
 }
 
 constexpr Importer kImporters[] = {

@@ -2,6 +2,7 @@
 
 #include "compiler/Operators/Families.h"
 #include "compiler/Operators/Windows.h"
+#include "dialects/NN/Evaluate.h"
 
 using namespace mlir;
 
@@ -9,6 +10,9 @@ namespace vkmlc {
 namespace {
 
 using nn::shapeOf;
+
+/// Each axis whose phases differ in length doubles the number of convolutions.
+constexpr int64_t kMaxRaggedAxes = 3;
 
 /// Along one axis, tap k of element i lands at `i * stride + k * dilation - padBefore`. So only
 /// every `period`th tap reaches any one place. Those taps are a phase, and each phase is a plain
@@ -27,6 +31,8 @@ struct Spread {
 
   Expr phaseCount() const { return minimum(size, period); }
   Expr tapsPerPhase() const { return ceilDiv(size, period); }
+  /// The phases that have so many taps come first. The others have one fewer.
+  Expr fullPhaseCount() const { return size - (tapsPerPhase() - 1) * period; }
   /// Whether there are places that no tap reaches.
   bool hasGaps() const { return common > 1 || phaseCount() != period; }
   Expr reduced(const Expr &place) const { return floorDiv(place + padBefore, common); }
@@ -47,6 +53,9 @@ struct Spread {
     return floorDiv(reduced(0), period) - (period - 1) * spacing / period;
   }
   Expr lastElement() const { return floorDiv(reduced(length - 1), period); }
+  /// The padding with which a convolution of `taps` gives all those elements.
+  Expr leadingPad(const Expr &taps) const { return (taps - 1) * spacing - firstElement(); }
+  Expr trailingPad(const Expr &elementCount) const { return lastElement() + 1 - elementCount; }
 };
 
 std::vector<Spread> readSpreads(Node &node, ArrayRef<Expr> input, ArrayRef<Expr> window) {
@@ -82,31 +91,156 @@ std::vector<Spread> readSpreads(Node &node, ArrayRef<Expr> input, ArrayRef<Expr>
   return spreads;
 }
 
-/// Turns [input channel, output channel, window] into a convolution's filter whose output channels
-/// are [group, phases, channel], with each phase's taps reversed.
-Value splitIntoPhases(Node &node, Value filter, ArrayRef<Spread> spreads, int64_t groups) {
+/// From [batch, channel, window, elements] to the image, where each pixel sums its phase's taps.
+Value sumOverlaps(Node &node, Value columns, ArrayRef<Spread> spreads) {
+  Shape shape(ArrayRef(shapeOf(columns)).take_front(2));
+  for (const Spread &spread : spreads)
+    shape.push_back(spread.length);
+  Index map = coordinates(2), elements;
+  Extents tapAxes;
+  for (const Spread &spread : spreads) {
+    tapAxes.push_back(std::ssize(shape));
+    shape.push_back(spread.tapsPerPhase());
+    const Expr place = Expr::coordinate(std::ssize(map)), tap = Expr::coordinate(tapAxes.back());
+    map.push_back(spread.phaseAt(place) + tap * spread.period + spread.gapAt(place));
+    elements.push_back(spread.elementAt(place) - tap * spread.spacing);
+  }
+  map.append(elements);
+  return node.reduce(Function::Add, node.view(columns, shape, map, node.scalar(columns, 0)),
+                     tapAxes);
+}
+
+/// Stores the product of each element with each tap, and so multiplies no padding.
+Value spreadByColumns(Node &node, Value x, Value filter, ArrayRef<Spread> spreads, int64_t groups) {
+  const ArrayRef<Expr> input = shapeOf(x), weights = shapeOf(filter);
+  const Expr depth = floorDiv(weights[0], groups);
+  const Value products =
+      node.contract({"ngcp", "gcm", "ngmp"},
+                    node.reshape(x, {input[0], groups, depth, product(input.drop_front(2))}),
+                    node.reshape(filter, {groups, depth, product(weights.drop_front())}));
+  Shape split = {input[0], weights[1] * groups};
+  llvm::append_range(split, weights.drop_front(2));
+  llvm::append_range(split, input.drop_front(2));
+  return sumOverlaps(node, node.reshape(products, split), spreads);
+}
+
+/// Neighbouring phases of one axis that have the same number of taps.
+struct PhaseRun {
+  Expr first, count, taps;
+};
+
+/// The output channels are [group, phases, channel], for the phases of one run on each axis.
+Value convolvePhases(Node &node, Value x, Value filter, ArrayRef<Spread> spreads,
+                     ArrayRef<PhaseRun> runs, int64_t groups) {
   const int64_t rank = std::ssize(spreads);
   const Expr inputs = floorDiv(shapeOf(filter)[0], groups), outputs = shapeOf(filter)[1];
-  Shape shape = {groups}, merged = {outputs * groups, inputs};
+  Shape shape = {groups}, merged = {outputs * groups, inputs}, pads, trailingPads;
   Index map = {Expr::coordinate(0) * inputs + Expr::coordinate(rank + 2),
                Expr::coordinate(rank + 1)};
-  bool isRagged = false;
-  for (const Spread &spread : spreads) {
-    const Expr phase = Expr::coordinate(std::ssize(shape));
+  Extents dilations;
+  for (auto [axis, spread, run] : llvm::enumerate(spreads, runs)) {
+    const Expr phase = run.first + Expr::coordinate(std::ssize(shape));
     const Expr tap = Expr::coordinate(std::ssize(shape) + rank + 2);
-    map.push_back(phase + (spread.tapsPerPhase() - 1 - tap) * spread.period);
-    isRagged |= spread.phaseCount() * spread.tapsPerPhase() != spread.size;
-    shape.push_back(spread.phaseCount());
-    merged[0] *= spread.phaseCount();
-    merged.push_back(spread.tapsPerPhase());
+    map.push_back(phase + (run.taps - 1 - tap) * spread.period);
+    shape.push_back(run.count);
+    merged[0] *= run.count;
+    merged.push_back(run.taps);
+    pads.push_back(spread.leadingPad(run.taps));
+    trailingPads.push_back(spread.trailingPad(shapeOf(x)[axis + 2]));
+    dilations.push_back(spread.spacing);
   }
   shape.push_back(outputs);
   shape.append(merged.begin() + 1, merged.end());
-  return node.reshape(node.view(filter, shape, map, isRagged ? node.scalar(filter, 0) : Value()),
-                      merged);
+  pads.append(trailingPads);
+  const Value phases = node.conv(x, node.reshape(node.view(filter, shape, map), merged),
+                                 Extents(rank, 1), dilations, pads, groups);
+  if (auto conv = phases.getDefiningOp<nn::ConvOp>())
+    conv->setAttr(nn::kDirectAttr, UnitAttr::get(conv.getContext()));
+  return phases;
 }
 
-/// One convolution computes all phases, and a view interleaves them.
+/// Joins the convolutions for each choice of runs on the axes that follow those of `chosen`.
+/// Filling up the short phases with zeros would need only one, but spread an infinity further.
+void convolveAllPhases(Node &node, Value x, Value filter, ArrayRef<Spread> spreads, int64_t groups,
+                       SmallVector<PhaseRun> chosen, SmallVectorImpl<Value> &parts) {
+  if (chosen.size() == spreads.size()) {
+    parts.push_back(convolvePhases(node, x, filter, spreads, chosen, groups));
+    return;
+  }
+  const Spread &spread = spreads[chosen.size()];
+  const Expr full = spread.fullPhaseCount();
+  chosen.push_back({0, full, spread.tapsPerPhase()});
+  convolveAllPhases(node, x, filter, spreads, groups, chosen, parts);
+  chosen.back() = {full, spread.phaseCount() - full, spread.tapsPerPhase() - 1};
+  if (chosen.back().count != 0)
+    convolveAllPhases(node, x, filter, spreads, groups, chosen, parts);
+}
+
+/// Convolutions compute the phases as channels, and a view interleaves them.
+Value spreadByPhases(Node &node, Value x, Value filter, ArrayRef<Spread> spreads, int64_t groups) {
+  SmallVector<Value> parts;
+  convolveAllPhases(node, x, filter, spreads, groups, {}, parts);
+  const Value phases = node.concat(parts, 1);
+  if (llvm::all_of(spreads,
+                   [](const Spread &spread) { return spread.common * spread.period == 1; }))
+    return phases;
+
+  const Expr channel = Expr::coordinate(1), perGroup = shapeOf(filter)[1];
+  Shape shape = {shapeOf(x)[0], perGroup * groups};
+  Index map = {Expr::coordinate(0), 0};
+  // In phases: those of earlier parts, those of the pixel's part, and the pixel's among these.
+  Expr before = 0, count = 1, own = 0;
+  for (const Spread &spread : spreads) {
+    const Expr place = Expr::coordinate(std::ssize(shape));
+    const Expr all = spread.phaseCount(), full = spread.fullPhaseCount();
+    const Expr phase = minimum(spread.phaseAt(place), all - 1);
+    const Expr isShort = clamp(phase + 1 - full, 0, 1), run = full + isShort * (all - full * 2);
+    before = before * all + count * isShort * full;
+    own = own * run + phase - isShort * full;
+    count *= run;
+    const Expr isGap = minimum(spread.phaseAt(place) - phase + spread.gapAt(place), 1);
+    map.push_back(spread.elementAt(place) - spread.firstElement() +
+                  isGap * shapeOf(phases)[shape.size()]);
+    shape.push_back(spread.length);
+  }
+  map[1] = (before * groups + own) * perGroup + channel;
+  if (groups > 1)
+    map[1] += floorDiv(channel, maximum(perGroup, 1)) * (count - 1) * perGroup;
+  const Value fill =
+      llvm::any_of(spreads, std::mem_fn(&Spread::hasGaps)) ? node.scalar(x, 0) : Value();
+  return node.view(phases, shape, map, fill);
+}
+
+/// Null unless a few steps make `value` of constants, as dequantisation and weight norms do.
+std::optional<nn::HostTensor> evaluateWeights(Value value, int64_t maxElements, int &stepsLeft) {
+  if (std::optional<nn::HostTensor> constant = nn::HostTensor::of(value))
+    return constant;
+  Operation *op = value.getDefiningOp();
+  if (!op || !(nn::isView(op) || isa<nn::ElementwiseOp, nn::ReduceOp, nn::ConcatOp>(op)) ||
+      --stepsLeft < 0 || !nn::symbolsIn(op).empty() ||
+      nn::typeOf(value).getElementCount() > maxElements)
+    return std::nullopt;
+  SmallVector<nn::HostTensor> operands;
+  for (const Value operand : op->getOperands()) {
+    const std::optional<nn::HostTensor> known = evaluateWeights(operand, maxElements, stepsLeft);
+    if (!known)
+      return std::nullopt;
+    operands.push_back(*known);
+  }
+  return nn::evaluate(op, operands);
+}
+
+bool isKnownToBeFinite(Value filter) {
+  if (!nn::typeOf(filter).isStatic())
+    return false;
+  int stepsLeft = 32;
+  const std::optional<nn::HostTensor> weights =
+      evaluateWeights(filter, nn::typeOf(filter).getElementCount(), stepsLeft);
+  return weights &&
+         llvm::all_of(llvm::seq(weights->isSplat() ? 1 : weights->getElementCount()),
+                      [&](int64_t offset) { return std::isfinite(weights->get(offset).real); });
+}
+
 Results importConvTranspose(Node &node) {
   const Value x = node.input(0), filter = readFilter(node);
   const ArrayRef<Expr> input = shapeOf(x), weights = shapeOf(filter);
@@ -115,38 +249,24 @@ Results importConvTranspose(Node &node) {
       !mayBeEqual(weights[0], input[1]) || mod(weights[0], groups) != 0 || weights[1] == 0)
     refuse("filter {0} in {1} groups does not fit input {2}", toString(weights), groups,
            toString(input));
+  node.requireEqual(weights[0], input[1]);
   const std::vector<Spread> spreads = readSpreads(node, input.drop_front(2), weights.drop_front(2));
 
-  const Expr channel = Expr::coordinate(1), perGroup = maximum(weights[1], 1);
-  Shape shape = {input[0], weights[1] * groups}, split = {input[0], groups}, pads, trailingPads;
-  Index map = {Expr::coordinate(0), groups == 1 ? 0 : floorDiv(channel, perGroup)}, elements;
-  Extents dilations;
-  for (const Spread &spread : spreads) {
-    const Expr place = Expr::coordinate(std::ssize(shape));
-    pads.push_back((spread.tapsPerPhase() - 1) * spread.spacing - spread.firstElement());
-    trailingPads.push_back(spread.lastElement() + 1 - input[shape.size()]);
-    dilations.push_back(spread.spacing);
-    shape.push_back(spread.length);
-    split.push_back(spread.phaseCount());
-    map.push_back(spread.phaseAt(place) + spread.gapAt(place));
-    elements.push_back(spread.elementAt(place) - spread.firstElement());
+  bool hasPadding = false;
+  int64_t raggedAxes = 0;
+  for (auto [spread, elementCount] : llvm::zip_equal(spreads, input.drop_front(2))) {
+    const Expr pad =
+        maximum(spread.leadingPad(spread.tapsPerPhase()), spread.trailingPad(elementCount));
+    hasPadding |= pad.range().high > 0;
+    raggedAxes += spread.fullPhaseCount() != spread.phaseCount();
   }
-  pads.append(trailingPads);
-  const Value phases = node.conv(x, splitIntoPhases(node, filter, spreads, groups),
-                                 Extents(spreads.size(), 1), dilations, pads, groups);
-  if (llvm::all_of(spreads,
-                   [](const Spread &spread) { return spread.common * spread.period == 1; }))
-    return addChannelBias(node, phases, 2);
-  split.push_back(weights[1]);
-  split.append(shapeOf(phases).begin() + 2, shapeOf(phases).end());
-  map.push_back(groups == 1 ? channel : mod(channel, perGroup));
-  map.append(elements);
-  const Value fill =
-      llvm::any_of(spreads, std::mem_fn(&Spread::hasGaps)) ? node.scalar(x, 0) : Value();
-  return addChannelBias(node, node.view(node.reshape(phases, split), shape, map, fill), 2);
+  // An infinite weight times padding would be NaN where its tap does not reach.
+  const bool takesPhases = isStatic(weights.drop_front(2)) && raggedAxes <= kMaxRaggedAxes &&
+                           (!hasPadding || isKnownToBeFinite(filter));
+  return addChannelBias(
+      node, (takesPhases ? spreadByPhases : spreadByColumns)(node, x, filter, spreads, groups), 2);
 }
 
-/// Each pixel sums the taps of its phase.
 Results importCol2Im(Node &node) {
   const Value x = node.input(0);
   const Shape image = node.knownSizes("image_shape", 1);
@@ -159,29 +279,19 @@ Results importCol2Im(Node &node) {
   const Extents dilations = listOrDefault(node, "dilations", rank, 1);
   const Extents pads = listOrDefault(node, "pads", 2 * rank, 0);
 
-  Shape shape = {shapeOf(x)[0], floorDiv(shapeOf(x)[1], product(block))}, split = shape;
-  shape.append(image);
+  Shape split = {shapeOf(x)[0], floorDiv(shapeOf(x)[1], product(block))};
   split.append(toShape(block));
-  Index map = coordinates(2), elements;
-  Extents tapAxes;
+  std::vector<Spread> spreads;
   for (size_t axis = 0; axis < rank; ++axis) {
-    const Spread spread(block[axis], strides[axis], dilations[axis], pads[axis], image[axis]);
+    spreads.emplace_back(block[axis], strides[axis], dilations[axis], pads[axis], image[axis]);
     const Expr slack =
         image[axis] + pads[axis] + pads[axis + rank] - (block[axis] - 1) * dilations[axis] - 1;
     node.requireNonNegative(slack, "its block must fit the padded image");
     split.push_back(floorDiv(slack, strides[axis]) + 1);
-    tapAxes.push_back(std::ssize(shape));
-    shape.push_back(spread.tapsPerPhase());
-    const Expr place = Expr::coordinate(std::ssize(map)), tap = Expr::coordinate(tapAxes.back());
-    map.push_back(spread.phaseAt(place) + tap * spread.period + spread.gapAt(place));
-    elements.push_back(spread.elementAt(place) - tap * spread.spacing);
   }
-  map.append(elements);
   const Value columns = node.requireShape(
       "input", x, {split[0], split[1] * product(block), product(ArrayRef(split).take_back(rank))});
-  return node.reduce(Function::Add,
-                     node.view(node.reshape(columns, split), shape, map, node.scalar(x, 0)),
-                     tapAxes);
+  return sumOverlaps(node, node.reshape(columns, split), spreads);
 }
 
 constexpr Importer kImporters[] = {

@@ -76,6 +76,8 @@ inline constexpr llvm::StringLiteral kGrowsAttr = "nn.grows";
 inline constexpr llvm::StringLiteral kSharesArenaAttr = "nn.shares_arena_binding";
 /// On an op whose result is rounded to float16 if it is stored in the arena or the weights.
 inline constexpr llvm::StringLiteral kHalfAttr = "nn.half";
+/// On a convolution that must not be Winograd's, which spreads a NaN over a whole tile.
+inline constexpr llvm::StringLiteral kDirectAttr = "nn.direct";
 /// On a product: i8 if that holds both factors, or f16 if they may be rounded to it.
 inline constexpr llvm::StringLiteral kFactorsAttr = "nn.factors";
 /// On an op whose result is stored: the offset in memory of the element at d0, d1, ...

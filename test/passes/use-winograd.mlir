@@ -29,6 +29,15 @@ func.func @even_sides_take_tiles_of_two(%x: !b) -> !b {
   return %y : !b
 }
 
+// CHECK-LABEL: func @a_direct_convolution_stays
+// CHECK-NOT:     nn.transform
+// CHECK:         nn.conv
+func.func @a_direct_convolution_stays(%x: !b) -> !b {
+  %w = nn.constant dense<1.0> : tensor<32x32x3x3xf32>
+  %y = nn.conv %x, %w strides [1, 1] dilations [1, 1] pads [1, 1, 1, 1] groups 1 {nn.direct} : !b, !filter -> !b
+  return %y : !b
+}
+
 // CHECK-LABEL: func @other_convolutions_stay
 // CHECK-COUNT-7: nn.conv
 func.func @other_convolutions_stay(%x: !a, %odd: !odd, %few: !few, %symbolic: !symbolic, %given: !filter)
