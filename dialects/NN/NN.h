@@ -82,6 +82,8 @@ inline constexpr llvm::StringLiteral kFailureAttr = "nn.failure";
 inline constexpr llvm::StringLiteral kFromStartAttr = "nn.from_start";
 /// On an elementwise op whose last bit reaches a rounding or a comparison.
 inline constexpr llvm::StringLiteral kExactAttr = "nn.exact";
+/// On a convolution that must not be Winograd's, which spreads a NaN over a whole tile.
+inline constexpr llvm::StringLiteral kDirectAttr = "nn.direct";
 /// On a product: i8 if that holds both factors, or f16 if they may be rounded to it.
 inline constexpr llvm::StringLiteral kFactorsAttr = "nn.factors";
 /// On an op whose result is stored: the offset in memory of the element at d0, d1, ...
