@@ -11,7 +11,7 @@ add_library(vkmlc-codegen STATIC
   Codegen/ScalarCode.cpp Codegen/Schedule.cpp Codegen/Searches.cpp Codegen/Shader.cpp
   Codegen/SharedTileSkeleton.cpp Codegen/Spirv.cpp Codegen/SpirvLimits.cpp Codegen/Staging.cpp
   Codegen/Strides.cpp Codegen/SuppressionSkeleton.cpp Codegen/TaskWriter.cpp Codegen/Windows.cpp
-  Codegen/WordLibrary.cpp)
+  Codegen/WordLibrary.cpp Codegen/Work.cpp)
 target_link_libraries(vkmlc-codegen
   PUBLIC vkmlc-expr
   PRIVATE vkpack "${SHADERC_LIBRARY}" SPIRV-Tools-opt nlohmann_json::nlohmann_json)

@@ -1,5 +1,6 @@
 #include "compiler/PackWriter.h"
 
+#include "compiler/Codegen/Work.h"
 #include "compiler/PackParts.h"
 #include "compiler/PackSignature.h"
 #include "compiler/PackSteps.h"
@@ -58,6 +59,7 @@ std::unique_ptr<format::LaunchT> describe(const Variant::Launch &launch, const D
   auto described = std::make_unique<format::LaunchT>();
   described->condition = root.add(launch.condition);
   described->kernel = launch.kernel;
+  described->first_group_constant = launch.shader.firstGroupConstant;
   for (const Expr &length : launch.cutLengths)
     described->axes.emplace_back(root.add(length), 1);
 
@@ -97,6 +99,7 @@ std::unique_ptr<format::VariantT> describe(const Variant &variant, int64_t zeroP
     format::DispatchT &entry = append(described->dispatches);
     entry.barrier_before = dispatch.barrierBefore;
     entry.flops = table.add(formula.countFlops());
+    entry.work = table.add(codegen::estimateWork(formula));
     entry.stored_bytes =
         table.add(product(formula.domain()) * formula.outputs[0].storage.bytesPerElement);
     entry.nodes = dispatch.nodeNames;

@@ -160,7 +160,7 @@ vkpack_status vkpack_session_create(const vkpack_model *model, const vkpack_sess
                                     vkpack_session **out_session) {
   return create(out_session, [&] {
     const vkpack_session_info given = readInfo(info);
-    checkFlags(given.flags, VKPACK_SESSION_PROFILE);
+    checkFlags(given.flags, VKPACK_SESSION_PROFILE | VKPACK_SESSION_CANCELLABLE);
     return std::make_unique<vkpack_session>(required(model, "model"), given);
   });
 }
@@ -201,6 +201,10 @@ vkpack_status vkpack_session_wait(vkpack_session *session, uint64_t timeout_ns) 
   const vkpack_status status =
       guard([&] { isDone = required(session, "session").wait(timeout_ns); });
   return isDone ? status : report(VKPACK_NOT_READY, "the run has not finished");
+}
+
+vkpack_status vkpack_session_cancel(vkpack_session *session) {
+  return guard([&] { required(session, "session").cancel(); });
 }
 
 vkpack_status vkpack_session_get_output(const vkpack_session *session, size_t index,

@@ -30,7 +30,7 @@ add_library(vkpack-objects OBJECT
   MetadataCheck.cpp Model.cpp OlderLibstdcxx.cpp PackFile.cpp PhysicalDevice.cpp Pieces.cpp
   Pipeline.cpp PipelineCache.cpp Plan.cpp Profiler.cpp Recording.cpp Report.cpp Script.cpp
   Session.cpp SessionMemory.cpp Sizes.cpp StateLayout.cpp Tensor.cpp TensorBuffer.cpp
-  Transfer.cpp VariantChoice.cpp Vulkan.cpp)
+  Transfer.cpp VariantChoice.cpp Vulkan.cpp Work.cpp)
 
 # Api.cpp is compiled for each, since only a DLL may mark its functions for export.
 add_library(vkpack SHARED Api.cpp GuestApi.cpp $<TARGET_OBJECTS:vkpack-objects>)

@@ -1,33 +1,17 @@
 #include "runtime/Commands.h"
 
 #include "runtime/Error.h"
+#include "runtime/Work.h"
+
+#include <algorithm>
 
 namespace vkpack {
 
-Commands::Commands(const Device &device) : Recorder(device, VK_NULL_HANDLE) {
-  const DeviceFunctions &vk = device.vk();
-  pool = device.create(vk.vkCreateCommandPool, vk.vkDestroyCommandPool,
-                       {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                        .queueFamilyIndex = device.physical().queueFamily},
-                       "create a command pool");
-  fence = device.create(vk.vkCreateFence, vk.vkDestroyFence,
-                        {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, "create a fence");
-  if (!device.physical().isPortabilitySubset)
-    reachedEnd = device.create(vk.vkCreateEvent, vk.vkDestroyEvent,
-                               {.sType = VK_STRUCTURE_TYPE_EVENT_CREATE_INFO}, "create an event");
-  const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-                                         .commandPool = *pool,
-                                         .level = VK_COMMAND_BUFFER_LEVEL_PRIMARY,
-                                         .commandBufferCount = 1};
-  check(vk.vkAllocateCommandBuffers(device.handle(), &info, &buffer), "allocate a command buffer");
-  const VkCommandBufferBeginInfo begin{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
-  check(vk.vkBeginCommandBuffer(buffer, &begin), "record commands");
-}
-
-Commands::~Commands() {
-  if (isPending &&
-      vk().vkWaitForFences(device.handle(), 1, &*fence, VK_TRUE, UINT64_MAX) != VK_SUCCESS)
-    device.drain();
+uint64_t Deadline::nanosecondsLeft() const {
+  if (timeout == UINT64_MAX)
+    return timeout;
+  const std::chrono::nanoseconds spent = std::chrono::steady_clock::now() - start;
+  return timeout - std::min<uint64_t>(timeout, spent.count());
 }
 
 void Recorder::barrier(Stage before, Stage after) const {
@@ -49,34 +33,119 @@ void Recorder::zero(const Buffer &target, uint64_t byteCount) const {
     device.vk().vkCmdFillBuffer(buffer, target.handle(), 0, byteCount, 0);
 }
 
+Commands::Commands(const Device &device) : Recorder(device, VK_NULL_HANDLE) {
+  pool = device.create(vk().vkCreateCommandPool, vk().vkDestroyCommandPool,
+                       {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                        .queueFamilyIndex = device.physical().queueFamily},
+                       "create a command pool");
+  beginSubmission();
+}
+
+void Commands::beginSubmission() {
+  Submission &made = submissions.emplace_back();
+  made.fence = device.create(vk().vkCreateFence, vk().vkDestroyFence,
+                             {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, "create a fence");
+  if (!device.physical().isPortabilitySubset)
+    made.reachedEnd =
+        device.create(vk().vkCreateEvent, vk().vkDestroyEvent,
+                      {.sType = VK_STRUCTURE_TYPE_EVENT_CREATE_INFO}, "create an event");
+  const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                         .commandPool = *pool,
+                                         .level = VK_COMMAND_BUFFER_LEVEL_PRIMARY,
+                                         .commandBufferCount = 1};
+  check(vk().vkAllocateCommandBuffers(device.handle(), &info, &buffer),
+        "allocate a command buffer");
+  made.buffer = buffer;
+  const VkCommandBufferBeginInfo begin{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+  check(vk().vkBeginCommandBuffer(buffer, &begin), "record commands");
+}
+
+void Commands::makeRoom(double work) {
+  if (work > 0 && latestWork > 0 &&
+      latestWork + work > static_cast<double>(device.physical().maxSubmissionWork)) {
+    finishRecording();
+    beginSubmission();
+    latestWork = 0;
+  }
+  latestWork += work;
+}
+
+void Commands::copyInParts(const Region &from, const Region &to, uint64_t byteCount) {
+  const uint64_t most =
+      std::max(device.physical().maxSubmissionWork / kCopyWorkPerByte, kCopyBlockBytes);
+  for (uint64_t offset = 0; offset < byteCount; offset += most) {
+    const uint64_t partBytes = std::min(byteCount - offset, most);
+    makeRoom(workOfCopy(partBytes));
+    copy(from.part(offset, partBytes), to.part(offset, partBytes), partBytes);
+  }
+}
+
 void Commands::finishRecording() const {
-  if (reachedEnd)
+  if (const Owned<VkEvent> &reachedEnd = submissions.back().reachedEnd)
     vk().vkCmdSetEvent(buffer, *reachedEnd, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
   check(device.vk().vkEndCommandBuffer(buffer), "record commands");
 }
 
-void Commands::submit() {
-  check(vk().vkResetFences(device.handle(), 1, &*fence), "reset a fence");
-  if (reachedEnd)
-    check(vk().vkResetEvent(device.handle(), *reachedEnd), "reset an event");
-  device.submit(buffer, *fence);
-  isPending = true;
+void Commands::submit(size_t depth) {
+  queueDepth = depth;
+  submittedCount = finishedCount = 0;
+  fillQueue();
 }
 
-bool Commands::wait(uint64_t timeoutNanoseconds) {
+void Commands::fillQueue() try {
+  // A driver may run all that one vkQueueSubmit gives it as one job.
+  for (; !wasAllSubmitted() && submittedCount - finishedCount < queueDepth; ++submittedCount) {
+    const Submission &next = submissions[submittedCount];
+    check(vk().vkResetFences(device.handle(), 1, &*next.fence), "reset a fence");
+    if (next.reachedEnd)
+      check(vk().vkResetEvent(device.handle(), *next.reachedEnd), "reset an event");
+    device.submit(next.buffer, *next.fence);
+  }
+} catch (...) {
+  abandon();
+  throw;
+}
+
+bool Commands::wait(const Deadline &deadline) {
+  while (finishedCount < submittedCount) {
+    if (!waitForNext(deadline.nanosecondsLeft()))
+      return false;
+    fillQueue();
+    if (!wasAllSubmitted() && deadline.nanosecondsLeft() == 0)
+      return false;
+  }
+  return true;
+}
+
+void Commands::cancel() {
+  while (finishedCount < submittedCount)
+    waitForNext(UINT64_MAX);
+}
+
+bool Commands::waitForNext(uint64_t timeoutNanoseconds) try {
+  const Submission &next = submissions[finishedCount];
   const VkResult result =
-      vk().vkWaitForFences(device.handle(), 1, &*fence, VK_TRUE, timeoutNanoseconds);
+      vk().vkWaitForFences(device.handle(), 1, &*next.fence, VK_TRUE, timeoutNanoseconds);
   if (result == VK_TIMEOUT && timeoutNanoseconds != UINT64_MAX)
     return false;
-  isPending = false;
-  if (result != VK_SUCCESS)
-    device.drain();
   if (result == VK_TIMEOUT)
     fail(VKPACK_DEVICE_ERROR, "cannot wait for the device: it timed out");
   check(result, "wait for the device");
-  const VkResult end = reachedEnd ? vk().vkGetEventStatus(device.handle(), *reachedEnd) : result;
+  ++finishedCount;
+  const VkResult end =
+      next.reachedEnd ? vk().vkGetEventStatus(device.handle(), *next.reachedEnd) : result;
   check(end == VK_EVENT_RESET ? VK_ERROR_DEVICE_LOST : end, "finish the device's work");
   return true;
+} catch (...) {
+  abandon();
+  throw;
+}
+
+void Commands::abandon() noexcept {
+  for (; finishedCount < submittedCount; ++finishedCount)
+    if (vk().vkWaitForFences(device.handle(), 1, &*submissions[finishedCount].fence, VK_TRUE,
+                             UINT64_MAX) != VK_SUCCESS)
+      device.drain();
 }
 
 } // namespace vkpack

@@ -20,6 +20,7 @@ public:
 
   static uint64_t arenaBytes(const Model &model, const FrameResources &resources);
 
+  [[nodiscard]] uint32_t leastChunkCount() const { return script->leastChunkCount(); }
   void record(VkCommandBuffer buffer, uint32_t chunk, uint32_t chunkCount) const;
 
 private:

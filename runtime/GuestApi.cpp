@@ -146,4 +146,10 @@ vkpack_status vkpack_frame_record_chunk(const vkpack_frame *frame, VkCommandBuff
   });
 }
 
+vkpack_status vkpack_frame_get_chunk_count(const vkpack_frame *frame, uint32_t *out_chunk_count) {
+  return guard([&] {
+    required(out_chunk_count, "out_chunk_count") = required(frame, "frame").leastChunkCount();
+  });
+}
+
 void vkpack_frame_destroy(vkpack_frame *frame) { delete frame; }

@@ -194,6 +194,8 @@ private:
     checkEach(variant.dispatches(), "dispatch", [&](const format::Dispatch &dispatch) {
       checkExpression(dispatch.flops());
       checkExpression(dispatch.stored_bytes());
+      if (dispatch.work())
+        checkExpression(*dispatch.work());
       checkEach(dispatch.launches(), "launch",
                 [&](const format::Launch &launch) { checkLaunch(launch, variant); });
     });
@@ -280,6 +282,9 @@ private:
            launch.constants()->size(), kernel.constant_count());
     for (const uint32_t constant : *launch.constants())
       checkOwn(constant);
+    if (launch.first_group_constant() != -1)
+      checkIndex(static_cast<uint32_t>(launch.first_group_constant()), kernel.constant_count(),
+                 "constant");
     if (launch.bindings()->size() != kernel.parameters()->size())
       fail(VKPACK_BAD_PACK, "it has {} bindings for {} parameters", launch.bindings()->size(),
            kernel.parameters()->size());

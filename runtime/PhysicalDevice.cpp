@@ -2,6 +2,7 @@
 
 #include "runtime/DeviceProfile.h"
 #include "runtime/Error.h"
+#include "runtime/Work.h"
 
 #include <algorithm>
 #include <cctype>
@@ -96,19 +97,19 @@ void queryCapabilities(const InstanceFunctions &vk, PhysicalDevice &device) {
     device.matrices = queryMatrices(vk, device.handle);
 }
 
-/// Lets tests cut dispatches into pieces without tensors of hundreds of megabytes.
-void lowerBindingLimit(VkPhysicalDeviceLimits &limits) {
-  const char *given = std::getenv("VKPACK_MAX_BINDING_BYTES");
+/// Lets tests cut work up without tensors of hundreds of megabytes.
+template <typename Limit>
+void lowerLimit(const char *variable, Limit &limit) {
+  const char *given = std::getenv(variable);
   if (given == nullptr || *given == '\0')
     return;
   const char *end = given + std::strlen(given);
-  uint64_t byteCount = 0;
-  const auto parsed = std::from_chars(given, end, byteCount);
-  if (parsed.ec != std::errc() || parsed.ptr != end || byteCount == 0)
-    fail(VKPACK_INVALID_ARGUMENT, "VKPACK_MAX_BINDING_BYTES is \"{}\", not a positive number",
-         given);
-  if (byteCount < limits.maxStorageBufferRange)
-    limits.maxStorageBufferRange = static_cast<uint32_t>(byteCount);
+  uint64_t amount = 0;
+  const auto parsed = std::from_chars(given, end, amount);
+  if (parsed.ec != std::errc() || parsed.ptr != end || amount == 0)
+    fail(VKPACK_INVALID_ARGUMENT, "{} is \"{}\", not a positive number", variable, given);
+  if (amount < limit)
+    limit = static_cast<Limit>(amount);
 }
 
 bool containsInEitherCase(std::string_view text, std::string_view part) {
@@ -169,7 +170,9 @@ std::optional<PhysicalDevice> queryIfUsable(const InstanceFunctions &vk, VkPhysi
   vk.vkGetPhysicalDeviceMemoryProperties(handle, &device.memory);
   queryCapabilities(vk, device);
   device.profile = writeProfile(device);
-  lowerBindingLimit(device.limits);
+  lowerLimit("VKPACK_MAX_BINDING_BYTES", device.limits.maxStorageBufferRange);
+  device.maxSubmissionWork = submissionWorkOf(device.describe());
+  lowerLimit("VKPACK_MAX_SUBMISSION_WORK", device.maxSubmissionWork);
   return device;
 }
 

@@ -36,6 +36,7 @@ struct PhysicalDevice {
   VkPhysicalDeviceLimits limits{};
   VkPhysicalDeviceMemoryProperties memory{};
   uint64_t maxBufferBytes = 0;
+  uint64_t maxSubmissionWork = UINT64_MAX; ///< See Work.h.
   uint32_t subgroupSize = 0;
   /// The sizes that a compute pipeline can require. Both are zero if it cannot require any.
   uint32_t minRequiredSubgroupSize = 0;

@@ -2,6 +2,7 @@
 
 #include "runtime/Error.h"
 #include "runtime/Tensor.h"
+#include "runtime/Work.h"
 
 #include <algorithm>
 #include <optional>
@@ -44,13 +45,29 @@ std::vector<Piece> PieceCutter::piecesOf(const format::Dispatch &dispatch) {
   if (values[dispatch.stored_bytes()] == 0)
     return {};
   std::string obstacle;
-  for (const format::Launch *launch : *dispatch.launches())
-    if (values[launch->condition()] >= 0)
-      if (std::optional<std::vector<Piece>> pieces = cut(*launch, obstacle))
-        return std::move(*pieces);
+  wholeWork = workOf(dispatch);
+  // The bound on work is an estimate, so what cannot be cut to it still runs.
+  for (const bool tries : {true, false}) {
+    boundsWork = tries;
+    for (const format::Launch *launch : *dispatch.launches())
+      if (values[launch->condition()] >= 0)
+        if (std::optional<std::vector<Piece>> pieces = cut(*launch, obstacle))
+          return std::move(*pieces);
+  }
   if (obstacle.empty())
     fail(VKPACK_BAD_PACK, "the pack has no launch for these sizes");
   throw Error(VKPACK_UNSUPPORTED_DEVICE, obstacle);
+}
+
+double PieceCutter::workOf(const format::Dispatch &dispatch) const {
+  constexpr int64_t kMost = int64_t{1} << 56;
+  const auto valueOf = [&](uint32_t expression) {
+    return static_cast<double>(
+        std::clamp<int64_t>(values.find(expression).value_or(kMost), 0, kMost));
+  };
+  if (dispatch.work())
+    return valueOf(*dispatch.work());
+  return valueOf(dispatch.flops()) + (kCopyWorkPerByte * valueOf(dispatch.stored_bytes()));
 }
 
 std::optional<std::vector<Piece>> PieceCutter::cut(const format::Launch &launch,
@@ -117,7 +134,9 @@ std::optional<uint32_t> PieceCutter::chooseAxis(const format::Launch &launch, co
 
 PieceCutter::Attempt PieceCutter::attempt(const format::Launch &launch, const Box &box) {
   values.evaluatePiece(*launch.expressions(), sizes.symbols(), box);
-  Attempt made{.piece = {.kernel = launch.kernel()}};
+  Attempt made{.piece = {.kernel = launch.kernel(),
+                         .work = wholeWork,
+                         .firstGroupConstant = launch.first_group_constant()}};
   const auto &parameters = *variant.kernels()->Get(launch.kernel())->parameters();
   for (uint32_t i = 0; i < parameters.size(); ++i) {
     const Place &place = made.piece.places.emplace_back(placeOf(*launch.bindings()->Get(i)));
@@ -142,6 +161,15 @@ PieceCutter::Attempt PieceCutter::attempt(const format::Launch &launch, const Bo
                             .limit = uint64_t{INT32_MAX} + (value < 0 ? 1 : 0),
                             .name = "a 32-bit constant with a magnitude"});
   }
+  for (uint32_t axis = 0; axis < box.size(); ++axis)
+    if (const int64_t length = values[launch.axes()->Get(axis)->length()]; length > 0)
+      made.piece.work *= static_cast<double>(box[axis].length) / static_cast<double>(length);
+  if (const uint64_t grains = made.piece.grainCount(); boundsWork)
+    made.demands.push_back(
+        {.amount = static_cast<uint64_t>(made.piece.work) / std::max<uint64_t>(grains, 1),
+         .limit = std::min(device.maxSubmissionWork / 2,
+                           made.piece.firstGroupConstant < 0 ? UINT64_MAX : kMaxWorkgroupWork),
+         .name = "work"});
   return made;
 }
 

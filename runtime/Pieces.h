@@ -16,12 +16,20 @@ struct Place {
   uint64_t byteCount;
 };
 
-/// One vkCmdDispatch.
+/// One vkCmdDispatch, or one for each slice of its workgroups.
 struct Piece {
   uint32_t kernel;
   std::array<uint32_t, 3> grid;
   std::vector<int32_t> constants;
   std::vector<Place> places;
+  double work;
+  /// As in format::Launch. If -1, it cannot be sliced.
+  int32_t firstGroupConstant;
+
+  /// The most slices that it can be launched in.
+  [[nodiscard]] uint64_t grainCount() const {
+    return firstGroupConstant < 0 ? 1 : uint64_t{grid[0]} * grid[1] * grid[2];
+  }
 };
 
 /// The bytes of the buffers that are the session's own.
@@ -47,6 +55,7 @@ private:
   struct Demand;
   struct Attempt;
 
+  [[nodiscard]] double workOf(const format::Dispatch &dispatch) const;
   /// The launch's pieces, or nothing and the reason in `obstacle`.
   std::optional<std::vector<Piece>> cut(const format::Launch &launch, std::string &obstacle);
   /// The axis whose halving shrinks the excessive demands most, or nothing if none can be cut.
@@ -61,6 +70,9 @@ private:
   const Extents &extents;
   const PhysicalDevice &device;
   Values values;
+  double wholeWork = 0; ///< Of the dispatch that is being cut.
+  /// Whether work that slices cannot bring within a submission is a reason to cut.
+  bool boundsWork = false;
 };
 
 } // namespace vkpack

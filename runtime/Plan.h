@@ -6,7 +6,8 @@
 
 namespace vkpack {
 
-/// What a variant does for one submission: from a step up to a readback, or to the end of the run.
+/// What a variant does with no word from the host: from a step up to a readback, or to the end of
+/// the run.
 struct Plan {
   struct Dispatch {
     uint32_t number;
@@ -32,11 +33,11 @@ struct Plan {
   std::optional<uint32_t> nextStep;
 };
 
-/// A session submits a long loop in parts of so many steps, which bounds its commands' memory.
-inline constexpr size_t kStepsInSubmission = size_t{1} << 14;
+/// A session records a long loop in parts of so many steps, which bounds its commands' memory.
+inline constexpr size_t kStepsInRecording = size_t{1} << 14;
 
 /// Follows the steps from `firstStep` on, and leaves `sizes` as the last of them does.
 Plan makePlan(const format::Variant &variant, Sizes &sizes, const PhysicalDevice &device,
-              uint32_t firstStep = 0, size_t maxSteps = kStepsInSubmission);
+              uint32_t firstStep = 0, size_t maxSteps = kStepsInRecording);
 
 } // namespace vkpack

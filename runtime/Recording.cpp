@@ -1,6 +1,7 @@
 #include "runtime/Recording.h"
 
 #include "runtime/Tensor.h"
+#include "runtime/Work.h"
 
 namespace vkpack {
 
@@ -10,14 +11,18 @@ Recording::Recording(const Model &model, const SessionMemory &memory, const Size
       symbolsAfter(sizes.symbols().begin(), sizes.symbols().end()), measureAfter(plan.measure),
       stepAfter(plan.nextStep), script(model, plan, memory.regions(), profiles),
       copied(script.copiedBytes()), commands(model.device()) {
+  const uint32_t chunkCount = script.leastChunkCount();
   if (profiles)
-    profiler.emplace(model.device(), model.variant(), plan);
+    profiler.emplace(model.device(), model.variant(), plan, chunkCount);
   // The previous submission used the same memory, and its fence made its writes visible to nobody.
   commands.barrier(kKernels | kCopies, kKernels | kCopies);
   if (!recordedFor.resumesAt)
     recordInputs(sizes);
   commands.barrier(kCopies, kKernels);
-  script.record(commands, 0, 1, profiler ? &*profiler : nullptr);
+  for (uint32_t chunk = 0; chunk < chunkCount; ++chunk) {
+    commands.makeRoom(script.workOf(chunk, chunkCount));
+    script.record(commands, chunk, chunkCount, profiler ? &*profiler : nullptr);
+  }
   commands.barrier(kKernels | kCopies, kCopies);
   if (measureAfter != nullptr) {
     if (const TensorBuffer &buffer = memory.carried(measureAfter->buffer()); buffer.staging())
@@ -30,8 +35,8 @@ Recording::Recording(const Model &model, const SessionMemory &memory, const Size
   commands.finishRecording();
 }
 
-bool Recording::wait(uint64_t timeoutNanoseconds, std::span<vkpack_profile_desc> totals) {
-  if (!commands.wait(timeoutNanoseconds))
+bool Recording::wait(const Deadline &deadline, std::span<vkpack_profile_desc> totals) {
+  if (!commands.wait(deadline))
     return false;
   if (profiler)
     profiler->addTo(totals);
@@ -39,7 +44,7 @@ bool Recording::wait(uint64_t timeoutNanoseconds, std::span<vkpack_profile_desc>
 }
 
 void Recording::recordCopy(const Buffer &from, const Buffer &to, uint64_t byteCount) {
-  commands.copy(from.region(), to.region(), storedBytes(byteCount));
+  commands.copyInParts(from.region(), to.region(), storedBytes(byteCount));
   copied += storedBytes(byteCount);
 }
 
@@ -48,14 +53,17 @@ void Recording::recordInputs(const Sizes &sizes) {
     const vkpack_tensor_desc &input = sizes.input(i);
     const TensorBuffer &buffer = memory.input(i);
     if (const Image &image = memory.inputImage(i)) {
+      commands.makeRoom(workOfCopy(input.byte_count));
       image.recordLayout(commands);
       image.recordUpload(commands, buffer.hostSide());
       copied += input.byte_count;
     } else if (buffer.staging()) {
       recordCopy(buffer.staging(), buffer.onDevice(), input.byte_count);
     }
-    if (input.state != VKPACK_NONE && recordedFor.stateIsZeroed[input.state])
+    if (input.state != VKPACK_NONE && recordedFor.stateIsZeroed[input.state]) {
+      commands.makeRoom(workOfCopy(input.byte_count));
       commands.zero(buffer.onDevice(), storedBytes(input.byte_count));
+    }
   }
   for (size_t i = 0; i < model.metadata().outputs().size(); ++i)
     if (const Image &image = memory.outputImage(i))
@@ -69,6 +77,7 @@ void Recording::recordOutputs(const Sizes &sizes) {
     if (!recordedFor.outputIsStaged[i])
       continue;
     if (const Image &image = memory.outputImage(i)) {
+      commands.makeRoom(workOfCopy(sizes.outputCapacity(i)));
       image.recordDownload(commands, memory.output(i).hostSide());
       copied += sizes.outputCapacity(i);
     } else {
@@ -77,6 +86,8 @@ void Recording::recordOutputs(const Sizes &sizes) {
   }
   if (const TensorBuffer *counts = memory.counts(); counts != nullptr && counts->staging())
     recordCopy(counts->onDevice(), counts->staging(), format::kCountsBytes);
+  if (!model.metadata().states().empty())
+    submissionsToStates = commands.submissionCount();
   for (const vkpack_state_desc *state : model.metadata().states())
     if (state->growth_axis == VKPACK_NONE)
       recordCopy(memory.output(state->output).onDevice(), memory.input(state->input).onDevice(),

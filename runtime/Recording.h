@@ -7,7 +7,7 @@
 
 namespace vkpack {
 
-/// All that a submission's commands depend on, beside the session's buffers.
+/// All that a recording's commands depend on, beside the session's buffers.
 struct RecordingKey {
   std::optional<uint32_t> resumesAt; ///< A step, or nothing at the start of a run.
   std::vector<int64_t> symbols;
@@ -32,9 +32,16 @@ public:
   [[nodiscard]] const format::MeasureStep *measure() const { return measureAfter; }
   [[nodiscard]] std::optional<uint32_t> nextStep() const { return stepAfter; }
 
-  void submit() { commands.submit(); }
+  [[nodiscard]] size_t submissionCount() const { return commands.submissionCount(); }
+  /// Whether its latest run came so far that a state may have been replaced.
+  [[nodiscard]] bool hasReachedStates() const {
+    return commands.madeSubmissionCount() >= submissionsToStates;
+  }
+
+  void submit(size_t queueDepth) { commands.submit(queueDepth); }
+  void cancel() { commands.cancel(); }
   /// False if the time runs out. If it profiles, adds to the totals of the variant's dispatches.
-  bool wait(uint64_t timeoutNanoseconds, std::span<vkpack_profile_desc> totals);
+  bool wait(const Deadline &deadline, std::span<vkpack_profile_desc> totals);
 
 private:
   void recordInputs(const Sizes &sizes);
@@ -49,6 +56,7 @@ private:
   std::optional<uint32_t> stepAfter;
   Script script;
   uint64_t copied;
+  size_t submissionsToStates = SIZE_MAX;
   std::optional<Profiler> profiler;
   Commands commands; ///< The last, since it waits for a run that still uses the others.
 };

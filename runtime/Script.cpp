@@ -1,13 +1,16 @@
 #include "runtime/Script.h"
 
+#include "runtime/Work.h"
+
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 namespace vkpack {
 namespace {
 
-/// What even a small dispatch takes, in the time of so many operations.
-constexpr double kLaunchFlops = 1e7;
+/// Hours of work, so that a bad pack cannot have the host make command buffers for ever.
+constexpr double kMaxChunks = 1 << 16;
 
 /// Has room for a set for each piece.
 Owned<VkDescriptorPool> createDescriptorPool(const Model &model, const Plan &plan) {
@@ -38,18 +41,21 @@ Owned<VkDescriptorPool> createDescriptorPool(const Model &model, const Plan &pla
 } // namespace
 
 Script::Script(const Model &model, const Plan &plan, const Regions &regions, bool isSerial)
-    : model(model), descriptorPool(createDescriptorPool(model, plan)),
-      itemCount(static_cast<uint32_t>(plan.work.size())) {
+    : model(model), descriptorPool(createDescriptorPool(model, plan)) {
   bool barrierIsDue = false;
-  for (uint32_t item = 0; item < itemCount; ++item) {
-    const auto add = [&](auto command) { lines.push_back({std::move(command), item, cost}); };
+  for (uint32_t item = 0; item < plan.work.size(); ++item) {
+    const auto add = [&](auto command, double work = 0, uint64_t grainCount = 1) {
+      lines.push_back({std::move(command), item, totalWork, work, grainCount});
+      totalWork += work;
+    };
     if (std::holds_alternative<Plan::Barrier>(plan.work[item])) {
       add(kKernels | kCopies);
       barrierIsDue = false;
     } else if (const auto *copy = std::get_if<Plan::Copy>(&plan.work[item])) {
       add(Copy{regions.carried[copy->source],
                regions.carried[copy->target].part(copy->byteOffset, copy->byteCount),
-               copy->byteCount});
+               copy->byteCount},
+          workOfCopy(copy->byteCount), std::max<uint64_t>(copy->byteCount / kCopyBlockBytes, 1));
       copied += copy->byteCount;
     } else {
       const auto &dispatch = std::get<Plan::Dispatch>(plan.work[item]);
@@ -58,9 +64,7 @@ Script::Script(const Model &model, const Plan &plan, const Regions &regions, boo
       for (const Piece &piece : dispatch.pieces) {
         if (std::exchange(barrierIsDue, false) || &piece != dispatch.pieces.data())
           add(kKernels);
-        add(bind(piece, dispatch.number, regions));
-        cost += kLaunchFlops +
-                (static_cast<double>(dispatch.flops) / static_cast<double>(dispatch.pieces.size()));
+        add(bind(piece, dispatch.number, regions), kLaunchWork + piece.work, piece.grainCount());
       }
     }
   }
@@ -123,11 +127,14 @@ Script::Launch Script::bind(const Piece &piece, uint32_t dispatch, const Regions
     device.vk().vkUpdateDescriptorSets(device.handle(), 1, &write, 0, nullptr);
     ++binding;
   }
+  if (piece.firstGroupConstant >= 0)
+    launch.firstGroupWord = static_cast<uint32_t>(launch.pushed.size() + piece.firstGroupConstant);
   launch.pushed.insert(launch.pushed.end(), piece.constants.begin(), piece.constants.end());
   return launch;
 }
 
-void Script::recordLaunch(const Recorder &commands, const Launch &launch) const {
+void Script::recordLaunch(const Recorder &commands, const Launch &launch,
+                          const std::array<uint32_t, 3> &grid, uint32_t firstGroup) const {
   const DeviceFunctions &vk = commands.vk();
   const InstanceFunctions &debug = model.device().instanceVk();
   const VkDebugUtilsLabelEXT label{.sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_LABEL_EXT,
@@ -143,35 +150,91 @@ void Script::recordLaunch(const Recorder &commands, const Launch &launch) const 
     vk.vkCmdPushConstants(commands.handle(), *pipeline.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
                           static_cast<uint32_t>(std::span(launch.pushed).size_bytes()),
                           launch.pushed.data());
-  vk.vkCmdDispatch(commands.handle(), launch.grid[0], launch.grid[1], launch.grid[2]);
+  if (firstGroup != 0)
+    vk.vkCmdPushConstants(commands.handle(), *pipeline.layout, VK_SHADER_STAGE_COMPUTE_BIT,
+                          launch.firstGroupWord * sizeof firstGroup, sizeof firstGroup,
+                          &firstGroup);
+  vk.vkCmdDispatch(commands.handle(), grid[0], grid[1], grid[2]);
   if (debug.vkCmdEndDebugUtilsLabelEXT != nullptr)
     debug.vkCmdEndDebugUtilsLabelEXT(commands.handle());
 }
 
+void Script::recordLine(const Recorder &commands, const Line &line, uint64_t first, uint64_t end,
+                        Profiler *profiler) const {
+  if (const auto *stage = std::get_if<Stage>(&line.command))
+    return commands.barrier(*stage, *stage);
+  if (const auto *copy = std::get_if<Copy>(&line.command)) {
+    const uint64_t offset = first * kCopyBlockBytes;
+    const uint64_t byteCount =
+        (end == line.grainCount ? copy->byteCount : end * kCopyBlockBytes) - offset;
+    return commands.copy(copy->from.part(offset, byteCount), copy->to.part(offset, byteCount),
+                         byteCount);
+  }
+  const auto &launch = std::get<Launch>(line.command);
+  const auto launchFrom = [&](uint64_t group, const std::array<uint32_t, 3> &grid) {
+    // Slices write different elements, but the validation layer sees only that they share a
+    // binding.
+    if (group != 0)
+      commands.barrier(kKernels, kKernels);
+    recordLaunch(commands, launch, grid, static_cast<uint32_t>(group));
+    if (profiler != nullptr)
+      profiler->countLaunch(line.item, grid);
+  };
+  if (end - first == line.grainCount)
+    return launchFrom(0, launch.grid);
+  const uint64_t most = model.device().physical().limits.maxComputeWorkGroupCount[0];
+  for (uint64_t group = first; group < end; group += most)
+    launchFrom(group, {static_cast<uint32_t>(std::min(end - group, most)), 1, 1});
+}
+
+uint32_t Script::leastChunkCount() const {
+  const auto bound = static_cast<double>(model.device().physical().maxSubmissionWork);
+  if (totalWork <= bound)
+    return 1;
+  // A chunk can exceed its share by its last grain.
+  const double slack = std::ranges::max_element(lines, {}, &Line::grainWork)->grainWork();
+  return static_cast<uint32_t>(
+      std::min(std::ceil(totalWork / (bound - std::min(slack, bound / 2))), kMaxChunks));
+}
+
+/// The first grain that starts at or after the chunk's share of the work does.
+Script::Position Script::startOf(uint32_t chunk, uint32_t chunkCount) const {
+  if (chunk == chunkCount)
+    return {lines.size(), 0};
+  const double work = totalWork * chunk / chunkCount;
+  const size_t next = std::ranges::lower_bound(lines, work, {}, &Line::workBefore) - lines.begin();
+  if (next != 0) {
+    const Line &line = lines[next - 1];
+    if (const double grain = std::ceil((work - line.workBefore) / line.grainWork());
+        grain < static_cast<double>(line.grainCount))
+      return {next - 1, static_cast<uint64_t>(grain)};
+  }
+  return {next, 0};
+}
+
+double Script::workOf(uint32_t chunk, uint32_t chunkCount) const {
+  const auto workBefore = [&](uint32_t number) {
+    const auto [line, grain] = startOf(number, chunkCount);
+    if (line == lines.size())
+      return totalWork;
+    return lines[line].workBefore + (lines[line].grainWork() * static_cast<double>(grain));
+  };
+  return workBefore(chunk + 1) - workBefore(chunk);
+}
+
 void Script::record(const Recorder &commands, uint32_t chunk, uint32_t chunkCount,
-                    const Profiler *profiler) const {
-  const auto startOf = [&](uint32_t number) {
-    if (number == chunkCount)
-      return lines.end();
-    return std::ranges::lower_bound(lines, cost * number / chunkCount, {}, &Line::costBefore);
-  };
-  uint32_t timedCount = 0;
-  const auto timeUpTo = [&](uint32_t item) {
-    for (; profiler != nullptr && timedCount < item; ++timedCount)
-      profiler->recordEndOf(commands, timedCount);
-  };
+                    Profiler *profiler) const {
+  const Position start = startOf(chunk, chunkCount), stop = startOf(chunk + 1, chunkCount);
+  const size_t endLine = stop.line + (stop.grain != 0 ? 1 : 0);
   if (profiler != nullptr)
     profiler->recordStart(commands);
-  for (const Line &line : std::span(startOf(chunk), startOf(chunk + 1))) {
-    timeUpTo(line.item);
-    if (const auto *launch = std::get_if<Launch>(&line.command))
-      recordLaunch(commands, *launch);
-    else if (const auto *copy = std::get_if<Copy>(&line.command))
-      commands.copy(copy->from, copy->to, copy->byteCount);
-    else
-      commands.barrier(std::get<Stage>(line.command), std::get<Stage>(line.command));
+  for (size_t i = start.line; i < endLine; ++i) {
+    const Line &line = lines[i];
+    recordLine(commands, line, i == start.line ? start.grain : 0,
+               i == stop.line ? stop.grain : line.grainCount, profiler);
+    if (profiler != nullptr && (i + 1 == endLine || lines[i + 1].item != line.item))
+      profiler->recordEndOf(commands, line.item);
   }
-  timeUpTo(itemCount);
 }
 
 } // namespace vkpack

@@ -24,9 +24,14 @@ public:
   /// `isSerial` puts a barrier between all dispatches.
   Script(const Model &model, const Plan &plan, const Regions &regions, bool isSerial = false);
 
-  /// The barriers before and after it are the caller's.
-  void record(const Recorder &commands, uint32_t chunk = 0, uint32_t chunkCount = 1,
-              const Profiler *profiler = nullptr) const;
+  /// With so many chunks or more, each keeps within the device's bound on a submission's work, but
+  /// for a grain that is over half of it.
+  [[nodiscard]] uint32_t leastChunkCount() const;
+  [[nodiscard]] double workOf(uint32_t chunk, uint32_t chunkCount) const;
+  /// Records one of `chunkCount` parts of about equal work. The barriers before the first and after
+  /// the last are the caller's.
+  void record(const Recorder &commands, uint32_t chunk, uint32_t chunkCount,
+              Profiler *profiler = nullptr) const;
   [[nodiscard]] uint64_t copiedBytes() const { return copied; }
 
 private:
@@ -36,6 +41,7 @@ private:
     VkDescriptorSet set;
     std::vector<uint32_t> pushed;
     std::array<uint32_t, 3> grid;
+    uint32_t firstGroupWord; ///< Of `pushed`, if it can be sliced.
   };
   struct Copy {
     Region from, to;
@@ -44,19 +50,31 @@ private:
   struct Line {
     std::variant<Launch, Copy, Stage> command; ///< A stage is a barrier to itself.
     uint32_t item;                             ///< Of the plan's work.
-    double costBefore;
+    double workBefore, work;
+    /// The equal parts between which a chunk can end: workgroups, or a copy's blocks.
+    uint64_t grainCount;
+
+    [[nodiscard]] double grainWork() const { return work / static_cast<double>(grainCount); }
+  };
+  struct Position {
+    size_t line;
+    uint64_t grain;
   };
 
   [[nodiscard]] Launch bind(const Piece &piece, uint32_t dispatch, const Regions &regions) const;
   [[nodiscard]] Region locate(const Place &place, const format::Parameter &parameter,
                               const Regions &regions) const;
-  void recordLaunch(const Recorder &commands, const Launch &launch) const;
+  [[nodiscard]] Position startOf(uint32_t chunk, uint32_t chunkCount) const;
+  /// The grains from `first` up to `end`.
+  void recordLine(const Recorder &commands, const Line &line, uint64_t first, uint64_t end,
+                  Profiler *profiler) const;
+  void recordLaunch(const Recorder &commands, const Launch &launch,
+                    const std::array<uint32_t, 3> &grid, uint32_t firstGroup) const;
 
   const Model &model;
   Owned<VkDescriptorPool> descriptorPool;
   std::vector<Line> lines;
-  uint32_t itemCount;
-  double cost = 0;
+  double totalWork = 0;
   uint64_t copied = 0;
 };
 

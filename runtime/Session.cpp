@@ -14,6 +14,9 @@ namespace {
 constexpr size_t kKeptRecordings = 8;
 /// A run with readbacks has a recording for each, and for each step of a loop around one.
 constexpr size_t kKeptRecordingsWithReadbacks = 256;
+/// One runs and one waits behind it, so the device does not idle and a cancel has little to wait
+/// for.
+constexpr size_t kCancellableQueueDepth = 2;
 
 template <typename Desc>
 const Desc &itemAt(std::span<const Desc *const> items, size_t index, const char *what) {
@@ -29,6 +32,7 @@ bool isKnown(const Shape &shape) { return std::ranges::count(shape, VKPACK_SYMBO
 Session::Session(const Model &model, const vkpack_session_info &info)
     : model(model), metadata(model.metadata()), memory(model), sizes(metadata),
       profiles((info.flags & VKPACK_SESSION_PROFILE) != 0),
+      isCancellable((info.flags & VKPACK_SESSION_CANCELLABLE) != 0),
       dispatchProfiles(profiles ? model.variant().dispatches()->size() : 0), seed(info.seed),
       inputShapes(declaredInputShapes(metadata)), outputShapes(openOutputShapes(metadata)),
       inputHasValue(metadata.inputs().size()), outputIsWanted(metadata.outputs().size(), true),
@@ -138,15 +142,15 @@ void Session::record() {
 }
 
 void Session::submit() {
-  recordings.front().submit();
   statesAreUnsure = !recordings.front().nextStep() && !metadata.states().empty();
+  recordings.front().submit(isCancellable ? kCancellableQueueDepth : SIZE_MAX);
 }
 
 void Session::start() {
   progress = Progress::None;
   if (statesAreUnsure)
-    fail(VKPACK_INVALID_ARGUMENT,
-         "a run failed after it may have changed the states: call vkpack_session_reset_states");
+    fail(VKPACK_INVALID_ARGUMENT, "a run failed or was cancelled after it may have changed the "
+                                  "states: call vkpack_session_reset_states");
   for (size_t i = 0; i < inputHasValue.size(); ++i)
     if (metadata.inputs()[i]->state == VKPACK_NONE && !inputHasValue[i])
       fail(VKPACK_INVALID_ARGUMENT, "input \"{}\" has not been set", metadata.inputs()[i]->name);
@@ -163,10 +167,11 @@ bool Session::wait(uint64_t timeoutNanoseconds) {
   if (!isRunning())
     fail(VKPACK_INVALID_ARGUMENT, "the session has no run to wait for");
   progress = Progress::None;
-  while (recordings.front().wait(timeoutNanoseconds, dispatchProfiles)) {
+  Deadline deadline(timeoutNanoseconds);
+  while (recordings.front().wait(deadline, dispatchProfiles)) {
     const Recording &recording = recordings.front();
     counters.device_copied_bytes += recording.copiedBytes();
-    ++counters.submission_count;
+    counters.submission_count += recording.submissionCount();
     if (!recording.nextStep()) {
       finish();
       return true;
@@ -175,9 +180,21 @@ bool Session::wait(uint64_t timeoutNanoseconds) {
       readBack(*recording.measure());
     select(recording.nextStep());
     submit();
+    if (!isCancellable)
+      deadline = Deadline(timeoutNanoseconds);
+    else if (deadline.nanosecondsLeft() == 0)
+      break;
   }
   progress = Progress::Running;
   return false;
+}
+
+void Session::cancel() {
+  if (!isRunning())
+    return;
+  progress = Progress::None;
+  recordings.front().cancel();
+  statesAreUnsure = recordings.front().hasReachedStates();
 }
 
 void Session::finish() {

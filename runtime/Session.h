@@ -29,6 +29,7 @@ public:
   void start();
   /// False if the run goes on.
   bool wait(uint64_t timeoutNanoseconds);
+  void cancel();
   [[nodiscard]] bool isRunning() const { return progress == Progress::Running; }
   [[nodiscard]] const vkpack_tensor_desc &outputDesc(size_t index) const;
   [[nodiscard]] const void *outputData(size_t index) const;
@@ -60,6 +61,7 @@ private:
   SessionMemory memory;
   Sizes sizes;
   bool profiles;
+  bool isCancellable;
   std::vector<vkpack_profile_desc> dispatchProfiles;
   uint64_t seed;
   uint64_t runCount = 0;

@@ -39,7 +39,7 @@ void download(const Device &device, const Buffer &from, uint64_t byteCount,
 void copyOnDevice(const Device &device, const Region &from, const Region &to, uint64_t byteCount) {
   Commands commands(device);
   commands.barrier(kKernels | kCopies, kCopies);
-  commands.copy(from, to, byteCount);
+  commands.copyInParts(from, to, byteCount);
   commands.barrier(kCopies, kKernels | kHostReads);
   commands.finishRecording();
   commands.submit();

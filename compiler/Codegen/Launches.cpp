@@ -1,5 +1,8 @@
 #include "compiler/Codegen/Launches.h"
 
+#include "compiler/Codegen/Work.h"
+#include "runtime/format/Work.h"
+
 #include "llvm/ADT/SmallVectorExtras.h"
 
 namespace vkmlc::codegen {
@@ -12,6 +15,8 @@ using Cuts = llvm::SmallVector<Cut>;
 constexpr int64_t kFewRowsOnCpu = 2, kFewRowsOnGpu = 8;
 /// Cuts are looked for that work for tensors of up to about twice this size.
 constexpr int64_t kHugeBytes = int64_t{1} << 30;
+/// One workgroup might take long enough over more than these to be reset.
+constexpr int64_t kLongReductionSteps = int64_t{1} << 25;
 
 struct Strategy {
   Schedule schedule;
@@ -33,8 +38,9 @@ int64_t granuleOf(const MatrixAttention &attention, int64_t axis) {
 int64_t granuleOf(const Suppression &, int64_t axis) { return axis < 2 ? 1 : kMaxExtent; }
 
 Launch writeLaunch(const Formula &formula, const Accesses &accesses, const Strategy &strategy,
-                   const Expr &condition, const Target &target) {
-  const Piece piece(formula, strategy.cuts);
+                   const Expr &condition, const Target &target, bool allowsSlices) {
+  Piece piece(formula, strategy.cuts);
+  piece.allowsSlices = allowsSlices;
   const auto windows = findWindows(formula, accesses, piece, target);
   Formula windowed = formula;
   for (Storage *storage : windowed.storages())
@@ -71,9 +77,11 @@ public:
       });
     strategy = cutOuterAxes(strategy, many);
     launches.push_back(write(strategy, 0));
-    if (mayOverfill())
-      if (const std::optional<Strategy> finer = cutForHugeSizes(strategy))
-        launches.push_back(write(*finer, 0));
+    std::optional<Strategy> finer = mayOverfill() ? cutForHugeSizes(strategy) : std::nullopt;
+    if (const std::optional<Strategy> shorter = cutLongReduction(finer.value_or(strategy)))
+      finer = shorter;
+    if (finer)
+      launches.push_back(write(*finer, 0));
     return launches;
   }
 
@@ -222,8 +230,21 @@ private:
     return finer;
   }
 
+  /// Slices cannot shorten one workgroup's loop. Empty if that is short, or can be cut already.
+  std::optional<Strategy> cutLongReduction(Strategy strategy) const {
+    const Expr steps = product(formula.innerExtents());
+    if (steps.range().high <= kLongReductionSteps || dependsOnAny(steps, formula.counts) ||
+        llvm::is_contained(llvm::map_range(strategy.cuts, std::mem_fn(&Cut::kind)),
+                           Cut::Kind::Inner))
+      return std::nullopt;
+    const Cuts inner = deepCuts();
+    strategy.cuts.append(inner);
+    return inner.empty() ? std::nullopt : std::optional(strategy);
+  }
+
   Launch write(const Strategy &strategy, const Expr &condition) const {
-    return writeLaunch(formula, accesses, strategy, condition, target);
+    return writeLaunch(formula, accesses, strategy, condition, target,
+                       estimateWork(formula).range().high > vkpack::format::kSmallWork);
   }
 
   const Formula &formula;
@@ -242,7 +263,7 @@ std::vector<Launch> writeLaunches(const Formula &formula, const Target &target,
 }
 
 Launch writeWholeLaunch(const Formula &formula, const Schedule &schedule, const Target &target) {
-  return writeLaunch(formula, Accesses(formula, {}), {schedule}, 0, target);
+  return writeLaunch(formula, Accesses(formula, {}), {schedule}, 0, target, /*allowsSlices=*/false);
 }
 
 } // namespace vkmlc::codegen

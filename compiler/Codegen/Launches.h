@@ -19,7 +19,7 @@ struct Launch {
 using ChooseSchedule = llvm::function_ref<size_t(const SampleSizes &, const Schedules &)>;
 
 /// At most three: for a few rows, as in decoding; for `usual` sizes; and for tensors so large that
-/// the others cannot be cut to fit their bindings.
+/// the others cannot be cut to fit their bindings, or a reduction so long that it must be cut.
 std::vector<Launch> writeLaunches(const Formula &formula, const Target &target,
                                   const SampleSizes &usual, ChooseSchedule choose);
 /// One that cannot be cut.

@@ -36,6 +36,8 @@ struct Piece {
   std::map<int, Span> picked;
   /// The length of each cut axis, in granules.
   Shape cutLengths;
+  /// Whether the runtime may launch its workgroups a slice at a time.
+  bool allowsSlices = false;
 };
 
 Shape lengthsOf(llvm::ArrayRef<Span> spans);

@@ -42,6 +42,9 @@ void main() {{
 
 using Reach = Parameter::Reach;
 
+/// Stands among the sizes for the push constant that the runtime sets for each slice.
+Expr firstGroup() { return Expr::variable("firstGroup", {}); }
+
 llvm::SmallVector<Parameter> listParameters(const Formula &formula, ScheduleFamily family,
                                             size_t addressCount) {
   llvm::SmallVector<Parameter> parameters;
@@ -89,13 +92,18 @@ std::optional<Shader> write(const Formula &formula, const Piece &piece, const Sc
   }
   const std::string globals =
       pushed + memory.declarations() + context.sharedDeclarations + libraryFor(body);
-  return Shader{
+  Shader shader{
       .glsl = text(kSource, extensionsFor(globals + body), context.workgroupSize, globals, body),
       .parameters = parameters,
       .grid = context.grid,
       .constants = writer.getSizes(),
       .usesMatrices = llvm::StringRef(globals).contains("coopmat"),
       .readsCounts = readsCounts};
+  if (Expr *first = llvm::find(shader.constants, firstGroup()); first != shader.constants.end()) {
+    shader.firstGroupConstant = first - shader.constants.begin();
+    *first = 0;
+  }
+  return shader;
 }
 
 } // namespace
@@ -106,11 +114,12 @@ Expr ShaderContext::launch(const Expr &count, int64_t size) {
   const Expr height = maximum(ceilDiv(most, target.maxWorkgroupCount), 1);
   grid = {ceilDiv(most, height), height, 1};
   workgroupSize = size;
-  Expr group =
-      writer.variable("group",
-                      height == 1 ? "int(gl_WorkGroupID.x)"
-                                  : "int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)",
-                      {0, (grid[0] * height).range().high - 1});
+  std::string number = height == 1
+                           ? "int(gl_WorkGroupID.x)"
+                           : "int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)";
+  if (piece.allowsSlices && most != 1)
+    number += " + " + writer.integer(writer.pushed(firstGroup()));
+  Expr group = writer.variable("group", number, {0, (grid[0] * height).range().high - 1});
   if (most != count)
     writer.statement(text("if ({0} <= 0) return;", writer.integer(count - group)));
   return group;

@@ -21,6 +21,8 @@ struct Shader {
   std::array<Expr, 3> grid;
   /// The values of its push constants after the addresses.
   Shape constants;
+  /// Which of them is the number of a slice's first workgroup, or -1. It is 0 in `constants`.
+  int64_t firstGroupConstant = -1;
   bool usesMatrices = false;
   bool readsCounts = false;
   int64_t zeroPageBytes = 0;

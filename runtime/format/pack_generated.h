@@ -1669,6 +1669,7 @@ struct LaunchT : public ::flatbuffers::NativeTable {
   std::unique_ptr<vkpack::format::Grid> grid{};
   std::vector<uint32_t> constants{};
   std::vector<std::unique_ptr<vkpack::format::BindingT>> bindings{};
+  int32_t first_group_constant = -1;
   LaunchT() = default;
   LaunchT(const LaunchT &o);
   LaunchT(LaunchT&&) FLATBUFFERS_NOEXCEPT = default;
@@ -1689,7 +1690,8 @@ struct Launch FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_EXPRESSIONS = 10,
     VT_GRID = 12,
     VT_CONSTANTS = 14,
-    VT_BINDINGS = 16
+    VT_BINDINGS = 16,
+    VT_FIRST_GROUP_CONSTANT = 18
   };
   uint32_t condition() const {
     return GetField<uint32_t>(VT_CONDITION, 0);
@@ -1714,6 +1716,11 @@ struct Launch FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Binding>> *bindings() const {
     return GetPointer<const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Binding>> *>(VT_BINDINGS);
   }
+  /// If not -1, the kernel adds this constant to its workgroup's row-major number in the grid. Any
+  /// slice of those numbers can then be launched by itself, along x, with the first in its place.
+  int32_t first_group_constant() const {
+    return GetField<int32_t>(VT_FIRST_GROUP_CONSTANT, -1);
+  }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
     return VerifyTableStart(verifier) &&
@@ -1729,6 +1736,7 @@ struct Launch FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            VerifyOffsetRequired(verifier, VT_BINDINGS) &&
            verifier.VerifyVector(bindings()) &&
            verifier.VerifyVectorOfTables(bindings()) &&
+           VerifyField<int32_t>(verifier, VT_FIRST_GROUP_CONSTANT, 4) &&
            verifier.EndTable();
   }
   LaunchT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -1761,6 +1769,9 @@ struct LaunchBuilder {
   void add_bindings(::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Binding>>> bindings) {
     fbb_.AddOffset(Launch::VT_BINDINGS, bindings);
   }
+  void add_first_group_constant(int32_t first_group_constant) {
+    fbb_.AddElement<int32_t>(Launch::VT_FIRST_GROUP_CONSTANT, first_group_constant, -1);
+  }
   explicit LaunchBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -1785,8 +1796,10 @@ inline ::flatbuffers::Offset<Launch> CreateLaunch(
     ::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::Expression *>> expressions = 0,
     const vkpack::format::Grid *grid = nullptr,
     ::flatbuffers::Offset<::flatbuffers::Vector<uint32_t>> constants = 0,
-    ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Binding>>> bindings = 0) {
+    ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Binding>>> bindings = 0,
+    int32_t first_group_constant = -1) {
   LaunchBuilder builder_(_fbb);
+  builder_.add_first_group_constant(first_group_constant);
   builder_.add_bindings(bindings);
   builder_.add_constants(constants);
   builder_.add_grid(grid);
@@ -1810,7 +1823,8 @@ inline ::flatbuffers::Offset<Launch> CreateLaunchDirect(
     const std::vector<vkpack::format::Expression> *expressions = nullptr,
     const vkpack::format::Grid *grid = nullptr,
     const std::vector<uint32_t> *constants = nullptr,
-    const std::vector<::flatbuffers::Offset<vkpack::format::Binding>> *bindings = nullptr) {
+    const std::vector<::flatbuffers::Offset<vkpack::format::Binding>> *bindings = nullptr,
+    int32_t first_group_constant = -1) {
   auto axes__ = axes ? _fbb.CreateVectorOfStructs<vkpack::format::CutAxis>(*axes) : 0;
   auto expressions__ = expressions ? _fbb.CreateVectorOfStructs<vkpack::format::Expression>(*expressions) : 0;
   auto constants__ = constants ? _fbb.CreateVector<uint32_t>(*constants) : 0;
@@ -1823,7 +1837,8 @@ inline ::flatbuffers::Offset<Launch> CreateLaunchDirect(
       expressions__,
       grid,
       constants__,
-      bindings__);
+      bindings__,
+      first_group_constant);
 }
 
 ::flatbuffers::Offset<Launch> CreateLaunch(::flatbuffers::FlatBufferBuilder &_fbb, const LaunchT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
@@ -1835,6 +1850,7 @@ struct DispatchT : public ::flatbuffers::NativeTable {
   uint32_t flops = 0;
   uint32_t stored_bytes = 0;
   std::vector<std::string> nodes{};
+  ::flatbuffers::Optional<uint32_t> work = ::flatbuffers::nullopt;
   DispatchT() = default;
   DispatchT(const DispatchT &o);
   DispatchT(DispatchT&&) FLATBUFFERS_NOEXCEPT = default;
@@ -1850,7 +1866,8 @@ struct Dispatch FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_BARRIER_BEFORE = 6,
     VT_FLOPS = 8,
     VT_STORED_BYTES = 10,
-    VT_NODES = 12
+    VT_NODES = 12,
+    VT_WORK = 14
   };
   /// The first whose condition holds, and whose bindings can be made to fit, is used.
   const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Launch>> *launches() const {
@@ -1870,6 +1887,11 @@ struct Dispatch FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   const ::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>> *nodes() const {
     return GetPointer<const ::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>> *>(VT_NODES);
   }
+  /// Expression: its arithmetic and memory traffic, in the units of Work.h. If absent, `flops` and
+  /// `stored_bytes` stand for it.
+  ::flatbuffers::Optional<uint32_t> work() const {
+    return GetOptional<uint32_t, uint32_t>(VT_WORK);
+  }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
     return VerifyTableStart(verifier) &&
@@ -1882,6 +1904,7 @@ struct Dispatch FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            VerifyOffsetRequired(verifier, VT_NODES) &&
            verifier.VerifyVector(nodes()) &&
            verifier.VerifyVectorOfStrings(nodes()) &&
+           VerifyField<uint32_t>(verifier, VT_WORK, 4) &&
            verifier.EndTable();
   }
   DispatchT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -1908,6 +1931,9 @@ struct DispatchBuilder {
   void add_nodes(::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>>> nodes) {
     fbb_.AddOffset(Dispatch::VT_NODES, nodes);
   }
+  void add_work(uint32_t work) {
+    fbb_.AddElement<uint32_t>(Dispatch::VT_WORK, work);
+  }
   explicit DispatchBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -1927,8 +1953,10 @@ inline ::flatbuffers::Offset<Dispatch> CreateDispatch(
     bool barrier_before = false,
     uint32_t flops = 0,
     uint32_t stored_bytes = 0,
-    ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>>> nodes = 0) {
+    ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>>> nodes = 0,
+    ::flatbuffers::Optional<uint32_t> work = ::flatbuffers::nullopt) {
   DispatchBuilder builder_(_fbb);
+  if(work) { builder_.add_work(*work); }
   builder_.add_nodes(nodes);
   builder_.add_stored_bytes(stored_bytes);
   builder_.add_flops(flops);
@@ -1948,7 +1976,8 @@ inline ::flatbuffers::Offset<Dispatch> CreateDispatchDirect(
     bool barrier_before = false,
     uint32_t flops = 0,
     uint32_t stored_bytes = 0,
-    const std::vector<::flatbuffers::Offset<::flatbuffers::String>> *nodes = nullptr) {
+    const std::vector<::flatbuffers::Offset<::flatbuffers::String>> *nodes = nullptr,
+    ::flatbuffers::Optional<uint32_t> work = ::flatbuffers::nullopt) {
   auto launches__ = launches ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Launch>>(*launches) : 0;
   auto nodes__ = nodes ? _fbb.CreateVector<::flatbuffers::Offset<::flatbuffers::String>>(*nodes) : 0;
   return vkpack::format::CreateDispatch(
@@ -1957,7 +1986,8 @@ inline ::flatbuffers::Offset<Dispatch> CreateDispatchDirect(
       barrier_before,
       flops,
       stored_bytes,
-      nodes__);
+      nodes__,
+      work);
 }
 
 ::flatbuffers::Offset<Dispatch> CreateDispatch(::flatbuffers::FlatBufferBuilder &_fbb, const DispatchT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
@@ -3412,7 +3442,8 @@ inline LaunchT::LaunchT(const LaunchT &o)
         axes(o.axes),
         expressions(o.expressions),
         grid((o.grid) ? new vkpack::format::Grid(*o.grid) : nullptr),
-        constants(o.constants) {
+        constants(o.constants),
+        first_group_constant(o.first_group_constant) {
   bindings.reserve(o.bindings.size());
   for (const auto &bindings_ : o.bindings) { bindings.emplace_back((bindings_) ? new vkpack::format::BindingT(*bindings_) : nullptr); }
 }
@@ -3425,6 +3456,7 @@ inline LaunchT &LaunchT::operator=(LaunchT o) FLATBUFFERS_NOEXCEPT {
   std::swap(grid, o.grid);
   std::swap(constants, o.constants);
   std::swap(bindings, o.bindings);
+  std::swap(first_group_constant, o.first_group_constant);
   return *this;
 }
 
@@ -3444,6 +3476,7 @@ inline void Launch::UnPackTo(LaunchT *_o, const ::flatbuffers::resolver_function
   { auto _e = grid(); if (_e) _o->grid = std::unique_ptr<vkpack::format::Grid>(new vkpack::format::Grid(*_e)); }
   { auto _e = constants(); if (_e) { _o->constants.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->constants[_i] = _e->Get(_i); } } else { _o->constants.resize(0); } }
   { auto _e = bindings(); if (_e) { _o->bindings.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { if(_o->bindings[_i]) { _e->Get(_i)->UnPackTo(_o->bindings[_i].get(), _resolver); } else { _o->bindings[_i] = std::unique_ptr<vkpack::format::BindingT>(_e->Get(_i)->UnPack(_resolver)); } } } else { _o->bindings.resize(0); } }
+  { auto _e = first_group_constant(); _o->first_group_constant = _e; }
 }
 
 inline ::flatbuffers::Offset<Launch> CreateLaunch(::flatbuffers::FlatBufferBuilder &_fbb, const LaunchT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -3461,6 +3494,7 @@ inline ::flatbuffers::Offset<Launch> Launch::Pack(::flatbuffers::FlatBufferBuild
   auto _grid = _o->grid ? _o->grid.get() : nullptr;
   auto _constants = _fbb.CreateVector(_o->constants);
   auto _bindings = _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Binding>> (_o->bindings.size(), [](size_t i, _VectorArgs *__va) { return CreateBinding(*__va->__fbb, __va->__o->bindings[i].get(), __va->__rehasher); }, &_va );
+  auto _first_group_constant = _o->first_group_constant;
   return vkpack::format::CreateLaunch(
       _fbb,
       _condition,
@@ -3469,14 +3503,16 @@ inline ::flatbuffers::Offset<Launch> Launch::Pack(::flatbuffers::FlatBufferBuild
       _expressions,
       _grid,
       _constants,
-      _bindings);
+      _bindings,
+      _first_group_constant);
 }
 
 inline DispatchT::DispatchT(const DispatchT &o)
       : barrier_before(o.barrier_before),
         flops(o.flops),
         stored_bytes(o.stored_bytes),
-        nodes(o.nodes) {
+        nodes(o.nodes),
+        work(o.work) {
   launches.reserve(o.launches.size());
   for (const auto &launches_ : o.launches) { launches.emplace_back((launches_) ? new vkpack::format::LaunchT(*launches_) : nullptr); }
 }
@@ -3487,6 +3523,7 @@ inline DispatchT &DispatchT::operator=(DispatchT o) FLATBUFFERS_NOEXCEPT {
   std::swap(flops, o.flops);
   std::swap(stored_bytes, o.stored_bytes);
   std::swap(nodes, o.nodes);
+  std::swap(work, o.work);
   return *this;
 }
 
@@ -3504,6 +3541,7 @@ inline void Dispatch::UnPackTo(DispatchT *_o, const ::flatbuffers::resolver_func
   { auto _e = flops(); _o->flops = _e; }
   { auto _e = stored_bytes(); _o->stored_bytes = _e; }
   { auto _e = nodes(); if (_e) { _o->nodes.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->nodes[_i] = _e->Get(_i)->str(); } } else { _o->nodes.resize(0); } }
+  { auto _e = work(); _o->work = _e; }
 }
 
 inline ::flatbuffers::Offset<Dispatch> CreateDispatch(::flatbuffers::FlatBufferBuilder &_fbb, const DispatchT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -3519,13 +3557,15 @@ inline ::flatbuffers::Offset<Dispatch> Dispatch::Pack(::flatbuffers::FlatBufferB
   auto _flops = _o->flops;
   auto _stored_bytes = _o->stored_bytes;
   auto _nodes = _fbb.CreateVectorOfStrings(_o->nodes);
+  auto _work = _o->work;
   return vkpack::format::CreateDispatch(
       _fbb,
       _launches,
       _barrier_before,
       _flops,
       _stored_bytes,
-      _nodes);
+      _nodes,
+      _work);
 }
 
 inline CarriedT *Carried::UnPack(const ::flatbuffers::resolver_function_t *_resolver) const {

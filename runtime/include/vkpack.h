@@ -377,7 +377,11 @@ typedef struct vkpack_session vkpack_session;
 
 enum {
   /* Time each dispatch. That puts a barrier between all of them, so runs may be slower. */
-  VKPACK_SESSION_PROFILE = 1
+  VKPACK_SESSION_PROFILE = 1,
+  /* Keep only two of a run's submissions in the queue, so that vkpack_session_cancel() is prompt. A
+   * longer run then goes on only while it is waited for. The timeout of vkpack_session_wait() holds
+   * for the whole call, so that returns even from an endless loop. */
+  VKPACK_SESSION_CANCELLABLE = 2
 };
 
 typedef struct vkpack_session_info {
@@ -398,13 +402,13 @@ typedef struct vkpack_statistics_desc {
   uint64_t arena_bytes;
   uint64_t session_bytes;    /* The arena, inputs, outputs and states, on the device. */
   uint64_t staging_bytes;    /* Beside that, for the host to reach inputs and outputs. */
-  uint64_t submission_count; /* In the latest run: 1, and 1 more for each readback. */
+  uint64_t submission_count; /* In the latest run. Readbacks and long work each add some. */
 } vkpack_statistics_desc;
 
 /* What a dispatch did in a run. In a loop, its flops and times add up. */
 typedef struct vkpack_profile_desc {
   const char *kernel; /* NULL if it had nothing to do. */
-  size_t piece_count; /* More than 1 if it was cut to fit the device's limits. */
+  size_t piece_count; /* More than 1 if it was cut, for the device's limits or its work. */
   uint32_t grid[3];   /* The workgroups of the first piece. */
   uint64_t flops;
   double nanoseconds;
@@ -440,16 +444,25 @@ VKPACK_API vkpack_status vkpack_session_set_output_wanted(vkpack_session *sessio
 VKPACK_API vkpack_status vkpack_session_prepare(vkpack_session *session);
 
 /* Prepares, runs the model and waits for it. Every input that is not a state must have been set.
+ * A long run is cut into submissions that each stay clear of the driver's watchdog.
  * A run that is refused leaves the states as they were. After one that fails on the device, the
  * session may refuse to run until they are reset. */
 VKPACK_API vkpack_status vkpack_session_run(vkpack_session *session);
 
-/* vkpack_session_run() in two halves, between which the session allows only vkpack_session_wait()
- * and vkpack_session_destroy(), which waits too. A run with readbacks gets past them only while it
- * is waited for, and the timeout holds for each. A timeout of 0 polls, and UINT64_MAX never ends.
+/* vkpack_session_run() in two halves, between which the session allows only vkpack_session_wait(),
+ * vkpack_session_cancel() and vkpack_session_destroy(), which cancels. A run with readbacks gets
+ * past them only while it is waited for, and the timeout holds for each; the same goes for each few
+ * thousand steps of a loop. A timeout of 0 polls, and UINT64_MAX never ends.
  * Errors: VKPACK_NOT_READY. */
 VKPACK_API vkpack_status vkpack_session_start(vkpack_session *session);
 VKPACK_API vkpack_status vkpack_session_wait(vkpack_session *session, uint64_t timeout_ns);
+
+/* Gives up a run that was started and has not been waited to its end; with none it does nothing.
+ * It submits no more, and waits for what the device has been given: without
+ * VKPACK_SESSION_CANCELLABLE, all up to the next readback. The run has no outputs, and the inputs
+ * keep their values. The states are as before the run, unless its end had been submitted: the
+ * session then refuses to run until they are reset. */
+VKPACK_API vkpack_status vkpack_session_cancel(vkpack_session *session);
 
 /* Gives an output. Either `out_` may be NULL. `out_desc` needs a successful prepare or run.
  * `out_data` needs a successful run, and an output that was wanted in it and is not a state.

@@ -139,6 +139,7 @@ public:
     check(status == VKPACK_NOT_READY ? VKPACK_OK : status);
     return status == VKPACK_OK;
   }
+  void cancel() { check(vkpack_session_cancel(get())); }
   void resetStates() { check(vkpack_session_reset_states(get())); }
 
   [[nodiscard]] Output output(size_t index) const {
@@ -163,6 +164,11 @@ public:
   Frame(const Model &model, const vkpack_frame_info &info)
       : Handle(share(model), vkpack_frame_destroy, vkpack_frame_create, model.get(), &info) {}
 
+  [[nodiscard]] uint32_t chunkCount() const {
+    uint32_t count = 0;
+    check(vkpack_frame_get_chunk_count(get(), &count));
+    return count;
+  }
   void record(VkCommandBuffer commands, uint32_t chunk = 0, uint32_t chunkCount = 1) const {
     check(vkpack_frame_record_chunk(get(), commands, chunk, chunkCount));
   }

@@ -156,12 +156,18 @@ VKPACK_API vkpack_status vkpack_frame_create(const vkpack_model *model,
 VKPACK_API vkpack_status vkpack_frame_record(const vkpack_frame *frame, VkCommandBuffer commands);
 
 /* Records one of `chunk_count` parts of a run, to spread it over frames or submissions. They have
- * about equal work, but a dispatch is never divided, so some may be empty. They must run in order
- * on one queue, and the inputs, the outputs and the arena are the run's from the first to the last.
- */
+ * about equal work: a long dispatch is divided between them, but a short one is not, so some may be
+ * empty. They must run in order on one queue, and the inputs, the outputs and the arena are the
+ * run's from the first to the last. */
 VKPACK_API vkpack_status vkpack_frame_record_chunk(const vkpack_frame *frame,
                                                    VkCommandBuffer commands, uint32_t chunk,
                                                    uint32_t chunk_count);
+
+/* Gives the number of chunks that keeps each within the work that a session would put in one
+ * submission, and so clear of the driver's watchdog. Any larger number does too. If it is not 1,
+ * give each chunk a vkQueueSubmit of its own. */
+VKPACK_API vkpack_status vkpack_frame_get_chunk_count(const vkpack_frame *frame,
+                                                      uint32_t *out_chunk_count);
 
 VKPACK_API void vkpack_frame_destroy(vkpack_frame *frame);
 

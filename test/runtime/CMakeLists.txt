@@ -17,6 +17,7 @@ add_test_kernel(add_by_address add_by_address 1.3)
 add_test_kernel(add_with_matrices add_with_matrices 1.2)
 add_test_kernel(scale scale 1.1)
 add_test_kernel(scale_by_address scale 1.3 -DBY_ADDRESS)
+add_test_kernel(scale_slice scale_slice 1.1)
 add_test_kernel(truncate truncate 1.1)
 
 add_library(vkpack-test-driver OBJECT Driver.cpp)
@@ -25,7 +26,7 @@ target_link_libraries(vkpack-test-driver PUBLIC vkpack-internal vkpack-static)
 add_executable(vkpack-library-test
   ChoiceTest.cpp ExpressionsTest.cpp FailureTest.cpp KernelCodeTest.cpp LaunchTest.cpp
   MatricesTest.cpp PackTest.cpp ReportTest.cpp SessionTest.cpp ShapesTest.cpp StartupTest.cpp
-  StateTest.cpp StepsTest.cpp)
+  StateTest.cpp StepsTest.cpp SubmissionTest.cpp)
 target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-test-driver)
 set_target_properties(vkpack-library-test PROPERTIES BUILD_RPATH "${VKPACK_LOADER_DIR}")
 

@@ -101,7 +101,23 @@ void VKAPI_CALL getProperties(VkPhysicalDevice device, VkPhysicalDevicePropertie
 }
 
 VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, const VkSubmitInfo *info, VkFence fence) {
-  return real<submit>(queue, current->dropsWork ? 0 : count, info, fence);
+  const std::scoped_lock lock(current->mutex);
+  const bool drops =
+      current->dropsWork || current->droppedSubmission == current->submittedGroups.size();
+  current->submittedGroups.push_back(current->recordedGroups[info->pCommandBuffers[0]]);
+  return real<submit>(queue, drops ? 0 : count, info, fence);
+}
+
+VkResult VKAPI_CALL beginCommands(VkCommandBuffer commands, const VkCommandBufferBeginInfo *info) {
+  const std::scoped_lock lock(current->mutex);
+  current->recordedGroups[commands] = 0;
+  return real<beginCommands>(commands, info);
+}
+
+void VKAPI_CALL dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+  const std::scoped_lock lock(current->mutex);
+  current->recordedGroups[commands] += uint64_t{x} * y * z;
+  real<dispatch>(commands, x, y, z);
 }
 
 /// The driver's mappable type that backs both of the discrete ones.
@@ -212,6 +228,10 @@ PFN_vkVoidFunction VKAPI_CALL getDeviceFunction(VkDevice device, const char *tex
   PFN_vkVoidFunction function = withFigures(name, real<getDeviceFunction>(device, text));
   if (name == "vkQueueSubmit")
     function = hook<submit>(function);
+  if (name == "vkBeginCommandBuffer")
+    function = hook<beginCommands>(function);
+  if (name == "vkCmdDispatch")
+    function = hook<dispatch>(function);
   if (current->discreteMemory && name == "vkGetBufferMemoryRequirements")
     function = hook<getRequirements>(function);
   if (current->discreteMemory && name == "vkAllocateMemory")

@@ -38,6 +38,11 @@ public:
 
   /// Signals each submission's fence without doing its work, as a GPU that was reset may.
   bool dropsWork = false;
+  /// The same for only the one that has this place in `submittedGroups`.
+  std::optional<size_t> droppedSubmission;
+  /// The workgroups that each submission has launched.
+  std::vector<uint64_t> submittedGroups;
+  std::map<VkCommandBuffer, uint64_t> recordedGroups;
 
   /// If not zero, the version that both the instance and the device are limited to.
   uint32_t apiVersion = 0;

@@ -4,6 +4,7 @@
 #include "test/runtime/Driver.h"
 #include "test/runtime/TestPack.h"
 
+#include <cstdlib>
 #include <cstring>
 
 namespace vkpack::test {
@@ -124,6 +125,30 @@ TEST(Guest, AnyNumberOfChunksMakesTheWholeRun) {
     app.finish();
     EXPECT_EQ(app.read(bound.outputs[1]), expectedTotal(ramp(float(chunkCount))));
   }
+}
+
+TEST(Guest, TheAdvisedChunksKeepWithinTheBoundAndSoDoMore) {
+  constexpr uint64_t kMostGroups = 100;
+  setenv("VKPACK_MAX_SUBMISSION_WORK", std::to_string(kMostGroups * HeavyPack::kGroupWork).c_str(),
+         1);
+  App app{HeavyPack()};
+  unsetenv("VKPACK_MAX_SUBMISSION_WORK");
+  const int64_t shape[] = {19, 23};
+  for (const uint32_t extra : {0, 1, 30}) {
+    Bound bound{{app.holding(ramp(1, 437))}, {app.take(437 * sizeof(float))}};
+    bound.inputs[0].shape = shape;
+    const api1::Frame frame(app.model, bound.info());
+    EXPECT_EQ(frame.chunkCount(), 9);
+    const uint32_t count = frame.chunkCount() + extra;
+    for (uint32_t chunk = 0; chunk < count; ++chunk)
+      app.submit([&](VkCommandBuffer commands) {
+        frame.record(commands, chunk, count);
+        EXPECT_NEAR(app.driver.recordedGroups[commands], 874.0 / count, 1.5);
+      });
+    app.finish();
+    EXPECT_EQ(app.read(bound.outputs[0]), times(6, ramp(1, 437)));
+  }
+  EXPECT_THAT(vkpack_frame_get_chunk_count(nullptr, nullptr), isInvalid("NULL"));
 }
 
 TEST(Guest, AnOutputWithNoBufferIsDropped) {

@@ -234,6 +234,15 @@ TEST(Pack, OnlyALaunchsGridConstantsAndBindingsMayNameItsExpressions) {
   EXPECT_EQ(open(pack.bytes()), VKPACK_OK);
 }
 
+TEST(Pack, WorkAndSlicesAreChecked) {
+  expectBad<HeavyPack>("names expression", [](HeavyPack &p) {
+    p.root.variants[0]->dispatches[0]->work = PackBuilder::kRootExpressions;
+  });
+  expectBad<HeavyPack>("names constant 2", [](HeavyPack &p) {
+    p.root.variants[0]->dispatches[0]->launches[0]->first_group_constant = 2;
+  });
+}
+
 TEST(Pack, EachUnsoundStateIsNamed) {
   expectBad<CachePack>("names input 2", [](CachePack &p) { p.root.states[0]->input = 2; });
   expectBad<CachePack>("names output 2", [](CachePack &p) { p.root.states[0]->output = 2; });

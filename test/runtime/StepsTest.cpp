@@ -108,6 +108,30 @@ TEST_P(Steps, ALongLoopIsSubmittedInParts) {
   EXPECT_EQ(output(0).values[5998], INFINITY);
 }
 
+TEST_P(Steps, ALongCopyIsDividedBetweenSubmissions) {
+  constexpr int32_t kCount = 50'001;
+  DoublingPack pack;
+  // The loop is left out, and `x` reaches the stack in one copy.
+  pack.root.variants[0]->steps.clear();
+  pack.root.variants[0]->dispatches.clear();
+  const BufferId x = pack.input("long", {kCount}), y = pack.output("copied", {kCount});
+  const uint32_t byteCount = pack.numberOf(kCount * 4);
+  pack.scale({x, 0}, {{Space::Carried, DoublingPack::Value}, 0}, 1, kCount, 1);
+  pack.addRun(0, 1, {{DoublingPack::Value, byteCount}});
+  pack.add(CopyStepT{
+      .source = DoublingPack::Value, .target = DoublingPack::Stack, .byte_count = byteCount});
+  pack.scale({{Space::Carried, DoublingPack::Stack}, 0}, {y, 0}, 1, kCount, 1);
+  pack.addRun(1, 1, {{DoublingPack::Stack, byteCount}});
+  setenv("VKPACK_MAX_SUBMISSION_WORK", "4000000", 1);
+  const vkpack_status status = start(pack);
+  unsetenv("VKPACK_MAX_SUBMISSION_WORK");
+  ASSERT_OK(status);
+  ASSERT_OK(setInput(2, {kCount}, ramp(1, kCount)));
+  ASSERT_OK(runFor(0));
+  EXPECT_EQ(output(1).values, ramp(1, kCount));
+  EXPECT_GE(std::ranges::count(driver.submittedGroups, 0), 2);
+}
+
 TEST_P(Steps, ASizeOutOfRangeFailsOnlyThatRun) {
   ASSERT_OK(start(DoublingPack()));
   EXPECT_THAT(runFor(100001), isInvalid("count = 100001, but must be at most 100000"));

@@ -146,6 +146,26 @@ void SymbolicPack::bound(int64_t maxRows, int64_t maxColumns) {
   root.variants[0]->max_arena_bytes = static_cast<int64_t>(2 * bufferBytes(byteCount));
 }
 
+HeavyPack::HeavyPack() {
+  const Size rows = symbol("rows"), columns = symbol("columns"), count = rows * columns;
+  variant("portable");
+  kernel("scale_slice",
+#include "scale_slice.inc"
+         , 1, Reach::Storage, 2);
+  const auto scale = [&](BufferId from, BufferId to, int factor) {
+    dispatch("/Mul", count).work = numberOf(count * kGroupWork);
+    LaunchT &made = launch(0);
+    made.constants = {numberOf(factor), numberOf(0)};
+    made.first_group_constant = 1;
+    grid(columns, rows);
+    for (const BufferId buffer : {from, to})
+      bind(buffer, 0, count * sizeof(float));
+  };
+  const BufferId between = arenaBlock((count + 63) / 64 * 256);
+  scale(input("x", {rows, columns}), between, 2);
+  scale(between, output("y", {rows, columns}), 3);
+}
+
 RecurrentPack::RecurrentPack() {
   const Size length = symbol("length");
   const BufferId before = input("sum", {length});

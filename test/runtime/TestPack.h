@@ -64,6 +64,14 @@ struct SymbolicPack : MatrixPack {
   Size columns = symbol("columns");
 };
 
+/// `y = 6 x` for x[rows, columns], in two dispatches that have a workgroup for each element. They
+/// can be sliced, and claim to be much work.
+struct HeavyPack : PackBuilder {
+  static constexpr int64_t kGroupWork = int64_t{1} << 24;
+
+  HeavyPack();
+};
+
 /// The state `sum` is copied. Each run adds `x[length]` to it and gives `y = 2 * sum`.
 struct RecurrentPack : MatrixPack {
   RecurrentPack();
