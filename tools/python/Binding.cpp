@@ -1,5 +1,7 @@
 // libvkpack for the Python package, which gives the bytes here their NumPy types.
 
+#include "tools/python/Forks.h"
+
 #include <vkpack.hpp>
 
 #include <nanobind/nanobind.h>
@@ -13,10 +15,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 #include <span>
 
 namespace nb = nanobind;
+using namespace vkmlc::python;
 
 namespace {
 
@@ -56,60 +58,82 @@ vkpack::Device openDevice(const Text &name, uint32_t index) {
   return vkpack::Device(info);
 }
 
-/// Threads take turns, and none holds the GIL while it waits.
+/// The caller makes threads take turns. None holds the GIL while it waits.
 class Session {
 public:
-  Session(const vkpack::Pack &pack, const Text &deviceName, uint32_t deviceIndex,
-          const Text &variant, const Text &cachePath, uint64_t seed)
-      : device(openDevice(deviceName, deviceIndex)),
-        model(device, pack,
-              {.struct_size = sizeof(vkpack_model_info),
-               .variant = orNull(variant),
-               .cache_path = orNull(cachePath)}),
-        session(model, {.struct_size = sizeof(vkpack_session_info), .seed = seed}) {}
+  using Results = std::optional<std::vector<Result>>;
 
-  std::vector<Result> run(const std::vector<Feed> &feeds, const std::vector<size_t> &wanted) {
-    std::vector<std::pair<Shape, std::unique_ptr<Bytes>>> outputs;
-    inTurn([&] {
+  Session(const vkpack::Pack &pack, const Text &deviceName, uint32_t deviceIndex,
+          const Text &variant, const Text &cachePath, uint64_t seed) {
+    const DriverUse use;
+    const vkpack::Device device = openDevice(deviceName, deviceIndex);
+    const vkpack::Model model(device, pack,
+                              {.struct_size = sizeof(vkpack_model_info),
+                               .variant = orNull(variant),
+                               .cache_path = orNull(cachePath)});
+    deviceDesc = &device.desc();
+    modelDesc = &model.desc();
+    session = std::make_unique<vkpack::Session>(
+        model, vkpack_session_info{.struct_size = sizeof(vkpack_session_info),
+                                   .flags = VKPACK_SESSION_CANCELLABLE,
+                                   .seed = seed});
+  }
+  Session(const Session &) = delete;
+  Session &operator=(const Session &) = delete;
+  ~Session() {
+    // A driver would wait for ever for its threads, which a forked child does not have.
+    if (origin.isInherited())
+      std::ignore = session.release();
+  }
+
+  void checkProcess() const {
+    if (origin.isInherited())
+      throw ForkError("this session was made before the process forked, and a Vulkan device does "
+                      "not survive a fork: make the session in the child, or start that with "
+                      "multiprocessing's \"spawn\" method");
+  }
+
+  /// Starts a run, and waits as resume() does.
+  Results run(const std::vector<Feed> &feeds, const std::vector<size_t> &wanted,
+              uint64_t timeoutNanoseconds) {
+    return waitAfter(wanted, timeoutNanoseconds, [&] {
       for (const auto &[index, type, shape, bytes] : feeds)
-        session.setInput(index, type, shape, bytes.data(), bytes.size());
+        session->setInput(index, type, shape, bytes.data(), bytes.size());
       for (size_t index = 0; index < pack().output_count; ++index)
         if (pack().outputs[index]->state == VKPACK_NONE)
-          vkpack::check(vkpack_session_set_output_wanted(session.get(), index,
+          vkpack::check(vkpack_session_set_output_wanted(session->get(), index,
                                                          std::ranges::count(wanted, index) > 0));
-      session.run();
-      for (const size_t index : wanted) {
-        const auto [desc, data] = session.output(index);
-        const auto *bytes = static_cast<const uint8_t *>(data);
-        outputs.emplace_back(Shape(desc->shape, desc->shape + desc->rank),
-                             std::make_unique<Bytes>(bytes, bytes + desc->byte_count));
-      }
+      session->start();
     });
-    std::vector<Result> results;
-    for (auto &[shape, bytes] : outputs) {
-      const nb::capsule owner(bytes.get(),
-                              [](void *owned) noexcept { delete static_cast<Bytes *>(owned); });
-      Bytes &kept = *bytes.release();
-      results.emplace_back(shape, Result::second_type(kept.data(), {kept.size()}, owner));
-    }
-    return results;
+  }
+
+  /// Empty if the run goes on.
+  Results resume(const std::vector<size_t> &wanted, uint64_t timeoutNanoseconds) {
+    return waitAfter(wanted, timeoutNanoseconds, [] {});
+  }
+
+  void cancel() {
+    useDriver([&] {
+      running.reset();
+      session->cancel();
+    });
   }
 
   void resetStates() {
-    inTurn([&] { session.resetStates(); });
+    useDriver([&] { session->resetStates(); });
   }
 
   void setOutputSize(size_t index, uint32_t width, uint32_t height) {
-    inTurn([&] {
-      vkpack::check(vkpack_session_set_output_size(session.get(), index, width, height));
+    useDriver([&] {
+      vkpack::check(vkpack_session_set_output_size(session->get(), index, width, height));
     });
   }
 
   std::map<std::string, uint64_t> statistics() {
     vkpack_statistics_desc figures{};
-    inTurn([&] {
+    useDriver([&] {
       const vkpack_statistics_desc *desc = nullptr;
-      vkpack::check(vkpack_session_get_statistics(session.get(), &desc));
+      vkpack::check(vkpack_session_get_statistics(session->get(), &desc));
       figures = *desc;
     });
     return {{"recording_count", figures.recording_count},
@@ -121,24 +145,56 @@ public:
             {"submission_count", figures.submission_count}};
   }
 
-  [[nodiscard]] const vkpack_pack_desc &pack() const { return *model.desc().pack; }
-  [[nodiscard]] nb::str deviceName() const { return decode(device.desc().name); }
-  [[nodiscard]] nb::str variant() const { return decode(model.desc().variant->target); }
+  [[nodiscard]] const vkpack_pack_desc &pack() const { return *modelDesc->pack; }
+  [[nodiscard]] nb::str deviceName() const { return decode(deviceDesc->name); }
+  [[nodiscard]] nb::str variant() const { return decode(modelDesc->variant->target); }
 
 private:
   using Bytes = std::vector<uint8_t>;
 
   template <typename Work>
-  void inTurn(const Work &work) {
+  void useDriver(const Work &work) {
+    checkProcess();
+    const DriverUse use;
     const nb::gil_scoped_release released;
-    const std::scoped_lock lock(mutex);
     work();
   }
 
-  vkpack::Device device;
-  vkpack::Model model;
-  vkpack::Session session;
-  std::mutex mutex;
+  template <typename Start>
+  Results waitAfter(const std::vector<size_t> &wanted, uint64_t timeoutNanoseconds,
+                    const Start &start) {
+    std::vector<std::pair<Shape, std::unique_ptr<Bytes>>> outputs;
+    useDriver([&] {
+      start();
+      running.reset();
+      if (!session->wait(timeoutNanoseconds)) {
+        running.emplace();
+        return;
+      }
+      for (const size_t index : wanted) {
+        const auto [desc, data] = session->output(index);
+        const auto *bytes = static_cast<const uint8_t *>(data);
+        outputs.emplace_back(Shape(desc->shape, desc->shape + desc->rank),
+                             std::make_unique<Bytes>(bytes, bytes + desc->byte_count));
+      }
+    });
+    if (running)
+      return std::nullopt;
+    std::vector<Result> results;
+    for (auto &[shape, bytes] : outputs) {
+      const nb::capsule owner(bytes.get(),
+                              [](void *owned) noexcept { delete static_cast<Bytes *>(owned); });
+      Bytes &kept = *bytes.release();
+      results.emplace_back(shape, Result::second_type(kept.data(), {kept.size()}, owner));
+    }
+    return results;
+  }
+
+  DeviceOrigin origin;
+  std::optional<DriverUse> running; ///< The driver's own threads are at work between two waits.
+  std::unique_ptr<vkpack::Session> session; ///< It keeps its model and device alive.
+  const vkpack_device_desc *deviceDesc;
+  const vkpack_model_desc *modelDesc;
 };
 
 } // namespace
@@ -152,8 +208,11 @@ NB_MODULE(_runtime, module) {
       std::rethrow_exception(thrown);
     } catch (const vkpack::Error &error) {
       PyErr_SetObject(runError.ptr(), decode(error.what()).ptr());
+    } catch (const ForkError &error) {
+      PyErr_SetString(runError.ptr(), error.what());
     }
   });
+  watchForks();
   module.attr("version") = vkpack_version();
 
   using Released = nb::call_guard<nb::gil_scoped_release>;
@@ -179,7 +238,11 @@ NB_MODULE(_runtime, module) {
            })
       .def("device", &Session::deviceName)
       .def("variant", &Session::variant)
+      .def("has_states", [](const Session &self) { return self.pack().state_count != 0; })
+      .def("check_process", &Session::checkProcess)
       .def("run", &Session::run)
+      .def("resume", &Session::resume)
+      .def("cancel", &Session::cancel)
       .def("reset_states", &Session::resetStates)
       .def("set_output_size", &Session::setOutputSize)
       .def("statistics", &Session::statistics);

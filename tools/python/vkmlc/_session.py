@@ -1,7 +1,9 @@
 """A session with the methods of ONNX Runtime's."""
 
 import os
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
@@ -14,6 +16,8 @@ from vkmlc import _runtime
 from vkmlc._compile import CompileOptions, FilePath, Model, compile
 
 PACK_MAGIC = b"VKPACK"
+SIGNAL_INTERVAL_NS = 50_000_000
+FOR_EVER_NS = 2**64 - 1
 ONNX_NAMES = {
     "float32": "float",
     "float64": "double",
@@ -99,6 +103,10 @@ class InferenceSession:
         self._session = _runtime.Session(pack, name, index, variant, cache_path, seed)
         self._inputs = ports_of(self._session.inputs())
         self._outputs = ports_of(self._session.outputs())
+        # Reentrant, so that a signal handler which uses a running session is refused, not stuck.
+        self._lock = threading.RLock()
+        self._has_states = self._session.has_states()
+        self._needs_reset = False
 
     @property
     def device(self) -> str:
@@ -121,7 +129,10 @@ class InferenceSession:
         input_feed: Mapping[str, ArrayLike],
         run_options: object = None,
     ) -> list[NDArray[Any]]:
-        """Returns the named outputs, or all if none is named. Other threads run meanwhile."""
+        """Returns the named outputs, or all if none is named. Other threads run meanwhile.
+
+        Ctrl-C stops the run. A model with states then needs reset_states().
+        """
         if input_feed.keys() != self._inputs.keys():
             raise ValueError(f"the model takes {list(self._inputs)}, not {list(input_feed)}")
         wanted = [self._output(name) for name in output_names or self._outputs]
@@ -129,23 +140,49 @@ class InferenceSession:
         for name, port in self._inputs.items():
             value = to_array(input_feed[name], port)
             feeds.append((port.index, port.onnx_type, value.shape, value.ravel().view(np.uint8)))
-        results = self._session.run(feeds, [port.index for port in wanted])
-        return [
-            data.view(port.dtype).reshape(shape)
-            for port, (shape, data) in zip(wanted, results, strict=True)
-        ]
+        indices = [port.index for port in wanted]
+        # Only the main thread handles signals.
+        is_main = threading.current_thread() is threading.main_thread()
+        timeout = SIGNAL_INTERVAL_NS if is_main else FOR_EVER_NS
+        with self._turn():
+            if self._needs_reset:
+                raise _runtime.RunError(
+                    "a run was interrupted, and may have changed the states: call reset_states()"
+                )
+            try:
+                results = self._session.run(feeds, indices, timeout)
+                while results is None:
+                    results = self._session.resume(indices, timeout)
+                return [
+                    data.view(port.dtype).reshape(shape)
+                    for port, (shape, data) in zip(wanted, results, strict=True)
+                ]
+            except BaseException as error:
+                if not isinstance(error, _runtime.RunError):
+                    self._needs_reset = self._has_states
+                    self._session.cancel()
+                raise
 
     def reset_states(self) -> None:
         """Forget what earlier runs left in the states."""
-        self._session.reset_states()
+        with self._turn():
+            self._session.reset_states()
+            self._needs_reset = False
 
     def set_output_size(self, name: str, width: int, height: int) -> None:
         """For an output image that was compiled to be resized."""
-        self._session.set_output_size(self._output(name).index, width, height)
+        with self._turn():
+            self._session.set_output_size(self._output(name).index, width, height)
 
     def get_statistics(self) -> dict[str, int]:
         """The fields of vkpack_statistics_desc."""
-        return self._session.statistics()
+        with self._turn():
+            return self._session.statistics()
+
+    def _turn(self) -> AbstractContextManager[bool]:
+        # In a forked child, the lock's holder may be gone.
+        self._session.check_process()
+        return self._lock
 
     def _output(self, name: str) -> Port:
         if name not in self._outputs:
