@@ -152,4 +152,10 @@ vkpack_status vkpack_model_explain_status(const vkpack_model *model, uint32_t wo
   return guard([&] { checkStatusWord(required(model, "model").variant(), word); });
 }
 
+vkpack_status vkpack_frame_get_chunk_count(const vkpack_frame *frame, uint32_t *out_chunk_count) {
+  return guard([&] {
+    required(out_chunk_count, "out_chunk_count") = required(frame, "frame").leastChunkCount();
+  });
+}
+
 void vkpack_frame_destroy(vkpack_frame *frame) { delete frame; }

@@ -40,6 +40,7 @@ struct PhysicalDevice {
   VkPhysicalDeviceMemoryProperties memory{};
   bool hasMemoryBudget = false;
   uint64_t maxBufferBytes = 0;
+  uint64_t maxSubmissionWork = UINT64_MAX; ///< See Work.h.
   uint32_t subgroupSize = 0;
   /// The sizes that its subgroups can have. Both are zero if it does not say.
   uint32_t minSubgroupSize = 0;

@@ -226,13 +226,15 @@ Results importGroupQueryAttention(Node &node) {
   Value queries = read(0, 0, heads), keys = read(1, heads, sharedHeads);
   const Expr batch = shapeOf(queries)[kBatch], length = shapeOf(queries)[kPosition];
 
-  const Value lengths =
-      node.apply(Add, node.reshape(node.cast(node.input(5), ElementType::I32), {batch, 1}), 1);
+  const Value past = node.optionalInput(3);
+  const Expr pastLength = past ? shapeOf(requireRank("past", past, 4))[kPosition] : 0;
+  const Tensor last = Tensor::input(node, 5).cast(ElementType::I32).reshape({batch, 1});
+  const Value lengths = last.requireWithin(0, pastLength + length - 1,
+                                           "the new positions do not fit the cache: seqlens_k") +
+                        1;
   const Value starts =
       node.apply(Max, node.apply(Sub, lengths, node.sizeAsScalar(length, ElementType::I32)), 0);
   const Value places = node.apply(Add, starts, positions(node, length));
-  const Value past = node.optionalInput(3);
-  const Expr pastLength = past ? shapeOf(requireRank("past", past, 4))[kPosition] : 0;
   if (node.flag("do_rotary")) {
     const Value cosines = requireRank("cos_cache", node.input(7), 2);
     const Value ids =

@@ -100,7 +100,8 @@ Tensor sumShares(const Tensor &shares, const nn::ContractOp::Labels &labels, con
 Results importRoiAlign(Node &node) {
   const Tensor x = readImages(node), given = readRegions(node, 4);
   const Tensor listed(node, node.requireShape("batch_indices", node.input(2), {given.shape()[0]}));
-  const Tensor images = listed.clamp(0, listed.size(x.shape()[0] - 1)).cast(ElementType::I32);
+  const Tensor images =
+      listed.requireWithin(0, x.shape()[0] - 1, "a batch index").cast(ElementType::I32);
   const Extents counts = {node.integer("output_height"), node.integer("output_width")};
   checkBinCounts(counts);
   const bool isShifted = node.choice("coordinate_transformation_mode",
@@ -150,7 +151,7 @@ Results importMaxRoiPool(Node &node) {
   const Tensor corners = where(scaled < 0, scaled - 0.5, scaled + 0.5).cast(ElementType::I32);
   const Tensor images = given.slice(1, 0, 1).reshape({given.shape()[0]}).cast(ElementType::I32);
   const Tensor inRow =
-      isOwnImage(x, images.clamp(0, images.size(x.shape()[0] - 1))) &
+      isOwnImage(x, images.requireWithin(0, x.shape()[0] - 1, "a batch index")) &
       isInBin(corners.slice(1, 2, 1), corners.slice(1, 4, 1), counts[0], x.shape()[2]).unsqueeze(2);
   const Tensor inColumn =
       isInBin(corners.slice(1, 1, 1), corners.slice(1, 3, 1), counts[1], x.shape()[3]);

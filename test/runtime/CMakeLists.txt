@@ -20,6 +20,7 @@ add_test_kernel(functions functions 1.2)
 add_test_kernel(scale scale 1.1)
 add_test_kernel(scale_by_address scale 1.3 -DBY_ADDRESS)
 add_test_kernel(special special 1.1)
+add_test_kernel(scale_slice scale_slice 1.1)
 add_test_kernel(truncate truncate 1.1)
 
 add_library(vkpack-test-driver OBJECT Driver.cpp)
@@ -29,7 +30,7 @@ add_executable(vkpack-library-test
   ChoiceTest.cpp DriversTest.cpp ExpressionsTest.cpp FailureTest.cpp FallbackTest.cpp
   FloatControlsTest.cpp HardwareTest.cpp KernelCodeTest.cpp LaunchTest.cpp
   MatricesTest.cpp PackTest.cpp ReportTest.cpp SessionTest.cpp ShapesTest.cpp StartupTest.cpp
-  StateTest.cpp StepsTest.cpp)
+  StateTest.cpp StepsTest.cpp SubmissionTest.cpp)
 target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-test-driver)
 set_source_files_properties(DriversTest.cpp PROPERTIES
   COMPILE_DEFINITIONS KEPT_PACKS="${PROJECT_SOURCE_DIR}/test/compatibility/format-3")
