@@ -48,8 +48,11 @@ Value divide(Value x, Value y, const Modes &modes) {
 
 /// e^x or 2^x, within 3 + 2|x| ULPs. lavapipe's own error is near that bound and in no known
 /// direction, so this starts from a series that is within one.
-Value exponential(Glsl function, Value x) {
+Value exponential(Glsl function, Value operand) {
   const bool isBinary = function == Glsl::Exp2;
+  const Value isInRange = call(Glsl::FAbs, operand) < (isBinary ? 125.0 : 87.0);
+  // The casts below are undefined for other operands, even where their results are not selected.
+  const Value x = select(isInRange, operand, operand.like(0));
   const Value power = call(Glsl::RoundEven, isBinary ? x : x * log2e);
   const Value rest =
       isBinary ? (x - power) * ln2 : x - power * kShortLn2 - power * (ln2 - kShortLn2);
@@ -61,8 +64,7 @@ Value exponential(Glsl function, Value x) {
   const Value bits = bitsOf(x), size = call(Glsl::FAbs, x);
   const Value scaled = bitsOf(series) + (power.apply(OpConvertFToS, bits.type()) << 23.0);
   const Value ulps = (size * 2.0 + 1.9).apply(OpConvertFToS, bits.type());
-  return select(size < (isBinary ? 125.0 : 87.0), nudge(floatWithBits(scaled), ulps, bits),
-                call(function, x));
+  return select(isInRange, nudge(floatWithBits(scaled), ulps, bits), call(function, operand));
 }
 
 /// Within 2^-21 from 0.5 to 2, and 3 ULPs elsewhere. This too starts from a series.
