@@ -168,7 +168,8 @@ def test_resources_are_in_one_set_and_of_kinds_that_every_device_has(kernels):
     notes = [each.operands for _, _, each in find(kernels, "OpDecorate")]
     assert {note[2] for note in notes if note[1] == "DescriptorSet"} == {"0"}
     images = {(each.operands[1], each.operands[6]) for _, _, each in find(kernels, "OpTypeImage")}
-    assert images == {("2D", "Unknown"), ("2D", "Rgba8")}
+    # The status of a run is one word, in a format whose atomics every device has.
+    assert images - {("Buffer", "R32ui")} == {("2D", "Unknown"), ("2D", "Rgba8")}
     assert not any(kernel.all("OpTypeSampler|OpImageSample.*") for _, kernel in kernels)
 
 
