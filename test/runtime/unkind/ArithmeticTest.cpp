@@ -202,7 +202,7 @@ TEST_F(UnkindArithmetic, HalvesAreTruncatedAndTiesGoAwayFromZero) {
 TEST_F(UnkindArithmetic, ExtremesTakeTheOtherSideOfANan) {
   for (const Function function : {Min, Max}) {
     const Values x = {NAN, 1, 2, 2}, y = {1, NAN, 2, 2};
-    EXPECT_THAT(compute("", function, x, y), ElementsAre(1, IsNan(), 2, 2));
+    EXPECT_THAT(compute("", function, x, y), ElementsAre(1, 1, 2, 2));
     EXPECT_THAT(compute("nan", function, x, y), ElementsAre(IsNan(), 1, 2, 2));
   }
   EXPECT_THAT(compute("", Clamp, {NAN, 2}), ElementsAre(0, 1));
