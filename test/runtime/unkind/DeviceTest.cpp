@@ -45,6 +45,13 @@ TEST_F(UnkindDevice, FreshMemoryIsGarbage) {
   EXPECT_EQ(readFirstWord(Buffer(*device, 64, MemoryUse::Device, "a test")), kGarbage);
 }
 
+TEST_F(UnkindDevice, FiniteHidesThatSpecialFloatsCanBePreserved) {
+  open("garbage");
+  EXPECT_FALSE(device->physical().preservedFloatWidths.empty());
+  open("finite");
+  EXPECT_TRUE(device->physical().preservedFloatWidths.empty());
+}
+
 TEST_F(UnkindDevice, DiscreteMemoryCannotBeMapped) {
   open("discrete");
   Owned<VkDeviceMemory> memory;

@@ -76,7 +76,8 @@ extern "C" PFN_vkVoidFunction VKAPI_CALL lookUpInInstance(VkInstance instance, c
     return reinterpret_cast<PFN_vkVoidFunction>(createInstance);
   if (std::string_view(name) == "vkCreateDevice")
     return reinterpret_cast<PFN_vkVoidFunction>(createDevice);
-  return withMemoryHooks(name, lookUpNextInInstance.load()(instance, name));
+  const PFN_vkVoidFunction function = lookUpNextInInstance.load()(instance, name);
+  return withPropertyHooks(name, withMemoryHooks(name, function));
 }
 
 } // namespace vkpack::unkind

@@ -30,6 +30,7 @@ PFN_vkVoidFunction hook(PFN_vkVoidFunction function) {
 
 /// Each gives what stands in for `function`, which may be that itself.
 PFN_vkVoidFunction withShaderHooks(std::string_view name, PFN_vkVoidFunction function);
+PFN_vkVoidFunction withPropertyHooks(std::string_view name, PFN_vkVoidFunction function);
 PFN_vkVoidFunction withCommandHooks(std::string_view name, PFN_vkVoidFunction function);
 PFN_vkVoidFunction withMemoryHooks(std::string_view name, PFN_vkVoidFunction function);
 

@@ -26,6 +26,7 @@ bool apply(const std::string &list, Modes &modes) {
                                                   {"noncoherent", &modes.noncoherent},
                                                   {"lanes", &modes.lanes},
                                                   {"faults", &modes.faults},
+                                                  {"finite", &modes.finite},
                                                   {"bounds", &modes.bounds},
                                                   {"broken-sqrt", &modes.brokenSqrt}};
   const std::map<std::string, std::optional<uint64_t> *> numbers = {

@@ -18,6 +18,7 @@ struct Modes {
   bool discrete = false;
   bool noncoherent = false;
   bool faults = false;
+  bool finite = false;
   bool bounds = false;
   bool brokenSqrt = false;
   std::optional<uint64_t> localHeapBytes;

@@ -71,7 +71,25 @@ VkResult VKAPI_CALL createPipelines(VkDevice device, VkPipelineCache cache, uint
   return NEXT(device, vkCreateComputePipelines)(device, cache, count, infos, allocator, pipelines);
 }
 
+void VKAPI_CALL hideFloatControls(VkPhysicalDevice device, VkPhysicalDeviceProperties2 *all) {
+  next<hideFloatControls>(device, all);
+  for (auto *link = static_cast<VkBaseOutStructure *>(all->pNext); link; link = link->pNext) {
+    if (!modes().finite ||
+        link->sType != VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES)
+      continue;
+    auto *controls = reinterpret_cast<VkPhysicalDeviceFloatControlsProperties *>(link);
+    controls->shaderSignedZeroInfNanPreserveFloat16 = VK_FALSE;
+    controls->shaderSignedZeroInfNanPreserveFloat32 = VK_FALSE;
+    controls->shaderSignedZeroInfNanPreserveFloat64 = VK_FALSE;
+  }
+}
+
 } // namespace
+
+PFN_vkVoidFunction withPropertyHooks(std::string_view name, PFN_vkVoidFunction function) {
+  return name.starts_with("vkGetPhysicalDeviceProperties2") ? hook<hideFloatControls>(function)
+                                                            : function;
+}
 
 PFN_vkVoidFunction withShaderHooks(std::string_view name, PFN_vkVoidFunction function) {
   if (name == "vkCreateShaderModule")
