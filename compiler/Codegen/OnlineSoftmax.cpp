@@ -20,14 +20,15 @@ void OnlineSoftmax::start() {
 }
 
 std::string OnlineSoftmax::raisePeak(const std::string &newPeak) {
-  std::string factor = writer.declare("float", "factor", text("exp({0} - {1})", peak, newPeak));
+  std::string factor =
+      writer.declare("float", "factor", text("expOrZero({0} - {1})", peak, newPeak));
   writer.statement(text("{0} = {1};", peak, newPeak));
   writer.statement(text("{0} *= {1};", sum, factor));
   return factor;
 }
 
 std::string OnlineSoftmax::weigh(const std::string &score) {
-  std::string weight = writer.declare("float", "weight", text("expOrNan({0} - {1})", score, peak));
+  std::string weight = writer.declare("float", "weight", text("expOrZero({0} - {1})", score, peak));
   writer.statement(text("{0} += {1};", sum, weight));
   return weight;
 }

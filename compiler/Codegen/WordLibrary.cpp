@@ -40,12 +40,15 @@ float safeInverseSqrt(float x) {
     {"expOrNan(", R"(
 float expOrNan(float x) { return mix(exp(x), x, hasNanBits(x)); }
 )"},
+    {"expOrZero(", R"(
+// Even a driver that preserves infinities need not give exp one.
+float expOrZero(float x) { return mix(expOrNan(x), 0.0, x < -104.0); }
+)"},
     {"safeExp(", R"(
 // A driver's exp may clamp its operand, and its error may grow with it.
 float safeExp(float x) {
   bool isLarge = x > 30.0;
-  float e = expOrNan(mix(x, x - 44.0, isLarge)) * mix(1.0, 1.2851600114e19, isLarge);
-  return mix(e, 0.0, x < -104.0);
+  return expOrZero(mix(x, x - 44.0, isLarge)) * mix(1.0, 1.2851600114e19, isLarge);
 }
 )"},
     {"sigmoid(", R"(

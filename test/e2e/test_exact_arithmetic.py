@@ -4,8 +4,9 @@ import os
 
 import numpy as np
 import pytest
-from harness import Graph, command, compile_model, oracle, run_pack
+from harness import Graph, assert_close, command, compile_model, oracle, run_pack, unkind
 from onnx import TensorProto, helper
+from onnx.reference import ReferenceEvaluator
 
 pytestmark = [
     pytest.mark.second_driver,
@@ -75,6 +76,17 @@ def test_a_mask_of_minus_infinity_hides_its_keys(check):
     mask = g.Log(g.input(np.tril(np.ones((9, 9))), np.float32))
     q, k, v = (g.random(1, 2, 9, 8) for _ in range(3))
     check(g, g.Attention(q, k, v, mask), g.Softmax(g.Add(g.random(9, 9), mask)))
+
+
+def test_a_constant_mask_needs_no_preserved_infinities(tmp_path, variants):
+    g = Graph(24)
+    q, k, v = (g.random(1, 1, 3, 8) for _ in range(3))
+    model = g.model(g.Attention(q, k, v, g.input(np.ones((3, 2), bool))))
+    pack = compile_model(model, tmp_path)
+    [want] = ReferenceEvaluator(model).run(None, g.feeds)
+    for variant in variants:
+        got = run_pack(pack, g.feeds.values(), 1, "--variant", variant, env=unkind("ulps,finite"))
+        assert_close(got[0], want, variant)
 
 
 def test_quotients_that_are_rounded_or_compared_are_exact(check):
