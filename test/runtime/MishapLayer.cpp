@@ -1,7 +1,7 @@
 // A Vulkan layer for a driver that fails at the pipeline that MISHAP_AT counts to. MISHAP says how:
 // it makes the file "hung" and hangs, crashes, loses the device, or rejects that pipeline.
 
-#include <vulkan/vk_layer.h>
+#include "test/runtime/LayerLink.h"
 
 #include <algorithm>
 #include <atomic>
@@ -12,25 +12,14 @@
 
 namespace {
 
+using vkpack::takeLink;
+
 std::atomic<int> pipelineCount;
 std::atomic<bool> isLost;
 
 PFN_vkGetInstanceProcAddr nextInInstance = nullptr;
 PFN_vkGetDeviceProcAddr nextInDevice = nullptr;
 VkInstance latestInstance = VK_NULL_HANDLE;
-
-/// Takes the link to the next layer out of the loader's chain.
-template <typename LayerInfo>
-auto *takeLink(const void *chain, VkStructureType type) {
-  auto *info = static_cast<LayerInfo *>(const_cast<void *>(chain));
-  while (info->sType != type || info->function != VK_LAYER_LINK_INFO) {
-    chain = info->pNext;
-    info = static_cast<LayerInfo *>(const_cast<void *>(chain));
-  }
-  auto *link = info->u.pLayerInfo;
-  info->u.pLayerInfo = link->pNext;
-  return link;
-}
 
 VkResult VKAPI_CALL createInstance(const VkInstanceCreateInfo *info,
                                    const VkAllocationCallbacks *allocator, VkInstance *instance) {

@@ -149,7 +149,8 @@ TEST(Pack, NoChangeToTheMetadataCrashesOpeningOrPlanning) {
 TEST(Pack, OtherFilesAndVersionsAreNamed) {
   EXPECT_THAT(open("<!DOCTYPE html>"), isBad("not a pack"));
   EXPECT_THAT(openWithHeader([](auto &header) { ++header.version; }), isBad("newer format"));
-  EXPECT_THAT(openWithHeader([](auto &header) { --header.version; }), isBad("older format"));
+  EXPECT_THAT(openWithHeader([](auto &header) { header.version = format::kOldestVersion - 1; }),
+              isBad("older format"));
   EXPECT_THAT(openWithHeader([](auto &header) { header.flags = 4; }), isBad("flags"));
   EXPECT_THAT(openWithHeader([](auto &header) { header.metadataBytes = UINT64_MAX; }),
               isBad("inconsistent"));

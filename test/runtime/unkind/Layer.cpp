@@ -3,7 +3,7 @@
 
 #include "test/runtime/unkind/Layer.h"
 
-#include <vulkan/vk_layer.h>
+#include "test/runtime/LayerLink.h"
 
 #include <atomic>
 
@@ -14,19 +14,6 @@ namespace {
 std::atomic<PFN_vkGetInstanceProcAddr> lookUpNextInInstance = nullptr;
 std::atomic<PFN_vkGetDeviceProcAddr> lookUpNextInDevice = nullptr;
 Modes chosenModes;
-
-/// Takes the link to the next layer out of the loader's chain.
-template <typename LayerInfo>
-auto *takeLink(const void *chain, VkStructureType type) {
-  auto *info = static_cast<LayerInfo *>(const_cast<void *>(chain));
-  while (info->sType != type || info->function != VK_LAYER_LINK_INFO) {
-    chain = info->pNext;
-    info = static_cast<LayerInfo *>(const_cast<void *>(chain));
-  }
-  auto *link = info->u.pLayerInfo;
-  info->u.pLayerInfo = link->pNext;
-  return link;
-}
 
 VkResult VKAPI_CALL createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                                  const VkAllocationCallbacks *allocator, VkDevice *device) {
