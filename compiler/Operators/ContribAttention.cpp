@@ -77,7 +77,7 @@ Tensor isUnpadded(Node &node, Value mask, const Shape &shape) {
 
 /// A query sees the past and the new keys up to its own position, but the last one sees them all.
 Tensor isSeenCausally(Node &node, const Shape &shape, const Expr &pastLength) {
-  const Expr query = Expr::coordinate(0), length = shape[kPosition];
+  const Expr query = Expr::coordinate(0), &length = shape[kPosition];
   const Expr surplus = maximum(shape.back() - pastLength - length, 0);
   const Expr last = query + pastLength + maximum(query + 2 - length, 0) * surplus;
   return Tensor(node, positions(node, shape.back())) <= Tensor::iota(node, last, {length, 1});
