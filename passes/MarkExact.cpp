@@ -32,8 +32,9 @@ bool decides(Operation *op) {
 class ExactMarker {
 public:
   void run(ModuleOp module) {
+    const SmallVector<func::FuncOp> functions(module.getOps<func::FuncOp>());
     for (size_t known = SIZE_MAX; std::exchange(known, decisive.size()) != decisive.size();)
-      for (func::FuncOp function : llvm::reverse(llvm::to_vector(module.getOps<func::FuncOp>())))
+      for (func::FuncOp function : llvm::reverse(functions))
         mark(function);
   }
 

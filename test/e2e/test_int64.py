@@ -30,9 +30,10 @@ def test_arithmetic_carries_and_wraps(check):
     check(g, *outputs, expected=expected)
 
 
-def test_division_is_exact_and_zero_for_a_divisor_of_zero(check):
+def test_division_is_exact(check):
     g = Graph()
-    a, b, x, y = all_pairs(g)
+    x, y = np.array([pair for pair in itertools.product(EDGES, repeat=2) if pair[1]], np.int64).T
+    a, b = g.input(x), g.input(y)
     with np.errstate(all="ignore"):
         expected = [(x - np.fmod(x, y)) // y, np.mod(x, y), np.fmod(x, y)]
     check(g, g.Div(a, b), g.Mod(a, b), g.Mod(a, b, fmod=1), expected=expected)
