@@ -109,6 +109,13 @@ def test_quotients_that_are_rounded_or_compared_are_exact(check):
     )
 
 
+def test_regions_whose_side_the_bins_divide_take_the_right_number_of_samples(check):
+    g = Graph()
+    boxes = g.input([[1, 2, 1 + side, 2 + side] for side in (7, 14, 21, 28, 35)], np.float32)
+    images = g.input(np.zeros(5, np.int64))
+    check(g, g.RoiAlign(g.random(1, 2, 40, 40), boxes, images, output_height=7, output_width=7))
+
+
 def test_a_quotient_is_exact_across_a_loop(check):
     g = Graph()
     n = g.input(np.arange(1, 200), np.float32)
