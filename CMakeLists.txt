@@ -29,6 +29,7 @@ include(GNUInstallDirs)
 
 add_subdirectory(runtime)
 if(VKMLC_BUILD_COMPILER)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON) # The compiler is a shared library.
   include(compiler/Dependencies.cmake)
   add_subdirectory(dialects)
   add_subdirectory(passes)

@@ -1,21 +1,19 @@
 #include "compiler/Compile.h"
 
-#include "compiler/Import/ExternalData.h"
 #include "compiler/Import/Import.h"
-#include "compiler/Import/ModelFile.h"
-#include "compiler/NativeDevice.h"
-#include "compiler/PackWriter.h"
-#include "compiler/Pipeline.h"
-#include "compiler/Report.h"
-#include "compiler/TileSearch.h"
+#include "compiler/Import/Onnx/ExternalData.h"
+#include "compiler/Import/Onnx/ModelFile.h"
+#include "compiler/Lower/Pipeline.h"
+#include "compiler/Lower/TileSearch.h"
+#include "compiler/Pack/PackWriter.h"
+#include "compiler/Pack/Report.h"
+#include "compiler/Target/NativeDevice.h"
 #include "compiler/Tuning/Tuner.h"
 
 using namespace mlir;
 
 namespace vkmlc {
 namespace {
-
-using codegen::text;
 
 bool usesFloat64(const Dispatch &dispatch) {
   return llvm::any_of(dispatch.formula.nodes,
@@ -24,7 +22,7 @@ bool usesFloat64(const Dispatch &dispatch) {
 
 bool mayUseMatrices(const Dispatch &dispatch) {
   return llvm::any_of(dispatch.formula.nodes,
-                      [](const auto &node) { return node.factorType == ElementType::F16; });
+                      [](const auto &node) { return node.operandType == ElementType::F16; });
 }
 
 std::string printKernels(ArrayRef<Variant> variants, Stage stage) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "compiler/Errors.h"
-#include "compiler/Options.h"
-#include "compiler/Progress.h"
+#include "compiler/Support/Errors.h"
+#include "compiler/Support/Options.h"
+#include "compiler/Support/Progress.h"
 
 #include <filesystem>
 
@@ -40,8 +40,5 @@ struct FileHooks {
 CompileResult compile(const std::filesystem::path &model, const CompileOptions &options,
                       const Progress &progress, const Inspector &inspect = {},
                       const FileHooks &files = {});
-
-/// The operators that can be compiled, with their limits, in Markdown.
-std::string listOperators();
 
 } // namespace vkmlc

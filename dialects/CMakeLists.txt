@@ -5,9 +5,9 @@ add_library(vkmlc-expr STATIC
 target_link_libraries(vkmlc-expr PUBLIC vkmlc-options)
 
 add_library(vkmlc-dialects STATIC
-  NN/Access.cpp NN/Builder.cpp NN/Decoding.cpp NN/Evaluate.cpp NN/EvaluateProducts.cpp NN/EvaluateSearches.cpp NN/Fold.cpp
-  NN/FoldIotas.cpp NN/HostTensor.cpp NN/Locations.cpp NN/NNDialect.cpp NN/ShapeRules.cpp
-  NN/SizeRules.cpp NN/Steps.cpp NN/Syntax.cpp Plan/Plan.cpp)
+  NN/Access.cpp NN/Builder.cpp NN/Decoding.cpp NN/Evaluate.cpp NN/EvaluateMatmuls.cpp
+  NN/EvaluateSearches.cpp NN/Fold.cpp NN/FoldIotas.cpp NN/HostTensor.cpp NN/Locations.cpp
+  NN/NNDialect.cpp NN/ShapeRules.cpp NN/SizeRules.cpp NN/Steps.cpp NN/Syntax.cpp Plan/Plan.cpp)
 target_link_libraries(vkmlc-dialects PUBLIC
   vkmlc-expr MLIRFuncDialect MLIRIR MLIRInferTypeOpInterface MLIRSideEffectInterfaces)
 target_precompile_headers(vkmlc-dialects PRIVATE Precompiled.h)

@@ -36,7 +36,7 @@ def FoldBatchNorm : FunctionPass<"fold-batch-norm"> {
   let summary = "Fold constant scales into the weights before them, and merge constant shifts";
 }
 
-def MultiplyBytes : FunctionPass<"multiply-bytes"> {
+def UseInt8Matmuls : FunctionPass<"use-int8-matmuls"> {
   let summary = "Take zero points and scales out of quantised products, whose factors are then int8";
 }
 
@@ -44,7 +44,7 @@ def SimplifyAttention : FunctionPass<"simplify-attention"> {
   let summary = "Fold NaN guards into softmax, and move scales from queries and keys to the scores";
 }
 
-def MergeProducts : FunctionPass<"merge-products"> {
+def MergeMatmuls : FunctionPass<"merge-matmuls"> {
   let summary = "Compute products of one input with several weights as one wider product";
 }
 
@@ -104,7 +104,7 @@ def PlanArena : FunctionPass<"plan-arena"> {
 def PlaceWeights : Pass<"place-weights", "::mlir::ModuleOp"> {
   let summary = "Give weights offsets, so that one binding reaches all those of a dispatch";
   let options = [
-    Option<"maxWindowBytes", "max-window-bytes", "int64_t", "::vkmlc::plan::kMaxWindowBytes",
+    Option<"maxBindingBytes", "max-binding-bytes", "int64_t", "::vkmlc::plan::kMaxBindingBytes",
            "The largest binding">,
     Option<"maxBlockBytes", "max-block-bytes", "int64_t", "::vkmlc::plan::kMaxBlockBytes",
            "Where a block of several weights must end">

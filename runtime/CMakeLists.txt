@@ -24,17 +24,13 @@ target_include_directories(vkpack-internal SYSTEM INTERFACE "${VKPACK_VULKAN_INC
 target_include_directories(vkpack-internal INTERFACE include)
 target_link_libraries(vkpack-internal INTERFACE vkpack-format)
 
-add_library(vkpack-objects OBJECT
-  Allocation.cpp AppFeatures.cpp Arena.cpp Buffer.cpp Commands.cpp Device.cpp DeviceProfile.cpp
-  Error.cpp Expressions.cpp Features.cpp Files.cpp FloatControls.cpp Frame.cpp Image.cpp
-  Instance.cpp Loader.cpp Metadata.cpp MetadataCheck.cpp Model.cpp OlderLibstdcxx.cpp PackFile.cpp
-  PhysicalDevice.cpp Pieces.cpp Pipeline.cpp PipelineCache.cpp Plan.cpp Profiler.cpp Recording.cpp
-  Report.cpp RunStatus.cpp Script.cpp Session.cpp SessionMemory.cpp Sizes.cpp StateLayout.cpp
-  Tensor.cpp TensorBuffer.cpp Transfer.cpp VariantChoice.cpp Vulkan.cpp Work.cpp)
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp pack/*.cpp vulkan/*.cpp execution/*.cpp)
+add_library(vkpack-objects OBJECT ${sources})
 
-# Api.cpp is compiled for each, since only a DLL may mark its functions for export.
-add_library(vkpack SHARED Api.cpp GuestApi.cpp $<TARGET_OBJECTS:vkpack-objects>)
-add_library(vkpack-static STATIC Api.cpp GuestApi.cpp $<TARGET_OBJECTS:vkpack-objects>)
+# The API is compiled for each, since only a DLL may mark its functions for export.
+file(GLOB api CONFIGURE_DEPENDS api/*.cpp)
+add_library(vkpack SHARED ${api} $<TARGET_OBJECTS:vkpack-objects>)
+add_library(vkpack-static STATIC ${api} $<TARGET_OBJECTS:vkpack-objects>)
 foreach(target vkpack-objects vkpack vkpack-static)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
   target_link_libraries(${target}

@@ -1,6 +1,6 @@
 #include "compiler/Import/GraphWalk.h"
 
-#include "compiler/Import/HalfFloats.h"
+#include "compiler/Import/Onnx/NarrowFloats.h"
 #include "dialects/NN/Fold.h"
 
 #include "onnx/checker.h"

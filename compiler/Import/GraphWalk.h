@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/Import/Flow.h"
-#include "compiler/Import/Schemas.h"
+#include "compiler/Import/Flow/Flow.h"
+#include "compiler/Import/Onnx/Schemas.h"
 #include "dialects/NN/Locations.h"
 
 #include "llvm/ADT/StringSet.h"

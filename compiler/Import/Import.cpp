@@ -1,7 +1,7 @@
 #include "compiler/Import/Import.h"
 
 #include "compiler/Import/GraphWalk.h"
-#include "compiler/Import/Images.h"
+#include "compiler/Import/Images/Images.h"
 #include "compiler/Import/Ports.h"
 #include "compiler/Import/State.h"
 #include "passes/Rewrite.h"

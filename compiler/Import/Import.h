@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/Import/Tiles.h"
-#include "compiler/Options.h"
+#include "compiler/Import/Images/Tiles.h"
+#include "compiler/Support/Options.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

@@ -1,8 +1,8 @@
 #include "compiler/Import/Ports.h"
 
-#include "compiler/Import/Flow.h"
-#include "compiler/Import/Images.h"
-#include "compiler/Import/Node.h"
+#include "compiler/Import/Flow/Flow.h"
+#include "compiler/Import/Images/Images.h"
+#include "compiler/Import/Onnx/Node.h"
 #include "dialects/NN/Locations.h"
 
 using namespace mlir;
@@ -108,7 +108,7 @@ void Ports::cutIntoTiles(Flow &flow) {
       function->setAttr(nn::kRepeatsAttr,
                         nn::ExprsAttr::get(ops.getContext(), {step, tiles->count()}));
     }
-    input.value = tiles->windowOf(builder, input.value, rowAxis->second);
+    input.value = tiles->rangeOf(builder, input.value, rowAxis->second);
   }
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "compiler/Import/Items.h"
+#include "compiler/Import/Images/Tiles.h"
+#include "compiler/Import/Onnx/Items.h"
 #include "compiler/Import/Signature.h"
 #include "compiler/Import/SizeFacts.h"
-#include "compiler/Import/Tiles.h"
 
 namespace vkmlc {
 

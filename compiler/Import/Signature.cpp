@@ -1,6 +1,6 @@
 #include "compiler/Import/Signature.h"
 
-#include "compiler/Import/Node.h"
+#include "compiler/Import/Onnx/Node.h"
 #include "compiler/Import/SizeFacts.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/Import/ModelFile.h"
-#include "compiler/Options.h"
+#include "compiler/Import/Onnx/ModelFile.h"
+#include "compiler/Support/Options.h"
 #include "dialects/NN/Builder.h"
 
 namespace vkmlc {

@@ -1,6 +1,6 @@
 #include "compiler/Import/SizeFacts.h"
 
-#include "compiler/Errors.h"
+#include "compiler/Support/Errors.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

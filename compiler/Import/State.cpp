@@ -1,6 +1,6 @@
 #include "compiler/Import/State.h"
 
-#include "compiler/Import/Node.h"
+#include "compiler/Import/Onnx/Node.h"
 
 using namespace mlir;
 

@@ -1,8 +1,8 @@
 #include "compiler/Tuning/Tuner.h"
 
-#include "compiler/Errors.h"
-#include "compiler/Pipeline.h"
-#include "compiler/Tuning/Testbed.h"
+#include "compiler/Device/Testbed.h"
+#include "compiler/Lower/Pipeline.h"
+#include "compiler/Support/Errors.h"
 
 #include <chrono>
 
@@ -10,8 +10,6 @@ using namespace mlir;
 
 namespace vkmlc {
 namespace {
-
-using codegen::text;
 
 /// A smaller gain may be noise.
 constexpr double kWorthwhileRatio = 0.97;
@@ -188,14 +186,15 @@ private:
     const codegen::Schedule &schedule = contest.choice->candidates[number];
     std::string fault = "gives a wrong answer";
     try {
-      const codegen::Launch launch = writeWholeLaunch(dispatch.formula, schedule, variant.target);
+      const codegen::Alternative alternative =
+          writeWholeAlternative(dispatch.formula, schedule, variant.target);
       Variant trial{.target = variant.target,
                     .plan = variant.plan,
-                    .kernels = {{"trial", launch.shader}},
-                    .launches = {{{launch, 0}}}};
+                    .kernels = {{"trial", alternative.shader}},
+                    .alternatives = {{{alternative, 0}}}};
       compileKernels(trial, [](const std::string &) {});
       if (!sample)
-        sample.emplace(dispatch, contest.sizes, launch.windows);
+        sample.emplace(dispatch, contest.sizes, alternative.ranges);
       const Testbed::Outcome outcome = testbed.run(trial, contest.sizes, sample->buffers);
       if (sample->accepts(outcome.written))
         return outcome.milliseconds;

@@ -1,6 +1,6 @@
 #include "compiler/Tuning/TuningFile.h"
 
-#include "compiler/Errors.h"
+#include "compiler/Support/Errors.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -10,7 +10,6 @@
 namespace vkmlc {
 namespace {
 
-using codegen::text;
 using Json = nlohmann::ordered_json;
 
 constexpr int kFormat = 1;

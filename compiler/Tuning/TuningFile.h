@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/Variant.h"
+#include "compiler/Pack/Variant.h"
 
 namespace vkmlc {
 

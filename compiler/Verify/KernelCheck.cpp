@@ -1,7 +1,7 @@
 #include "compiler/Verify/KernelCheck.h"
 
-#include "compiler/StoredTensors.h"
-#include "compiler/Verify/Differences.h"
+#include "compiler/Device/Differences.h"
+#include "compiler/Lower/StoredTensors.h"
 #include "runtime/format/FileHeader.h"
 #include "runtime/format/pack_generated.h"
 
@@ -16,7 +16,6 @@ namespace {
 
 using codegen::FormulaNode;
 using codegen::Storage;
-using codegen::text;
 
 constexpr double kTolerance = 1e-3, kToleranceIfRounded = 1e-2, kLargestHalf = 65504;
 /// A loop's dispatch is checked in so many of its steps.
@@ -27,8 +26,8 @@ std::string describeNodes(const Dispatch &dispatch) {
 }
 
 bool isRounded(const codegen::Formula &formula, const Storage &output) {
-  return output.isHalf || llvm::any_of(formula.nodes, [](const FormulaNode &node) {
-           return node.factorType == ElementType::F16 || isNarrowFloat(node.type);
+  return output.isFp16 || llvm::any_of(formula.nodes, [](const FormulaNode &node) {
+           return node.operandType == ElementType::F16 || isNarrowFloat(node.type);
          });
 }
 
@@ -48,7 +47,8 @@ bool hasTies(const codegen::Formula &formula) {
 class KernelChecker {
 public:
   KernelChecker(const Testbed &testbed, const Variant &variant, const SampleSizes &sizes)
-      : testbed(testbed), variant(variant), state{sizes}, checkCounts(variant.launches.size()) {}
+      : testbed(testbed), variant(variant), state{sizes}, checkCounts(variant.alternatives.size()) {
+  }
 
   void fill(const CompileResult &pack, const Tensors &inputs) {
     const auto *root =
@@ -107,7 +107,7 @@ private:
     Tensors results = evaluateBlock(body, operands, state.sizes);
     const bool isChecked = checkCounts[number]++ < kMaxChecks && findings.departure.empty();
     for (auto [output, result] : llvm::zip_equal(formula.outputs, results)) {
-      if (output.storage.isHalf && checkCounts[number] == 1)
+      if (output.storage.isFp16 && checkCounts[number] == 1)
         noteOverflow(dispatch, result);
       storeTensor(result, bound(output.storage), locate(dispatch, output.storage));
       result = loadTensor(domain, bound(output.storage), locate(dispatch, output.storage));
@@ -131,36 +131,37 @@ private:
           text("a result of {0} reaches {1:e1}", describeNodes(dispatch), largest));
   }
 
-  /// The launch that the runtime would take, as one piece.
-  Variant::Launch chooseLaunch(size_t number) const {
-    Variant::Launch launch = *llvm::find_if(
-        variant.launches[number], [&](const auto &one) { return state.sizes(one.condition) >= 0; });
+  /// The alternative that the runtime would take, as one piece.
+  Variant::Alternative chooseAlternative(size_t number) const {
+    Variant::Alternative alternative =
+        *llvm::find_if(variant.alternatives[number],
+                       [&](const auto &one) { return state.sizes(one.condition) >= 0; });
     auto makeWhole = [&](Expr &size) {
       size = size.substitute([&](const Atom &leaf) -> std::optional<Expr> {
         if (leaf.kind == Atom::Kind::PieceLength)
-          return state.sizes(launch.cutLengths[leaf.position]);
+          return state.sizes(alternative.cutLengths[leaf.position]);
         return leaf.kind == Atom::Kind::PieceStart ? std::optional<Expr>(0) : std::nullopt;
       });
     };
-    llvm::for_each(launch.shader.grid, makeWhole);
-    llvm::for_each(launch.shader.constants, makeWhole);
-    for (codegen::Window &window : launch.windows) {
-      makeWhole(window.firstPage);
-      makeWhole(window.byteCount);
+    llvm::for_each(alternative.shader.grid, makeWhole);
+    llvm::for_each(alternative.shader.constants, makeWhole);
+    for (codegen::BindingRange &range : alternative.ranges) {
+      makeWhole(range.firstPage);
+      makeWhole(range.byteCount);
     }
-    return launch;
+    return alternative;
   }
 
   void check(size_t number, const Tensors &expected) {
     const Dispatch &dispatch = variant.plan->dispatches[number];
-    const Variant::Launch launch = chooseLaunch(number);
-    Kernel kernel = variant.kernels[launch.kernel];
-    kernel.shader = launch.shader;
+    const Variant::Alternative alternative = chooseAlternative(number);
+    Kernel kernel = variant.kernels[alternative.kernel];
+    kernel.shader = alternative.shader;
     std::vector<Bytes> buffers;
-    for (auto [buffer, window] : llvm::zip_equal(dispatch.buffers, launch.windows)) {
+    for (auto [buffer, range] : llvm::zip_equal(dispatch.buffers, alternative.ranges)) {
       const int64_t byteCount =
-          llvm::alignTo(std::max<int64_t>(state.sizes(window.byteCount), 4), 4);
-      const char *start = reachIn(buffer, state.sizes(window.firstPage), byteCount);
+          llvm::alignTo(std::max<int64_t>(state.sizes(range.byteCount), 4), 4);
+      const char *start = reachIn(buffer, state.sizes(range.firstPage), byteCount);
       buffers.emplace_back(start, start + byteCount);
     }
     const Testbed::Outcome outcome =
@@ -168,10 +169,10 @@ private:
     ++findings.checkedCount;
 
     for (auto [output, want] : llvm::zip_equal(dispatch.formula.outputs, expected)) {
-      // The window may be only the part of the tensor's buffer that this dispatch fills.
+      // The range may be only the part of the tensor's buffer that this dispatch fills.
       const Storage &storage = output.storage;
       const Bytes &written = outcome.written[storage.parameter];
-      const int64_t gap = (state.sizes(launch.windows[storage.parameter].firstPage) -
+      const int64_t gap = (state.sizes(alternative.ranges[storage.parameter].firstPage) -
                            state.sizes(storage.firstPage)) *
                           codegen::kPageBytes;
       Storage inWindow = bound(storage);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/Compile.h"
-#include "compiler/Tuning/Testbed.h"
+#include "compiler/Device/Testbed.h"
 
 namespace vkmlc {
 

@@ -1,9 +1,9 @@
 #include "compiler/Verify/Verify.h"
 
+#include "compiler/Device/Differences.h"
 #include "compiler/Import/Import.h"
-#include "compiler/Import/ModelFile.h"
-#include "compiler/Pipeline.h"
-#include "compiler/Verify/Differences.h"
+#include "compiler/Import/Onnx/ModelFile.h"
+#include "compiler/Lower/Pipeline.h"
 #include "compiler/Verify/KernelCheck.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -16,7 +16,6 @@ using namespace mlir;
 namespace vkmlc {
 namespace {
 
-using codegen::text;
 using Names = std::vector<std::string>;
 
 constexpr double kToleranceInFp32 = 1e-3, kToleranceInFp16 = 1e-2;
@@ -130,17 +129,17 @@ private:
                            inputs);
   } catch (const BadData &bad) {
     failure = {bad.what(), "give real inputs with --input, if these were made up"};
-    if (!isHalf())
+    if (!isFp16())
       throw Refusal(std::vector{*failure});
     return {};
   }
 
-  bool isHalf() const { return options.precision == Precision::Float16; }
+  bool isFp16() const { return options.precision == Precision::Float16; }
 
   bool areRight(const Tensors &outputs) const {
     return llvm::all_of_zip(outputs, expected, [&](const auto &got, const auto &want) {
       return relativeL2Error(got, want) <=
-             (isHalf() || isNarrowFloat(want.getType()) ? kToleranceInFp16 : kToleranceInFp32);
+             (isFp16() || isNarrowFloat(want.getType()) ? kToleranceInFp16 : kToleranceInFp32);
     });
   }
 
@@ -161,7 +160,7 @@ private:
            text("the fault is vkmlc's or that of the driver, {0}; please report it. "
                 "Another --target may avoid it",
                 testbed.driverName())});
-    else if (!areRight(outputs) && isHalf())
+    else if (!areRight(outputs) && isFp16())
       verdict.problems.push_back(explainDrift(failure || !kernels.overflows.empty()));
     else if (!areRight(outputs))
       verdict.problems.push_back(

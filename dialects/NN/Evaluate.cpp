@@ -204,7 +204,7 @@ HostTensor evaluate(Operation *op, ArrayRef<HostTensor> operands) {
   else if (auto softmax = dyn_cast<SoftmaxOp>(op))
     evaluateSoftmax(softmax, operands[0], result);
   else if (const Reduction reduction = *reductionOf(op);
-           !evaluateProducts(reduction, operands, result))
+           !evaluateMatmuls(reduction, operands, result))
     evaluateReduction(reduction, operands, result);
   return result;
 }

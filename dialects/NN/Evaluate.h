@@ -9,8 +9,8 @@ namespace vkmlc::nn {
 HostTensor evaluate(mlir::Operation *op, llvm::ArrayRef<HostTensor> operands);
 
 /// The part of `evaluate` for sums of float products. False if it cannot do this one.
-bool evaluateProducts(const Reduction &reduction, llvm::ArrayRef<HostTensor> operands,
-                      HostTensor &result);
+bool evaluateMatmuls(const Reduction &reduction, llvm::ArrayRef<HostTensor> operands,
+                     HostTensor &result);
 
 /// The parts of `evaluate` for searches.
 void evaluateMerge(MergeOp op, llvm::ArrayRef<HostTensor> operands, HostTensor &result);

@@ -75,7 +75,7 @@ inline constexpr llvm::StringLiteral kGrowsAttr = "nn.grows";
 /// On a fused op that has enough bindings only if one reaches all that it reads in the arena.
 inline constexpr llvm::StringLiteral kSharesArenaAttr = "nn.shares_arena_binding";
 /// On an op whose result is rounded to float16 if it is stored in the arena or the weights.
-inline constexpr llvm::StringLiteral kHalfAttr = "nn.half";
+inline constexpr llvm::StringLiteral kFp16Attr = "nn.fp16";
 /// On a gather or a `require`: the words with which a run fails there.
 inline constexpr llvm::StringLiteral kFailureAttr = "nn.failure";
 /// On a gather that can fail: a negative index does too.

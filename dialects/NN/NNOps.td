@@ -203,7 +203,7 @@ def NN_CheckOp : Op<NN_Dialect, "check"> {
   let assemblyFormat = "$guards attr-dict";
 }
 
-def NN_MeasureOp : Op<NN_Dialect, "measure"> {
+def NN_ReadbackOp : Op<NN_Dialect, "readback"> {
   let summary = "Makes sizes of data: each symbol gets an element of a list of int32";
   let description = "A `count` is sure to be in its symbol's range, so the host need not see it.";
   let arguments = (ins NN_Tensor:$source, NN_ExprsAttr:$symbols, UnitAttr:$isCount);

@@ -27,7 +27,7 @@ bool canTakeAll(ValueRange targets, ValueRange sources, int64_t extraAxes = 0) {
 
 } // namespace
 
-LogicalResult MeasureOp::verify() {
+LogicalResult ReadbackOp::verify() {
   if (elementTypeOf(getSource()) != ElementType::I32 ||
       shapeOf(getSource()) != Shape{std::ssize(getSymbols())} ||
       !llvm::all_of(getSymbols(), isSymbol))

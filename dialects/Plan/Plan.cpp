@@ -54,21 +54,22 @@ Expr layoutOf(OutputOp output) {
   return linearize(select(coordinates(std::ssize(shape)), order), select(shape, order));
 }
 
-Window windowOf(Value buffer) {
+BufferRange rangeOf(Value buffer) {
   auto ofPort = [](Space space, auto port) {
-    return Window{port.getCarried() ? Space::Carried : space, static_cast<int64_t>(port.getIndex()),
-                  0, roundUp(denseBytes(cast<nn::TensorType>(port.getTensorType())), 4)};
+    return BufferRange{port.getCarried() ? Space::Carried : space,
+                       static_cast<int64_t>(port.getIndex()), 0,
+                       roundUp(denseBytes(cast<nn::TensorType>(port.getTensorType())), 4)};
   };
-  return llvm::TypeSwitch<Operation *, Window>(buffer.getDefiningOp())
+  return llvm::TypeSwitch<Operation *, BufferRange>(buffer.getDefiningOp())
       .Case([&](InputOp op) { return ofPort(Space::Input, op); })
       .Case([&](OutputOp op) { return ofPort(Space::Output, op); })
       .Case([&](AllocOp op) {
-        return Window{Space::Arena, int64_t(op.getSlot()), int64_t(*op.getByteOffset()),
-                      op.getByteCount(), op.getHalf()};
+        return BufferRange{Space::Arena, int64_t(op.getSlot()), int64_t(*op.getByteOffset()),
+                           op.getByteCount(), op.getFp16()};
       })
       .Case([&](WeightOp op) {
-        return Window{Space::Weights, int64_t(op.getBlock()), int64_t(*op.getByteOffset()),
-                      int64_t(op.getByteCount()), op.getHalf()};
+        return BufferRange{Space::Weights, int64_t(op.getBlock()), int64_t(*op.getByteOffset()),
+                           int64_t(op.getByteCount()), op.getFp16()};
       });
 }
 

@@ -14,7 +14,7 @@ namespace vkmlc::plan {
 
 /// Every Vulkan device allows these. They hold for all targets, so that one plan serves them all.
 inline constexpr int64_t kBufferAlignment = 256;
-inline constexpr int64_t kMaxWindowBytes = int64_t{128} << 20;
+inline constexpr int64_t kMaxBindingBytes = int64_t{128} << 20;
 inline constexpr int64_t kMaxBlockBytes = int64_t{1} << 30;
 /// A kernel's weights share one binding, except for each that is larger than this.
 inline constexpr int64_t kMaxSharedWeightBytes = int64_t{60} << 20;
@@ -36,8 +36,8 @@ struct Packing {
 
 /// In the arena an element has whole words to itself, so that no two invocations write one word,
 /// unless it is a half. Only weights put several elements in a byte, from its low bits up.
-inline Packing packingOf(Space space, ElementType type, bool isHalf) {
-  if (isHalf)
+inline Packing packingOf(Space space, ElementType type, bool isFp16) {
+  if (isFp16)
     return {2, 1};
   return {std::max<int64_t>(info(type).byteCount, space == Space::Arena ? 4 : 1),
           space == Space::Weights ? std::max<int64_t>(8 / info(type).bitCount, 1) : 1};
@@ -63,24 +63,24 @@ inline bool needsOwnBinding(WeightOp weight) {
 Expr layoutOf(OutputOp output);
 
 /// The bytes of a buffer.
-struct Window {
+struct BufferRange {
   Space space;
   int64_t index; ///< Of the port, the arena's slot or the weights' block.
   int64_t begin;
   Expr byteCount;
-  bool isHalf = false;
+  bool isFp16 = false;
 
-  Packing packingOf(ElementType type) const { return plan::packingOf(space, type, isHalf); }
+  Packing packingOf(ElementType type) const { return plan::packingOf(space, type, isFp16); }
   /// Where it ends at the most.
   int64_t end() const { return begin + byteCount.range().high; }
-  bool overlaps(const Window &other) const {
+  bool overlaps(const BufferRange &other) const {
     return space == other.space && index == other.index && begin < other.end() &&
            other.begin < end();
   }
 };
 
 /// An alloc or a weight must have been given its offset.
-Window windowOf(mlir::Value buffer);
+BufferRange rangeOf(mlir::Value buffer);
 
 /// The positions in the block of the first and the last dispatch that use an alloc. Those that
 /// overlap have one position.

@@ -51,13 +51,13 @@ def Plan_AllocOp : Plan_BufferOp<"alloc"> {
   let description = [{
     The arena is a list of slots, which never overlap, and `byteOffset` is within one. So offsets
     are numbers even where sizes are not. Allocs that are `bound_together` are kept close, for
-    kernels that reach several through one binding. A `half` one holds its floats as float16.
+    kernels that reach several through one binding. An `fp16` one holds its floats as float16.
   }];
   let arguments = (ins NN_ExprAttr:$byteCount, OptionalAttr<I64Attr>:$byteOffset,
                        DefaultValuedOptionalAttr<I64Attr, "0">:$slot, UnitAttr:$boundTogether,
-                       UnitAttr:$half);
+                       UnitAttr:$fp16);
   let assemblyFormat = [{
-    (`half` $half^)? $byteCount (`at` $byteOffset^)? (`slot` $slot^)?
+    (`fp16` $fp16^)? $byteCount (`at` $byteOffset^)? (`slot` $slot^)?
     (`bound_together` $boundTogether^)? attr-dict
   }];
 }
@@ -66,9 +66,9 @@ def Plan_WeightOp : Plan_BufferOp<"weight"> {
   let summary = "A constant in the pack, each element at the offset that `layout` gives it";
   let arguments = (ins ElementsAttr:$value, NN_ExprsAttr:$layout, I64Attr:$byteCount,
                        OptionalAttr<I64Attr>:$byteOffset,
-                       DefaultValuedOptionalAttr<I64Attr, "0">:$block, UnitAttr:$half);
+                       DefaultValuedOptionalAttr<I64Attr, "0">:$block, UnitAttr:$fp16);
   let assemblyFormat = [{
-    (`half` $half^)? $byteCount (`at` $byteOffset^)? (`block` $block^)? `layout` $layout attr-dict
+    (`fp16` $fp16^)? $byteCount (`at` $byteOffset^)? (`block` $block^)? `layout` $layout attr-dict
     $value
   }];
 }
@@ -114,7 +114,7 @@ def Plan_RunOp : Plan_Op<"run"> {
   let assemblyFormat = "$segment attr-dict";
 }
 
-def Plan_MeasureOp : Plan_Op<"measure"> {
+def Plan_ReadbackOp : Plan_Op<"readback"> {
   let summary = "Waits for the device, and gives the symbols the elements of a carried buffer";
   let description = "For a symbol among the segments' `nn.counts`, it is a copy on the device.";
   let arguments = (ins I64Attr:$buffer, NN_ExprsAttr:$symbols);

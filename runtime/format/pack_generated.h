@@ -54,9 +54,9 @@ struct Grid;
 
 struct CutAxis;
 
-struct Launch;
-struct LaunchBuilder;
-struct LaunchT;
+struct Alternative;
+struct AlternativeBuilder;
+struct AlternativeT;
 
 struct Dispatch;
 struct DispatchBuilder;
@@ -72,9 +72,9 @@ struct RunStep;
 struct RunStepBuilder;
 struct RunStepT;
 
-struct MeasureStep;
-struct MeasureStepBuilder;
-struct MeasureStepT;
+struct ReadbackStep;
+struct ReadbackStepBuilder;
+struct ReadbackStepT;
 
 struct Assignment;
 
@@ -405,7 +405,7 @@ inline const char *EnumNameReach(Reach e) {
 
 enum class CarriedKind : uint8_t {
   Plain = 0,
-  Measured = 1,
+  ReadBack = 1,
   Seed = 2,
   Counts = 3,
   MIN = Plain,
@@ -415,7 +415,7 @@ enum class CarriedKind : uint8_t {
 inline const CarriedKind (&EnumValuesCarriedKind())[4] {
   static const CarriedKind values[] = {
     CarriedKind::Plain,
-    CarriedKind::Measured,
+    CarriedKind::ReadBack,
     CarriedKind::Seed,
     CarriedKind::Counts
   };
@@ -425,7 +425,7 @@ inline const CarriedKind (&EnumValuesCarriedKind())[4] {
 inline const char * const *EnumNamesCarriedKind() {
   static const char * const names[5] = {
     "Plain",
-    "Measured",
+    "ReadBack",
     "Seed",
     "Counts",
     nullptr
@@ -442,7 +442,7 @@ inline const char *EnumNameCarriedKind(CarriedKind e) {
 enum class Action : uint8_t {
   NONE = 0,
   RunStep = 1,
-  MeasureStep = 2,
+  ReadbackStep = 2,
   AssignStep = 3,
   CopyStep = 4,
   JumpStep = 5,
@@ -454,7 +454,7 @@ inline const Action (&EnumValuesAction())[6] {
   static const Action values[] = {
     Action::NONE,
     Action::RunStep,
-    Action::MeasureStep,
+    Action::ReadbackStep,
     Action::AssignStep,
     Action::CopyStep,
     Action::JumpStep
@@ -466,7 +466,7 @@ inline const char * const *EnumNamesAction() {
   static const char * const names[7] = {
     "NONE",
     "RunStep",
-    "MeasureStep",
+    "ReadbackStep",
     "AssignStep",
     "CopyStep",
     "JumpStep",
@@ -489,8 +489,8 @@ template<> struct ActionTraits<vkpack::format::RunStep> {
   static const Action enum_value = Action::RunStep;
 };
 
-template<> struct ActionTraits<vkpack::format::MeasureStep> {
-  static const Action enum_value = Action::MeasureStep;
+template<> struct ActionTraits<vkpack::format::ReadbackStep> {
+  static const Action enum_value = Action::ReadbackStep;
 };
 
 template<> struct ActionTraits<vkpack::format::AssignStep> {
@@ -513,8 +513,8 @@ template<> struct ActionUnionTraits<vkpack::format::RunStepT> {
   static const Action enum_value = Action::RunStep;
 };
 
-template<> struct ActionUnionTraits<vkpack::format::MeasureStepT> {
-  static const Action enum_value = Action::MeasureStep;
+template<> struct ActionUnionTraits<vkpack::format::ReadbackStepT> {
+  static const Action enum_value = Action::ReadbackStep;
 };
 
 template<> struct ActionUnionTraits<vkpack::format::AssignStepT> {
@@ -567,13 +567,13 @@ struct ActionUnion {
     return type == Action::RunStep ?
       reinterpret_cast<const vkpack::format::RunStepT *>(value) : nullptr;
   }
-  vkpack::format::MeasureStepT *AsMeasureStep() {
-    return type == Action::MeasureStep ?
-      reinterpret_cast<vkpack::format::MeasureStepT *>(value) : nullptr;
+  vkpack::format::ReadbackStepT *AsReadbackStep() {
+    return type == Action::ReadbackStep ?
+      reinterpret_cast<vkpack::format::ReadbackStepT *>(value) : nullptr;
   }
-  const vkpack::format::MeasureStepT *AsMeasureStep() const {
-    return type == Action::MeasureStep ?
-      reinterpret_cast<const vkpack::format::MeasureStepT *>(value) : nullptr;
+  const vkpack::format::ReadbackStepT *AsReadbackStep() const {
+    return type == Action::ReadbackStep ?
+      reinterpret_cast<const vkpack::format::ReadbackStepT *>(value) : nullptr;
   }
   vkpack::format::AssignStepT *AsAssignStep() {
     return type == Action::AssignStep ?
@@ -1369,7 +1369,7 @@ struct BindingT : public ::flatbuffers::NativeTable {
   uint32_t byte_count = 0;
 };
 
-/// A window on the block, input, output or carried buffer numbered `index`.
+/// A range of the block, input, output or carried buffer numbered `index`.
 struct Binding FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   typedef BindingT NativeTableType;
   typedef BindingBuilder Builder;
@@ -1675,8 +1675,8 @@ inline ::flatbuffers::Offset<Kernel> CreateKernelDirect(
 
 ::flatbuffers::Offset<Kernel> CreateKernel(::flatbuffers::FlatBufferBuilder &_fbb, const KernelT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
 
-struct LaunchT : public ::flatbuffers::NativeTable {
-  typedef Launch TableType;
+struct AlternativeT : public ::flatbuffers::NativeTable {
+  typedef Alternative TableType;
   uint32_t condition = 0;
   uint32_t kernel = 0;
   std::vector<vkpack::format::CutAxis> axes{};
@@ -1685,18 +1685,18 @@ struct LaunchT : public ::flatbuffers::NativeTable {
   std::vector<uint32_t> constants{};
   std::vector<std::unique_ptr<vkpack::format::BindingT>> bindings{};
   int32_t first_group_constant = -1;
-  LaunchT() = default;
-  LaunchT(const LaunchT &o);
-  LaunchT(LaunchT&&) FLATBUFFERS_NOEXCEPT = default;
-  LaunchT &operator=(LaunchT o) FLATBUFFERS_NOEXCEPT;
+  AlternativeT() = default;
+  AlternativeT(const AlternativeT &o);
+  AlternativeT(AlternativeT&&) FLATBUFFERS_NOEXCEPT = default;
+  AlternativeT &operator=(AlternativeT o) FLATBUFFERS_NOEXCEPT;
 };
 
 /// One way to do a dispatch. If a binding that is reached by descriptor is longer than the device
 /// allows, the work is halved along one of `axes`, again and again until each piece fits. The lower
 /// half runs first, and a barrier stands between pieces.
-struct Launch FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
-  typedef LaunchT NativeTableType;
-  typedef LaunchBuilder Builder;
+struct Alternative FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
+  typedef AlternativeT NativeTableType;
+  typedef AlternativeBuilder Builder;
   struct Traits;
   enum FlatBuffersVTableOffset FLATBUFFERS_VTABLE_UNDERLYING_TYPE {
     VT_CONDITION = 4,
@@ -1754,56 +1754,56 @@ struct Launch FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            VerifyField<int32_t>(verifier, VT_FIRST_GROUP_CONSTANT, 4) &&
            verifier.EndTable();
   }
-  LaunchT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
-  void UnPackTo(LaunchT *_o, const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
-  static ::flatbuffers::Offset<Launch> Pack(::flatbuffers::FlatBufferBuilder &_fbb, const LaunchT* _o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
+  AlternativeT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
+  void UnPackTo(AlternativeT *_o, const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
+  static ::flatbuffers::Offset<Alternative> Pack(::flatbuffers::FlatBufferBuilder &_fbb, const AlternativeT* _o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
 };
 
-struct LaunchBuilder {
-  typedef Launch Table;
+struct AlternativeBuilder {
+  typedef Alternative Table;
   ::flatbuffers::FlatBufferBuilder &fbb_;
   ::flatbuffers::uoffset_t start_;
   void add_condition(uint32_t condition) {
-    fbb_.AddElement<uint32_t>(Launch::VT_CONDITION, condition, 0);
+    fbb_.AddElement<uint32_t>(Alternative::VT_CONDITION, condition, 0);
   }
   void add_kernel(uint32_t kernel) {
-    fbb_.AddElement<uint32_t>(Launch::VT_KERNEL, kernel, 0);
+    fbb_.AddElement<uint32_t>(Alternative::VT_KERNEL, kernel, 0);
   }
   void add_axes(::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::CutAxis *>> axes) {
-    fbb_.AddOffset(Launch::VT_AXES, axes);
+    fbb_.AddOffset(Alternative::VT_AXES, axes);
   }
   void add_expressions(::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::Expression *>> expressions) {
-    fbb_.AddOffset(Launch::VT_EXPRESSIONS, expressions);
+    fbb_.AddOffset(Alternative::VT_EXPRESSIONS, expressions);
   }
   void add_grid(const vkpack::format::Grid *grid) {
-    fbb_.AddStruct(Launch::VT_GRID, grid);
+    fbb_.AddStruct(Alternative::VT_GRID, grid);
   }
   void add_constants(::flatbuffers::Offset<::flatbuffers::Vector<uint32_t>> constants) {
-    fbb_.AddOffset(Launch::VT_CONSTANTS, constants);
+    fbb_.AddOffset(Alternative::VT_CONSTANTS, constants);
   }
   void add_bindings(::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Binding>>> bindings) {
-    fbb_.AddOffset(Launch::VT_BINDINGS, bindings);
+    fbb_.AddOffset(Alternative::VT_BINDINGS, bindings);
   }
   void add_first_group_constant(int32_t first_group_constant) {
-    fbb_.AddElement<int32_t>(Launch::VT_FIRST_GROUP_CONSTANT, first_group_constant, -1);
+    fbb_.AddElement<int32_t>(Alternative::VT_FIRST_GROUP_CONSTANT, first_group_constant, -1);
   }
-  explicit LaunchBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
+  explicit AlternativeBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
   }
-  ::flatbuffers::Offset<Launch> Finish() {
+  ::flatbuffers::Offset<Alternative> Finish() {
     const auto end = fbb_.EndTable(start_);
-    auto o = ::flatbuffers::Offset<Launch>(end);
-    fbb_.Required(o, Launch::VT_AXES);
-    fbb_.Required(o, Launch::VT_EXPRESSIONS);
-    fbb_.Required(o, Launch::VT_GRID);
-    fbb_.Required(o, Launch::VT_CONSTANTS);
-    fbb_.Required(o, Launch::VT_BINDINGS);
+    auto o = ::flatbuffers::Offset<Alternative>(end);
+    fbb_.Required(o, Alternative::VT_AXES);
+    fbb_.Required(o, Alternative::VT_EXPRESSIONS);
+    fbb_.Required(o, Alternative::VT_GRID);
+    fbb_.Required(o, Alternative::VT_CONSTANTS);
+    fbb_.Required(o, Alternative::VT_BINDINGS);
     return o;
   }
 };
 
-inline ::flatbuffers::Offset<Launch> CreateLaunch(
+inline ::flatbuffers::Offset<Alternative> CreateAlternative(
     ::flatbuffers::FlatBufferBuilder &_fbb,
     uint32_t condition = 0,
     uint32_t kernel = 0,
@@ -1813,7 +1813,7 @@ inline ::flatbuffers::Offset<Launch> CreateLaunch(
     ::flatbuffers::Offset<::flatbuffers::Vector<uint32_t>> constants = 0,
     ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Binding>>> bindings = 0,
     int32_t first_group_constant = -1) {
-  LaunchBuilder builder_(_fbb);
+  AlternativeBuilder builder_(_fbb);
   builder_.add_first_group_constant(first_group_constant);
   builder_.add_bindings(bindings);
   builder_.add_constants(constants);
@@ -1825,12 +1825,12 @@ inline ::flatbuffers::Offset<Launch> CreateLaunch(
   return builder_.Finish();
 }
 
-struct Launch::Traits {
-  using type = Launch;
-  static auto constexpr Create = CreateLaunch;
+struct Alternative::Traits {
+  using type = Alternative;
+  static auto constexpr Create = CreateAlternative;
 };
 
-inline ::flatbuffers::Offset<Launch> CreateLaunchDirect(
+inline ::flatbuffers::Offset<Alternative> CreateAlternativeDirect(
     ::flatbuffers::FlatBufferBuilder &_fbb,
     uint32_t condition = 0,
     uint32_t kernel = 0,
@@ -1844,7 +1844,7 @@ inline ::flatbuffers::Offset<Launch> CreateLaunchDirect(
   auto expressions__ = expressions ? _fbb.CreateVectorOfStructs<vkpack::format::Expression>(*expressions) : 0;
   auto constants__ = constants ? _fbb.CreateVector<uint32_t>(*constants) : 0;
   auto bindings__ = bindings ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Binding>>(*bindings) : 0;
-  return vkpack::format::CreateLaunch(
+  return vkpack::format::CreateAlternative(
       _fbb,
       condition,
       kernel,
@@ -1856,11 +1856,11 @@ inline ::flatbuffers::Offset<Launch> CreateLaunchDirect(
       first_group_constant);
 }
 
-::flatbuffers::Offset<Launch> CreateLaunch(::flatbuffers::FlatBufferBuilder &_fbb, const LaunchT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
+::flatbuffers::Offset<Alternative> CreateAlternative(::flatbuffers::FlatBufferBuilder &_fbb, const AlternativeT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
 
 struct DispatchT : public ::flatbuffers::NativeTable {
   typedef Dispatch TableType;
-  std::vector<std::unique_ptr<vkpack::format::LaunchT>> launches{};
+  std::vector<std::unique_ptr<vkpack::format::AlternativeT>> alternatives{};
   bool barrier_before = false;
   uint32_t flops = 0;
   uint32_t stored_bytes = 0;
@@ -1877,7 +1877,7 @@ struct Dispatch FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   typedef DispatchBuilder Builder;
   struct Traits;
   enum FlatBuffersVTableOffset FLATBUFFERS_VTABLE_UNDERLYING_TYPE {
-    VT_LAUNCHES = 4,
+    VT_ALTERNATIVES = 4,
     VT_BARRIER_BEFORE = 6,
     VT_FLOPS = 8,
     VT_STORED_BYTES = 10,
@@ -1885,8 +1885,8 @@ struct Dispatch FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_WORK = 14
   };
   /// The first whose condition holds, and whose bindings can be made to fit, is used.
-  const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Launch>> *launches() const {
-    return GetPointer<const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Launch>> *>(VT_LAUNCHES);
+  const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Alternative>> *alternatives() const {
+    return GetPointer<const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Alternative>> *>(VT_ALTERNATIVES);
   }
   /// All earlier dispatches finish, and their writes become visible, before this one starts.
   bool barrier_before() const {
@@ -1910,9 +1910,9 @@ struct Dispatch FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
     return VerifyTableStart(verifier) &&
-           VerifyOffsetRequired(verifier, VT_LAUNCHES) &&
-           verifier.VerifyVector(launches()) &&
-           verifier.VerifyVectorOfTables(launches()) &&
+           VerifyOffsetRequired(verifier, VT_ALTERNATIVES) &&
+           verifier.VerifyVector(alternatives()) &&
+           verifier.VerifyVectorOfTables(alternatives()) &&
            VerifyField<uint8_t>(verifier, VT_BARRIER_BEFORE, 1) &&
            VerifyField<uint32_t>(verifier, VT_FLOPS, 4) &&
            VerifyField<uint32_t>(verifier, VT_STORED_BYTES, 4) &&
@@ -1931,8 +1931,8 @@ struct DispatchBuilder {
   typedef Dispatch Table;
   ::flatbuffers::FlatBufferBuilder &fbb_;
   ::flatbuffers::uoffset_t start_;
-  void add_launches(::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Launch>>> launches) {
-    fbb_.AddOffset(Dispatch::VT_LAUNCHES, launches);
+  void add_alternatives(::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Alternative>>> alternatives) {
+    fbb_.AddOffset(Dispatch::VT_ALTERNATIVES, alternatives);
   }
   void add_barrier_before(bool barrier_before) {
     fbb_.AddElement<uint8_t>(Dispatch::VT_BARRIER_BEFORE, static_cast<uint8_t>(barrier_before), 0);
@@ -1956,7 +1956,7 @@ struct DispatchBuilder {
   ::flatbuffers::Offset<Dispatch> Finish() {
     const auto end = fbb_.EndTable(start_);
     auto o = ::flatbuffers::Offset<Dispatch>(end);
-    fbb_.Required(o, Dispatch::VT_LAUNCHES);
+    fbb_.Required(o, Dispatch::VT_ALTERNATIVES);
     fbb_.Required(o, Dispatch::VT_NODES);
     return o;
   }
@@ -1964,7 +1964,7 @@ struct DispatchBuilder {
 
 inline ::flatbuffers::Offset<Dispatch> CreateDispatch(
     ::flatbuffers::FlatBufferBuilder &_fbb,
-    ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Launch>>> launches = 0,
+    ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Alternative>>> alternatives = 0,
     bool barrier_before = false,
     uint32_t flops = 0,
     uint32_t stored_bytes = 0,
@@ -1975,7 +1975,7 @@ inline ::flatbuffers::Offset<Dispatch> CreateDispatch(
   builder_.add_nodes(nodes);
   builder_.add_stored_bytes(stored_bytes);
   builder_.add_flops(flops);
-  builder_.add_launches(launches);
+  builder_.add_alternatives(alternatives);
   builder_.add_barrier_before(barrier_before);
   return builder_.Finish();
 }
@@ -1987,17 +1987,17 @@ struct Dispatch::Traits {
 
 inline ::flatbuffers::Offset<Dispatch> CreateDispatchDirect(
     ::flatbuffers::FlatBufferBuilder &_fbb,
-    const std::vector<::flatbuffers::Offset<vkpack::format::Launch>> *launches = nullptr,
+    const std::vector<::flatbuffers::Offset<vkpack::format::Alternative>> *alternatives = nullptr,
     bool barrier_before = false,
     uint32_t flops = 0,
     uint32_t stored_bytes = 0,
     const std::vector<::flatbuffers::Offset<::flatbuffers::String>> *nodes = nullptr,
     ::flatbuffers::Optional<uint32_t> work = ::flatbuffers::nullopt) {
-  auto launches__ = launches ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Launch>>(*launches) : 0;
+  auto alternatives__ = alternatives ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Alternative>>(*alternatives) : 0;
   auto nodes__ = nodes ? _fbb.CreateVector<::flatbuffers::Offset<::flatbuffers::String>>(*nodes) : 0;
   return vkpack::format::CreateDispatch(
       _fbb,
-      launches__,
+      alternatives__,
       barrier_before,
       flops,
       stored_bytes,
@@ -2197,16 +2197,16 @@ inline ::flatbuffers::Offset<RunStep> CreateRunStepDirect(
 
 ::flatbuffers::Offset<RunStep> CreateRunStep(::flatbuffers::FlatBufferBuilder &_fbb, const RunStepT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
 
-struct MeasureStepT : public ::flatbuffers::NativeTable {
-  typedef MeasureStep TableType;
+struct ReadbackStepT : public ::flatbuffers::NativeTable {
+  typedef ReadbackStep TableType;
   uint32_t buffer = 0;
   std::vector<uint32_t> symbols{};
 };
 
 /// Waits for the device, and gives computed symbols the 32-bit integers in a carried buffer.
-struct MeasureStep FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
-  typedef MeasureStepT NativeTableType;
-  typedef MeasureStepBuilder Builder;
+struct ReadbackStep FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
+  typedef ReadbackStepT NativeTableType;
+  typedef ReadbackStepBuilder Builder;
   struct Traits;
   enum FlatBuffersVTableOffset FLATBUFFERS_VTABLE_UNDERLYING_TYPE {
     VT_BUFFER = 4,
@@ -2226,60 +2226,60 @@ struct MeasureStep FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            verifier.VerifyVector(symbols()) &&
            verifier.EndTable();
   }
-  MeasureStepT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
-  void UnPackTo(MeasureStepT *_o, const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
-  static ::flatbuffers::Offset<MeasureStep> Pack(::flatbuffers::FlatBufferBuilder &_fbb, const MeasureStepT* _o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
+  ReadbackStepT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
+  void UnPackTo(ReadbackStepT *_o, const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
+  static ::flatbuffers::Offset<ReadbackStep> Pack(::flatbuffers::FlatBufferBuilder &_fbb, const ReadbackStepT* _o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
 };
 
-struct MeasureStepBuilder {
-  typedef MeasureStep Table;
+struct ReadbackStepBuilder {
+  typedef ReadbackStep Table;
   ::flatbuffers::FlatBufferBuilder &fbb_;
   ::flatbuffers::uoffset_t start_;
   void add_buffer(uint32_t buffer) {
-    fbb_.AddElement<uint32_t>(MeasureStep::VT_BUFFER, buffer, 0);
+    fbb_.AddElement<uint32_t>(ReadbackStep::VT_BUFFER, buffer, 0);
   }
   void add_symbols(::flatbuffers::Offset<::flatbuffers::Vector<uint32_t>> symbols) {
-    fbb_.AddOffset(MeasureStep::VT_SYMBOLS, symbols);
+    fbb_.AddOffset(ReadbackStep::VT_SYMBOLS, symbols);
   }
-  explicit MeasureStepBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
+  explicit ReadbackStepBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
   }
-  ::flatbuffers::Offset<MeasureStep> Finish() {
+  ::flatbuffers::Offset<ReadbackStep> Finish() {
     const auto end = fbb_.EndTable(start_);
-    auto o = ::flatbuffers::Offset<MeasureStep>(end);
-    fbb_.Required(o, MeasureStep::VT_SYMBOLS);
+    auto o = ::flatbuffers::Offset<ReadbackStep>(end);
+    fbb_.Required(o, ReadbackStep::VT_SYMBOLS);
     return o;
   }
 };
 
-inline ::flatbuffers::Offset<MeasureStep> CreateMeasureStep(
+inline ::flatbuffers::Offset<ReadbackStep> CreateReadbackStep(
     ::flatbuffers::FlatBufferBuilder &_fbb,
     uint32_t buffer = 0,
     ::flatbuffers::Offset<::flatbuffers::Vector<uint32_t>> symbols = 0) {
-  MeasureStepBuilder builder_(_fbb);
+  ReadbackStepBuilder builder_(_fbb);
   builder_.add_symbols(symbols);
   builder_.add_buffer(buffer);
   return builder_.Finish();
 }
 
-struct MeasureStep::Traits {
-  using type = MeasureStep;
-  static auto constexpr Create = CreateMeasureStep;
+struct ReadbackStep::Traits {
+  using type = ReadbackStep;
+  static auto constexpr Create = CreateReadbackStep;
 };
 
-inline ::flatbuffers::Offset<MeasureStep> CreateMeasureStepDirect(
+inline ::flatbuffers::Offset<ReadbackStep> CreateReadbackStepDirect(
     ::flatbuffers::FlatBufferBuilder &_fbb,
     uint32_t buffer = 0,
     const std::vector<uint32_t> *symbols = nullptr) {
   auto symbols__ = symbols ? _fbb.CreateVector<uint32_t>(*symbols) : 0;
-  return vkpack::format::CreateMeasureStep(
+  return vkpack::format::CreateReadbackStep(
       _fbb,
       buffer,
       symbols__);
 }
 
-::flatbuffers::Offset<MeasureStep> CreateMeasureStep(::flatbuffers::FlatBufferBuilder &_fbb, const MeasureStepT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
+::flatbuffers::Offset<ReadbackStep> CreateReadbackStep(::flatbuffers::FlatBufferBuilder &_fbb, const ReadbackStepT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
 
 struct AssignStepT : public ::flatbuffers::NativeTable {
   typedef AssignStep TableType;
@@ -2540,8 +2540,8 @@ struct Step FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   const vkpack::format::RunStep *action_as_RunStep() const {
     return action_type() == vkpack::format::Action::RunStep ? static_cast<const vkpack::format::RunStep *>(action()) : nullptr;
   }
-  const vkpack::format::MeasureStep *action_as_MeasureStep() const {
-    return action_type() == vkpack::format::Action::MeasureStep ? static_cast<const vkpack::format::MeasureStep *>(action()) : nullptr;
+  const vkpack::format::ReadbackStep *action_as_ReadbackStep() const {
+    return action_type() == vkpack::format::Action::ReadbackStep ? static_cast<const vkpack::format::ReadbackStep *>(action()) : nullptr;
   }
   const vkpack::format::AssignStep *action_as_AssignStep() const {
     return action_type() == vkpack::format::Action::AssignStep ? static_cast<const vkpack::format::AssignStep *>(action()) : nullptr;
@@ -2569,8 +2569,8 @@ template<> inline const vkpack::format::RunStep *Step::action_as<vkpack::format:
   return action_as_RunStep();
 }
 
-template<> inline const vkpack::format::MeasureStep *Step::action_as<vkpack::format::MeasureStep>() const {
-  return action_as_MeasureStep();
+template<> inline const vkpack::format::ReadbackStep *Step::action_as<vkpack::format::ReadbackStep>() const {
+  return action_as_ReadbackStep();
 }
 
 template<> inline const vkpack::format::AssignStep *Step::action_as<vkpack::format::AssignStep>() const {
@@ -3473,7 +3473,7 @@ inline ::flatbuffers::Offset<Kernel> Kernel::Pack(::flatbuffers::FlatBufferBuild
       _may_fail);
 }
 
-inline LaunchT::LaunchT(const LaunchT &o)
+inline AlternativeT::AlternativeT(const AlternativeT &o)
       : condition(o.condition),
         kernel(o.kernel),
         axes(o.axes),
@@ -3485,7 +3485,7 @@ inline LaunchT::LaunchT(const LaunchT &o)
   for (const auto &bindings_ : o.bindings) { bindings.emplace_back((bindings_) ? new vkpack::format::BindingT(*bindings_) : nullptr); }
 }
 
-inline LaunchT &LaunchT::operator=(LaunchT o) FLATBUFFERS_NOEXCEPT {
+inline AlternativeT &AlternativeT::operator=(AlternativeT o) FLATBUFFERS_NOEXCEPT {
   std::swap(condition, o.condition);
   std::swap(kernel, o.kernel);
   std::swap(axes, o.axes);
@@ -3497,13 +3497,13 @@ inline LaunchT &LaunchT::operator=(LaunchT o) FLATBUFFERS_NOEXCEPT {
   return *this;
 }
 
-inline LaunchT *Launch::UnPack(const ::flatbuffers::resolver_function_t *_resolver) const {
-  auto _o = std::make_unique<LaunchT>();
+inline AlternativeT *Alternative::UnPack(const ::flatbuffers::resolver_function_t *_resolver) const {
+  auto _o = std::make_unique<AlternativeT>();
   UnPackTo(_o.get(), _resolver);
   return _o.release();
 }
 
-inline void Launch::UnPackTo(LaunchT *_o, const ::flatbuffers::resolver_function_t *_resolver) const {
+inline void Alternative::UnPackTo(AlternativeT *_o, const ::flatbuffers::resolver_function_t *_resolver) const {
   (void)_o;
   (void)_resolver;
   { auto _e = condition(); _o->condition = _e; }
@@ -3516,14 +3516,14 @@ inline void Launch::UnPackTo(LaunchT *_o, const ::flatbuffers::resolver_function
   { auto _e = first_group_constant(); _o->first_group_constant = _e; }
 }
 
-inline ::flatbuffers::Offset<Launch> CreateLaunch(::flatbuffers::FlatBufferBuilder &_fbb, const LaunchT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
-  return Launch::Pack(_fbb, _o, _rehasher);
+inline ::flatbuffers::Offset<Alternative> CreateAlternative(::flatbuffers::FlatBufferBuilder &_fbb, const AlternativeT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
+  return Alternative::Pack(_fbb, _o, _rehasher);
 }
 
-inline ::flatbuffers::Offset<Launch> Launch::Pack(::flatbuffers::FlatBufferBuilder &_fbb, const LaunchT* _o, const ::flatbuffers::rehasher_function_t *_rehasher) {
+inline ::flatbuffers::Offset<Alternative> Alternative::Pack(::flatbuffers::FlatBufferBuilder &_fbb, const AlternativeT* _o, const ::flatbuffers::rehasher_function_t *_rehasher) {
   (void)_rehasher;
   (void)_o;
-  struct _VectorArgs { ::flatbuffers::FlatBufferBuilder *__fbb; const LaunchT* __o; const ::flatbuffers::rehasher_function_t *__rehasher; } _va = { &_fbb, _o, _rehasher}; (void)_va;
+  struct _VectorArgs { ::flatbuffers::FlatBufferBuilder *__fbb; const AlternativeT* __o; const ::flatbuffers::rehasher_function_t *__rehasher; } _va = { &_fbb, _o, _rehasher}; (void)_va;
   auto _condition = _o->condition;
   auto _kernel = _o->kernel;
   auto _axes = _fbb.CreateVectorOfStructs(_o->axes);
@@ -3532,7 +3532,7 @@ inline ::flatbuffers::Offset<Launch> Launch::Pack(::flatbuffers::FlatBufferBuild
   auto _constants = _fbb.CreateVector(_o->constants);
   auto _bindings = _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Binding>> (_o->bindings.size(), [](size_t i, _VectorArgs *__va) { return CreateBinding(*__va->__fbb, __va->__o->bindings[i].get(), __va->__rehasher); }, &_va );
   auto _first_group_constant = _o->first_group_constant;
-  return vkpack::format::CreateLaunch(
+  return vkpack::format::CreateAlternative(
       _fbb,
       _condition,
       _kernel,
@@ -3550,12 +3550,12 @@ inline DispatchT::DispatchT(const DispatchT &o)
         stored_bytes(o.stored_bytes),
         nodes(o.nodes),
         work(o.work) {
-  launches.reserve(o.launches.size());
-  for (const auto &launches_ : o.launches) { launches.emplace_back((launches_) ? new vkpack::format::LaunchT(*launches_) : nullptr); }
+  alternatives.reserve(o.alternatives.size());
+  for (const auto &alternatives_ : o.alternatives) { alternatives.emplace_back((alternatives_) ? new vkpack::format::AlternativeT(*alternatives_) : nullptr); }
 }
 
 inline DispatchT &DispatchT::operator=(DispatchT o) FLATBUFFERS_NOEXCEPT {
-  std::swap(launches, o.launches);
+  std::swap(alternatives, o.alternatives);
   std::swap(barrier_before, o.barrier_before);
   std::swap(flops, o.flops);
   std::swap(stored_bytes, o.stored_bytes);
@@ -3573,7 +3573,7 @@ inline DispatchT *Dispatch::UnPack(const ::flatbuffers::resolver_function_t *_re
 inline void Dispatch::UnPackTo(DispatchT *_o, const ::flatbuffers::resolver_function_t *_resolver) const {
   (void)_o;
   (void)_resolver;
-  { auto _e = launches(); if (_e) { _o->launches.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { if(_o->launches[_i]) { _e->Get(_i)->UnPackTo(_o->launches[_i].get(), _resolver); } else { _o->launches[_i] = std::unique_ptr<vkpack::format::LaunchT>(_e->Get(_i)->UnPack(_resolver)); } } } else { _o->launches.resize(0); } }
+  { auto _e = alternatives(); if (_e) { _o->alternatives.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { if(_o->alternatives[_i]) { _e->Get(_i)->UnPackTo(_o->alternatives[_i].get(), _resolver); } else { _o->alternatives[_i] = std::unique_ptr<vkpack::format::AlternativeT>(_e->Get(_i)->UnPack(_resolver)); } } } else { _o->alternatives.resize(0); } }
   { auto _e = barrier_before(); _o->barrier_before = _e; }
   { auto _e = flops(); _o->flops = _e; }
   { auto _e = stored_bytes(); _o->stored_bytes = _e; }
@@ -3589,7 +3589,7 @@ inline ::flatbuffers::Offset<Dispatch> Dispatch::Pack(::flatbuffers::FlatBufferB
   (void)_rehasher;
   (void)_o;
   struct _VectorArgs { ::flatbuffers::FlatBufferBuilder *__fbb; const DispatchT* __o; const ::flatbuffers::rehasher_function_t *__rehasher; } _va = { &_fbb, _o, _rehasher}; (void)_va;
-  auto _launches = _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Launch>> (_o->launches.size(), [](size_t i, _VectorArgs *__va) { return CreateLaunch(*__va->__fbb, __va->__o->launches[i].get(), __va->__rehasher); }, &_va );
+  auto _alternatives = _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Alternative>> (_o->alternatives.size(), [](size_t i, _VectorArgs *__va) { return CreateAlternative(*__va->__fbb, __va->__o->alternatives[i].get(), __va->__rehasher); }, &_va );
   auto _barrier_before = _o->barrier_before;
   auto _flops = _o->flops;
   auto _stored_bytes = _o->stored_bytes;
@@ -3597,7 +3597,7 @@ inline ::flatbuffers::Offset<Dispatch> Dispatch::Pack(::flatbuffers::FlatBufferB
   auto _work = _o->work;
   return vkpack::format::CreateDispatch(
       _fbb,
-      _launches,
+      _alternatives,
       _barrier_before,
       _flops,
       _stored_bytes,
@@ -3685,30 +3685,30 @@ inline ::flatbuffers::Offset<RunStep> RunStep::Pack(::flatbuffers::FlatBufferBui
       _carried);
 }
 
-inline MeasureStepT *MeasureStep::UnPack(const ::flatbuffers::resolver_function_t *_resolver) const {
-  auto _o = std::make_unique<MeasureStepT>();
+inline ReadbackStepT *ReadbackStep::UnPack(const ::flatbuffers::resolver_function_t *_resolver) const {
+  auto _o = std::make_unique<ReadbackStepT>();
   UnPackTo(_o.get(), _resolver);
   return _o.release();
 }
 
-inline void MeasureStep::UnPackTo(MeasureStepT *_o, const ::flatbuffers::resolver_function_t *_resolver) const {
+inline void ReadbackStep::UnPackTo(ReadbackStepT *_o, const ::flatbuffers::resolver_function_t *_resolver) const {
   (void)_o;
   (void)_resolver;
   { auto _e = buffer(); _o->buffer = _e; }
   { auto _e = symbols(); if (_e) { _o->symbols.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->symbols[_i] = _e->Get(_i); } } else { _o->symbols.resize(0); } }
 }
 
-inline ::flatbuffers::Offset<MeasureStep> CreateMeasureStep(::flatbuffers::FlatBufferBuilder &_fbb, const MeasureStepT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
-  return MeasureStep::Pack(_fbb, _o, _rehasher);
+inline ::flatbuffers::Offset<ReadbackStep> CreateReadbackStep(::flatbuffers::FlatBufferBuilder &_fbb, const ReadbackStepT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
+  return ReadbackStep::Pack(_fbb, _o, _rehasher);
 }
 
-inline ::flatbuffers::Offset<MeasureStep> MeasureStep::Pack(::flatbuffers::FlatBufferBuilder &_fbb, const MeasureStepT* _o, const ::flatbuffers::rehasher_function_t *_rehasher) {
+inline ::flatbuffers::Offset<ReadbackStep> ReadbackStep::Pack(::flatbuffers::FlatBufferBuilder &_fbb, const ReadbackStepT* _o, const ::flatbuffers::rehasher_function_t *_rehasher) {
   (void)_rehasher;
   (void)_o;
-  struct _VectorArgs { ::flatbuffers::FlatBufferBuilder *__fbb; const MeasureStepT* __o; const ::flatbuffers::rehasher_function_t *__rehasher; } _va = { &_fbb, _o, _rehasher}; (void)_va;
+  struct _VectorArgs { ::flatbuffers::FlatBufferBuilder *__fbb; const ReadbackStepT* __o; const ::flatbuffers::rehasher_function_t *__rehasher; } _va = { &_fbb, _o, _rehasher}; (void)_va;
   auto _buffer = _o->buffer;
   auto _symbols = _fbb.CreateVector(_o->symbols);
-  return vkpack::format::CreateMeasureStep(
+  return vkpack::format::CreateReadbackStep(
       _fbb,
       _buffer,
       _symbols);
@@ -4051,8 +4051,8 @@ inline bool VerifyAction(::flatbuffers::VerifierTemplate<B> &verifier, const voi
       auto ptr = reinterpret_cast<const vkpack::format::RunStep *>(obj);
       return verifier.VerifyTable(ptr);
     }
-    case Action::MeasureStep: {
-      auto ptr = reinterpret_cast<const vkpack::format::MeasureStep *>(obj);
+    case Action::ReadbackStep: {
+      auto ptr = reinterpret_cast<const vkpack::format::ReadbackStep *>(obj);
       return verifier.VerifyTable(ptr);
     }
     case Action::AssignStep: {
@@ -4091,8 +4091,8 @@ inline void *ActionUnion::UnPack(const void *obj, Action type, const ::flatbuffe
       auto ptr = reinterpret_cast<const vkpack::format::RunStep *>(obj);
       return ptr->UnPack(resolver);
     }
-    case Action::MeasureStep: {
-      auto ptr = reinterpret_cast<const vkpack::format::MeasureStep *>(obj);
+    case Action::ReadbackStep: {
+      auto ptr = reinterpret_cast<const vkpack::format::ReadbackStep *>(obj);
       return ptr->UnPack(resolver);
     }
     case Action::AssignStep: {
@@ -4118,9 +4118,9 @@ inline ::flatbuffers::Offset<void> ActionUnion::Pack(::flatbuffers::FlatBufferBu
       auto ptr = reinterpret_cast<const vkpack::format::RunStepT *>(value);
       return CreateRunStep(_fbb, ptr, _rehasher).Union();
     }
-    case Action::MeasureStep: {
-      auto ptr = reinterpret_cast<const vkpack::format::MeasureStepT *>(value);
-      return CreateMeasureStep(_fbb, ptr, _rehasher).Union();
+    case Action::ReadbackStep: {
+      auto ptr = reinterpret_cast<const vkpack::format::ReadbackStepT *>(value);
+      return CreateReadbackStep(_fbb, ptr, _rehasher).Union();
     }
     case Action::AssignStep: {
       auto ptr = reinterpret_cast<const vkpack::format::AssignStepT *>(value);
@@ -4144,8 +4144,8 @@ inline ActionUnion::ActionUnion(const ActionUnion &u) : type(u.type), value(null
       value = new vkpack::format::RunStepT(*reinterpret_cast<vkpack::format::RunStepT *>(u.value));
       break;
     }
-    case Action::MeasureStep: {
-      value = new vkpack::format::MeasureStepT(*reinterpret_cast<vkpack::format::MeasureStepT *>(u.value));
+    case Action::ReadbackStep: {
+      value = new vkpack::format::ReadbackStepT(*reinterpret_cast<vkpack::format::ReadbackStepT *>(u.value));
       break;
     }
     case Action::AssignStep: {
@@ -4172,8 +4172,8 @@ inline void ActionUnion::Reset() {
       delete ptr;
       break;
     }
-    case Action::MeasureStep: {
-      auto ptr = reinterpret_cast<vkpack::format::MeasureStepT *>(value);
+    case Action::ReadbackStep: {
+      auto ptr = reinterpret_cast<vkpack::format::ReadbackStepT *>(value);
       delete ptr;
       break;
     }

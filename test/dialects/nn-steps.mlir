@@ -1,16 +1,16 @@
 // RUN: vkmlc-opt %s --split-input-file --verify-diagnostics
 
-func.func @measure_of_floats(%x: !nn.tensor<[1], f32>) {
+func.func @readback_of_floats(%x: !nn.tensor<[1], f32>) {
   // expected-error @+1 {{needs a symbol for each element of a list of int32}}
-  nn.measure %x into [n] : !nn.tensor<[1], f32>
+  nn.readback %x into [n] : !nn.tensor<[1], f32>
   return
 }
 
 // -----
 
-func.func @measure_into_a_sum(%x: !nn.tensor<[1], i32>) {
+func.func @readback_into_a_sum(%x: !nn.tensor<[1], i32>) {
   // expected-error @+1 {{needs a symbol for each element}}
-  nn.measure %x into [n + 1] : !nn.tensor<[1], i32>
+  nn.readback %x into [n + 1] : !nn.tensor<[1], i32>
   return
 }
 

@@ -69,12 +69,12 @@ func.func @slots_blocks_and_state_round_trip() {
 }
 
 // CHECK-LABEL: func @halves_and_overlaps_round_trip
-// CHECK-NEXT:    plan.alloc half 40 at 0
-// CHECK-NEXT:    plan.weight half 36 layout [d0]
+// CHECK-NEXT:    plan.alloc fp16 40 at 0
+// CHECK-NEXT:    plan.weight fp16 36 layout [d0]
 // CHECK-NEXT:    layouts [d0, d0] overlaps {
 func.func @halves_and_overlaps_round_trip() {
-  %t = plan.alloc half 40 at 0
-  %w = plan.weight half 36 layout [d0] dense<[3.0, 4.0]> : tensor<2xf32>
+  %t = plan.alloc fp16 40 at 0
+  %w = plan.weight fp16 36 layout [d0] dense<[3.0, 4.0]> : tensor<2xf32>
   plan.dispatch reads(%w) writes(%t) layouts [d0, d0] overlaps {
     ^bb0(%v: !nn.tensor<[2], f32>): nn.yield %v : !nn.tensor<[2], f32>
   }

@@ -1,13 +1,13 @@
 // Opens any bytes as a pack. They are then taken as metadata whose checksum is right, and planned
 // for a made-up device, which is all that the host does with a pack before it calls the driver.
 
-#include "runtime/Error.h"
-#include "runtime/PackFile.h"
-#include "runtime/Plan.h"
-#include "runtime/Tensor.h"
-#include "runtime/VariantChoice.h"
+#include "runtime/execution/Plan.h"
+#include "runtime/execution/VariantChoice.h"
 #include "runtime/format/FileHeader.h"
 #include "runtime/format/KernelCode.h"
+#include "runtime/pack/PackFile.h"
+#include "runtime/pack/Tensor.h"
+#include "runtime/support/Error.h"
 
 #include <algorithm>
 
@@ -43,7 +43,7 @@ void planRun(const Metadata &metadata, const format::Variant &variant, int64_t s
   std::optional<uint32_t> step = 0;
   for (int submission = 0; step && submission < 4; ++submission) {
     const Plan plan = makePlan(variant, sizes, smallDevice(), *step, 32);
-    if (plan.measure != nullptr)
+    if (plan.readback != nullptr)
       for (const uint32_t symbol : *plan.measure->symbols())
         sizes.setComputed(symbol, 1);
     step = plan.nextStep;

@@ -1,8 +1,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
-find_package(nlohmann_json CONFIG REQUIRED)
 find_program(GLSLC glslc REQUIRED)
 
-add_library(vkpack-test-pack STATIC PackBuilder.cpp TestPack.cpp)
+add_library(vkpack-test-pack STATIC support/PackBuilder.cpp support/TestPack.cpp)
 target_include_directories(vkpack-test-pack SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(vkpack-test-pack PUBLIC vkpack-internal GTest::gmock GTest::gmock_main)
 
@@ -23,58 +22,44 @@ add_test_kernel(special special 1.1)
 add_test_kernel(scale_slice scale_slice 1.1)
 add_test_kernel(truncate truncate 1.1)
 
-add_library(vkpack-test-driver OBJECT Driver.cpp)
+add_library(vkpack-test-driver OBJECT support/Driver.cpp)
 target_link_libraries(vkpack-test-driver PUBLIC vkpack-internal vkpack-static)
 
-add_executable(vkpack-library-test
-  ChoiceTest.cpp DriversTest.cpp ExpressionsTest.cpp FailureTest.cpp FallbackTest.cpp
-  FloatControlsTest.cpp HardwareTest.cpp KernelCodeTest.cpp LaunchTest.cpp
-  MatricesTest.cpp PackTest.cpp ReportTest.cpp SessionTest.cpp ShapesTest.cpp StartupTest.cpp
-  StateTest.cpp StepsTest.cpp SubmissionTest.cpp)
+file(GLOB sources CONFIGURE_DEPENDS pack/*.cpp vulkan/*.cpp execution/*.cpp)
+add_executable(vkpack-library-test ${sources})
 target_link_libraries(vkpack-library-test PRIVATE vkpack-test-pack vkpack-test-driver)
-set_source_files_properties(DriversTest.cpp PROPERTIES
+set_source_files_properties(vulkan/DriversTest.cpp PROPERTIES
   COMPILE_DEFINITIONS KEPT_PACKS="${PROJECT_SOURCE_DIR}/test/compatibility/format-3")
 set_target_properties(vkpack-library-test PROPERTIES BUILD_RPATH "${VKPACK_LOADER_DIR}")
 
 # These are apps with a Vulkan of their own, which is the renderer example's.
-add_executable(vkpack-guest-test GuestTest.cpp)
+add_executable(vkpack-guest-test api/GuestTest.cpp)
 target_link_libraries(vkpack-guest-test PRIVATE vkpack-test-pack vkpack-test-driver renderer-parts)
-add_executable(watch-renderer WatchRenderer.cpp)
+add_executable(watch-renderer api/WatchRenderer.cpp)
 target_link_libraries(watch-renderer
   PRIVATE vkpack-test-driver renderer-parts nlohmann_json::nlohmann_json)
-add_executable(record-pack RecordPack.cpp)
+add_executable(record-pack api/RecordPack.cpp)
 target_link_libraries(record-pack PRIVATE vkpack-tool-support renderer-parts)
 
-add_executable(vkpack-tool-test NpyTest.cpp OutputFilesTest.cpp ToolTest.cpp)
-target_link_libraries(vkpack-tool-test
-  PRIVATE vkpack-test-pack vkpack-tool-support nlohmann_json::nlohmann_json)
-target_compile_definitions(vkpack-tool-test PRIVATE VKPACK_TOOL="$<TARGET_FILE:vkpack-tool>")
-add_dependencies(vkpack-tool-test vkpack-tool)
-
-add_executable(vkpack-header-test header.c)
+add_executable(vkpack-header-test api/header.c)
 target_link_libraries(vkpack-header-test PRIVATE vkpack)
 set_target_properties(vkpack-header-test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 if(NOT MSVC)
   target_compile_options(vkpack-header-test PRIVATE -pedantic-errors)
 endif()
 
-# The loader skips the validation layer where it is not installed.
-set(validation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LAYER_VALIDATE_SYNC=1
-  VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC=1)
-foreach(part library guest tool header)
-  add_test(NAME vkpack-${part} COMMAND vkpack-${part}-test)
-  set_tests_properties(vkpack-${part} PROPERTIES
-    ENVIRONMENT "${validation}" FAIL_REGULAR_EXPRESSION "Validation Error")
+foreach(part library guest header)
+  add_validated_test(vkpack-${part})
 endforeach()
 
-add_library(mishap-layer MODULE MishapLayer.cpp)
+add_library(mishap-layer MODULE support/MishapLayer.cpp)
 target_link_libraries(mishap-layer PRIVATE vkpack-internal)
 file(GENERATE OUTPUT layers/mishap.json CONTENT [[{"file_format_version": "1.0.0", "layer": {
   "name": "VK_LAYER_VKMLC_mishap", "type": "GLOBAL", "library_path": "$<TARGET_FILE:mishap-layer>",
   "api_version": "1.4.0", "implementation_version": "1", "description": "Hangs, crashes or is lost",
   "functions": {"vkGetInstanceProcAddr": "lookUpInInstance", "vkGetDeviceProcAddr": "lookUpInDevice"}}}]])
 
-add_executable(soak Soak.cpp)
+add_executable(soak api/Soak.cpp)
 target_link_libraries(soak PRIVATE vkpack)
 add_test(NAME soak
   COMMAND soak "${PROJECT_SOURCE_DIR}/test/compatibility/format-3/attention.vkpack" 1000)

@@ -4,7 +4,7 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS
-  Binding.cpp Forks.cpp "${PROJECT_SOURCE_DIR}/runtime/OlderLibstdcxx.cpp")
+  Binding.cpp Forks.cpp "${PROJECT_SOURCE_DIR}/runtime/support/OlderLibstdcxx.cpp")
 target_include_directories(_runtime PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(_runtime PRIVATE vkpack)
 

@@ -1,7 +1,9 @@
 #include "tools/vkmlc/Arguments.h"
 
+#include "compiler/Import/Operators/Table.h"
+
 #include "compiler/Compile.h"
-#include "compiler/Errors.h"
+#include "compiler/Support/Errors.h"
 #include "tools/support/Npy.h"
 #include "tools/support/Text.h"
 #include "tools/vkmlc/ImageArgument.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/Options.h"
+#include "compiler/Support/Options.h"
 #include "tools/support/FileUses.h"
 
 namespace vkmlc {

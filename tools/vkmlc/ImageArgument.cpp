@@ -1,6 +1,6 @@
 #include "tools/vkmlc/ImageArgument.h"
 
-#include "compiler/Errors.h"
+#include "compiler/Support/Errors.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/Options.h"
+#include "compiler/Support/Options.h"
 
 namespace vkmlc {
 

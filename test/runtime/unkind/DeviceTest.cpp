@@ -1,6 +1,6 @@
-#include "runtime/ApiSupport.h"
-#include "runtime/Commands.h"
-#include "runtime/Transfer.h"
+#include "runtime/api/ApiSupport.h"
+#include "runtime/vulkan/Commands.h"
+#include "runtime/vulkan/Transfer.h"
 #include "test/runtime/unkind/Fixture.h"
 
 namespace vkpack::test {

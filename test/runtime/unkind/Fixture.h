@@ -1,6 +1,6 @@
 #pragma once
 
-#include "test/runtime/SessionFixture.h"
+#include "test/runtime/support/SessionFixture.h"
 
 namespace vkpack::test {
 

@@ -3,7 +3,7 @@
 
 #include "test/runtime/unkind/Layer.h"
 
-#include "test/runtime/LayerLink.h"
+#include "test/runtime/support/LayerLink.h"
 
 #include <atomic>
 

@@ -1,0 +1,95 @@
+// Functions that work on the bits of numbers, and so give the same on every device.
+
+#include "compiler/Codegen/Glsl/ScalarLibrary.h"
+
+namespace vkmlc::codegen {
+namespace {
+
+// Unrolled products call some of these hundreds of times. Const parameters need no variables, and
+// mix needs no branch, both of which slow a driver's compiler down.
+constexpr LibraryFunction kLibrary[] = {
+    {"encodeFloat(", R"(
+// Rounds to the nearest float of a narrow format, and ties to even.
+int encodeFloat(const float x, const int mantissaBits, const int bias, const uint signBit,
+                const uint largest, const uint overflow, const uint nan) {
+  uint bits = floatBitsToUint(x) & 0x7fffffffu;
+  int exponent = max(int(bits >> 23), 1), steps = exponent - 128 + bias;
+  uint significand = bits - uint((exponent - 1) << 23);
+  int dropped = min(23 - mantissaBits + max(-steps, 0), 25);
+  uint code = (significand + (1u << (dropped - 1)) - 1u + (significand >> dropped & 1u)) >> dropped;
+  code += uint(max(steps, 0) << mantissaBits);
+  bool hasInfinity = overflow > largest && overflow != nan;
+  uint payload = hasInfinity ? (bits & 0x7fffffu) >> (23 - mantissaBits) : 0u;
+  code = code > largest ? overflow : code;
+  code = bits <= 0x7f800000u ? code : payload != 0u ? overflow | payload : nan;
+  return int(floatBitsToInt(x) < 0 && (code != 0u || overflow != signBit) ? code | signBit : code);
+}
+)"},
+    {"decodeFloat(", R"(
+float decodeFloat(const uint code, const int mantissaBits, const int bias, const uint signBit,
+                  const uint largest, const uint overflow, const uint nan) {
+  uint size = code & (signBit - 1u), shifted = size << (23 - mantissaBits);
+  float unit = intBitsToFloat((128 - bias - mantissaBits) << 23);
+  uint subnormal = floatBitsToUint(float(int(size)) * unit);
+  uint bits = mix(shifted + uint((127 - bias) << 23), subnormal, size >> mantissaBits == 0u);
+  bits = mix(bits, shifted | 0x7f800000u, size > largest);
+  bits = mix(bits, 0x7fc00000u, uvec2(overflow, code) == uvec2(signBit, nan));
+  return uintBitsToFloat(bits | uint(code >= signBit) << 31);
+}
+)"},
+    {"roundToHalf(", R"(
+// Shorter than encoding and decoding, which a float16 model would do after every node.
+float roundToHalf(const float x) {
+  uint bits = floatBitsToUint(x), size = bits & 0x7fffffffu;
+  uint normal = size + 0xfffu + (size >> 13 & 1u) & ~0x1fffu;
+  uint subnormal = floatBitsToUint(roundEven(abs(x) * 16777216.0) * 5.9604644775390625e-8);
+  uint rounded = mix(mix(max(size, 0x7f800000u), normal, size < 0x477ff000u), subnormal,
+                     size < 0x38800000u);
+  return uintBitsToFloat(rounded | bits - size);
+}
+)"},
+    {"packHalves(", R"(
+// Some devices pack by truncating, which would shrink each layer's results and hide an overflow.
+int packHalves(const float low, const float high) {
+  vec2 x = vec2(low, high);
+  vec2 rounded = uintBitsToFloat(floatBitsToUint(x) + 0x1000u & ~0x1fffu);
+  vec2 beyond = uintBitsToFloat(floatBitsToUint(x) & 0x80000000u |
+                                max(floatBitsToUint(x) & 0x7fffffffu, 0x7f800000u));
+  return int(packHalf2x16(mix(beyond, rounded, lessThan(abs(x), vec2(65520.0)))));
+}
+)"},
+    {"overflowsHalf(", R"(
+// An infinity or a NaN is stored as what it is.
+bool overflowsHalf(const float x) {
+  return (floatBitsToUint(x) & 0x7fffffffu) - 0x477ff000u < 0x7f800000u - 0x477ff000u;
+}
+)"},
+    {"packBytes(", R"(
+int packBytes(const int a, const int b, const int c, const int d) {
+  return bitfieldInsert(bitfieldInsert(bitfieldInsert(a, b, 8, 8), c, 16, 8), d, 24, 8);
+}
+)"},
+    {"byteDots(", R"(
+ivec4 byteDots(const int a, const ivec4 b) {
+  return ivec4(dotPacked4x8EXT(a, b.x), dotPacked4x8EXT(a, b.y), dotPacked4x8EXT(a, b.z),
+               dotPacked4x8EXT(a, b.w));
+}
+)"},
+    {"decodeExponent(", R"(
+float decodeExponent(uint code) {
+  return uintBitsToFloat(code << 23 | (code == 0u || code == 255u ? 0x400000u : 0u));
+}
+)"},
+    {"truncateToUint(", R"(
+int truncateToUint(float x) {
+  int inRange = int(uint(clamp(x, 0.0, 4294967040.0)));
+  return hasNanBits(x) ? 0 : x >= 4294967296.0 ? -1 : inRange;
+}
+)"},
+};
+
+} // namespace
+
+llvm::ArrayRef<LibraryFunction> encodingLibrary() { return kLibrary; }
+
+} // namespace vkmlc::codegen

@@ -1,0 +1,357 @@
+// RNN, GRU and LSTM. The inputs of all steps take one product, and both directions of a
+// step share its dispatches, as the first axis of each tensor.
+
+#include "compiler/Import/Flow/Loops.h"
+#include "compiler/Import/Onnx/Tensor.h"
+#include "compiler/Import/Operators/Families.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+using enum Function;
+using nn::shapeOf;
+
+struct Activation {
+  std::string name;
+  double alpha = 0, beta = 0;
+
+  bool operator==(const Activation &) const = default;
+};
+
+/// Each function takes the next alpha and beta only if it has a use for them.
+std::vector<Activation> readActivations(Node &node, ArrayRef<StringRef> defaults,
+                                        int64_t directionCount) {
+  SmallVector<StringRef> names = node.texts("activations");
+  const size_t count = defaults.size() * directionCount;
+  // RNN's schema gives a default for two directions, however many there are.
+  if (names.empty() || (count == 1 && names.size() == 2)) {
+    for (size_t position = names.size(); position < count; ++position)
+      names.push_back(defaults[position % defaults.size()]);
+    names.resize(count);
+  }
+  if (names.size() != count)
+    refuse("it needs {0} activations, not {1}", count, names.size());
+
+  SmallVector<double> alphas = node.reals("activation_alpha"),
+                      betas = node.reals("activation_beta");
+  std::vector<Activation> activations;
+  for (const StringRef given : names) {
+    auto take = [&](SmallVector<double> &list, std::optional<double> otherwise) {
+      if (list.empty() && !otherwise)
+        refuse("its activation {0} needs an alpha and a beta", quote(given));
+      const double value = list.empty() ? *otherwise : list.front();
+      if (!list.empty())
+        list.erase(list.begin());
+      return value;
+    };
+    const std::string name = given.lower();
+    if (name == "affine")
+      activations.push_back({name, take(alphas, 1), take(betas, 0)});
+    else if (name == "scaledtanh")
+      activations.push_back({name, take(alphas, {}), take(betas, {})});
+    else if (name == "hardsigmoid")
+      activations.push_back({name, take(alphas, 0.2), take(betas, 0.5)});
+    else if (name == "leakyrelu" || name == "thresholdedrelu" || name == "elu")
+      activations.push_back({name, take(alphas, name == "leakyrelu" ? 0.01 : 1)});
+    else if (llvm::is_contained({"relu", "tanh", "sigmoid", "softsign", "softplus"}, name))
+      activations.push_back({name});
+    else
+      refuse("ONNX has no activation {0}", quote(given));
+  }
+  return activations;
+}
+
+Value activate(Node &node, const Activation &activation, Value x) {
+  const auto &[name, alpha, beta] = activation;
+  auto below = [&](double edge, Value lower) {
+    return node.elementwise(Select, {node.apply(Less, x, edge), lower, x});
+  };
+  auto line = [&] { return node.apply(Add, node.apply(Mul, x, alpha), beta); };
+  if (name == "sigmoid" || name == "tanh")
+    return node.apply(name == "tanh" ? Tanh : Sigmoid, x);
+  if (name == "relu")
+    return node.apply(Max, x, 0);
+  if (name == "affine")
+    return line();
+  if (name == "hardsigmoid")
+    return node.apply(Min, node.apply(Max, line(), 0), 1);
+  if (name == "scaledtanh")
+    return node.apply(Mul, node.apply(Tanh, node.apply(Mul, x, beta)), alpha);
+  if (name == "leakyrelu")
+    return below(0, node.apply(Mul, x, alpha));
+  if (name == "thresholdedrelu")
+    return below(alpha, node.scalar(x, 0));
+  if (name == "elu")
+    return below(0, node.apply(Mul, node.apply(Sub, node.apply(Exp, x), 1), alpha));
+  if (name == "softsign")
+    return node.apply(Div, x, node.apply(Add, node.apply(Abs, x), 1));
+  const Value excess = node.apply(Log1p, node.apply(Exp, node.apply(Neg, node.apply(Abs, x))));
+  return node.apply(Add, node.apply(Max, x, 0), excess);
+}
+
+enum class Cell : uint8_t { Plain, Gru, Lstm };
+
+/// A node's operands, checked, with time before batch.
+struct Layer {
+  Layer(Node &node, Cell cell) : cell(cell) {
+    const int64_t gateCount = cell == Cell::Lstm ? 4 : cell == Cell::Gru ? 3 : 1;
+    const StringRef direction = node.choice("direction", {"forward", "reverse", "bidirectional"});
+    directionCount = direction == "bidirectional" ? 2 : 1;
+    endsBackward = direction != "forward";
+    if (nn::rankOf(node.input(0)) != 3 || nn::rankOf(node.input(2)) != 3)
+      refuse("its X and R must have rank 3");
+    x = swapLayout(node, node.input(0));
+    steps = shapeOf(x)[0];
+    batch = shapeOf(x)[1];
+    width = node.has("hidden_size") ? node.integer("hidden_size")
+                                    : Node::fixedSize(shapeOf(node.input(2))[2]);
+    if (steps == 0 || width < 1 || width > kMaxExtent / 8)
+      refuse("it needs at least one step, and a hidden_size from 1 to {0}", kMaxExtent / 8);
+    if (node.has("clip") && !(node.real("clip") > 0))
+      refuse("its clip must be positive");
+
+    auto optional = [&](const char *name, size_t position, const Shape &shape) {
+      const Value given = node.optionalInput(position);
+      return given ? node.requireShape(name, given, shape) : Value();
+    };
+    const int64_t rows = gateCount * width;
+    w = node.requireShape("W", node.input(1), {directionCount, rows, shapeOf(x)[2]});
+    r = node.requireShape("R", node.input(2), {directionCount, rows, width});
+    bias = optional("B", 3, {directionCount, 2 * rows});
+    lengths = optional("sequence_lens", 4, {batch});
+    if (lengths)
+      lengths = Tensor(node, lengths).requireWithin(0, shapeOf(x)[0], "a length in sequence_lens");
+    peepholes = optional("P", 7, {directionCount, 3 * width});
+    Shape state = {directionCount, batch, width};
+    if (node.flag("layout"))
+      std::swap(state[0], state[1]);
+    for (const size_t position : llvm::seq<size_t>(5, cell == Cell::Lstm ? 7 : 6)) {
+      const Value given = optional(position == 5 ? "initial_h" : "initial_c", position, state);
+      initial.push_back(
+          swapLayout(node, given ? given : node.splat(nn::elementTypeOf(x), state, {})));
+    }
+  }
+
+  static Value swapLayout(Node &node, Value value) {
+    return node.flag("layout") ? node.transpose(value, {1, 0, 2}) : value;
+  }
+
+  Cell cell;
+  int64_t directionCount, width;
+  /// Whether the last direction runs from the end of the sequence.
+  bool endsBackward;
+  Expr steps, batch;
+  Value x, w, r, bias, lengths, peepholes;
+  /// The hidden state, and an LSTM's cell.
+  SmallVector<Value, 2> initial;
+};
+
+/// Runs `count` of a layer's directions together, from the `first`.
+class Recurrence {
+public:
+  Recurrence(Node &node, const Layer &layer, int64_t first, int64_t count,
+             ArrayRef<Activation> activations)
+      : node(node), layer(layer), first(first), count(count), activations(activations),
+        resetsProduct(layer.cell == Cell::Gru && node.flag("linear_before_reset")) {
+    for (const Value state : layer.initial)
+      states.push_back(own(state));
+    inputTerms = node.contract({"tbk", "dgk", "tbdg"}, layer.x, own(layer.w));
+    if (layer.bias) {
+      const Expr rows = shapeOf(layer.w)[1];
+      Value bias = node.slice(own(layer.bias), 1, 0, rows);
+      const Value second = node.slice(own(layer.bias), 1, rows, rows);
+      if (resetsProduct)
+        recurrentBias = node.reshape(second, {count, 1, rows});
+      else
+        bias = node.apply(Add, bias, second);
+      inputTerms = node.apply(Add, inputTerms, bias);
+    }
+    gateTerms = inputTerms;
+    if (resetsProduct)
+      gateTerms = node.view(node.slice(inputTerms, 3, 0, 2 * layer.width), shapeOf(inputTerms),
+                            coordinates(4), node.scalar(inputTerms, 0));
+    recurrence = own(layer.r);
+    if (layer.cell == Cell::Gru && !resetsProduct) {
+      candidateRecurrence = node.slice(recurrence, 1, 2 * layer.width, layer.width);
+      recurrence = node.slice(recurrence, 1, 0, 2 * layer.width);
+    }
+    if (layer.peepholes)
+      for (const int64_t gate : llvm::seq(3))
+        peepholes.push_back(perUnit(own(layer.peepholes), gate));
+  }
+
+  /// Y, and then the final states.
+  Results run() {
+    const Items initial(states.begin(), states.end());
+    const Items last =
+        iterate(node, layer.steps, {}, initial, [&](const Expr &at, const Items &carried) {
+          step = at;
+          llvm::transform(carried, states.begin(), [](const Item &item) { return item.tensor; });
+          return takeStep();
+        });
+    Results results = inTimeOrder(last.back().tensor);
+    // ONNX does not say what an empty sequence gives. ONNX Runtime gives zeros.
+    for (const Item &state : llvm::drop_end(last))
+      results.push_back(layer.lengths ? zeroUnless(isWithinLengths(0), state.tensor)
+                                      : state.tensor);
+    return results;
+  }
+
+private:
+  Turn takeStep() {
+    const Value product = multiply(states[0], recurrence);
+    SmallVector<Value, 2> next = layer.cell == Cell::Lstm  ? lstmStep(product)
+                                 : layer.cell == Cell::Gru ? gruStep(product)
+                                                           : plainStep(product);
+    Value output = next[0];
+    if (layer.lengths) {
+      const Value isWithin = isWithinLengths(time());
+      output = zeroUnless(isWithin, output);
+      for (auto [state, earlier] : llvm::zip_equal(next, states))
+        state = node.elementwise(Select, {isWithin, state, earlier});
+    }
+    return {{next.begin(), next.end()}, {output}};
+  }
+
+  Value own(Value perDirection) { return node.slice(perDirection, 0, first, count); }
+
+  /// Part `part` of a list for each direction, to be broadcast over the batch.
+  Value perUnit(Value lists, int64_t part) {
+    return node.reshape(node.slice(lists, 1, part * layer.width, layer.width),
+                        {count, 1, layer.width});
+  }
+
+  bool endsBackward() const { return layer.endsBackward && first + count == layer.directionCount; }
+
+  /// The position in the sequence at this step, for direction d0.
+  Expr time() const {
+    const Expr isBackward = count == 2 ? Expr::coordinate(0) : Expr(endsBackward());
+    return isBackward * (layer.steps - 1 - step * 2) + step;
+  }
+
+  Value isWithinLengths(const Expr &position) {
+    return node.apply(Less, node.iota(position, {count, 1, 1}, ElementType::I32),
+                      node.reshape(layer.lengths, {layer.batch, 1}));
+  }
+
+  Value zeroUnless(Value condition, Value value) {
+    return node.elementwise(Select, {condition, value, node.scalar(value, 0)});
+  }
+
+  Value inTimeOrder(Value bySteps) {
+    if (!endsBackward() || layer.steps == 1)
+      return bySteps;
+    const Value backward =
+        node.slice(node.slice(bySteps, 1, count - 1, 1), 0, layer.steps - 1, layer.steps, -1);
+    return count == 1 ? backward : node.concat({node.slice(bySteps, 1, 0, 1), backward}, 1);
+  }
+
+  Value multiply(Value state, Value weights) {
+    return node.contract({"dbk", "dgk", "dbg"}, state, weights);
+  }
+
+  Value partOf(Value product, int64_t gate) {
+    return node.slice(product, 2, gate * layer.width, layer.width);
+  }
+
+  /// Adds this step's part of `terms`, for the gates from `gate` on. As an epilogue of the state's
+  /// product, that spares the gates' kernels a binding.
+  Value withTerms(Value terms, Value recurrentTerms, int64_t gate = 0) {
+    const Index index = coordinates(3);
+    const Value input = node.view(terms, shapeOf(recurrentTerms),
+                                  {time(), index[1], index[0], index[2] + gate * layer.width});
+    return node.apply(Add, input, recurrentTerms);
+  }
+
+  Value clipAndActivate(size_t function, Value x) {
+    if (node.has("clip"))
+      x = node.apply(Min, node.apply(Max, x, -node.real("clip")), node.real("clip"));
+    return activate(node, activations[function], x);
+  }
+
+  SmallVector<Value, 2> plainStep(Value product) {
+    return {clipAndActivate(0, withTerms(gateTerms, product))};
+  }
+
+  SmallVector<Value, 2> gruStep(Value product) {
+    const Value sums =
+        withTerms(gateTerms, recurrentBias ? node.apply(Add, product, recurrentBias) : product);
+    const Value update = clipAndActivate(0, partOf(sums, 0));
+    const Value reset = clipAndActivate(0, partOf(sums, 1));
+    const Value term = resetsProduct
+                           ? node.apply(Mul, reset, partOf(sums, 2))
+                           : multiply(node.apply(Mul, reset, states[0]), candidateRecurrence);
+    const Value candidate = clipAndActivate(1, withTerms(inputTerms, term, 2));
+    // In this form the update gate has one reader, so it needs no kernel of its own.
+    const Value change = node.apply(Sub, states[0], candidate);
+    return {node.apply(Add, candidate, node.apply(Mul, update, change))};
+  }
+
+  /// The gates lie in the order input, output, forget, cell.
+  SmallVector<Value, 2> lstmStep(Value product) {
+    const Value sums = withTerms(gateTerms, product);
+    auto gate = [&](int64_t position, Value cell) {
+      Value sum = partOf(sums, position);
+      if (!peepholes.empty())
+        sum = node.apply(Add, sum, node.apply(Mul, peepholes[position], cell));
+      return clipAndActivate(0, sum);
+    };
+    const Value input = gate(0, states[1]);
+    const Value forget = node.flag("input_forget") ? node.apply(Sub, node.scalar(input, 1), input)
+                                                   : gate(2, states[1]);
+    const Value candidate = clipAndActivate(1, partOf(sums, 3));
+    const Value kept = node.apply(Mul, forget, states[1]);
+    const Value cell = node.apply(Add, kept, node.apply(Mul, input, candidate));
+    const Value output = gate(1, cell);
+    return {node.apply(Mul, output, activate(node, activations[2], cell)), cell};
+  }
+
+  Node &node;
+  const Layer &layer;
+  int64_t first, count;
+  Expr step;
+  ArrayRef<Activation> activations;
+  /// Whether a GRU's reset gate scales the state's product, and not the state.
+  bool resetsProduct;
+  /// The inputs' product for all steps, and what of it can be added to the state's.
+  Value inputTerms, gateTerms;
+  Value recurrence, candidateRecurrence, recurrentBias;
+  SmallVector<Value, 3> peepholes;
+  SmallVector<Value, 2> states;
+};
+
+Results importLayer(Node &node, Cell cell, ArrayRef<StringRef> defaultActivations) {
+  const Layer layer(node, cell);
+  const std::vector<Activation> all =
+      readActivations(node, defaultActivations, layer.directionCount);
+  const ArrayRef<Activation> forward = ArrayRef(all).take_front(defaultActivations.size()),
+                             backward = ArrayRef(all).take_back(defaultActivations.size());
+  const int64_t together = forward == backward ? layer.directionCount : 1;
+  Results results = Recurrence(node, layer, 0, together, forward).run();
+  if (together < layer.directionCount) {
+    const Results others = Recurrence(node, layer, 1, 1, backward).run();
+    for (auto [position, result, other] : llvm::enumerate(results, others))
+      result = node.concat({result, other}, position == 0 ? 1 : 0);
+  }
+  if (node.flag("layout"))
+    results[0] = node.transpose(results[0], {2, 0, 1, 3});
+  for (Value &state : llvm::drop_begin(results))
+    state = Layer::swapLayout(node, state);
+  return results;
+}
+
+Results importRnn(Node &node) { return importLayer(node, Cell::Plain, {"Tanh"}); }
+Results importGru(Node &node) { return importLayer(node, Cell::Gru, {"Sigmoid", "Tanh"}); }
+Results importLstm(Node &node) {
+  return importLayer(node, Cell::Lstm, {"Sigmoid", "Tanh", "Tanh"});
+}
+
+constexpr Importer kImporters[] = {{"GRU", importGru}, {"LSTM", importLstm}, {"RNN", importRnn}};
+
+} // namespace
+
+ArrayRef<Importer> recurrentImporters() { return kImporters; }
+
+} // namespace vkmlc

@@ -1,0 +1,150 @@
+#pragma once
+
+#include "dialects/Expr/Shape.h"
+#include "dialects/NN/Scalar.h"
+
+#include <vector>
+
+namespace vkmlc::codegen {
+
+/// Tensors and binding ranges start at multiples of this.
+inline constexpr int64_t kPageBytes = 256;
+
+/// A tensor in memory.
+struct Storage {
+  /// The kernel parameter that reaches it, and where it starts: in the parameter's buffer until a
+  /// alternative has chosen a range, and then in that.
+  int parameter = 0;
+  Expr firstPage;
+  /// What may be read from there on, which can be more than the elements take.
+  Expr byteCount;
+  bool hasSlack = false;
+  ElementType type = ElementType::F32;
+  /// Its floats are rounded to float16, and two share a word.
+  bool isFp16 = false;
+  /// One of the two is 1.
+  int64_t bytesPerElement = 4, elementsPerByte = 1;
+  /// The offset, in elements, of the element at d0, d1, ...
+  Expr layout;
+  /// If it is an image, its height and width. What is read has a last axis of four floats. What is
+  /// written has whole pixels: U32 for rgba8, U64 for rgba16f and F32 for r32f.
+  Shape imageSize;
+
+  bool isImage() const { return !imageSize.empty(); }
+};
+
+/// How a node reads an earlier one.
+struct Read {
+  int node;
+  Index map;
+  /// The axes on which the map may leave the node.
+  Extents paddedAxes;
+};
+
+struct FormulaNode {
+  enum class Kind : uint8_t {
+    Load,      ///< From `storage`.
+    Literal,   ///< `value` everywhere.
+    Iota,      ///< `position`, of the coordinates.
+    Function,  ///< Of its reads. A view is a copy.
+    Fill,      ///< Its first read; its second where the first is out of bounds.
+    Gather,    ///< Its first read, whose last coordinate is picked by its second.
+    Reduce,    ///< Combines by `function`, over `inner`, the product of its reads.
+    Softmax,   ///< Of its read, along the keys. Only attention has one.
+    Merge,     ///< As nn.merge. Its reads are the order and the keys.
+    Scatter,   ///< As nn.scatter, by `function`. Its reads are the base, updates and targets.
+    Suppress,  ///< As nn.suppress, with the same reads.
+    Transform, ///< Its reads are a window, which is multiplied by a row of `matrix`.
+  };
+
+  Kind kind;
+  ElementType type;
+  Shape extents;
+  llvm::SmallVector<Read, 2> reads;
+  Function function = Function::Copy;
+  /// Function: as nn.exact.
+  bool isExact = false;
+  /// Gather: as nn.from_start.
+  bool isFromStart = false;
+  /// Unless it is 0, the formula's failure for an index out of range, an unmet requirement, or an
+  /// operand that overflows as it is rounded to float16.
+  int failure = 0;
+  Scalar value;
+  Storage storage;
+  Expr position;
+  /// Reduce: the extents of the coordinates after the result's. Gather: the length picked from.
+  /// A search: the lengths searched, which are also those of further coordinates.
+  Shape inner;
+  /// Reduce: a type that holds both factors, or to which they may be rounded: I8 or F16.
+  std::optional<ElementType> operandType;
+  /// Softmax: whether a row that would be NaN is zeros.
+  bool orZeros = false;
+  /// Merge and Scatter: the axis searched. Transform: the axis along which rows take turns.
+  int64_t axis = 0;
+  /// Merge: the length of the runs that it reads and of those that it gives, and their direction.
+  Expr runLength, keptLength;
+  bool descends = false;
+  llvm::SmallVector<float> matrix;
+
+  int64_t countMatrixRows() const { return std::ssize(matrix) / std::ssize(reads); }
+  bool isSearch() const {
+    return kind == Kind::Merge || kind == Kind::Scatter || kind == Kind::Suppress;
+  }
+};
+
+/// What one kernel computes, with no word of how.
+struct Formula {
+  struct Output {
+    int node;
+    Storage storage;
+    /// For an element that overflows as it is stored in float16.
+    int failure = 0;
+  };
+
+  enum class Form : uint8_t {
+    Map,       ///< It has no Reduce.
+    Reduction, ///< One Reduce, with a total for each element of the domain.
+    Rows,      ///< Each Reduce has a total for each row of the domain.
+    Attention, ///< A Reduce over keys, one of whose reads is a Softmax of another Reduce.
+  };
+
+  Form form = Form::Map;
+  /// Rows: the axes of the domain that make up a row, in the order of the inner coordinates.
+  Extents rowAxes;
+  /// The kind of work, such as "conv".
+  std::string name;
+  /// Each reads only earlier ones.
+  std::vector<FormulaNode> nodes;
+  /// They all have the extents of the domain.
+  llvm::SmallVector<Output, 1> outputs;
+  /// For each parameter, whether it is written.
+  llvm::SmallVector<bool> writesParameter;
+  /// The symbols that the host does not know, in the order in which the device holds them.
+  Shape counts;
+  /// The messages with which it can fail a run, numbered from 1, and how many come before them in
+  /// the variant's list.
+  std::vector<std::string> failures;
+  int64_t earlierFailureCount = 0;
+
+  const Shape &domain() const { return nodes[outputs[0].node].extents; }
+  /// The numbers of the nodes of a kind, in order.
+  llvm::SmallVector<int> findAll(FormulaNode::Kind kind) const;
+  /// The last Reduce, if there is one.
+  const FormulaNode *findHeavy() const;
+  /// The index at which node `target` is read, when node `from` is at `index`. Reads of a Reduce,
+  /// of a search and of a gather's source, are not followed.
+  std::optional<Index> trace(int from, const Index &index, int target) const;
+
+  /// A kernel's tasks divide the outer extents among them, and each loops over the inner ones.
+  Shape outerExtents() const;
+  Shape innerExtents() const;
+  /// The point of the domain for an outer and an inner index. Only Rows uses the inner one.
+  Index domainIndex(const Index &outer, const Index &inner) const;
+
+  /// Of the loads and the outputs.
+  llvm::SmallVector<Storage *> storages();
+  bool isImage(int parameter) const;
+  Expr countFlops() const;
+};
+
+} // namespace vkmlc::codegen

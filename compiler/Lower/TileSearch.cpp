@@ -1,0 +1,57 @@
+#include "compiler/Lower/TileSearch.h"
+
+#include "compiler/Import/Images/Images.h"
+#include "compiler/Import/Import.h"
+#include "compiler/Lower/ArenaLayout.h"
+#include "compiler/Lower/Pipeline.h"
+#include "compiler/Support/Errors.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace vkmlc {
+
+Tiling chooseTiling(MLIRContext &context, const ModelFile &model, CompileOptions options,
+                    ArrayRef<Target> targets) {
+  constexpr int kTrials = 6;
+  const int64_t budget = options.tileBytes.value();
+  options.stage = Stage::Plan;
+  Tiling tiling = findTiling(context, model, options.inputs);
+  auto arenaBytesAt = [&](int64_t side) {
+    tiling.side = side;
+    const Plans plans =
+        runPipeline(importModel(context, model, options.inputs, &tiling), options, targets);
+    int64_t most = 1;
+    for (const ModuleOp plan : llvm::make_second_range(plans.byFamily)) {
+      const std::optional<int64_t> byteCount = ArenaLayout(segmentsOf(plan)).maxBytes;
+      if (!byteCount)
+        throw Refusal(
+            "a tile's memory has no bound, since a size other than the picture's has none",
+            "fix or bound the batch with --dim");
+      most = std::max(most, *byteCount);
+    }
+    return most;
+  };
+
+  int64_t fitting = tiling.findLeastSide(), tooLarge = kImageSides.high;
+  int64_t side = fitting, byteCount = arenaBytesAt(side);
+  if (byteCount > budget)
+    throw Refusal(
+        llvm::formatv("the smallest tile that the receptive field allows, of {0} pixels a "
+                      "side, needs {1} bytes",
+                      side, byteCount),
+        "give --tile-memory a few times that, since tiles overlap");
+  // Memory goes with a window's area, unless a side is already the picture's.
+  for (int trial = 0; trial < kTrials && fitting + fitting / 16 + 1 < tooLarge; ++trial) {
+    side = std::max(std::min(int64_t(double(side) * std::sqrt(double(budget) / double(byteCount))),
+                             tooLarge - tooLarge / 32 - 1),
+                    fitting + fitting / 16 + 1);
+    byteCount = arenaBytesAt(side);
+    (byteCount <= budget ? fitting : tooLarge) = side;
+  }
+  tiling.side = fitting;
+  return tiling;
+}
+
+} // namespace vkmlc

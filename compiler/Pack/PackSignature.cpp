@@ -1,0 +1,131 @@
+#include "compiler/Pack/PackSignature.h"
+
+#include "compiler/Lower/ArenaLayout.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+namespace format = vkpack::format;
+
+auto modelInputsOf(func::FuncOp plan) {
+  return llvm::filter_to_vector(plan.getOps<plan::InputOp>(),
+                                [](plan::InputOp input) { return !input.getCarried(); });
+}
+
+format::SymbolT &describeSymbol(const Atom &atom, format::SymbolT &symbol) {
+  symbol.name = atom.name;
+  symbol.least = atom.range.low;
+  symbol.greatest = atom.range.high;
+  return symbol;
+}
+
+std::map<std::string, uint32_t> describeSymbols(func::FuncOp plan, ArrayRef<Expr> computed,
+                                                format::RootT &root) {
+  const auto allRules = plan->getAttrOfType<DictionaryAttr>(nn::kRangeRulesAttr);
+  std::map<std::string, uint32_t> numbers;
+  auto takeSymbolsOf = [&](auto port) {
+    for (const Expr &size : cast<nn::TensorType>(port.getTensorType()).getShape()) {
+      const Atom *atom = size.asAtom();
+      if (!atom || !atom->isLeaf() || !numbers.try_emplace(atom->name, numbers.size()).second)
+        continue;
+      format::SymbolT &symbol = describeSymbol(*atom, append(root.symbols));
+      if (const auto rules = allRules ? allRules.getAs<ArrayAttr>(atom->name) : nullptr) {
+        symbol.least_rule = cast<StringAttr>(rules[0]).str();
+        symbol.greatest_rule = cast<StringAttr>(rules[1]).str();
+      }
+    }
+  };
+  llvm::for_each(modelInputsOf(plan), takeSymbolsOf);
+  for (const plan::OutputOp output : plan.getOps<plan::OutputOp>())
+    if (output->hasAttr(nn::kImageAttr))
+      takeSymbolsOf(output);
+  const Shape counts = nn::countsOf(plan);
+  for (const Expr &symbol : computed)
+    if (!llvm::is_contained(counts, symbol) &&
+        numbers.try_emplace(symbol.asAtom()->name, numbers.size()).second)
+      describeSymbol(*symbol.asAtom(), append(root.computed_symbols));
+  for (const Expr &count : counts) {
+    numbers.try_emplace(count.asAtom()->name, numbers.size());
+    describeSymbol(*count.asAtom(), append(root.counts));
+  }
+  return numbers;
+}
+
+/// An image as the host holds it.
+std::pair<format::ImageFormat, nn::TensorType> describeImage(nn::TensorType type) {
+  auto withPixels = [&](int64_t channelCount, ElementType channel) {
+    const Shape &shape = type.getShape();
+    return nn::TensorType::get(type.getContext(), {shape[0], shape[1], channelCount}, channel);
+  };
+  if (type.getRank() == 3 || type.getElementType() == ElementType::U32)
+    return {format::ImageFormat::Rgba8, withPixels(4, ElementType::U8)};
+  if (type.getElementType() == ElementType::U64)
+    return {format::ImageFormat::Rgba16Float, withPixels(4, ElementType::F16)};
+  return {format::ImageFormat::R32Float, withPixels(1, ElementType::F32)};
+}
+
+void describePort(auto port, format::TensorT &tensor, ExpressionTable &table) {
+  auto type = cast<nn::TensorType>(port.getTensorType());
+  if (port->hasAttr(nn::kImageAttr))
+    std::tie(tensor.image, type) = describeImage(type);
+  tensor.name = port.getTensorName();
+  tensor.type = static_cast<format::ElementType>(type.getElementType());
+  for (const Expr &size : type.getShape()) {
+    tensor.shape.push_back(table.addExactly(size));
+    tensor.shape_text.push_back(size.plain());
+  }
+  tensor.max_bytes = findBound(plan::denseBytes(type)).value_or(-1);
+}
+
+void describeState(plan::OutputOp output, const Shape &past, format::StateT &state,
+                   ExpressionTable &table) {
+  state.input = output.getFeeds().value();
+  state.output = output.getIndex();
+  Expr capacity = 0;
+  if (const std::optional<uint64_t> axis = output.getGrowthAxis()) {
+    const auto type = cast<nn::TensorType>(output.getTensorType());
+    Shape longest = type.getShape();
+    // A state longer than any past is the last before a reset, and may still be moved.
+    longest[*axis] = findBound(longest[*axis]).value_or(findBound(past[*axis]).value_or(0));
+    capacity = plan::denseBytes(type.withShape(longest));
+    state.growth_axis = static_cast<int32_t>(*axis);
+  }
+  state.capacity_bytes = table.add(capacity);
+}
+
+} // namespace
+
+void describeGuard(nn::GuardAttr guard, format::GuardT &described, ExpressionTable &table) {
+  described.holds = table.add(guard.getHolds());
+  described.rule = guard.getRule().str();
+}
+
+ExpressionTable describeSignature(func::FuncOp plan, ArrayRef<Expr> computedSymbols,
+                                  format::RootT &root) {
+  ExpressionTable table(describeSymbols(plan, computedSymbols, root));
+  table.counts = nn::countsOf(plan);
+  std::vector<Shape> inputShapes;
+  for (plan::InputOp input : modelInputsOf(plan)) {
+    describePort(input, append(root.inputs), table);
+    inputShapes.push_back(cast<nn::TensorType>(input.getTensorType()).getShape());
+  }
+  for (plan::OutputOp output : plan.getOps<plan::OutputOp>()) {
+    describePort(output, append(root.outputs), table);
+    if (const std::optional<uint64_t> fed = output.getFeeds())
+      describeState(output, inputShapes[*fed], append(root.states), table);
+  }
+  if (const auto guards = plan->getAttrOfType<ArrayAttr>(nn::kGuardsAttr)) {
+    for (const nn::GuardAttr guard : guards.getAsRange<nn::GuardAttr>()) {
+      if (llvm::any_of(symbolsIn(guard.getHolds()), [&](const Expr &symbol) {
+            return table.numberOf(symbol) >= root.symbols.size();
+          }))
+        continue;
+      describeGuard(guard, append(root.guards), table);
+    }
+  }
+  return table;
+}
+
+} // namespace vkmlc

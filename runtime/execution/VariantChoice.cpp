@@ -1,0 +1,226 @@
+#include "runtime/execution/VariantChoice.h"
+
+#include "runtime/execution/Plan.h"
+#include "runtime/format/KernelCode.h"
+#include "runtime/pack/Tensor.h"
+#include "runtime/support/Error.h"
+
+#include <algorithm>
+
+namespace vkpack {
+namespace {
+
+/// The most that a variant asks of the device, whatever the sizes.
+struct Demands {
+  uint64_t spirvVersion = 0;
+  uint64_t descriptors = 0;
+  uint64_t addresses = 0;
+  uint64_t pushBytes = 0;
+  uint64_t weightBlockBytes = 0;
+  bool usesMatrices = false;
+};
+
+Demands demandsOf(const format::Root &pack, const format::Variant &variant) {
+  Demands most;
+  const auto raise = [](uint64_t &maximum, uint64_t value) { maximum = std::max(maximum, value); };
+  for (const format::Kernel *kernel : *variant.kernels()) {
+    // The second word of a module, which ends within ten bytes.
+    const std::vector<uint32_t> start = format::decodeKernel(
+        {kernel->code()->data(), std::min<size_t>(kernel->code()->size(), 10)});
+    raise(most.spirvVersion, start.size() > 1 ? start[1] : 0);
+    raise(most.descriptors, countParameters(*kernel, format::Reach::Storage));
+    raise(most.addresses, countParameters(*kernel, format::Reach::Address));
+    raise(most.pushBytes, pushConstantBytes(*kernel));
+    most.usesMatrices = most.usesMatrices || kernel->uses_matrices();
+  }
+  for (const uint32_t block : weightBlocksOf(variant))
+    raise(most.weightBlockBytes, bufferBytes(pack.weight_blocks()->Get(block)->byte_count()));
+  return most;
+}
+
+/// Why the device cannot run a model that has no symbols, or nothing. Others show it at each size.
+std::string whyNoPlan(const Metadata &pack, const format::Variant &variant,
+                      const PhysicalDevice &device) {
+  if (pack.desc().symbol_count != 0)
+    return {};
+  Sizes sizes(pack);
+  sizes.bindSymbols({});
+  try {
+    makePlan(variant, sizes, device);
+    return {};
+  } catch (const Error &error) {
+    if (error.status() != VKPACK_UNSUPPORTED_DEVICE)
+      throw;
+    return error.what();
+  }
+}
+
+/// Extensions can give all that packs use of Vulkan 1.2 and 1.3, except their versions of SPIR-V.
+uint32_t leastApiVersion(const format::Variant &variant, const Demands &demands) {
+  const uint32_t forSpirv = demands.spirvVersion <= 0x10300   ? VK_API_VERSION_1_1
+                            : demands.spirvVersion <= 0x10500 ? VK_API_VERSION_1_2
+                                                              : VK_API_VERSION_1_3;
+  return variant.api_version() > VK_API_VERSION_1_3 ? variant.api_version() : forSpirv;
+}
+
+FeatureSet featuresOf(const format::Variant &variant, const Demands &demands,
+                      const PhysicalDevice &device) {
+  FeatureSet features;
+  for (const flatbuffers::String *name : *variant.features())
+    features.insert(name->str());
+  if (demands.addresses != 0)
+    features.insert("bufferDeviceAddress");
+  if (variant.subgroup_size() != 0 || demands.usesMatrices)
+    features.insert({"subgroupSizeControl", "computeFullSubgroups"});
+  if (demands.usesMatrices)
+    features.insert("cooperativeMatrix");
+  if (device.hasOneSubgroupSize() && !device.canRequireSubgroupSize())
+    features.erase("subgroupSizeControl");
+  return features;
+}
+
+bool canHaveSubgroups(uint32_t size, const PhysicalDevice &device) {
+  return size >= device.minSubgroupSize && size <= device.maxSubgroupSize &&
+         (device.canRequireSubgroupSize() || device.hasOneSubgroupSize());
+}
+
+std::string featureNeedText(const std::string &name, const PhysicalDevice &device) {
+  if (const format::KnownDriver *row = device.faults.against(name))
+    return formatted("{} ({})", name, row->fault);
+  return findFeature(name) != nullptr ? name : name + " (unknown to this runtime)";
+}
+
+std::string matrixNeedText(const format::Variant &variant, const PhysicalDevice &device) {
+  std::string wanted;
+  for (const format::MatrixShape *shape : *variant.matrix_shapes())
+    appendItem(wanted,
+               formatted("{}x{}x{} in subgroups of {}", shape->rows(), shape->columns(),
+                         shape->depth(), shape->subgroup_size()),
+               " or ");
+  std::string offered;
+  for (const MatrixSides &sides : device.matrices)
+    appendItem(offered, formatted("{}x{}x{}", sides.rows, sides.columns, sides.depth));
+  return formatted("float16 matrices of {} (it has {})", wanted,
+                   offered.empty() ? "none" : offered);
+}
+
+/// Lists what the variant needs and the device lacks. Empty if it can run.
+std::string unmetNeeds(const format::Root &pack, const format::Variant &variant,
+                       const PhysicalDevice &device) {
+  std::string needs;
+  const Demands demands = demandsOf(pack, variant);
+  if (const uint32_t version = leastApiVersion(variant, demands);
+      version > std::min(device.apiVersion, kApiVersion))
+    appendItem(needs, formatted("Vulkan {}.{}", VK_API_VERSION_MAJOR(version),
+                                VK_API_VERSION_MINOR(version)));
+  for (const std::string &name : featuresOf(variant, demands, device))
+    if (!device.features.contains(name))
+      appendItem(needs, featureNeedText(name, device));
+
+  const uint32_t size = variant.subgroup_size();
+  if (size != 0 && !canHaveSubgroups(size, device))
+    appendItem(needs, formatted("subgroups of {}", size));
+  const format::MatrixShape *shape = chooseMatrixShape(variant, device);
+  if (demands.usesMatrices && shape == nullptr)
+    appendItem(needs, matrixNeedText(variant, device));
+
+  const auto checkLimit = [&](const char *name, uint64_t demand, uint64_t limit) {
+    if (demand > limit)
+      appendItem(needs, formatted("a {} of {} (it has {})", name, demand, limit));
+  };
+  const VkPhysicalDeviceLimits &limits = device.limits;
+  checkLimit("maxPerStageDescriptorStorageBuffers", demands.descriptors,
+             limits.maxPerStageDescriptorStorageBuffers);
+  checkLimit("maxPushConstantsSize", demands.pushBytes, limits.maxPushConstantsSize);
+  checkLimit("maxMemoryAllocationSize", demands.weightBlockBytes, device.maxBufferBytes);
+  const uint32_t invocations = variant.invocation_count();
+  checkLimit("maxComputeWorkGroupInvocations", invocations, limits.maxComputeWorkGroupInvocations);
+  checkLimit("maxComputeWorkGroupSize[0]", invocations, limits.maxComputeWorkGroupSize[0]);
+  checkLimit("maxComputeSharedMemorySize", variant.shared_bytes(),
+             limits.maxComputeSharedMemorySize);
+  for (const uint32_t required : {size, shape != nullptr ? shape->subgroup_size() : 0})
+    if (required != 0 && device.canRequireSubgroupSize() && canHaveSubgroups(required, device))
+      checkLimit("maxComputeWorkgroupSubgroups", invocations / required, device.maxSubgroupCount);
+  return needs;
+}
+
+bool isTunedFor(const format::Variant &variant, const PhysicalDevice &device) {
+  const format::DeviceKind kind =
+      device.kind == VKPACK_DEVICE_CPU ? format::DeviceKind::Cpu : format::DeviceKind::Gpu;
+  return (variant.tuned_for() == format::DeviceKind::Any || variant.tuned_for() == kind) &&
+         (variant.vendor_id() == 0 || variant.vendor_id() == device.vendorId);
+}
+
+bool hasDesktopSchedules(const format::Variant &variant) {
+  const std::string_view name = variant.target()->string_view();
+  const uint32_t vendor = variant.vendor_id();
+  return name == "desktop" || name == "desktop-coopmat" || vendor == format::kAmd ||
+         vendor == format::kIntel || vendor == format::kNvidia;
+}
+
+bool hasMatrixAttention(const format::Variant &variant) {
+  for (const format::Kernel *kernel : *variant.kernels())
+    if (kernel->uses_matrices() && kernel->name()->string_view().starts_with("attention"))
+      return true;
+  return false;
+}
+
+bool isUnsuited(const format::Variant &variant, const format::DriverFaults &faults) {
+  using format::Kernels;
+  return (faults.avoid(Kernels::CpuSchedules) && variant.tuned_for() == format::DeviceKind::Cpu) ||
+         (faults.avoid(Kernels::DesktopSchedules) && hasDesktopSchedules(variant)) ||
+         (faults.avoid(Kernels::MatrixAttention) && hasMatrixAttention(variant));
+}
+
+} // namespace
+
+FeatureSet neededFeatures(const format::Root &pack, const format::Variant &variant,
+                          const PhysicalDevice &device) {
+  return featuresOf(variant, demandsOf(pack, variant), device);
+}
+
+const format::MatrixShape *chooseMatrixShape(const format::Variant &variant,
+                                             const PhysicalDevice &device) {
+  for (uint32_t i = 0; i < countOf(variant.matrix_shapes()); ++i) {
+    const format::MatrixShape *shape = variant.matrix_shapes()->Get(i);
+    const MatrixSides sides{
+        .rows = shape->rows(), .columns = shape->columns(), .depth = shape->depth()};
+    if (std::ranges::count(device.matrices, sides) != 0 &&
+        canHaveSubgroups(shape->subgroup_size(), device))
+      return shape;
+  }
+  return nullptr;
+}
+
+std::vector<uint32_t> rankVariants(const Metadata &pack, const PhysicalDevice &device,
+                                   std::string_view target) {
+  std::vector<uint32_t> tuned, untuned, unsuited;
+  std::string targets;
+  std::string refusals;
+  for (uint32_t i = 0; i < pack.root().variants()->size(); ++i) {
+    const format::Variant &variant = *pack.root().variants()->Get(i);
+    const std::string_view name = variant.target()->string_view();
+    appendItem(targets, name);
+    if (!target.empty() && name != target)
+      continue;
+    if (const std::string needs = unmetNeeds(pack.root(), variant, device); !needs.empty())
+      appendItem(refusals, formatted("variant \"{}\" needs {}", name, needs), "; ");
+    else if (const std::string reason = whyNoPlan(pack, variant, device); !reason.empty())
+      appendItem(refusals, formatted("in variant \"{}\", {}", name, reason), "; ");
+    else if (isUnsuited(variant, device.faults))
+      unsuited.push_back(i);
+    else
+      (isTunedFor(variant, device) ? tuned : untuned).push_back(i);
+  }
+  tuned.insert(tuned.end(), untuned.begin(), untuned.end());
+  if (!tuned.empty())
+    return tuned;
+  // The user has named it, or has built the pack with nothing else for this device.
+  if (!unsuited.empty())
+    return unsuited;
+  if (refusals.empty())
+    fail(VKPACK_INVALID_ARGUMENT, "the pack has no variant \"{}\"; it has {}", target, targets);
+  fail(VKPACK_UNSUPPORTED_DEVICE, "\"{}\" cannot run the pack: {}", device.name, refusals);
+}
+
+} // namespace vkpack

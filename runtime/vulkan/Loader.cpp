@@ -1,0 +1,58 @@
+#include "runtime/vulkan/Loader.h"
+
+#include "runtime/support/Error.h"
+
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <dlfcn.h>
+#endif
+
+namespace vkpack {
+namespace {
+
+#ifdef _WIN32
+void *openLoader() {
+  return LoadLibraryExA("vulkan-1.dll", nullptr, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
+}
+void closeLibrary(void *library) { FreeLibrary(static_cast<HMODULE>(library)); }
+void *findSymbol(void *library, const char *name) {
+  return reinterpret_cast<void *>(GetProcAddress(static_cast<HMODULE>(library), name));
+}
+std::string whyNotOpened() { return formatted("vulkan-1.dll: error {}", GetLastError()); }
+#else
+#if defined(__APPLE__)
+constexpr const char *kLoaderName = "libvulkan.1.dylib";
+#elif defined(__ANDROID__)
+constexpr const char *kLoaderName = "libvulkan.so";
+#else
+constexpr const char *kLoaderName = "libvulkan.so.1";
+#endif
+// dlopen searches its caller's rpath, which is how a loader shipped beside the library is found.
+void *openLoader() { return dlopen(kLoaderName, RTLD_NOW | RTLD_LOCAL); }
+void closeLibrary(void *library) { dlclose(library); }
+void *findSymbol(void *library, const char *name) { return dlsym(library, name); }
+std::string whyNotOpened() {
+  const char *reason = dlerror();
+  return reason != nullptr ? reason : kLoaderName;
+}
+#endif
+
+} // namespace
+
+Loader::Loader() : library(openLoader()) {
+  if (library == nullptr)
+    fail(VKPACK_NO_DEVICE, "no Vulkan loader was found ({}); install Vulkan and a driver",
+         whyNotOpened());
+}
+
+Loader::~Loader() { closeLibrary(library); }
+
+PFN_vkGetInstanceProcAddr Loader::entryPoint() const {
+  void *symbol = findSymbol(library, "vkGetInstanceProcAddr");
+  if (symbol == nullptr)
+    fail(VKPACK_NO_DEVICE, "the Vulkan loader lacks vkGetInstanceProcAddr");
+  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(symbol);
+}
+
+} // namespace vkpack
