@@ -11,7 +11,7 @@ namespace {
 using Form = Formula::Form;
 using Cuts = llvm::SmallVector<Cut>;
 
-/// Up to this many rows, a product is taken as that many products with a vector.
+/// Up to this many rows, a matmul is taken as that many matvecs.
 constexpr int64_t kFewRowsOnCpu = 2, kFewRowsOnGpu = 8;
 /// Cuts are looked for that work for tensors of up to about twice this size.
 constexpr int64_t kHugeBytes = int64_t{1} << 30;
@@ -87,11 +87,11 @@ public:
   }
 
 private:
-  /// The product of the symbolic axes along which one factor of a product is used again.
+  /// The product of the symbolic axes along which one operand of a matmul is used again.
   Expr countSymbolicRows() const {
     Expr rows = 1;
     // A convolution's pixels are rows enough.
-    if (formula.name == "contract" || formula.form == Form::Attention)
+    if (formula.isMatmul || formula.form == Form::Attention)
       for (auto [axis, extent] : llvm::enumerate(formula.outerExtents()))
         if (!extent.isConstant() &&
             (accesses.isInvariant(0, axis) || accesses.isInvariant(1, axis)))

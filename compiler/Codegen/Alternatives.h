@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/Codegen/Kernels/Shader.h"
 #include "compiler/Codegen/Schedule/BindingRanges.h"
+#include "compiler/Codegen/Shader.h"
 
 namespace vkmlc::codegen {
 

@@ -75,7 +75,7 @@ struct FormulaNode {
   /// Reduce: the extents of the coordinates after the result's. Gather: the length picked from.
   /// A search: the lengths searched, which are also those of further coordinates.
   Shape inner;
-  /// Reduce: a type that holds both factors, or to which they may be rounded: I8 or F16.
+  /// Reduce: a type that holds both operands, or to which they may be rounded: I8 or F16.
   std::optional<ElementType> operandType;
   /// Softmax: whether a row that would be NaN is zeros.
   bool orZeros = false;
@@ -103,15 +103,17 @@ struct Formula {
 
   enum class Form : uint8_t {
     Map,       ///< It has no Reduce.
-    Reduction, ///< One Reduce, with a total for each element of the domain.
-    Rows,      ///< Each Reduce has a total for each row of the domain.
+    Reduction, ///< One Reduce, with an accumulator for each element of the domain.
+    Rows,      ///< Each Reduce has an accumulator for each row of the domain.
     Attention, ///< A Reduce over keys, one of whose reads is a Softmax of another Reduce.
   };
 
   Form form = Form::Map;
   /// Rows: the axes of the domain that make up a row, in the order of the inner coordinates.
   Extents rowAxes;
-  /// The kind of work, such as "conv".
+  /// Reduction: whether it is a matmul, whose rows may be as few as one.
+  bool isMatmul = false;
+  /// The kind of work, such as "conv", for people to read.
   std::string name;
   /// Each reads only earlier ones.
   std::vector<FormulaNode> nodes;
@@ -135,7 +137,8 @@ struct Formula {
   /// of a search and of a gather's source, are not followed.
   std::optional<Index> trace(int from, const Index &index, int target) const;
 
-  /// A kernel's tasks divide the outer extents among them, and each loops over the inner ones.
+  /// A kernel's invocations divide the outer extents among them, and each loops over the inner
+  /// ones.
   Shape outerExtents() const;
   Shape innerExtents() const;
   /// The point of the domain for an outer and an inner index. Only Rows uses the inner one.

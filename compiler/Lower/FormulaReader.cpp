@@ -49,6 +49,7 @@ private:
       return;
     case nn::KernelForm::Reduction:
       formula = {.form = Formula::Form::Reduction,
+                 .isMatmul = isa<nn::ContractOp>(heavyOps[0]),
                  .name = heavyOps[0]->getName().stripDialect().str()};
       return;
     case nn::KernelForm::Attention:

@@ -1,7 +1,6 @@
-// The template of attention in registers. A task walks the keys once.
+// The template of attention in registers. A tile walks the keys once.
 
 #include "compiler/Codegen/Kernels/InvocationTile.h"
-#include "compiler/Codegen/Kernels/LaneMemory.h"
 #include "compiler/Codegen/Kernels/OnlineSoftmax.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -11,28 +10,27 @@ namespace {
 
 using Point = InvocationTile::Point;
 using Step = InvocationTile::Step;
-using Names = llvm::SmallVector<std::string>;
 
 /// A longer query would not stay in a GPU's registers, and is loaded again for each key.
 constexpr int64_t kMaxHeldDepth = 128;
 
-/// The points of a task differ only along the values, so they have one row of weights.
+/// The points of a tile differ only along the values, so they have one row of weights.
 class AttentionWriter {
 public:
-  AttentionWriter(ShaderContext &context, const RegisterTiles &schedule)
-      : context(context), writer(context.writer), formula(context.formula), schedule(schedule),
-        task(context, schedule), softmax(context), depth(softmax.depth) {}
+  AttentionWriter(KernelContext &context, const RegisterTiles &schedule)
+      : context(context), builder(context.builder), formula(context.formula), schedule(schedule),
+        tile(context, schedule), softmax(context), depth(softmax.depth) {}
 
   void write() {
     const bool lanesHaveOwnRows =
-        context.lane && dependsOn(softmax.softmaxIndex(task.points[0].index, 0), *context.lane);
-    rowSite = lanesHaveOwnRows ? task.points[0].site : Site{};
+        context.lane && dependsOn(softmax.softmaxIndex(tile.points[0].index, 0), *context.lane);
+    rowSite = lanesHaveOwnRows ? tile.points[0].site : Site{};
     lanesShareDepth = context.lane && !lanesHaveOwnRows && depth % kLaneCount == 0;
     holdQuery();
     softmax.start();
-    for (size_t point = 0; point < task.points.size(); ++point)
-      totals.push_back(writer.declare("float", "total", "0.0"));
-    task.forEachIteration([&](llvm::ArrayRef<Step> steps) { takeKeys(steps); });
+    for (size_t point = 0; point < tile.points.size(); ++point)
+      accumulators.push_back(builder.declare("acc", 0.0F));
+    tile.forEachIteration([&](llvm::ArrayRef<Step> steps) { takeKeys(steps); });
     if (schedule.split > 1)
       combineShares();
     store();
@@ -40,7 +38,7 @@ public:
 
 private:
   Index scoresIndex(const Expr &key) const {
-    return softmax.scoresIndex(task.points[0].index, key);
+    return softmax.scoresIndex(tile.points[0].index, key);
   }
 
   Index depthSteps() const {
@@ -63,85 +61,84 @@ private:
   }
 
   /// The keys take turns, so that no sum waits for its last addition.
-  Names multiplyQueryAndKeys(llvm::ArrayRef<Step> keys) {
+  Values multiplyQueryAndKeys(llvm::ArrayRef<Step> keys) {
     const auto indices =
         llvm::map_to_vector(keys, [&](const Step &key) { return scoresIndex(key.index[0]); });
     const llvm::ArrayRef<Read> reads = formula.nodes[softmax.scoresNode].reads;
-    Names dots(keys.size());
+    Values dots(keys.size());
     for (const Expr &step : depthSteps()) {
       for (auto [dot, index] : llvm::zip_equal(dots, indices)) {
-        const std::string left = context.elements.operand(reads[0], append(index, step), rowSite);
-        const std::string product =
-            left + " * " + context.elements.operand(reads[1], append(index, step), rowSite);
-        if (dot.empty())
-          dot = writer.declare("float", "dot", product);
+        const Value left = context.elements.operand(reads[0], append(index, step), rowSite);
+        const Value product =
+            left * context.elements.operand(reads[1], append(index, step), rowSite);
+        if (dot.isNull())
+          dot = builder.declare("dot", product);
         else
-          writer.statement(text("{0} += {1};", dot, product));
+          builder.assign(dot, dot + product);
       }
     }
-    for (int64_t distance = kLaneCount / 2; lanesShareDepth && distance > 0; distance /= 2)
-      for (const std::string &dot : dots)
-        writer.statement(text("{0} += subgroupShuffleXor({0}, {1});", dot, distance));
+    for (unsigned distance = kLaneCount / 2; lanesShareDepth && distance > 0; distance /= 2)
+      for (const Value &dot : dots)
+        builder.assign(dot, dot + call("subgroupShuffleXor", {dot, distance}));
     return dots;
   }
 
   void takeKeys(llvm::ArrayRef<Step> keys) {
-    Names weights = multiplyQueryAndKeys(keys);
-    const std::string newPeak = writer.declare("float", "peak", softmax.peak);
+    Values weights = multiplyQueryAndKeys(keys);
+    const Value newPeak = builder.declare("peak", softmax.peak);
     for (auto [weight, key] : llvm::zip_equal(weights, keys)) {
-      weight = softmax.score(task.points[0].index, key.index[0], rowSite, weight);
-      writer.statement(text("{0} = max({0}, {1});", newPeak, weight));
+      weight = softmax.score(tile.points[0].index, key.index[0], rowSite, weight);
+      builder.assign(newPeak, call("max", {newPeak, weight}));
     }
-    const std::string factor = softmax.raisePeak(newPeak);
-    for (std::string &weight : weights)
+    const Value factor = softmax.raisePeak(newPeak);
+    for (Value &weight : weights)
       weight = softmax.weigh(weight);
     const Read &values = formula.nodes[softmax.mixNode].reads[1 - softmax.weightsRead];
-    for (auto [point, total] : llvm::zip_equal(task.points, totals)) {
-      std::string update = text("{0} * {1}", total, factor);
+    for (auto [point, accumulator] : llvm::zip_equal(tile.points, accumulators)) {
+      Value update = accumulator * factor;
       for (auto [weight, key] : llvm::zip_equal(weights, keys))
-        update +=
-            text(" + {0} * {1}", weight,
-                 context.elements.operand(values, append(point.index, key.index[0]), point.site));
-      writer.statement(text("{0} = {1};", total, update));
+        update = update + weight * context.elements.operand(
+                                       values, append(point.index, key.index[0]), point.site);
+      builder.assign(accumulator, update);
     }
   }
 
   void combineShares() {
-    const std::string commonPeak = writer.declare("float", "peak", softmax.peak);
-    task.combineShares(Function::Max, ElementType::F32, commonPeak);
-    const std::string factor = softmax.raisePeak(commonPeak);
-    for (const std::string &total : totals)
-      writer.statement(text("{0} *= {1};", total, factor));
-    Names sums = totals;
+    const Value commonPeak = builder.declare("peak", softmax.peak);
+    tile.combineShares(Function::Max, ElementType::F32, commonPeak);
+    const Value factor = softmax.raisePeak(commonPeak);
+    for (const Value &accumulator : accumulators)
+      builder.assign(accumulator, accumulator * factor);
+    Values sums = accumulators;
     sums.push_back(softmax.sum);
-    task.combineShares(Function::Add, ElementType::F32, sums);
+    tile.combineShares(Function::Add, ElementType::F32, sums);
   }
 
   void store() {
-    for (auto [point, total] : llvm::zip_equal(task.points, totals)) {
-      point.totals[softmax.mixNode] = softmax.finish(total);
-      point.isOwner = point.isOwner & task.isFirstSharer();
+    for (auto [point, accumulator] : llvm::zip_equal(tile.points, accumulators)) {
+      point.accumulators[softmax.mixNode] = softmax.finish(accumulator);
+      point.isOwner = point.isOwner & tile.isFirstSharer();
     }
-    context.elements.store(task.points);
+    context.elements.store(tile.points);
   }
 
-  ShaderContext &context;
-  CodeWriter &writer;
+  KernelContext &context;
+  KernelBuilder &builder;
   const Formula &formula;
   const RegisterTiles &schedule;
-  InvocationTile task;
+  InvocationTile tile;
   OnlineSoftmax softmax;
   int64_t depth;
 
   Site rowSite;
-  /// Whether the lanes, having one query between them, divide its products with a key.
+  /// Whether the lanes, having one query between them, divide its dot product with a key.
   bool lanesShareDepth = false;
-  Names totals;
+  Values accumulators;
 };
 
 } // namespace
 
-void writeAttention(ShaderContext &context, const RegisterTiles &schedule) {
+void writeAttention(KernelContext &context, const RegisterTiles &schedule) {
   AttentionWriter(context, schedule).write();
 }
 

@@ -1,6 +1,6 @@
 #include "compiler/Codegen/Kernels/Elements.h"
 
-#include "compiler/Codegen/Glsl/ScalarCode.h"
+#include "compiler/Codegen/Kernels/Functions.h"
 #include "compiler/Support/Errors.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -9,36 +9,36 @@ namespace vkmlc::codegen {
 
 using Kind = FormulaNode::Kind;
 
-std::string ElementWriter::operand(const Read &read, const Index &point, Site site, Totals given) {
-  totals = std::move(given);
-  const std::string zero = literal(formula.nodes[read.node].type, {});
-  return readOrElse(read, point, std::move(site), zero).name;
+Value ElementWriter::operand(const Read &read, const Index &point, Site site, Accumulators given) {
+  accumulators = std::move(given);
+  const Value zero = literal(formula.nodes[read.node].type, {});
+  return readOrElse(read, point, std::move(site), zero).value;
 }
 
-std::string ElementWriter::packHalves(const std::string &low, const std::string &high) {
-  for (const std::string &operand : {low, high})
+Value ElementWriter::packFp16(const Value &low, const Value &high) {
+  for (const Value &operand : {low, high})
     failIfOverflows(operand, {}, formula.findHeavy()->failure);
-  return memory.packHalves(low, high);
+  return memory.packFp16(low, high);
 }
 
-void ElementWriter::failIf(const std::string &test, const Site &site, int failure) {
+void ElementWriter::failIf(const Value &test, const Site &site, int failure) {
   const Guard isUsed = site.all() & isStored;
   if (failure == 0 || isUsed.isAlwaysFalse())
     return;
-  std::string fails = writer.define("bool", test);
+  Value fails = builder.let(test);
   if (!isUsed.isAlwaysTrue())
-    fails += " && " + writer.condition(isUsed);
-  writer.statement(text("failure = mix(failure, {0}, {1});", failure, fails));
+    fails = fails && builder.condition(isUsed);
+  builder.assign(global("failure"), choose(fails, failure, global("failure")));
   setsFailure = true;
 }
 
-void ElementWriter::failIfOverflows(const std::string &value, const Site &site, int failure) {
-  if (!memory.wasHalf(value))
-    failIf(text("overflowsHalf({0})", value), site, failure);
+void ElementWriter::failIfOverflows(const Value &value, const Site &site, int failure) {
+  if (failure != 0 && memory.fp16WordOf(value).isNull())
+    failIf(call("overflowsFp16", value), site, failure);
 }
 
-Code ElementWriter::readOrElse(const Read &read, const Index &index, Site site,
-                               const std::string &otherwise) {
+Element ElementWriter::readOrElse(const Read &read, const Index &index, Site site,
+                                  const Value &otherwise) {
   const FormulaNode &source = formula.nodes[read.node];
   const Index position = compose(read.map, index);
   for (const int64_t axis : read.paddedAxes)
@@ -46,24 +46,23 @@ Code ElementWriter::readOrElse(const Read &read, const Index &index, Site site,
   const bool fillsWithZero = otherwise == literal(source.type, {});
   if (site.guard.isAlwaysFalse())
     return {otherwise, fillsWithZero};
-  Code inside = element(read.node, position, site);
+  Element inside = element(read.node, position, site);
   if (site.guard.isAlwaysTrue() || (inside.isZeroOutside && fillsWithZero))
     return inside;
-  const std::string choice =
-      text("{0} ? {1} : {2}", writer.condition(site.guard), inside.name, otherwise);
-  return {writer.define(glslType(source.type), choice), fillsWithZero};
+  return {builder.let(ifElse(builder.condition(site.guard), inside.value, otherwise)),
+          fillsWithZero};
 }
 
-Code ElementWriter::element(int node, const Index &index, const Site &site) {
-  auto key = std::tuple(writer.scopeId(), node, index, site);
+Element ElementWriter::element(int node, const Index &index, const Site &site) {
+  auto key = std::tuple(builder.scopeId(), node, index, site);
   if (const auto found = known.find(key); found != known.end())
     return found->second;
-  Code code = compute(formula.nodes[node], index, site);
-  known.emplace(std::move(key), code);
-  return code;
+  Element computed = compute(formula.nodes[node], index, site);
+  known.emplace(std::move(key), computed);
+  return computed;
 }
 
-Code ElementWriter::compute(const FormulaNode &node, const Index &index, const Site &site) {
+Element ElementWriter::compute(const FormulaNode &node, const Index &index, const Site &site) {
   auto follow = [&](const Read &read) {
     return element(read.node, compose(read.map, index), site);
   };
@@ -73,18 +72,15 @@ Code ElementWriter::compute(const FormulaNode &node, const Index &index, const S
       return memory.loadPixel(node.storage, index);
     return memory.load(node.storage, node.storage.layout.at(index), site);
   case Kind::Literal: {
-    std::string value = literal(node.type, node.value);
+    Value value = literal(node.type, node.value);
     return {value, value == literal(node.type, {})};
   }
   case Kind::Iota: {
-    const std::string value = writer.define("int", writer.integer(node.position.at(index)));
-    if (node.type == ElementType::I32)
-      return {value};
-    return {writer.define(glslType(node.type),
-                          call(Function::Cast, ElementType::I32, node.type, value))};
+    const Value position = builder.let(builder.integer(node.position.at(index)));
+    return {builder.let(convert(ElementType::I32, node.type, position))};
   }
   case Kind::Fill:
-    return readOrElse(node.reads[0], index, site, follow(node.reads[1]).name);
+    return readOrElse(node.reads[0], index, site, follow(node.reads[1]).value);
   case Kind::Gather:
     return gather(node, index, site);
   case Kind::Transform:
@@ -97,62 +93,61 @@ Code ElementWriter::compute(const FormulaNode &node, const Index &index, const S
     throw InternalError("a suppression has no element by itself");
   case Kind::Reduce:
   case Kind::Softmax:
-    return {totals.at(static_cast<int>(&node - formula.nodes.data()))};
+    return {accumulators.at(static_cast<int>(&node - formula.nodes.data()))};
   case Kind::Function:
     break;
   }
   if (node.function == Function::Copy)
     return follow(node.reads[0]);
   if (node.function == Function::Require) {
-    failIf("!" + follow(node.reads[0]).name, site, node.failure);
+    failIf(!follow(node.reads[0]).value, site, node.failure);
     return follow(node.reads[1]);
   }
   const auto operands =
-      llvm::map_to_vector(node.reads, [&](const Read &read) { return follow(read).name; });
+      llvm::map_to_vector(node.reads, [&](const Read &read) { return follow(read).value; });
   const ElementType operandType = formula.nodes[node.reads.back().node].type;
-  return {writer.define(glslType(node.type), callInOrder(node.function, operandType, node.type,
-                                                         operands, node.isExact))};
+  return {builder.let(applyInOrder(node.function, operandType, node.type, operands, node.isExact))};
 }
 
-Code ElementWriter::transform(const FormulaNode &node, const Index &index, const Site &site) {
+Element ElementWriter::transform(const FormulaNode &node, const Index &index, const Site &site) {
   const Expr row = mod(index[node.axis], node.countMatrixRows());
   if (!row.isConstant())
     throw InternalError("a schedule divides the rows of a transform");
-  std::string sum;
+  Value sum;
   for (auto [tap, read] : llvm::enumerate(node.reads)) {
     const float coefficient = node.matrix[row.constantPart() * node.reads.size() + tap];
     if (coefficient == 0)
       continue;
-    sum += coefficient < 0 ? " - " : sum.empty() ? "" : " + ";
-    if (std::abs(coefficient) != 1)
-      sum += literal(node.type, {.real = std::abs(coefficient)}) + " * ";
-    sum += element(read.node, compose(read.map, index), site).name;
+    const Value term = element(read.node, compose(read.map, index), site).value;
+    if (sum.isNull())
+      sum = coefficient == 1 ? term : coefficient == -1 ? -term : coefficient * term;
+    else
+      sum = Value::apply(coefficient < 0 ? Op::Sub : Op::Add, sum,
+                         std::abs(coefficient) == 1 ? term : std::abs(coefficient) * term);
   }
-  return {writer.define("float", sum.empty() ? "0.0" : sum)};
+  return {builder.let(sum.isNull() ? 0.0F : sum)};
 }
 
 Expr ElementWriter::pick(const FormulaNode &node, const Index &index, const Site &site) {
   const Read &indices = node.reads[1];
   const Index at = compose(indices.map, index);
-  const std::string given = writer.define(
-      "int", toIndex(formula.nodes[indices.node].type, element(indices.node, at, site).name));
-  const std::string length = writer.integer(node.inner[0]);
-  const std::string wrapped =
-      writer.define("int", text("{0} + ({0} < 0 ? {1} : 0)", given, length));
-  failIf(text("uint({0}) >= uint({1})", node.isFromStart ? given : wrapped, length), site,
-         node.failure);
-  const Expr picked = writer.variable("picked", text("max(min({0}, {1} - 1), 0)", wrapped, length),
-                                      {0, node.inner[0].range().high - 1});
+  const Value given =
+      builder.let(toIndex(formula.nodes[indices.node].type, element(indices.node, at, site).value));
+  const Value length = builder.integer(node.inner[0]);
+  const Value wrapped = builder.let(given + ifElse(given < 0, length, 0));
+  failIf(as(kUint, node.isFromStart ? given : wrapped) >= as(kUint, length), site, node.failure);
+  const Expr picked = builder.variable("picked", clampToAxis(wrapped, length - 1),
+                                       {0, node.inner[0].range().high - 1});
   memory.noteDerived(picked, at);
   return picked;
 }
 
-Code ElementWriter::gather(const FormulaNode &node, Index index, const Site &site) {
+Element ElementWriter::gather(const FormulaNode &node, Index index, const Site &site) {
   Expr picked = pick(node, index, site);
   if (const auto cut = piece.picked.find(int(&node - formula.nodes.data()));
       cut != piece.picked.end())
-    picked = writer.name("picked", clamp(picked, cut->second.start, cut->second.end() - 1),
-                         node.inner[0]);
+    picked = builder.name("picked", clamp(picked, cut->second.start, cut->second.end() - 1),
+                          node.inner[0]);
   index.push_back(picked);
   return element(node.reads[0].node, compose(node.reads[0].map, index), site);
 }
@@ -183,22 +178,21 @@ void ElementWriter::handOn(const Result &result, Store &store) {
     before += span.start;
   Guard continues;
   continues.requireNonNegative(before - 1);
-  const llvm::StringRef type = glslType(heavy.type);
-  std::string &total = totals.begin()->second;
-  const Code earlier = memory.load(*store.storage, store.offset, {continues & result.isOwner});
-  total = writer.define(
-      type, text("{0} ? {1} : {2}", writer.condition(continues),
-                 call(heavy.function, heavy.type, heavy.type, {earlier.name, total}), total));
-  const std::string finished = element(formula.outputs[0].node, result.index, result.site).name;
-  store.value = writer.define(
-      type, text("{0} ? {1} : {2}", writer.condition(isLastPiece()), finished, total));
+  Value &accumulator = accumulators.begin()->second;
+  const Value earlier =
+      memory.load(*store.storage, store.offset, {continues & result.isOwner}).value;
+  accumulator = builder.let(ifElse(builder.condition(continues),
+                                   accumulate(heavy.function, heavy.type, earlier, accumulator),
+                                   accumulator));
+  const Value finished = element(formula.outputs[0].node, result.index, result.site).value;
+  store.value = builder.let(ifElse(builder.condition(isLastPiece()), finished, accumulator));
 }
 
 void ElementWriter::store(llvm::ArrayRef<Result> results) {
   const bool handsOn = lengthsOf(piece.inner) != formula.innerExtents();
   std::vector<std::vector<Store>> storesByOutput(formula.outputs.size());
   for (const Result &result : results) {
-    totals = result.totals;
+    accumulators = result.accumulators;
     isStored = result.isOwner & isLastPiece();
     const Site site{result.site.guard & result.isOwner & picksFromPiece(result),
                     result.site.liveLanes};
@@ -208,7 +202,7 @@ void ElementWriter::store(llvm::ArrayRef<Result> results) {
       if (handsOn && number == 0)
         handOn(result, store);
       else
-        store.value = element(output.node, result.index, result.site).name;
+        store.value = element(output.node, result.index, result.site).value;
       failIfOverflows(store.value, site, output.failure);
     }
   }

@@ -7,30 +7,30 @@
 
 namespace vkmlc::codegen {
 
-/// Writes the code for single elements of a formula. Templates decide which elements, in what
+/// Builds single elements of a formula. Templates decide which elements, in what
 /// loops; this is their hook for loads, with any views and prologue, and for epilogues and stores.
 class ElementWriter {
 public:
-  ElementWriter(const Formula &formula, const Piece &piece, CodeWriter &writer, Memory &memory)
-      : formula(formula), piece(piece), writer(writer), memory(memory) {}
+  ElementWriter(const Formula &formula, const Piece &piece, KernelBuilder &builder, Memory &memory)
+      : formula(formula), piece(piece), builder(builder), memory(memory) {}
 
-  /// The names of the values of Reduce nodes, by node, for one point.
-  using Totals = std::map<int, std::string>;
+  /// The values of Reduce nodes, by node, for one point.
+  using Accumulators = std::map<int, Value>;
 
   /// What a Reduce or a Softmax reads at `point`. It is zero out of bounds and outside the site's
   /// guard.
-  std::string operand(const Read &read, const Index &point, Site site, Totals given = {});
+  Value operand(const Read &read, const Index &point, Site site, Accumulators given = {});
 
-  /// Rounds two operands of the product for a matrix unit.
-  std::string packHalves(const std::string &low, const std::string &high);
-  /// Whether the code so far sets the int `failure`.
+  /// Rounds two operands of the matmul for a matrix unit.
+  Value packFp16(const Value &low, const Value &high);
+  /// Whether what is built so far sets the global `failure`.
   bool mayFail() const { return setsFailure; }
 
   /// An element of the domain.
   struct Result {
     Index index;
     Site site;
-    Totals totals;
+    Accumulators accumulators;
     /// Holds if no other invocation, and no other result, stores the element.
     Guard isOwner;
   };
@@ -38,48 +38,48 @@ public:
   void store(llvm::ArrayRef<Result> results);
 
 private:
-  Code element(int node, const Index &index, const Site &site);
-  Code compute(const FormulaNode &node, const Index &index, const Site &site);
-  Code readOrElse(const Read &read, const Index &index, Site site, const std::string &otherwise);
-  Code gather(const FormulaNode &node, Index index, const Site &site);
-  Code transform(const FormulaNode &node, const Index &index, const Site &site);
+  Element element(int node, const Index &index, const Site &site);
+  Element compute(const FormulaNode &node, const Index &index, const Site &site);
+  Element readOrElse(const Read &read, const Index &index, Site site, const Value &otherwise);
+  Element gather(const FormulaNode &node, Index index, const Site &site);
+  Element transform(const FormulaNode &node, const Index &index, const Site &site);
   Expr pick(const FormulaNode &node, const Index &index, const Site &site);
   Guard picksFromPiece(const Result &result);
   /// Spare lanes and partial sums hold any bits, so a test counts only where its element is used.
-  void failIf(const std::string &test, const Site &site, int failure);
-  void failIfOverflows(const std::string &value, const Site &site, int failure);
+  void failIf(const Value &test, const Site &site, int failure);
+  void failIfOverflows(const Value &value, const Site &site, int failure);
   Guard isLastPiece() const;
-  /// For a piece of the inner axes: takes up the total of those before it, and leaves the new one
-  /// in `store` unless it is the last.
+  /// For a piece of the inner axes: takes up the accumulator of those before it, and leaves the new
+  /// one in `store` unless it is the last.
   void handOn(const Result &result, Store &store);
 
   /// A value that a search has come to, and the indices that it may change with.
   struct Probe {
-    std::string name;
+    Value value;
     Index inputs;
   };
 
-  Code merge(const FormulaNode &node, const Index &index, const Site &site);
-  Code scatter(const FormulaNode &node, const Index &index, const Site &site);
+  Element merge(const FormulaNode &node, const Index &index, const Site &site);
+  Element scatter(const FormulaNode &node, const Index &index, const Site &site);
   /// What `read` gives at `index` and one more coordinate, which is clamped to `length`.
   Probe probe(const Read &read, Index index, const Site &site, const Probe &position,
               const Expr &length);
   /// The first position at which `holdsAt` fails, or `end`. It may be asked about an empty range.
-  std::string bisect(const std::string &first, const std::string &end,
-                     llvm::function_ref<std::string(const std::string &)> holdsAt);
+  Value bisect(const Value &first, const Value &end,
+               llvm::function_ref<Value(const Value &)> holdsAt);
 
   const Formula &formula;
   const Piece &piece;
-  CodeWriter &writer;
+  KernelBuilder &builder;
   Memory &memory;
-  Totals totals;
+  Accumulators accumulators;
   /// Holds if the element that is being stored is this invocation's, and final.
   Guard isStored;
   bool setsFailure = false;
   /// By scope, node, index and site.
-  std::map<std::tuple<int64_t, int, Index, Site>, Code> known;
+  std::map<std::tuple<int64_t, int, Index, Site>, Element> known;
   /// The positions that scatters have found, likewise, but by what they depend on.
-  std::map<std::tuple<int64_t, int, Index, Site>, std::string> searches;
+  std::map<std::tuple<int64_t, int, Index, Site>, Value> searches;
 };
 
 } // namespace vkmlc::codegen

@@ -1,18 +1,18 @@
 #include "compiler/Codegen/Kernels/InvocationTile.h"
 
-#include "compiler/Codegen/Glsl/ScalarCode.h"
+#include "compiler/Codegen/Kernels/Functions.h"
 
-#include "llvm/ADT/StringExtras.h"
+#include "compiler/Support/Text.h"
 
 namespace vkmlc::codegen {
 
-/// The values that a workgroup combines at once, which leaves shared memory for other totals.
+/// The values that a workgroup combines at once, which leaves shared memory for other accumulators.
 constexpr size_t kMaxShares = 2304;
 
 /// Elements past an edge repeat the last one and store nothing, so that no load needs a test and
 /// every invocation reaches the barriers.
-InvocationTile::InvocationTile(ShaderContext &context, const RegisterTiles &schedule)
-    : context(context), writer(context.writer), schedule(schedule) {
+InvocationTile::InvocationTile(KernelContext &context, const RegisterTiles &schedule)
+    : context(context), builder(context.builder), schedule(schedule) {
   const Shape outer = lengthsOf(context.piece.outer);
   // The vectors, or else the elements, along each axis.
   Shape unitCounts = outer, tileCounts;
@@ -20,16 +20,17 @@ InvocationTile::InvocationTile(ShaderContext &context, const RegisterTiles &sche
     unitCounts[schedule.vectorAxis] = ceilDiv(outer[schedule.vectorAxis], schedule.vectorWidth);
   for (const int64_t axis : schedule.order)
     tileCounts.push_back(ceilDiv(unitCounts[axis], schedule.tile[axis]));
-  const Expr taskCount = writer.pushed(product(tileCounts)), task = findTask(product(tileCounts));
-  Guard isRealTask;
-  isRealTask.requireWithin(task, taskCount);
+  const Expr tileCount = builder.pushed(product(tileCounts)),
+             number = findTile(product(tileCounts));
+  Guard isRealTile;
+  isRealTile.requireWithin(number, tileCount);
   const Index position = context.splitNumber(
-      "tile", writer.name("task", minimum(task, taskCount - 1), taskCount), tileCounts);
+      "tile", builder.name("task", minimum(number, tileCount - 1), tileCount), tileCounts);
 
   Extents extents = select(schedule.tile, schedule.order);
   extents.push_back(context.lane || schedule.vectorAxis < 0 ? 1 : schedule.vectorWidth);
   forEachIndex(extents, [&](llvm::ArrayRef<int64_t> offset) {
-    Point &point = points.emplace_back(Point{.index = Index(outer.size()), .isOwner = isRealTask});
+    Point &point = points.emplace_back(Point{.index = Index(outer.size()), .isOwner = isRealTile});
     for (auto [i, axis] : llvm::enumerate(schedule.order)) {
       Expr &along = point.index[axis] = position[i] * schedule.tile[axis] + offset[i];
       if (offset[i] > 0 && mod(unitCounts[axis], schedule.tile[axis]) != 0) {
@@ -46,20 +47,20 @@ InvocationTile::InvocationTile(ShaderContext &context, const RegisterTiles &sche
   });
 }
 
-/// Returns this invocation's task, which may be past the end.
-Expr InvocationTile::findTask(const Expr &taskCount) {
+/// Returns this invocation's tile, which may be past the end.
+Expr InvocationTile::findTile(const Expr &tileCount) {
   if (context.lane) {
     share = schedule.split > 1 || schedule.vectorAxis < 0 ? *context.lane : 0;
-    return context.launch(taskCount, schedule.workgroupSize);
+    return context.launch(tileCount, schedule.workgroupSize);
   }
-  const int64_t tasksPerGroup = schedule.workgroupSize / schedule.split;
-  const Expr group = context.launch(ceilDiv(taskCount, tasksPerGroup), schedule.workgroupSize);
+  const int64_t tilesPerGroup = schedule.workgroupSize / schedule.split;
+  const Expr group = context.launch(ceilDiv(tileCount, tilesPerGroup), schedule.workgroupSize);
   local = context.localId();
-  sharerStride = schedule.sharersAreAdjacent ? 1 : tasksPerGroup;
-  share = writer.name("share", mod(floorDiv(local, sharerStride), schedule.split), schedule.split);
+  sharerStride = schedule.sharersAreAdjacent ? 1 : tilesPerGroup;
+  share = builder.name("share", mod(floorDiv(local, sharerStride), schedule.split), schedule.split);
   const Expr inGroup =
-      schedule.sharersAreAdjacent ? floorDiv(local, schedule.split) : mod(local, tasksPerGroup);
-  return writer.name("task", group * tasksPerGroup + inGroup, kMaxExtent);
+      schedule.sharersAreAdjacent ? floorDiv(local, schedule.split) : mod(local, tilesPerGroup);
+  return builder.name("task", group * tilesPerGroup + inGroup, kMaxExtent);
 }
 
 Guard InvocationTile::isFirstSharer() const {
@@ -70,7 +71,7 @@ Guard InvocationTile::isFirstSharer() const {
 
 void InvocationTile::loopOver(const Shape &counts, llvm::function_ref<void(const Index &)> body) {
   if (!context.lane)
-    return writer.loop(share, product(counts), schedule.split, [&](const Expr &number) {
+    return builder.loop(share, product(counts), schedule.split, [&](const Expr &number) {
       body(context.splitNumber("block", number, counts));
     });
   // lavapipe would divide a counter by a size lane by lane, so each such count has its own loop.
@@ -79,7 +80,7 @@ void InvocationTile::loopOver(const Shape &counts, llvm::function_ref<void(const
     if (!counts[axis].isConstant() && product(llvm::ArrayRef(counts).take_front(axis)) != 1)
       outerCount = axis;
   const Shape outer(llvm::ArrayRef(counts).take_front(outerCount));
-  writer.loop(0, product(outer), 1, [&](const Expr &number) {
+  builder.loop(0, product(outer), 1, [&](const Expr &number) {
     const Index first = context.splitNumber("block", number, outer);
     if (outerCount == counts.size())
       return body(first);
@@ -132,88 +133,88 @@ void InvocationTile::forEachIteration(llvm::function_ref<void(llvm::ArrayRef<Ste
 }
 
 void InvocationTile::combineShares(Function combiner, ElementType type,
-                                   llvm::ArrayRef<std::string> variables) {
+                                   llvm::ArrayRef<Value> variables) {
   if (schedule.split == 1)
     return;
   if (!context.lane)
     return combineInvocations(combiner, type, variables);
-  for (const std::string &variable : variables) {
-    for (int64_t distance = schedule.split / 2; distance > 0; distance /= 2) {
-      const std::string other = writer.declare(
-          glslType(type), "other", text("subgroupShuffleXor({0}, {1})", variable, distance));
-      writer.statement(text("{0} = {1};", variable, call(combiner, type, type, {variable, other})));
+  for (const Value &variable : variables) {
+    for (unsigned distance = schedule.split / 2; distance > 0; distance /= 2) {
+      const Value other =
+          builder.declare("other", call("subgroupShuffleXor", {variable, distance}));
+      builder.assign(variable, accumulate(combiner, type, variable, other));
     }
   }
 }
 
 /// It assumes nothing of the subgroups: not their size, nor that they are full, nor their order.
 void InvocationTile::combineSubgroups(Function combiner, ElementType type,
-                                      llvm::ArrayRef<std::string> variables,
-                                      const std::string &array) {
-  std::string operation = info(combiner).name.str();
-  operation[0] = llvm::toUpper(operation[0]);
-  for (auto [row, variable] : llvm::enumerate(variables)) {
-    std::string total = text("subgroup{0}({1})", operation, variable);
-    if (isFloat(type) && (combiner == Function::Min || combiner == Function::Max))
-      total = text("mix({0}, uintBitsToFloat(0x7fc00000u), subgroupOr(hasNanBits({1})))", total,
-                   variable);
-    writer.statement(text("{0} = {1};", variable, total));
+                                      llvm::ArrayRef<Value> variables, const Value &shares) {
+  const bool compares = combiner == Function::Min || combiner == Function::Max;
+  const char *operation = combiner == Function::Add   ? "subgroupAdd"
+                          : combiner == Function::Mul ? "subgroupMul"
+                          : combiner == Function::Min ? "subgroupMin"
+                                                      : "subgroupMax";
+  for (const Value &variable : variables) {
+    Value combined = call(operation, variable);
+    if (isFloat(type) && compares)
+      combined = choose(call("subgroupOr", call("hasNanBits", variable)),
+                        std::numeric_limits<float>::quiet_NaN(), combined);
+    builder.assign(variable, combined);
   }
-  writer.nest("if (subgroupElect())", [&] {
+  builder.onlyIf(call("subgroupElect", {}), [&] {
     for (auto [row, variable] : llvm::enumerate(variables))
-      writer.statement(text("{0}[{1}][gl_SubgroupID] = {2};", array, row, variable));
+      builder.assign(shares[int(row)][global("gl_SubgroupID")], variable);
   });
-  writer.statement("barrier();");
+  builder.barrier();
   for (auto [row, variable] : llvm::enumerate(variables))
-    writer.statement(text("{0} = {1}[{2}][0];", variable, array, row));
-  writer.nest("for (uint subgroup = 1; subgroup < gl_NumSubgroups; ++subgroup)", [&] {
+    builder.assign(variable, shares[int(row)][0]);
+  const Value subgroup = builder.declare("subgroup", 1U);
+  builder.countUp(subgroup, global("gl_NumSubgroups"), 1U, Statement::LoopForm::Free, [&] {
     for (auto [row, variable] : llvm::enumerate(variables))
-      writer.statement(
-          text("{0} = {1};", variable,
-               call(combiner, type, type, {variable, text("{0}[{1}][subgroup]", array, row)})));
+      builder.assign(variable, accumulate(combiner, type, variable, shares[int(row)][subgroup]));
   });
   // The array is used again.
-  writer.statement("barrier();");
+  builder.barrier();
 }
 
 void InvocationTile::combineInvocations(Function combiner, ElementType type,
-                                        llvm::ArrayRef<std::string> variables) {
+                                        llvm::ArrayRef<Value> variables) {
   const size_t rowCount = std::min<size_t>(variables.size(), kMaxShares / schedule.workgroupSize);
   const bool bySubgroups = schedule.split == schedule.workgroupSize &&
                            context.target.has("subgroupArithmetic") &&
                            (type == ElementType::F32 || type == ElementType::I32);
-  const std::string array = text("shares_{0}_{1}", glslType(type), rowCount);
-  context.declareShared(
-      text("{0} {1}[{2}][{3}]", glslType(type), array, rowCount, schedule.workgroupSize));
+  const Value shares =
+      sharedArray(heldType(type), text("shares_{0}_{1}", heldType(type).name(), rowCount),
+                  {int64_t(rowCount), schedule.workgroupSize});
   auto slot = [&](size_t row, const Expr &invocation) {
-    return text("{0}[{1}][{2}]", array, row, writer.integer(invocation));
+    return shares[int(row)][builder.integer(invocation)];
   };
   for (; !variables.empty();
        variables = variables.drop_front(std::min(variables.size(), rowCount))) {
-    const llvm::ArrayRef<std::string> some = variables.take_front(rowCount);
+    const llvm::ArrayRef<Value> some = variables.take_front(rowCount);
     if (bySubgroups) {
-      combineSubgroups(combiner, type, some, array);
+      combineSubgroups(combiner, type, some, shares);
       continue;
     }
     for (auto [row, variable] : llvm::enumerate(some))
-      writer.statement(text("{0} = {1};", slot(row, local), variable));
+      builder.assign(slot(row, local), variable);
     for (int64_t distance = schedule.split / 2; distance > 0; distance /= 2) {
-      writer.statement("barrier();");
+      builder.barrier();
       Guard isInLowerHalf;
       isInLowerHalf.requireWithin(share, distance);
-      writer.onlyIf(isInLowerHalf, [&] {
+      builder.onlyIf(isInLowerHalf, [&] {
         for (size_t row = 0; row < some.size(); ++row) {
-          const std::string own = slot(row, local),
-                            other = slot(row, local + distance * sharerStride);
-          writer.statement(text("{0} = {1};", own, call(combiner, type, type, {own, other})));
+          const Value own = slot(row, local), other = slot(row, local + distance * sharerStride);
+          builder.assign(own, accumulate(combiner, type, own, other));
         }
       });
     }
-    writer.statement("barrier();");
+    builder.barrier();
     for (auto [row, variable] : llvm::enumerate(some))
-      writer.statement(text("{0} = {1};", variable, slot(row, local - share * sharerStride)));
+      builder.assign(variable, slot(row, local - share * sharerStride));
     // The array is used again.
-    writer.statement("barrier();");
+    builder.barrier();
   }
 }
 

@@ -17,34 +17,32 @@ inline constexpr int64_t kZeroPageBytes = 4 * (kZeroPageWords + kLaneCount);
 /// go to storage buffers: all lanes collect the eight words and store them at the same place.
 class LaneMemory : public Memory {
 public:
-  LaneMemory(CodeWriter &writer, const Target &target, const Formula &formula);
+  LaneMemory(KernelBuilder &builder, const Target &target, const Formula &formula);
 
   const Expr &getLane() const { return lane; }
   /// If so, the kernel has one more parameter than its formula.
   bool usesZeroPage() const { return readsZeros; }
 
   void noteDerived(const Expr &symbol, const Index &index) override;
-  std::vector<std::string> addresses() const override;
-  std::string declarations() const override;
+  Values addresses() const override;
 
 private:
-  Code loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) override;
+  Element loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) override;
   size_t storeWords(llvm::ArrayRef<Store> stores) override;
-  void storeHalf(const Store &store) override;
+  void storeFp16(const Store &store) override;
   int bindingOf(const Storage &storage) const override;
 
   bool varies(const Expr &expr) const;
   bool varies(const Guard &guard) const;
-  std::string addressOf(const std::string &parameter);
+  Value addressOf(const Storage &storage);
   /// A pointer that is the same in all lanes, and a constant offset from it, in words.
-  std::pair<std::string, int64_t> pointTo(const Storage &storage, const Expr &wordOffset,
-                                          const Guard &guard);
+  std::pair<Value, int64_t> pointTo(const Storage &storage, const Expr &wordOffset,
+                                    const Guard &guard);
 
   const Formula &formula;
   Expr lane;
   std::set<std::string> varyingSymbols;
   bool readsZeros = false;
-  std::set<llvm::StringRef> wordTypes;
 };
 
 } // namespace vkmlc::codegen

@@ -1,7 +1,7 @@
 // The template of attention on a GPU's matrix units. A workgroup has a block of queries, and takes
-// a block of keys at a time. Between the two products, each invocation has a run of one row.
+// a block of keys at a time. Between the two matmuls, each invocation has a run of one row.
 
-#include "compiler/Codegen/Glsl/ScalarCode.h"
+#include "compiler/Codegen/Kernels/Functions.h"
 #include "compiler/Codegen/Kernels/MatrixBlocks.h"
 #include "compiler/Codegen/Kernels/OnlineSoftmax.h"
 
@@ -16,33 +16,32 @@ constexpr int64_t kSide = MatrixBlocks::kSide, kRun = MatrixBlocks::kRun;
 
 class MatrixAttentionWriter {
 public:
-  MatrixAttentionWriter(ShaderContext &context, const MatrixAttention &schedule)
-      : context(context), writer(context.writer), schedule(schedule), softmax(context),
+  MatrixAttentionWriter(KernelContext &context, const MatrixAttention &schedule)
+      : context(context), builder(context.builder), schedule(schedule), softmax(context),
         mix(context.formula.nodes[softmax.mixNode]), outer(lengthsOf(context.piece.outer)),
         origin(placeBlock()), keyCount(mix.inner[0]),
         keysRead(softmax.findKeysRead(schedule.queryAxis).value()),
         valueCount(outer[schedule.valueAxis].constantPart()),
         depth(int64_t(llvm::alignTo(softmax.depth, kSide))),
         width(int64_t(llvm::alignTo(valueCount, kSide))), blocks(context),
-        queries(blocks.declareHalves("queries", kSide, depth)),
-        keysOrValues(blocks.declareHalves("keysOrValues", kSide, std::max(depth, width))),
-        weights(blocks.declareHalves("weights", kSide, kSide)), sums(blocks.declareSums("sums")) {}
+        queries(blocks.declareFp16("queries", kSide, depth)),
+        keysOrValues(blocks.declareFp16("keysOrValues", kSide, std::max(depth, width))),
+        weights(blocks.declareFp16("weights", kSide, kSide)), sums(blocks.declareSums("sums")) {}
 
   void write() {
-    context.declareShared(text("float ofRuns[{0}][4]", kSide));
-    queries.fill(halves([&](const Expr &row, const Expr &step) {
-      return scoresFactor(/*ofKeys=*/false, pointAt(row), 0, step);
+    queries.fill(asFp16([&](const Expr &row, const Expr &step) {
+      return scoresOperand(/*ofKeys=*/false, pointAt(row), 0, step);
     }));
     softmax.start();
-    const auto totals = blocks.declareTotals(width / kSide);
-    writer.loop(0, ceilDiv(keyCount, kSide), 1,
-                [&](const Expr &block) { takeKeys(block * kSide, totals); });
+    const auto accumulators = blocks.declareAccumulators(width / kSide);
+    builder.loop(0, ceilDiv(keyCount, kSide), 1,
+                 [&](const Expr &block) { takeKeys(block * kSide, accumulators); });
 
-    const std::string all = gatherRuns(softmax.sum);
-    writer.statement(text("{0} = {1}.x + {1}.y + {1}.z + {1}.w;", softmax.sum, all));
-    for (auto [number, total] : llvm::enumerate(totals)) {
-      const auto run = blocks.share(total, sums);
-      writer.statement("barrier();");
+    const Value all = gatherRuns(softmax.sum);
+    builder.assign(softmax.sum, all[0] + all[1] + all[2] + all[3]);
+    for (auto [number, accumulator] : llvm::enumerate(accumulators)) {
+      const auto run = blocks.share(accumulator, sums);
+      builder.barrier();
       context.elements.store(llvm::map_to_vector<kRun>(llvm::seq(kRun), [&](int64_t i) {
         return resultAt(blocks.ownRun * kRun + int64_t(number) * kSide + i, run[i]);
       }));
@@ -68,7 +67,7 @@ private:
     return offsetBy(context.piece.outer, point);
   }
 
-  VectorAt halves(std::function<std::string(const Expr &, const Expr &)> element) const {
+  VectorAt asFp16(std::function<Value(const Expr &, const Expr &)> element) const {
     return vectorsOf(
         context, ElementType::F16,
         [element = std::move(element)](const Expr &row, const Expr &vector, int64_t i) {
@@ -76,7 +75,7 @@ private:
         });
   }
 
-  std::string scoresFactor(bool ofKeys, const Index &point, const Expr &key, const Expr &step) {
+  Value scoresOperand(bool ofKeys, const Index &point, const Expr &key, const Expr &step) {
     const llvm::ArrayRef<Read> reads = context.formula.nodes[softmax.scoresNode].reads;
     Site site;
     site.guard.requireWithin(step, softmax.depth);
@@ -85,22 +84,20 @@ private:
   }
 
   /// What the four invocations of the row have, as a vec4.
-  std::string gatherRuns(const std::string &own) {
-    const std::string row = writer.integer(blocks.ownRow);
-    writer.statement(text("ofRuns[{0}][{1}] = {2};", row, writer.integer(blocks.ownRun), own));
-    writer.statement("barrier();");
-    return writer.declare(
-        "vec4", "ofRow",
-        text("vec4(ofRuns[{0}][0], ofRuns[{0}][1], ofRuns[{0}][2], ofRuns[{0}][3])", row));
+  Value gatherRuns(const Value &own) {
+    const Value row = sharedArray(kFloat, "ofRuns", {kSide, 4})[builder.integer(blocks.ownRow)];
+    builder.assign(row[builder.integer(blocks.ownRun)], own);
+    builder.barrier();
+    return builder.declare("ofRow", construct(kVec4, {row[0], row[1], row[2], row[3]}));
   }
 
-  llvm::SmallVector<std::string> scoreKeys(const Expr &firstKey) {
-    keysOrValues.fill(halves([&](const Expr &row, const Expr &step) {
-      return scoresFactor(/*ofKeys=*/true, pointAt(0), context.clampBelow(firstKey + row, keyCount),
-                          step);
+  Values scoreKeys(const Expr &firstKey) {
+    keysOrValues.fill(asFp16([&](const Expr &row, const Expr &step) {
+      return scoresOperand(/*ofKeys=*/true, pointAt(0),
+                           context.clampBelow(firstKey + row, keyCount), step);
     }));
-    writer.statement("barrier();");
-    const auto dots = blocks.declareTotals(1);
+    builder.barrier();
+    const auto dots = blocks.declareAccumulators(1);
     blocks.multiply(dots, 1, queries, keysOrValues, depth, /*isRightTransposed=*/true);
     auto scores = blocks.share(dots[0], sums);
     const bool isRagged = mod(keyCount, kSide) != 0;
@@ -111,15 +108,14 @@ private:
       Guard isRealKey;
       isRealKey.requireWithin(key, keyCount);
       if (isRagged)
-        score = writer.define("float", text("{0} ? {1} : {2}", writer.condition(isRealKey), score,
-                                            literal(ElementType::F32, {.real = -HUGE_VAL})));
+        score = builder.let(ifElse(builder.condition(isRealKey), score, -HUGE_VALF));
     }
     return scores;
   }
 
-  void takeKeys(const Expr &firstKey, llvm::ArrayRef<std::string> totals) {
+  void takeKeys(const Expr &firstKey, llvm::ArrayRef<Value> accumulators) {
     const auto scores = scoreKeys(firstKey);
-    keysOrValues.fill(halves([&](const Expr &row, const Expr &value) {
+    keysOrValues.fill(asFp16([&](const Expr &row, const Expr &value) {
       Site site;
       if (mod(keyCount, kSide) != 0)
         site.guard.requireWithin(firstKey + row, keyCount);
@@ -127,38 +123,41 @@ private:
       return context.elements.operand(mix.reads[1 - softmax.weightsRead],
                                       append(pointAt(0, value), firstKey + row), site);
     }));
-    const std::string peak = writer.declare("float", "peak", softmax.peak);
-    for (const std::string &score : scores)
-      writer.statement(text("{0} = max({0}, {1});", peak, score));
-    const std::string peaks = gatherRuns(peak);
-    writer.statement(text("{0} = max(max({1}.x, {1}.y), max({1}.z, {1}.w));", peak, peaks));
+    auto larger = [](const Value &a, const Value &b) { return call("max", {a, b}); };
+    const Value peak = builder.declare("peak", softmax.peak);
+    for (const Value &score : scores)
+      builder.assign(peak, larger(peak, score));
+    const Value peaks = gatherRuns(peak);
+    builder.assign(peak, larger(larger(peaks[0], peaks[1]), larger(peaks[2], peaks[3])));
 
-    const std::string factor = softmax.raisePeak(peak);
+    const Value factor = softmax.raisePeak(peak);
     for (int64_t vector = 0; vector < kRun / 4; ++vector)
-      writer.statement(text("{0} = vec4({1});",
-                            sums.at(blocks.ownRow, blocks.ownRun * (kRun / 4) + vector), factor));
+      builder.assign(sums.at(blocks.ownRow, blocks.ownRun * (kRun / 4) + vector),
+                     as(kVec4, factor));
     weights.fill(vectorsOf(context, ElementType::F16, [&](const Expr &, const Expr &, int64_t i) {
       return softmax.weigh(scores[i]);
     }));
-    writer.statement("barrier();");
-    blocks.scale(totals, sums);
-    blocks.multiply(totals, std::ssize(totals), weights, keysOrValues, kSide);
-    writer.statement("barrier();");
+    builder.barrier();
+    blocks.scale(accumulators, sums);
+    blocks.multiply(accumulators, std::ssize(accumulators), weights, keysOrValues, kSide);
+    builder.barrier();
   }
 
-  ElementWriter::Result resultAt(const Expr &value, const std::string &total) {
+  ElementWriter::Result resultAt(const Expr &value, const Value &accumulator) {
     Guard isOwner = isRealGroup;
     isOwner.requireWithin(origin[schedule.queryAxis] + blocks.ownRow, outer[schedule.queryAxis]);
     isOwner.requireWithin(value, valueCount);
     const int64_t whole = std::gcd(valueCount, kRun);
     const Expr clamped =
         minimum(floorDiv(value, whole), valueCount / whole - 1) * whole + mod(value, whole);
-    return {
-        pointAt(blocks.ownRow, clamped), {}, {{softmax.mixNode, softmax.finish(total)}}, isOwner};
+    return {pointAt(blocks.ownRow, clamped),
+            {},
+            {{softmax.mixNode, softmax.finish(accumulator)}},
+            isOwner};
   }
 
-  ShaderContext &context;
-  CodeWriter &writer;
+  KernelContext &context;
+  KernelBuilder &builder;
   const MatrixAttention &schedule;
   OnlineSoftmax softmax;
   const FormulaNode &mix;
@@ -176,7 +175,7 @@ private:
 
 } // namespace
 
-void writeTemplate(ShaderContext &context, const MatrixAttention &schedule) {
+void writeTemplate(KernelContext &context, const MatrixAttention &schedule) {
   MatrixAttentionWriter(context, schedule).write();
 }
 

@@ -1,47 +1,41 @@
 #include "compiler/Codegen/Kernels/OnlineSoftmax.h"
 
-#include "compiler/Codegen/Glsl/ScalarCode.h"
-
 #include <limits>
 
 namespace vkmlc::codegen {
 
-std::string OnlineSoftmax::score(const Index &point, const Expr &key, const Site &site,
-                                 const std::string &dot) {
+Value OnlineSoftmax::score(const Index &point, const Expr &key, const Site &site,
+                           const Value &dot) {
   return context.elements.operand(formula.nodes[softmaxNode].reads[0], softmaxIndex(point, key),
                                   site, {{scoresNode, dot}});
 }
 
 void OnlineSoftmax::start() {
   // A finite start keeps the difference from a masked score from being NaN.
-  peak = writer.declare("float", "peak",
-                        literal(ElementType::F32, {.real = std::numeric_limits<float>::lowest()}));
-  sum = writer.declare("float", "sum", "0.0");
+  peak = builder.declare("peak", std::numeric_limits<float>::lowest());
+  sum = builder.declare("sum", 0.0F);
 }
 
-std::string OnlineSoftmax::raisePeak(const std::string &newPeak) {
-  std::string factor =
-      writer.declare("float", "factor", text("expOrZero({0} - {1})", peak, newPeak));
-  writer.statement(text("{0} = {1};", peak, newPeak));
-  writer.statement(text("{0} *= {1};", sum, factor));
+Value OnlineSoftmax::raisePeak(const Value &newPeak) {
+  Value factor = builder.declare("factor", call("expOrZero", peak - newPeak));
+  builder.assign(peak, newPeak);
+  builder.assign(sum, sum * factor);
   return factor;
 }
 
-std::string OnlineSoftmax::weigh(const std::string &score) {
-  std::string weight = writer.declare("float", "weight", text("expOrZero({0} - {1})", score, peak));
-  writer.statement(text("{0} += {1};", sum, weight));
+Value OnlineSoftmax::weigh(const Value &score) {
+  Value weight = builder.declare("weight", call("expOrZero", score - peak));
+  builder.assign(sum, sum + weight);
   return weight;
 }
 
-std::string OnlineSoftmax::finish(const std::string &total) {
+Value OnlineSoftmax::finish(const Value &accumulator) {
   Guard hasKeys;
   hasKeys.requireNonNegative(formula.nodes[mixNode].inner[0] - 1);
-  const std::string isDefined = formula.nodes[softmaxNode].orZeros
-                                    ? writer.define("bool", sum + " > 0.0")
-                                    : writer.condition(hasKeys);
-  const std::string inverse = writer.define("float", "1.0 / " + sum);
-  const std::string mean = writer.define("float", text("{0} * {1}", total, inverse));
-  return writer.define("float", text("{0} ? {1} : 0.0", isDefined, mean));
+  const Value isDefined =
+      formula.nodes[softmaxNode].orZeros ? builder.let(sum > 0.0F) : builder.condition(hasKeys);
+  const Value mean = builder.let(accumulator * builder.let(1.0F / sum));
+  return builder.let(ifElse(isDefined, mean, 0.0F));
 }
 
 } // namespace vkmlc::codegen

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/Codegen/Kernels/Shader.h"
+#include "compiler/Codegen/Kernels/Templates.h"
 #include "compiler/Codegen/Schedule/AttentionNodes.h"
 
 namespace vkmlc::codegen {
@@ -9,26 +9,26 @@ namespace vkmlc::codegen {
 /// and the sums are rescaled whenever that grows, so no score is stored.
 class OnlineSoftmax : public AttentionNodes {
 public:
-  explicit OnlineSoftmax(ShaderContext &context)
-      : AttentionNodes(context.formula), context(context), writer(context.writer) {}
+  explicit OnlineSoftmax(KernelContext &context)
+      : AttentionNodes(context.formula), context(context), builder(context.builder) {}
 
   /// What the softmax reads, given the product of the query and the key.
-  std::string score(const Index &point, const Expr &key, const Site &site, const std::string &dot);
+  Value score(const Index &point, const Expr &key, const Site &site, const Value &dot);
 
   /// Declares `peak` and `sum`.
   void start();
-  /// Rescales the sum of the weights, and returns the factor that the totals need as well.
-  std::string raisePeak(const std::string &newPeak);
+  /// Rescales the sum of the weights, and returns the factor that the accumulators need as well.
+  Value raisePeak(const Value &newPeak);
   /// Adds a score's weight to the sum, and returns it.
-  std::string weigh(const std::string &score);
+  Value weigh(const Value &score);
   /// The result, from the sum of its weighted values.
-  std::string finish(const std::string &total);
+  Value finish(const Value &accumulator);
 
-  std::string peak, sum;
+  Value peak, sum;
 
 private:
-  ShaderContext &context;
-  CodeWriter &writer;
+  KernelContext &context;
+  KernelBuilder &builder;
 };
 
 } // namespace vkmlc::codegen

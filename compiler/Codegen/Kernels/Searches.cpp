@@ -1,90 +1,85 @@
 // Elements that are found by bisecting sorted keys. Each needs nothing of the others, so they fit
 // the template of a map, with no atomics and one result whatever the order of the invocations.
 
-#include "compiler/Codegen/Glsl/ScalarCode.h"
 #include "compiler/Codegen/Kernels/Elements.h"
+#include "compiler/Codegen/Kernels/Functions.h"
 
 namespace vkmlc::codegen {
 
 ElementWriter::Probe ElementWriter::probe(const Read &read, Index index, const Site &site,
                                           const Probe &position, const Expr &length) {
-  const Expr at = writer.variable(
-      "at", text("max(min({0}, {1}), 0)", position.name, writer.integer(length - 1)),
-      {0, std::max<int64_t>(length.range().high - 1, 0)});
+  const Expr at = builder.variable("at", clampToAxis(position.value, builder.integer(length - 1)),
+                                   {0, std::max<int64_t>(length.range().high - 1, 0)});
   memory.noteDerived(at, position.inputs);
   index.push_back(at);
   const Index source = compose(read.map, index);
-  Probe found{element(read.node, source, site).name, position.inputs};
+  Probe found{element(read.node, source, site).value, position.inputs};
   found.inputs.append(source);
   return found;
 }
 
-std::string ElementWriter::bisect(const std::string &first, const std::string &end,
-                                  llvm::function_ref<std::string(const std::string &)> holdsAt) {
-  const std::string low = writer.declare("int", "low", first);
-  const std::string high = writer.declare("int", "high", end);
-  writer.repeatWhile(text("{0} < {1}", low, high), [&] {
-    const std::string middle = writer.define("int", text("{0} + (({1} - {0}) >> 1)", low, high));
-    const std::string rises =
-        writer.define("bool", text("{0} < {1} && {2}", low, high, holdsAt(middle)));
-    writer.statement(text("{0} = {1} ? {2} + 1 : {0};", low, rises, middle));
-    writer.statement(text("{0} = {1} ? {0} : {2};", high, rises, middle));
+Value ElementWriter::bisect(const Value &first, const Value &end,
+                            llvm::function_ref<Value(const Value &)> holdsAt) {
+  Value low = builder.declare("low", first);
+  const Value high = builder.declare("high", end);
+  builder.repeatWhile(low < high, [&] {
+    const Value middle = builder.let(low + ((high - low) >> 1));
+    const Value rises = builder.let(low < high && holdsAt(middle));
+    builder.assign(low, ifElse(rises, middle + 1, low));
+    builder.assign(high, ifElse(rises, high, middle));
   });
   return low;
 }
 
 /// Finds how many of the elements before this one come from the left run.
-Code ElementWriter::merge(const FormulaNode &node, const Index &index, const Site &site) {
+Element ElementWriter::merge(const FormulaNode &node, const Index &index, const Site &site) {
   const ElementType keyType = formula.nodes[node.reads[1].node].type;
-  const Expr run = writer.pushed(node.runLength), kept = writer.pushed(node.keptLength);
-  auto number = [&](const Expr &value) { return writer.integer(value); };
+  const Expr run = builder.pushed(node.runLength), kept = builder.pushed(node.keptLength);
+  auto number = [&](const Expr &value) { return builder.integer(value); };
   const Expr rank = mod(index[node.axis], kept), start = floorDiv(index[node.axis], kept) * run * 2;
-  const Expr rest = writer.pushed(node.inner[0]) - start;
+  const Expr rest = builder.pushed(node.inner[0]) - start;
   const Expr leftCount = minimum(rest, run), rightCount = clamp(rest - run, 0, run);
 
   struct Heads {
-    std::string left, right, rightIsFirst;
+    Value left, right, rightIsFirst;
   };
   // What is next in each run once `taken` have come from the left, and `before` from both.
-  auto headsAfter = [&](const std::string &taken, const Expr &before) {
-    auto head = [&](const std::string &position) {
+  auto headsAfter = [&](const Value &taken, const Expr &before) {
+    auto head = [&](const Value &position) {
       Index point = index;
       const Probe order = probe(node.reads[0], point, site, {position, index}, node.inner[0]);
       point.emplace_back(0);
-      return std::pair(order.name, probe(node.reads[1], point, site, order, node.inner[1]).name);
+      return std::pair(order.value, probe(node.reads[1], point, site, order, node.inner[1]).value);
     };
-    auto [left, smaller] = head(text("{0} + {1}", number(start), taken));
-    auto [right, larger] = head(text("{0} - {1}", number(start + run + before), taken));
+    auto [left, smaller] = head(number(start) + taken);
+    auto [right, larger] = head(number(start + run + before) - taken);
     if (!node.descends)
       std::swap(smaller, larger);
-    auto test = [&](Function function, llvm::ArrayRef<std::string> operands) {
-      return writer.define("bool", call(function, keyType, ElementType::Bool, operands));
+    auto test = [&](Function function, llvm::ArrayRef<Value> operands) {
+      return builder.let(applyInOrder(function, keyType, ElementType::Bool, operands));
     };
-    std::string rightIsFirst = test(Function::Less, {smaller, larger});
+    Value rightIsFirst = test(Function::Less, {smaller, larger});
     if (isFloat(keyType)) {
-      const std::string smallerIsNan = test(Function::IsNan, smaller);
-      rightIsFirst = writer.define("bool", text("!{0} && ({1} || {2})", smallerIsNan,
-                                                test(Function::IsNan, larger), rightIsFirst));
+      const Value smallerIsNan = test(Function::IsNan, smaller);
+      rightIsFirst = builder.let(!smallerIsNan && (test(Function::IsNan, larger) || rightIsFirst));
     }
     return Heads{left, right, rightIsFirst};
   };
-  const std::string first = number(maximum(rank - rightCount, 0));
-  const std::string taken =
-      bisect(first, number(minimum(rank, leftCount)), [&](const std::string &middle) {
-        return "!" + headsAfter(middle, rank - 1).rightIsFirst;
-      });
+  const Value first = number(maximum(rank - rightCount, 0));
+  const Value taken = bisect(first, number(minimum(rank, leftCount)), [&](const Value &middle) {
+    return !headsAfter(middle, rank - 1).rightIsFirst;
+  });
   const Heads heads = headsAfter(taken, rank);
-  const std::string leftEnd = number(leftCount);
-  return {writer.define("int", text("{0} >= {1} || ({0} > {2} && {3}) ? {4} : {5}", taken, leftEnd,
-                                    number(rank - rightCount), heads.rightIsFirst, heads.right,
-                                    heads.left))};
+  const Value leftIsEmpty = taken >= number(leftCount);
+  const Value rightWins = taken > number(rank - rightCount) && heads.rightIsFirst;
+  return {builder.let(ifElse(leftIsEmpty || rightWins, heads.right, heads.left))};
 }
 
-Code ElementWriter::scatter(const FormulaNode &node, const Index &index, const Site &site) {
+Element ElementWriter::scatter(const FormulaNode &node, const Index &index, const Site &site) {
   const Read &base = node.reads[0], &updates = node.reads[1], &targets = node.reads[2];
   const Expr &count = node.inner[0], &own = index[node.axis];
   const bool replaces = node.function == Function::Copy;
-  const std::string ownName = writer.integer(own), end = writer.integer(count);
+  const Value ownPosition = builder.integer(own), end = builder.integer(count);
   Site filled = site;
   filled.guard.requireNonNegative(count - 1);
 
@@ -93,35 +88,31 @@ Code ElementWriter::scatter(const FormulaNode &node, const Index &index, const S
   inputs.emplace_back(0);
   inputs = compose(targets.map, inputs);
   inputs.push_back(own);
-  auto at = [&](const Read &read, const std::string &position) {
-    return probe(read, index, filled, {position, inputs}, count).name;
+  auto at = [&](const Read &read, const Value &position) {
+    return probe(read, index, filled, {position, inputs}, count).value;
   };
-  std::string &found =
-      searches[{writer.scopeId(), int(&node - formula.nodes.data()), inputs, filled}];
-  if (found.empty())
-    found = bisect("0", end, [&](const std::string &middle) {
-      return text("{0} {1} {2}", at(targets, middle), replaces ? "<=" : "<", ownName);
+  Value &found = searches[{builder.scopeId(), int(&node - formula.nodes.data()), inputs, filled}];
+  if (found.isNull())
+    found = bisect(0, end, [&](const Value &middle) {
+      return Value::apply(replaces ? Op::LessEqual : Op::Less, at(targets, middle), ownPosition);
     });
 
-  const llvm::StringRef type = glslType(node.type);
-  const std::string old = element(base.node, compose(base.map, index), site).name;
+  const Value old = element(base.node, compose(base.map, index), site).value;
   if (replaces) {
-    const std::string last = found + " - 1", target = at(targets, last);
-    return {writer.define(type, text("{0} > 0 && {1} == {2} ? {3} : {4}", found, target, ownName,
-                                     at(updates, last), old))};
+    const Value last = found - 1, target = at(targets, last);
+    return {builder.let(ifElse(found > 0 && equal(target, ownPosition), at(updates, last), old))};
   }
-  const std::string total = writer.declare(type, "total", old);
-  const std::string next = writer.declare("int", "next", found);
-  const std::string hits = writer.declare("bool", "hits", "true");
-  writer.repeatWhile(hits, [&] {
-    writer.statement(
-        text("{0} = {1} < {2} && {3} == {4};", hits, next, end, at(targets, next), ownName));
-    const std::string more =
-        writer.define(type, call(node.function, node.type, node.type, {total, at(updates, next)}));
-    writer.statement(text("{0} = {1} ? {2} : {0};", total, hits, more));
-    writer.statement(text("++{0};", next));
+  const Value accumulator = builder.declare("acc", old);
+  const Value next = builder.declare("next", found);
+  const Value hits = builder.declare("hits", boolLiteral(true));
+  builder.repeatWhile(hits, [&] {
+    builder.assign(hits, next < end && equal(at(targets, next), ownPosition));
+    const Value more =
+        builder.let(accumulate(node.function, node.type, accumulator, at(updates, next)));
+    builder.assign(accumulator, ifElse(hits, more, accumulator));
+    builder.assign(next, next + 1);
   });
-  return {total};
+  return {accumulator};
 }
 
 } // namespace vkmlc::codegen

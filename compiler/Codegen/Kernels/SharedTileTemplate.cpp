@@ -1,4 +1,4 @@
-// The template of large products on a GPU, with each invocation's results in its registers.
+// The template of large matmuls on a GPU, with each invocation's results in its registers.
 
 #include "compiler/Codegen/Kernels/Staging.h"
 
@@ -9,11 +9,11 @@ namespace {
 
 class SharedTileWriter {
 public:
-  SharedTileWriter(ShaderContext &context, const SharedTiles &tiles)
-      : context(context), writer(context.writer), tiles(tiles),
-        product(context, tiles, tiles.workgroupSize()),
+  SharedTileWriter(KernelContext &context, const SharedTiles &tiles)
+      : context(context), builder(context.builder), tiles(tiles),
+        matmul(context, tiles, tiles.workgroupSize()),
         staged(tiles.packsInt8 ? ElementType::I8 : context.formula.findHeavy()->type),
-        type(isFloat(staged) ? "vec4" : "ivec4"), perWord(tiles.packsInt8 ? 4 : 1),
+        type(isFloat(staged) ? kVec4 : kIvec4), perWord(tiles.packsInt8 ? 4 : 1),
         wordCount(tiles.depth / perWord),
         rowTile(context, type, "rowTile", tiles.rows, wordCount / 4),
         columnTile(context, type, "columnTile", wordCount, tiles.columns / 4,
@@ -26,28 +26,28 @@ public:
     share = own[0];
     for (int64_t i = 0; i < tiles.rowsPerInvocation; ++i)
       for (int64_t j = 0; j < tiles.vectorsPerInvocation; ++j)
-        totals.push_back({own[1] + i * height, own[2] + j * width,
-                          writer.declare(type, "total", text("{0}(0)", type))});
+        accumulators.push_back(
+            {own[1] + i * height, own[2] + j * width, builder.declare("acc", zeroOf(type))});
 
-    auto rowFactor = [&](const Expr &row, const Expr &vector, int64_t i) {
-      return product.rowFactor(row, vector * 4 * perWord + i);
+    auto rowOperand = [&](const Expr &row, const Expr &vector, int64_t i) {
+      return matmul.rowOperand(row, vector * 4 * perWord + i);
     };
-    auto columnFactor = [&](const Expr &word, const Expr &vector, int64_t i) {
-      return product.columnFactor({vector, 4, i / perWord}, word * perWord + i % perWord);
+    auto columnOperand = [&](const Expr &word, const Expr &vector, int64_t i) {
+      return matmul.columnOperand({vector, 4, i / perWord}, word * perWord + i % perWord);
     };
-    product.forEachStage({{rowTile, vectorsOf(context, staged, rowFactor)},
-                          {columnTile, vectorsOf(context, staged, columnFactor)}},
-                         [&] { multiply(); });
+    matmul.forEachStage({{rowTile, vectorsOf(context, staged, rowOperand)},
+                         {columnTile, vectorsOf(context, staged, columnOperand)}},
+                        [&] { multiply(); });
 
     Guard isFirstSharer;
     isFirstSharer.requireNonNegative(share * -1);
     if (tiles.split > 1)
       combineShares(isFirstSharer);
     // One vector at a time, so that what an epilogue loads takes few registers.
-    for (const Total &total : totals) {
+    for (const Accumulator &accumulator : accumulators) {
       context.elements.store(llvm::map_to_vector<4>(llvm::seq<int64_t>(4), [&](int64_t i) {
-        ElementWriter::Result result = product.resultAt(total.row, {total.vector, 4, i},
-                                                        text("{0}.{1}", total.name, "xyzw"[i]));
+        ElementWriter::Result result =
+            matmul.resultAt(accumulator.row, {accumulator.vector, 4, i}, accumulator.value[i]);
         result.isOwner = result.isOwner & isFirstSharer;
         return result;
       }));
@@ -55,23 +55,22 @@ public:
   }
 
 private:
-  struct Total {
+  struct Accumulator {
     Expr row, vector;
-    std::string name;
+    Value value;
   };
 
   void multiply() {
-    writer.loop(0, wordCount / 4 / tiles.split, 1, [&](const Expr &turn) {
+    builder.loop(0, wordCount / 4 / tiles.split, 1, [&](const Expr &turn) {
       const Expr vector = turn * tiles.split + share;
-      for (const Total &total : totals) {
-        const std::string lefts = writer.define(type, rowTile.at(total.row, vector));
+      for (const Accumulator &accumulator : accumulators) {
+        const Value lefts = builder.let(rowTile.at(accumulator.row, vector));
         for (int64_t i = 0; i < 4; ++i) {
-          const std::string left = text("{0}.{1}", lefts, "xyzw"[i]);
-          const std::string right =
-              writer.define(type, columnTile.at(vector * 4 + i, total.vector));
-          writer.statement(
-              text(tiles.packsInt8 ? "{0} += byteDots({1}, {2});" : "{0} += {1} * {2};", total.name,
-                   left, right));
+          const Value left = lefts[i];
+          const Value right = builder.let(columnTile.at(vector * 4 + i, accumulator.vector));
+          builder.assign(accumulator.value,
+                         accumulator.value +
+                             (tiles.packsInt8 ? call("int8Dots", {left, right}) : left * right));
         }
       }
     });
@@ -81,34 +80,35 @@ private:
     const int64_t ownerCount = tiles.workgroupSize() / tiles.split;
     const SharedArray shares(context, type, "shares", tiles.split, ownerCount,
                              /*spreadsColumns=*/false);
-    for (const Total &total : totals) {
-      shares.put(total.name);
-      writer.statement("barrier();");
-      writer.onlyIf(isFirstSharer, [&] {
+    for (const Accumulator &accumulator : accumulators) {
+      shares.put(accumulator.value);
+      builder.barrier();
+      builder.onlyIf(isFirstSharer, [&] {
         for (int64_t other = 1; other < tiles.split; ++other)
-          writer.statement(text("{0} += {1};", total.name, shares.at(other, context.localId())));
+          builder.assign(accumulator.value,
+                         accumulator.value + shares.at(other, context.localId()));
       });
-      writer.statement("barrier();");
+      builder.barrier();
     }
   }
 
-  ShaderContext &context;
-  CodeWriter &writer;
+  KernelContext &context;
+  KernelBuilder &builder;
   const SharedTiles &tiles;
-  MatmulWriter product;
+  MatmulWriter matmul;
   ElementType staged;
-  llvm::StringRef type;
+  Type type;
   /// The steps in a word, and the words in a stage.
   int64_t perWord, wordCount;
   SharedArray rowTile, columnTile;
 
   Expr share;
-  llvm::SmallVector<Total> totals;
+  llvm::SmallVector<Accumulator> accumulators;
 };
 
 } // namespace
 
-void writeTemplate(ShaderContext &context, const SharedTiles &schedule) {
+void writeTemplate(KernelContext &context, const SharedTiles &schedule) {
   SharedTileWriter(context, schedule).write();
 }
 

@@ -1,33 +1,30 @@
 #include "compiler/Codegen/Kernels/Staging.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
-#include "llvm/ADT/StringExtras.h"
 
 namespace vkmlc::codegen {
 
-VectorAt vectorsOf(ShaderContext &context, ElementType type, ElementAt element) {
+VectorAt vectorsOf(KernelContext &context, ElementType type, ElementAt element) {
   return [&context, type, element = std::move(element)](const Expr &row, const Expr &column) {
     const int64_t perWord = 4 / info(type).byteCount;
     const auto words = llvm::map_to_vector(llvm::seq<int64_t>(4), [&](int64_t word) {
       const auto parts = llvm::map_to_vector(llvm::seq(word * perWord, (word + 1) * perWord),
                                              [&](int64_t i) { return element(row, column, i); });
       return perWord == 1   ? parts[0]
-             : perWord == 2 ? context.elements.packHalves(parts[0], parts[1])
-                            : text("packBytes({0})", llvm::join(parts, ", "));
+             : perWord == 2 ? context.elements.packFp16(parts[0], parts[1])
+                            : call("packInt8", parts);
     });
-    return text("{0}({1})", type == ElementType::F32 ? "vec4" : "ivec4", llvm::join(words, ", "));
+    return construct(type == ElementType::F32 ? kVec4 : kIvec4, words);
   };
 }
 
-SharedArray::SharedArray(ShaderContext &context, llvm::StringRef type, std::string name,
-                         int64_t height, int64_t width, bool spreadsColumns)
-    : type(type), name(std::move(name)), context(context), height(height), width(width),
-      rowLength(width + (spreadsColumns ? 1 : 0)) {
-  context.declareShared(text("{0} {1}[{2} * {3}]", type, this->name, height, rowLength));
-}
+SharedArray::SharedArray(KernelContext &context, Type type, const std::string &name, int64_t height,
+                         int64_t width, bool spreadsColumns)
+    : context(context), height(height), width(width), rowLength(width + (spreadsColumns ? 1 : 0)),
+      array(sharedArray(type, name, {height * rowLength})) {}
 
-std::string SharedArray::at(const Expr &row, const Expr &column) const {
-  return text("{0}[{1}]", name, context.writer.integer(row * rowLength + column));
+Value SharedArray::at(const Expr &row, const Expr &column) const {
+  return array[context.builder.integer(row * rowLength + column)];
 }
 
 std::pair<Expr, Expr> SharedArray::placeOf(const Expr &number, bool isDownColumns) const {
@@ -36,10 +33,9 @@ std::pair<Expr, Expr> SharedArray::placeOf(const Expr &number, bool isDownColumn
   return {floorDiv(number, width), mod(number, width)};
 }
 
-llvm::SmallVector<std::string> SharedArray::fetch(const VectorAt &vector,
-                                                  bool isDownColumns) const {
-  llvm::SmallVector<std::string> values;
-  for (int64_t first = 0; first < height * width; first += context.workgroupSize) {
+Values SharedArray::fetch(const VectorAt &vector, bool isDownColumns) const {
+  Values values;
+  for (int64_t first = 0; first < height * width; first += context.program.workgroupSize) {
     // Spare invocations load the last vector again, so that no load waits in a branch.
     const Expr number = minimum(context.localId() + first, height * width - 1);
     const auto [row, column] = placeOf(number, isDownColumns);
@@ -48,20 +44,20 @@ llvm::SmallVector<std::string> SharedArray::fetch(const VectorAt &vector,
   return values;
 }
 
-void SharedArray::put(llvm::ArrayRef<std::string> values, bool isDownColumns) const {
+void SharedArray::put(llvm::ArrayRef<Value> values, bool isDownColumns) const {
   for (auto [turn, value] : llvm::enumerate(values)) {
-    const Expr number = context.localId() + int64_t(turn) * context.workgroupSize;
+    const Expr number = context.localId() + int64_t(turn) * context.program.workgroupSize;
     Guard hasWork;
     hasWork.requireWithin(number, height * width);
-    context.writer.onlyIf(hasWork, [&] {
+    context.builder.onlyIf(hasWork, [&] {
       const auto [row, column] = placeOf(number, isDownColumns);
-      context.writer.statement(text("{0} = {1};", at(row, column), value));
+      context.builder.assign(at(row, column), value);
     });
   }
 }
 
-MatmulWriter::MatmulWriter(ShaderContext &context, const MatmulTile &tile, int64_t workgroupSize)
-    : context(context), writer(context.writer), tile(tile), outer(lengthsOf(context.piece.outer)),
+MatmulWriter::MatmulWriter(KernelContext &context, const MatmulTile &tile, int64_t workgroupSize)
+    : context(context), builder(context.builder), tile(tile), outer(lengthsOf(context.piece.outer)),
       inner(lengthsOf(context.piece.inner)), rowExtents(select(outer, tile.rowAxes)),
       rowCount(product(rowExtents)), columnCount(outer[tile.columnAxis]),
       depthCount(product(inner)), batch(outer.size()) {
@@ -98,7 +94,7 @@ Index MatmulWriter::indexAt(const Expr &row, const Expr &column) const {
   return offsetBy(context.piece.outer, index);
 }
 
-std::string MatmulWriter::factorAt(int read, Index index, const Expr &depth) {
+Value MatmulWriter::operandAt(int read, Index index, const Expr &depth) {
   Site site;
   if (mod(depthCount, tile.depth) != 0)
     site.guard.requireWithin(firstDepth + depth, depthCount);
@@ -106,12 +102,12 @@ std::string MatmulWriter::factorAt(int read, Index index, const Expr &depth) {
   return context.elements.operand(context.formula.findHeavy()->reads[read], index, site);
 }
 
-std::string MatmulWriter::rowFactor(const Expr &row, const Expr &depth) {
-  return factorAt(1 - tile.columnRead, indexAt(row, firstColumn), depth);
+Value MatmulWriter::rowOperand(const Expr &row, const Expr &depth) {
+  return operandAt(1 - tile.columnRead, indexAt(row, firstColumn), depth);
 }
 
-std::string MatmulWriter::columnFactor(const Column &column, const Expr &depth) {
-  return factorAt(tile.columnRead, indexAt(0, clamped(column)), depth);
+Value MatmulWriter::columnOperand(const Column &column, const Expr &depth) {
+  return operandAt(tile.columnRead, indexAt(0, clamped(column)), depth);
 }
 
 void MatmulWriter::forEachStage(llvm::ArrayRef<Operand> operands,
@@ -124,35 +120,35 @@ void MatmulWriter::forEachStage(llvm::ArrayRef<Operand> operands,
     });
   };
   const bool prefetches = tile.prefetches && stageCount.range().low > 1;
-  llvm::SmallVector<llvm::SmallVector<std::string>, 2> held;
+  llvm::SmallVector<Values, 2> held;
   if (prefetches) {
     held = fetch(0);
-    for (auto [operand, values] : llvm::zip_equal(operands, held))
-      for (std::string &value : values)
-        value = writer.declare(operand.array.type, "ahead", value);
+    for (Values &values : held)
+      for (Value &value : values)
+        value = builder.declare("ahead", value);
   }
-  writer.loop(0, stageCount, 1, [&](const Expr &stage) {
+  builder.loop(0, stageCount, 1, [&](const Expr &stage) {
     if (!prefetches)
       held = fetch(stage);
     for (auto [operand, values] : llvm::zip_equal(operands, held))
       operand.array.put(values, operand.isDownColumns);
-    writer.statement("barrier();");
+    builder.barrier();
     if (prefetches) {
       // The last stage is loaded twice, since a driver waits for loads at the end of a branch.
-      const auto next = fetch(writer.name("next", minimum(stage + 1, stageCount - 1), stageCount));
+      const auto next = fetch(builder.name("next", minimum(stage + 1, stageCount - 1), stageCount));
       multiply();
       for (auto [variables, values] : llvm::zip_equal(held, next))
         for (auto [variable, value] : llvm::zip_equal(variables, values))
-          writer.statement(text("{0} = {1};", variable, value));
+          builder.assign(variable, value);
     } else {
       multiply();
     }
-    writer.statement("barrier();");
+    builder.barrier();
   });
 }
 
 ElementWriter::Result MatmulWriter::resultAt(const Expr &row, const Column &column,
-                                             std::string total) const {
+                                             Value accumulator) const {
   Guard isOwner = isRealGroup;
   if (mod(rowCount, tile.rows) != 0)
     isOwner.requireWithin(firstRow + row, rowCount);
@@ -160,7 +156,7 @@ ElementWriter::Result MatmulWriter::resultAt(const Expr &row, const Column &colu
     isOwner.requireWithin(firstColumn + column.run * column.length + column.i, columnCount);
   return {indexAt(row, clamped(column)),
           {},
-          {{context.formula.findAll(FormulaNode::Kind::Reduce)[0], std::move(total)}},
+          {{context.formula.findAll(FormulaNode::Kind::Reduce)[0], std::move(accumulator)}},
           isOwner};
 }
 

@@ -1,51 +1,52 @@
 // What the templates that work from tiles in shared memory have in common.
 #pragma once
 
-#include "compiler/Codegen/Kernels/Shader.h"
+#include "compiler/Codegen/Kernels/Templates.h"
 
 namespace vkmlc::codegen {
 
 /// Gives the vector of four words at a row and a column of a tile.
-using VectorAt = std::function<std::string(const Expr &row, const Expr &column)>;
+using VectorAt = std::function<Value(const Expr &row, const Expr &column)>;
 /// Gives element `i` of that vector.
-using ElementAt = std::function<std::string(const Expr &row, const Expr &column, int64_t i)>;
+using ElementAt = std::function<Value(const Expr &row, const Expr &column, int64_t i)>;
 
 /// A vector whose elements are of `type`: four of F32 or I32, eight of F16 or sixteen of I8.
-VectorAt vectorsOf(ShaderContext &context, ElementType type, ElementAt element);
+VectorAt vectorsOf(KernelContext &context, ElementType type, ElementAt element);
 
 /// A tile in shared memory, as one list of vectors, which the workgroup fills together.
 class SharedArray {
 public:
   /// With `spreadsColumns`, a row has one more vector, so that a column lies in many banks.
-  SharedArray(ShaderContext &context, llvm::StringRef type, std::string name, int64_t height,
+  SharedArray(KernelContext &context, Type type, const std::string &name, int64_t height,
               int64_t width, bool spreadsColumns = true);
 
-  std::string at(const Expr &row, const Expr &column) const;
+  Value at(const Expr &row, const Expr &column) const;
   /// In vectors.
   int64_t stride() const { return rowLength; }
 
   /// The values of the vectors that this invocation fills. Unless `isDownColumns`, neighbouring
   /// invocations have neighbours in a row.
-  llvm::SmallVector<std::string> fetch(const VectorAt &vector, bool isDownColumns = false) const;
-  void put(llvm::ArrayRef<std::string> values, bool isDownColumns = false) const;
+  Values fetch(const VectorAt &vector, bool isDownColumns = false) const;
+  void put(llvm::ArrayRef<Value> values, bool isDownColumns = false) const;
   void fill(const VectorAt &vector) const { put(fetch(vector)); }
 
-  const llvm::StringRef type;
-  const std::string name;
+  /// The whole list.
+  const Value &vectors() const { return array; }
 
 private:
   std::pair<Expr, Expr> placeOf(const Expr &number, bool isDownColumns) const;
 
-  ShaderContext &context;
+  KernelContext &context;
   int64_t height, width, rowLength;
+  Value array;
 };
 
-/// A workgroup's tile of a product. A convolution is one whose loads do the window arithmetic, so
+/// A workgroup's tile of a matmul. A convolution is one whose loads do the window arithmetic, so
 /// no patch matrix is ever stored.
 class MatmulWriter {
 public:
   /// Launches the workgroups.
-  MatmulWriter(ShaderContext &context, const MatmulTile &tile, int64_t workgroupSize);
+  MatmulWriter(KernelContext &context, const MatmulTile &tile, int64_t workgroupSize);
 
   /// Column `i` of run number `run` of the tile's runs of `length`.
   struct Column {
@@ -53,9 +54,9 @@ public:
     int64_t length, i;
   };
 
-  /// The factors at `depth` within the stage being loaded. They are zero past the end.
-  std::string rowFactor(const Expr &row, const Expr &depth);
-  std::string columnFactor(const Column &column, const Expr &depth);
+  /// The operands at `depth` within the stage being loaded. They are zero past the end.
+  Value rowOperand(const Expr &row, const Expr &depth);
+  Value columnOperand(const Column &column, const Expr &depth);
 
   struct Operand {
     const SharedArray &array;
@@ -65,15 +66,15 @@ public:
 
   /// Calls `multiply` in a loop, with each stage of the operands in their arrays.
   void forEachStage(llvm::ArrayRef<Operand> operands, llvm::function_ref<void()> multiply);
-  ElementWriter::Result resultAt(const Expr &row, const Column &column, std::string total) const;
+  ElementWriter::Result resultAt(const Expr &row, const Column &column, Value accumulator) const;
 
 private:
   Expr clamped(const Column &column) const;
   Index indexAt(const Expr &row, const Expr &column) const;
-  std::string factorAt(int read, Index index, const Expr &depth);
+  Value operandAt(int read, Index index, const Expr &depth);
 
-  ShaderContext &context;
-  CodeWriter &writer;
+  KernelContext &context;
+  KernelBuilder &builder;
   const MatmulTile &tile;
   Shape outer, inner, rowExtents;
   Expr rowCount, columnCount, depthCount;

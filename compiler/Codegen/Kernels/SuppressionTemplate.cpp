@@ -1,8 +1,8 @@
 // Each invocation keeps a list of its share of the boxes that are left, in the result's spare
 // elements. A round drops those that the last pick suppresses, and finds the best of the others.
 
-#include "compiler/Codegen/Glsl/ScalarCode.h"
-#include "compiler/Codegen/Kernels/Shader.h"
+#include "compiler/Codegen/Kernels/Functions.h"
+#include "compiler/Codegen/Kernels/Templates.h"
 
 namespace vkmlc::codegen {
 namespace {
@@ -11,8 +11,8 @@ using enum Function;
 
 class SuppressionWriter {
 public:
-  SuppressionWriter(ShaderContext &context, int64_t size)
-      : context(context), writer(context.writer), size(size),
+  SuppressionWriter(KernelContext &context, int64_t size)
+      : context(context), builder(context.builder), size(size),
         node(context.formula.nodes[context.formula.outputs[0].node]), boxCount(node.inner[0]),
         kept(node.extents[2] - boxCount) {}
 
@@ -20,140 +20,137 @@ public:
     const auto spans = llvm::ArrayRef(context.piece.outer).drop_back();
     Guard isRealGroup;
     point = offsetBy(spans, context.launchTiles(lengthsOf(spans), size, isRealGroup));
-    writer.statement(text("if (!({0})) return;", writer.condition(isRealGroup)));
+    builder.returnIf(!builder.condition(isRealGroup));
     local = context.lane.value_or(context.localId());
-    none = writer.integer(boxCount);
-    context.declareShared(text("float bestScores[{0}]", size));
-    context.declareShared(text("int bestBoxes[{0}]", size));
+    none = builder.integer(boxCount);
 
-    const std::string length = writer.declare("int", "length", "0");
-    forEach(writer.integer(local), none, size, boxCount, [&](const Expr &box) {
-      const std::string isNan = apply(IsNan, {read(0, box)}, ElementType::Bool);
-      writer.nest(text("if (!{0})", isNan), [&] { append(length, box); });
+    const Value length = builder.declare("length", 0);
+    forEach(builder.integer(local), none, size, boxCount, [&](const Expr &box) {
+      builder.onlyIf(!apply(IsNan, {read(0, box)}), [&] { append(length, box); });
     });
-    const std::string most =
-        writer.define("int", text("min(int({0}), {1})", read(2, 0, 1), writer.integer(kept)));
-    const std::string pick = writer.declare("int", "pick", none);
-    const std::string count = writer.declare("int", "count", "0");
-    writer.nest(text("[[dont_unroll]] for (; {0} < {1}; ++{0})", count, most), [&] {
+    const Value most = builder.let(call("min", {as(kInt, read(2, 0, 1)), builder.integer(kept)}));
+    const Value pick = builder.declare("pick", none), count = builder.declare("count", 0);
+    builder.countUp(count, most, 1, Statement::LoopForm::Rolled, [&] {
       findBest(length, pick);
-      writer.statement(text("if ({0} == {1}) break;", pick, none));
-      writer.nest(text("if ({0} == 0)", writer.integer(local)),
-                  [&] { assign(position(count, kept), pick); });
+      builder.breakIf(equal(pick, none));
+      builder.onlyIf(equal(builder.integer(local), 0),
+                     [&] { builder.assign(element(position(count, kept)), pick); });
     });
-    forEach(text("{0} + {1}", count, writer.integer(local)), writer.integer(kept), size, kept,
-            [&](const Expr &at) { assign(at, none); });
+    forEach(count + builder.integer(local), builder.integer(kept), size, kept,
+            [&](const Expr &at) { builder.assign(element(at), none); });
   }
 
 private:
   /// A variable that differs between lanes, and lies on an axis of `extent`.
-  Expr position(const std::string &value, const Expr &extent) {
-    Expr at =
-        writer.variable("at", text("max(min({0}, {1}), 0)", value, writer.integer(extent - 1)),
-                        {0, extent.range().high - 1});
+  Expr position(const Value &value, const Expr &extent) {
+    Expr at = builder.variable("at", clampToAxis(value, builder.integer(extent - 1)),
+                               {0, extent.range().high - 1});
     context.memory.noteDerived(at, {local});
     return at;
   }
 
-  void forEach(const std::string &first, const std::string &end, int64_t step, const Expr &extent,
+  void forEach(const Value &first, const Value &end, int64_t step, const Expr &extent,
                llvm::function_ref<void(const Expr &)> body) {
-    const std::string counter = writer.declare("int", "next", first);
-    writer.nest(text("[[dont_unroll]] for (; {0} < {1}; {0} += {2})", counter, end, step),
-                [&] { body(position(counter, extent)); });
+    const Value counter = builder.declare("next", first);
+    builder.countUp(counter, end, step, Statement::LoopForm::Rolled,
+                    [&] { body(position(counter, extent)); });
   }
 
-  std::string read(size_t operand, const Expr &box, int64_t part = 0) {
+  Value read(size_t operand, const Expr &box, int64_t part = 0) {
     return context.elements.operand(node.reads[operand], {point[0], point[1], 0, box, part}, {});
   }
 
-  std::string element(const Expr &at) {
+  Value element(const Expr &at) {
     const Storage &storage = context.formula.outputs[0].storage;
     return context.memory.wordInPlace(storage, storage.layout.at({point[0], point[1], at}));
   }
 
-  void assign(const Expr &at, const std::string &value) {
-    writer.statement(text("{0} = {1};", element(at), value));
+  void append(const Value &length, const Expr &box) {
+    const Expr at = kept + local + position(length, boxCount) * size;
+    const Value number = builder.integer(box);
+    builder.assign(element(at), number);
+    builder.assign(length, length + 1);
   }
 
-  void append(const std::string &length, const Expr &box) {
-    assign(kept + local + position(length, boxCount) * size, writer.integer(box));
-    writer.statement(text("++{0};", length));
+  Value apply(Function function, llvm::ArrayRef<Value> operands) {
+    return builder.let(applyInOrder(function, ElementType::F32, ElementType::F32, operands));
   }
 
-  std::string apply(Function function, llvm::ArrayRef<std::string> operands,
-                    ElementType type = ElementType::F32) {
-    return writer.define(glslType(type), callInOrder(function, ElementType::F32, type, operands));
-  }
-
-  std::string overlaps(const Expr &a, const Expr &b) {
+  Value overlaps(const Expr &a, const Expr &b) {
     auto area = [&](const Expr &box) {
-      const std::string height = apply(Sub, {read(1, box, 2), read(1, box, 0)});
+      const Value height = apply(Sub, {read(1, box, 2), read(1, box, 0)});
       return apply(Mul, {height, apply(Sub, {read(1, box, 3), read(1, box, 1)})});
     };
     auto sharedLength = [&](int64_t axis) {
-      const std::string high = apply(Min, {read(1, a, axis + 2), read(1, b, axis + 2)});
-      const std::string low = apply(Max, {read(1, a, axis), read(1, b, axis)});
-      return apply(Max, {apply(Sub, {high, low}), "0.0"});
+      const Value high = apply(Min, {read(1, a, axis + 2), read(1, b, axis + 2)});
+      const Value low = apply(Max, {read(1, a, axis), read(1, b, axis)});
+      return apply(Max, {apply(Sub, {high, low}), 0.0F});
     };
-    const std::string shared = apply(Mul, {sharedLength(0), sharedLength(1)});
-    const std::string united = apply(Sub, {apply(Add, {area(a), area(b)}), shared});
-    const std::string ratio = apply(ExactDiv, {shared, united});
-    return text("{0} > 0.0 && {1}", shared, apply(Less, {read(2, 0), ratio}, ElementType::Bool));
+    const Value shared = apply(Mul, {sharedLength(0), sharedLength(1)});
+    const Value united = apply(Sub, {apply(Add, {area(a), area(b)}), shared});
+    const Value ratio = apply(ExactDiv, {shared, united});
+    return shared > 0.0F && builder.let(read(2, 0) < ratio);
   }
 
   /// Replaces `pick` with the next one.
-  void findBest(const std::string &length, const std::string &pick) {
-    const std::string best = writer.declare("int", "best", none);
-    const std::string bestScore = writer.declare("float", "score", "0.0");
-    auto consider = [&](const std::string &box, const std::string &score) {
-      writer.statement(text("if ({0} != {4} && ({2} == {4} || {1} > {3} || ({1} == {3} && {0} < "
-                            "{2}))) {{ {2} = {0}; {3} = {1}; }",
-                            box, score, best, bestScore, none));
+  void findBest(const Value &length, const Value &pick) {
+    const Value best = builder.declare("best", none);
+    const Value bestScore = builder.declare("score", 0.0F);
+    auto consider = [&](const Value &box, const Value &score) {
+      const Value isBetter =
+          equal(best, none) || score > bestScore || (equal(score, bestScore) && box < best);
+      builder.onlyIf(notEqual(box, none) && isBetter, [&] {
+        builder.assign(best, box);
+        builder.assign(bestScore, score);
+      });
     };
-    const std::string left = writer.declare("int", "left", "0");
+    const Value left = builder.declare("left", 0);
     const Expr picked = position(pick, boxCount);
-    forEach("0", length, 1, boxCount, [&](const Expr &at) {
+    forEach(0, length, 1, boxCount, [&](const Expr &at) {
       const Expr box = position(element(kept + local + at * size), boxCount);
-      const std::string name = writer.integer(box), score = read(0, box);
-      const std::string stays = text("if ({0} == {1} || !({0} == {2} || ({3})))", pick, none, name,
-                                     overlaps(box, picked));
-      writer.nest(stays, [&] {
+      const Value number = builder.integer(box), score = read(0, box);
+      builder.onlyIf(equal(pick, none) || !(equal(pick, number) || overlaps(box, picked)), [&] {
         append(left, box);
-        consider(name, score);
+        consider(number, score);
       });
     });
-    writer.statement(text("{0} = {1};", length, left));
+    builder.assign(length, left);
 
-    const std::string own = writer.integer(local);
+    const Value bestBoxes = sharedArray(kInt, "bestBoxes", {size}),
+                bestScores = sharedArray(kFloat, "bestScores", {size}),
+                own = builder.integer(local);
     auto publish = [&] {
-      writer.statement(text("bestBoxes[{0}] = {1}; bestScores[{0}] = {2};", own, best, bestScore));
+      builder.assign(bestBoxes[own], best);
+      builder.assign(bestScores[own], bestScore);
     };
     publish();
     for (int64_t distance = size / 2; distance > 0; distance /= 2) {
-      writer.statement("barrier();");
-      writer.nest(text("if ({0} < {1})", own, distance), [&] {
-        const std::string other = writer.integer(local + distance);
-        consider(text("bestBoxes[{0}]", other), text("bestScores[{0}]", other));
+      builder.barrier();
+      builder.onlyIf(own < distance, [&] {
+        const Value other = builder.integer(local + distance);
+        consider(bestBoxes[other], bestScores[other]);
         publish();
       });
     }
-    writer.statement(text("barrier(); {0} = bestBoxes[0]; barrier();", pick));
+    builder.barrier();
+    builder.assign(pick, bestBoxes[0]);
+    builder.barrier();
   }
 
-  ShaderContext &context;
-  CodeWriter &writer;
+  KernelContext &context;
+  KernelBuilder &builder;
   int64_t size;
   const FormulaNode &node;
   Expr boxCount, kept, local;
   /// The image and the class.
   Index point;
   /// What stands for no box.
-  std::string none;
+  Value none;
 };
 
 } // namespace
 
-void writeTemplate(ShaderContext &context, const Suppression &schedule) {
+void writeTemplate(KernelContext &context, const Suppression &schedule) {
   SuppressionWriter(context, schedule.workgroupSize).write();
 }
 

@@ -1,4 +1,4 @@
-// A task of attention has some queries, and all or part of their results, and walks the keys.
+// A tile of attention has some queries, and all or part of their results, and walks the keys.
 
 #include "compiler/Codegen/Schedule/AttentionNodes.h"
 #include "compiler/Codegen/Schedule/Schedule.h"
@@ -8,7 +8,7 @@ namespace {
 
 /// The multiply-adds in one iteration, which takes several keys to pay for rescaling the results.
 constexpr int64_t kCpuProductsPerIteration = 768, kGpuProductsPerIteration = 512;
-/// The results in one invocation's registers. More tasks share a wider head, and repeat its scores.
+/// The results in one invocation's registers. More tiles share a wider head, and repeat its scores.
 constexpr int64_t kGpuMaxValues = 64, kGpuMaxValuesOfFewQueries = 16;
 constexpr int64_t kGpuWorkgroupSize = 128;
 /// Longer heads would not fit in 32 KiB of shared memory.
@@ -72,8 +72,8 @@ private:
   RegisterTiles forGpu(int64_t valueLimit, int64_t enoughInvocations) const {
     RegisterTiles schedule{.sharersAreAdjacent = false, .workgroupSize = kGpuWorkgroupSize};
     const int64_t partCount = llvm::divideCeilSigned(valueCount, valueLimit);
-    const int64_t taskCount = product(accesses.outer) / valueCount * partCount;
-    while (taskCount * schedule.split < enoughInvocations &&
+    const int64_t tileCount = product(accesses.outer) / valueCount * partCount;
+    while (tileCount * schedule.split < enoughInvocations &&
            schedule.split < schedule.workgroupSize && 4 * schedule.split <= accesses.inner[0])
       schedule.split *= 2;
     return complete(schedule,
@@ -81,7 +81,7 @@ private:
                     kGpuProductsPerIteration);
   }
 
-  RegisterTiles complete(RegisterTiles schedule, int64_t valuesPerTask,
+  RegisterTiles complete(RegisterTiles schedule, int64_t valuesPerTile,
                          int64_t productsPerIteration) const {
     const int64_t rank = std::ssize(accesses.outer);
     schedule.tile.assign(rank, 1);
@@ -89,8 +89,8 @@ private:
     if (queryAxis >= 0)
       schedule.order.push_back(queryAxis);
     if (valueAxis >= 0)
-      schedule.tile[valueAxis] = valuesPerTask;
-    const int64_t steps = std::min(productsPerIteration / (depth + valuesPerTask),
+      schedule.tile[valueAxis] = valuesPerTile;
+    const int64_t steps = std::min(productsPerIteration / (depth + valuesPerTile),
                                    accesses.inner[0] / schedule.split);
     schedule.unroll = {int64_t(llvm::bit_floor(uint64_t(std::clamp<int64_t>(steps, 1, 8))))};
     return schedule;

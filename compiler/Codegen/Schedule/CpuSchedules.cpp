@@ -41,7 +41,7 @@ double costOfLanesAlong(const Accesses &accesses, int64_t axis) {
   return inLoop * steps / lanesUsed + once / (isInner ? 1 : lanesUsed);
 }
 
-/// A product in which one read is a scalar for all lanes, and the other the same for all rows.
+/// A matmul in which one read is a scalar for all lanes, and the other the same for all rows.
 struct OuterProduct {
   int scalarRead;
   int64_t rowAxis;
@@ -104,7 +104,7 @@ Schedules tileOuterProduct(RegisterTiles schedule, const Accesses &accesses, Out
   return std::move(ranking).take(kCandidateCount);
 }
 
-/// Gives a task enough vectors to pay for starting it.
+/// Gives a tile enough vectors to pay for starting it.
 RegisterTiles tileEvenly(RegisterTiles schedule, const Accesses &accesses,
                          int64_t elementsPerIteration) {
   Extents inner = accesses.inner;
@@ -113,7 +113,7 @@ RegisterTiles tileEvenly(RegisterTiles schedule, const Accesses &accesses,
   schedule.unroll = chooseUnroll(inner, kMaxSteps);
   int64_t budget =
       std::clamp<int64_t>(elementsPerIteration / product(schedule.unroll), 1, kMaxAccumulators);
-  // A long row is enough for a task, and there may be only a few.
+  // A long row is enough for a tile, and there may be only a few.
   if (schedule.split > 1)
     budget = std::clamp<int64_t>(kMaxProductsPerIteration / product(inner), 1, budget);
   // Neighbouring windows share most of their loads, so a window is tiled along its row first.
@@ -157,7 +157,7 @@ Schedules listForCpu(const Formula &formula, const Accesses &accesses) {
     schedule.order.push_back(schedule.vectorAxis);
 
   if (const auto transforms = formula.findAll(FormulaNode::Kind::Transform); !transforms.empty()) {
-    // The lanes are channels, and a task has all that one window gives.
+    // The lanes are channels, and a tile has all that one window gives.
     schedule.vectorAxis = accesses.strideOf(accesses.all[0], 0, kLaneCount) == Stride::One ? 0 : 1;
     schedule.order = otherAxes(rank, schedule.vectorAxis);
     schedule.order.insert(schedule.vectorAxis == 0 ? schedule.order.begin() : schedule.order.end(),

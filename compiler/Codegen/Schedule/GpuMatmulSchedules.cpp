@@ -1,4 +1,4 @@
-// Schedules for products that are large enough to stage tiles in a GPU's shared memory.
+// Schedules for matmuls that are large enough to stage tiles in a GPU's shared memory.
 
 #include "compiler/Codegen/Schedule/Schedule.h"
 
@@ -65,15 +65,16 @@ private:
         tiles.split = split;
         const int64_t wordCount = std::max<int64_t>(tiles.packsInt8 ? 8 : 16, 8 * split);
         tiles.depth = wordCount * perWord;
-        const int64_t size = tiles.workgroupSize(), totalCount = 4 * rows * vectors;
+        const int64_t size = tiles.workgroupSize(), accumulatorCount = 4 * rows * vectors;
         const int64_t byteCount = 4 * (tile.rows * (wordCount + 4) + wordCount * tile.columns) +
                                   (split > 1 ? 16 * size : 0);
-        if (size < 64 || size > target.maxInvocations || totalCount > target.maxAccumulators ||
-            byteCount > target.maxSharedBytes || (split > 1 && depthCount < 4 * tiles.depth))
+        if (size < 64 || size > target.maxInvocations ||
+            accumulatorCount > target.maxAccumulators || byteCount > target.maxSharedBytes ||
+            (split > 1 && depthCount < 4 * tiles.depth))
           continue;
         // A load from shared memory costs about two multiply-adds.
         const double perStep =
-            (1 + 2 * double(rows + 4 * vectors) / double(totalCount)) / double(perWord);
+            (1 + 2 * double(rows + 4 * vectors) / double(accumulatorCount)) / double(perWord);
         add(tiles, size, llvm::divideCeilSigned((tile.rows + tile.columns) * tiles.depth / 4, size),
             perStep + 8.0 * double(split - 1) / double(depthCount));
       }

@@ -46,30 +46,30 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, co
     schedule.order.push_back(vectorAxis);
     schedule.vectorWidth = std::gcd(accesses.variables[vectorAxis].extent.divisor(), 4);
   }
-  int64_t taskCount = product(accesses.outer) / schedule.vectorWidth;
+  int64_t tileCount = product(accesses.outer) / schedule.vectorWidth;
 
-  // A product with a vector is bound by its weights, whose blocks of 8 channels each fill a sector
-  // of the cache. So a task takes a whole block.
+  // A matvec is bound by its weights, whose blocks of 8 channels each fill a sector
+  // of the cache. So a tile takes a whole block.
   auto readsBlocks = [&](const Accesses::Access &access) {
     return access.heavyRead == 1 && accesses.strideOf(access, vectorAxis, 8) == Stride::One;
   };
   if (schedule.vectorWidth == 4 && accesses.isMultiple(vectorAxis, 8) && steps >= 32 &&
       llvm::any_of(accesses.all, readsBlocks) && accesses.isInvariant(0, vectorAxis)) {
     schedule.tile[vectorAxis] = 2;
-    taskCount /= 2;
+    tileCount /= 2;
   }
-  // With tasks to spare, each takes a few neighbours, which share their loads.
+  // With tiles to spare, each takes a few neighbours, which share their loads.
   if (steps > 1 && rank > 1) {
     const int64_t rowAxis = schedule.order[rank - 2];
     schedule.tile[rowAxis] = largestDivisor(accesses.outer[rowAxis],
-                                            std::min<int64_t>(4, taskCount / aims.invocationCount));
-    taskCount /= schedule.tile[rowAxis];
+                                            std::min<int64_t>(4, tileCount / aims.invocationCount));
+    tileCount /= schedule.tile[rowAxis];
   }
   // With too few, invocations share a long loop.
-  while (taskCount * schedule.split < aims.invocationCount &&
+  while (tileCount * schedule.split < aims.invocationCount &&
          schedule.split < schedule.workgroupSize && steps >= 32 && steps >= 8 * schedule.split)
     schedule.split *= 2;
-  // Subgroups can combine the shares only if all have one task.
+  // Subgroups can combine the shares only if all have one tile.
   if (schedule.split >= 32 && aims.joinsBySubgroups)
     schedule.workgroupSize = schedule.split;
   schedule.unroll = chooseUnroll(accesses.inner, steps <= 9 ? 9 : schedule.split > 1 ? 4 : 8);

@@ -12,7 +12,7 @@ namespace vkmlc::codegen {
 struct Cut {
   enum class Kind : uint8_t {
     Outer,
-    Inner, ///< Pieces hand their totals on through the first output.
+    Inner, ///< Pieces hand their accumulators on through the first output.
     Picked ///< Of a gather's source. Each piece stores the elements that it has.
   };
 

@@ -10,9 +10,9 @@ namespace vkmlc::codegen {
 /// The invocations of a workgroup of the cpu family.
 inline constexpr int64_t kLaneCount = 8;
 
-/// Each task keeps a tile of the outer extents in registers while it loops over the inner ones.
+/// An invocation keeps a tile of the outer extents in registers while it loops over the inner ones.
 /// Elements of a tile that read the same element share the load, which is what makes a tile of
-/// pixels by channels an efficient product.
+/// pixels by channels an efficient matmul.
 struct RegisterTiles {
   /// The outer axis that is taken `vectorWidth` elements at a time, or -1.
   int64_t vectorAxis = -1;
@@ -20,19 +20,19 @@ struct RegisterTiles {
   int64_t vectorWidth = 1;
   /// The tile's length on each outer axis; in vectors on the vector axis.
   Extents tile;
-  /// The outer axes, from the slowest to the fastest among consecutive tasks.
+  /// The outer axes, from the slowest to the fastest among consecutive tiles.
   Extents order;
   /// The steps of each inner axis that one iteration takes.
   Extents unroll;
-  /// The invocations that share a task's loop. Cpu: 1, or the lanes, along the last inner axis.
+  /// The invocations that share a tile's loop. Cpu: 1, or the lanes, along the last inner axis.
   int64_t split = 1;
   /// Gpu: whether those invocations are neighbours, or neighbours have the same share of different
-  /// tasks.
+  /// tiles.
   bool sharersAreAdjacent = true;
   int64_t workgroupSize = 1;
 };
 
-/// A product's outer axes as those of a matrix, and the part of it that one workgroup computes.
+/// A matmul's outer axes as those of a matrix, and the part of it that one workgroup computes.
 struct MatmulTile {
   /// Which of the two reads varies along the columns; the other varies along the rows.
   int columnRead = 1;
@@ -45,7 +45,7 @@ struct MatmulTile {
   bool prefetches = false;
 };
 
-/// A product whose workgroups stage tiles of both operands in shared memory.
+/// A matmul whose workgroups stage tiles of both operands in shared memory.
 struct SharedTiles : MatmulTile {
   /// An invocation computes so many rows of so many vectors of four columns.
   int64_t rowsPerInvocation = 8, vectorsPerInvocation = 1;
@@ -59,7 +59,7 @@ struct SharedTiles : MatmulTile {
   }
 };
 
-/// The same with float16 tiles and cooperative matrices. Each side is a number of blocks.
+/// The same with fp16 tiles and cooperative matrices. Each side is a number of blocks.
 struct MatrixTiles : MatmulTile {};
 
 /// Attention with cooperative matrices. A workgroup has one block of queries, and all their
@@ -84,7 +84,7 @@ Schedules listSchedules(const Formula &formula, const Accesses &accesses, const 
 /// Tells a schedule from every other of its formula, in tuning files too.
 std::string describe(const Schedule &schedule);
 
-/// The parts of `listSchedules`. Those for products may give none.
+/// The parts of `listSchedules`. Those for matmuls may give none.
 Schedules listForCpu(const Formula &formula, const Accesses &accesses);
 Schedules listForGpu(const Formula &formula, const Accesses &accesses, const Target &target);
 Schedules listForGpuMatmul(const Formula &formula, const Accesses &accesses, int64_t columnAxis,

@@ -16,7 +16,7 @@ constexpr int64_t kLoadWork = 4, kProbeWork = 64;
 constexpr int64_t kLongFunctionWork = 32;
 /// How many times slower 64-bit elements are.
 constexpr int64_t kWideSlowdown = 16;
-/// The multiplications in a product's tile that share one element of a factor.
+/// The multiplications in a matmul's tile that share one element of an operand.
 constexpr int64_t kTileReuse = 8;
 /// What memory moves for a single element.
 constexpr int64_t kSectorBytes = 32;

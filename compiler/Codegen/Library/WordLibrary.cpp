@@ -1,64 +1,67 @@
 // Functions of float32 and int32.
 
-#include "compiler/Codegen/Glsl/ScalarLibrary.h"
+#include "compiler/Codegen/Library/Library.h"
 
 namespace vkmlc::codegen {
-namespace {
 
 // Drivers build tanh from exp, so it overflows or cancels. Here exp only ever sees arguments below
 // zero.
-constexpr LibraryFunction kLibrary[] = {
-    {"hasNanBits(", R"(
+std::vector<Definition> wordLibrary() {
+  // clang-format off
+  return {
+    // The number of the last check that failed, or 0.
+    {"failure", kInt, {}, {}, "int failure = 0;\n"},
+    {"hasNanBits", kBool, {kFloat}, {}, R"(
 // A driver may assume that there is no NaN, and fold isnan away.
 bool hasNanBits(float x) { return (floatBitsToUint(x) & 0x7fffffffu) > 0x7f800000u; }
 )"},
-    {"hasInfBits(", R"(
+    {"hasInfBits", kBool, {kFloat}, {}, R"(
 bool hasInfBits(float x) { return (floatBitsToUint(x) & 0x7fffffffu) == 0x7f800000u; }
 )"},
-    {"minOrNan(", R"(
+    {"minOrNan", kFloat, {kFloat, kFloat}, {"hasNanBits"}, R"(
 // Vulkan lets min and max drop a NaN.
 float minOrNan(float a, float b) { return mix(mix(min(a, b), b, hasNanBits(b)), a, hasNanBits(a)); }
 )"},
-    {"maxOrNan(", R"(
+    {"maxOrNan", kFloat, {kFloat, kFloat}, {"hasNanBits"}, R"(
 float maxOrNan(float a, float b) { return mix(mix(max(a, b), b, hasNanBits(b)), a, hasNanBits(a)); }
 )"},
-    {"orLimits(", R"(
+    {"orLimits", kFloat, {kFloat, kFloat, kFloat, kFloat}, {"hasNanBits", "hasInfBits"}, R"(
 // Vulkan defines roots and logarithms only for positive, finite operands.
 float orLimits(float value, float x, float atZero, float atInfinity) {
   value = mix(mix(value, atInfinity, hasInfBits(x)), atZero, x == 0.0);
   return mix(value, uintBitsToFloat(0x7fc00000u), x < 0.0 || hasNanBits(x));
 }
 )"},
-    {"safeSqrt(", R"(
+    {"safeSqrt", kFloat, {kFloat}, {"orLimits"}, R"(
 float safeSqrt(float x) { return orLimits(sqrt(x), x, x, x); }
 )"},
-    {"safeInverseSqrt(", R"(
+    {"safeInverseSqrt", kFloat, {kFloat}, {"orLimits"}, R"(
 float safeInverseSqrt(float x) {
   return orLimits(inversesqrt(x), x, uintBitsToFloat(0x7f800000u), 0.0);
 }
 )"},
-    {"expOrNan(", R"(
+    {"expOrNan", kFloat, {kFloat}, {"hasNanBits"}, R"(
 float expOrNan(float x) { return mix(exp(x), x, hasNanBits(x)); }
 )"},
-    {"expOrZero(", R"(
+    {"expOrZero", kFloat, {kFloat}, {"expOrNan"}, R"(
 // Even a driver that preserves infinities need not give exp one.
 float expOrZero(float x) { return mix(expOrNan(x), 0.0, x < -104.0); }
 )"},
-    {"safeExp(", R"(
+    {"safeExp", kFloat, {kFloat}, {"expOrZero"}, R"(
 // A driver's exp may clamp its operand, and its error may grow with it.
 float safeExp(float x) {
   bool isLarge = x > 30.0;
   return expOrZero(mix(x, x - 44.0, isLarge)) * mix(1.0, 1.2851600114e19, isLarge);
 }
 )"},
-    {"sigmoid(", R"(
+    {"sigmoid", kFloat, {kFloat}, {"expOrNan"}, R"(
 // Taken from 1, the tail lets the result reach 1 and never pass it, however the device divides.
 float sigmoid(float x) {
   float e = expOrNan(-abs(x)), tail = e / (1.0 + e);
   return mix(1.0 - tail, tail, x < 0.0);
 }
 )"},
-    {"safeTanh(", R"(
+    {"safeTanh", kFloat, {kFloat}, {"expOrNan"}, R"(
 float safeTanh(float x) {
   float s = x * x;
   float series = x + x * s * (-0.33333333 + s * (0.13333333 + s * (-0.053968254 + s * 0.021869489)));
@@ -66,7 +69,7 @@ float safeTanh(float x) {
   return mix((x < 0.0 ? -1.0 : 1.0) * (1.0 - 2.0 * e / (1.0 + e)), series, s < 0.0625);
 }
 )"},
-    {"erf(", R"(
+    {"erf", kFloat, {kFloat}, {}, R"(
 // Taylor's series near zero; elsewhere Abramowitz and Stegun's formula 7.1.26.
 float erf(float x) {
   float s = x * x;
@@ -78,19 +81,19 @@ float erf(float x) {
   return mix((x < 0.0 ? -1.0 : 1.0) * (1.0 - tail), series, s < 0.25);
 }
 )"},
-    {"safeDivide(", R"(
+    {"safeDivide", kInt, {kInt, kInt}, {}, R"(
 int safeDivide(int a, int b) {
   int size = int(uint(abs(a)) / max(uint(abs(b)), 1u));
   return b == 0 ? 0 : (a < 0) == (b < 0) ? size : -size;
 }
 )"},
-    {"truncateToInt(", R"(
+    {"truncateToInt", kInt, {kFloat}, {"hasNanBits"}, R"(
 int truncateToInt(float x) {
   int inRange = int(clamp(x, -2147483648.0, 2147483520.0));
   return hasNanBits(x) ? 0 : x >= 2147483648.0 ? 0x7fffffff : inRange;
 }
 )"},
-    {"logOnePlus(", R"(
+    {"logOnePlus", kFloat, {kFloat}, {"orLimits"}, R"(
 // Near 1 the error of log is absolute, so there this is the series of 2 atanh(x / (2 + x)).
 float logOnePlus(float x) {
   float t = x / (2.0 + x), s = t * t;
@@ -100,13 +103,13 @@ float logOnePlus(float x) {
   return mix(far, series, x > -0.5 && x <= 1.0);
 }
 )"},
-    {"safeLog(", R"(
+    {"safeLog", kFloat, {kFloat}, {"orLimits", "logOnePlus"}, R"(
 float safeLog(float x) {
   float far = orLimits(log(x), x, uintBitsToFloat(0xff800000u), x);
   return mix(far, logOnePlus(x - 1.0), x > 0.5 && x <= 2.0);
 }
 )"},
-    {"shiftedSine(", R"(
+    {"shiftedSine", kFloat, {kFloat, kUint}, {}, R"(
 // The sine of |x| plus a number of quarter turns. Vulkan promises 11 bits within one turn and
 // nothing beyond. Here the turns are counted in integers, which no driver can reassociate: the
 // significand times the 64 bits of 1 / 2pi that the exponent brings just below the point.
@@ -133,7 +136,7 @@ float shiftedSine(float x, uint quarters) {
   return bits >= 0x7f800000u ? uintBitsToFloat(0x7fc00000u) : (quarter & 2u) == 0u ? size : -size;
 }
 )"},
-    {"floatRemainder(", R"(
+    {"floatRemainder", kFloat, {kFloat, kFloat}, {}, R"(
 // Long division of the significands, 8 bits at a time, is exact whatever the quotient.
 float floatRemainder(float x, float y) {
   uvec2 bits = floatBitsToUint(vec2(x, y)) & 0x7fffffffu;
@@ -146,29 +149,27 @@ float floatRemainder(float x, float y) {
   return isUndefined ? uintBitsToFloat(0x7fc00000u) : bits.x < bits.y ? x : x < 0.0 ? -size : size;
 }
 )"},
-    {"floatModulo(", R"(
+    {"floatModulo", kFloat, {kFloat, kFloat}, {"floatRemainder"}, R"(
 float floatModulo(float x, float y) {
   float rest = floatRemainder(x, y);
   return rest != 0.0 && (rest < 0.0) != (y < 0.0) ? rest + y : rest;
 }
 )"},
-    {"intRemainder(", R"(
+    {"intRemainder", kInt, {kInt, kInt}, {}, R"(
 // Vulkan leaves % undefined for negative operands.
 int intRemainder(int a, int b) {
   int size = int(uint(abs(a)) % max(uint(abs(b)), 1u));
   return a < 0 ? -size : size;
 }
 )"},
-    {"intModulo(", R"(
+    {"intModulo", kInt, {kInt, kInt}, {"intRemainder"}, R"(
 int intModulo(int a, int b) {
   int rest = intRemainder(a, b);
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 )"},
-};
-
-} // namespace
-
-llvm::ArrayRef<LibraryFunction> wordLibrary() { return kLibrary; }
+  };
+  // clang-format on
+}
 
 } // namespace vkmlc::codegen

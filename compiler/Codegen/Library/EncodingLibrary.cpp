@@ -1,14 +1,15 @@
 // Functions that work on the bits of numbers, and so give the same on every device.
 
-#include "compiler/Codegen/Glsl/ScalarLibrary.h"
+#include "compiler/Codegen/Library/Library.h"
 
 namespace vkmlc::codegen {
-namespace {
 
-// Unrolled products call some of these hundreds of times. Const parameters need no variables, and
+// Unrolled matmuls call some of these hundreds of times. Const parameters need no variables, and
 // mix needs no branch, both of which slow a driver's compiler down.
-constexpr LibraryFunction kLibrary[] = {
-    {"encodeFloat(", R"(
+std::vector<Definition> encodingLibrary() {
+  // clang-format off
+  return {
+    {"encodeFloat", kInt, {kFloat, kInt, kInt, kUint, kUint, kUint, kUint}, {}, R"(
 // Rounds to the nearest float of a narrow format, and ties to even.
 int encodeFloat(const float x, const int mantissaBits, const int bias, const uint signBit,
                 const uint largest, const uint overflow, const uint nan) {
@@ -25,7 +26,7 @@ int encodeFloat(const float x, const int mantissaBits, const int bias, const uin
   return int(floatBitsToInt(x) < 0 && (code != 0u || overflow != signBit) ? code | signBit : code);
 }
 )"},
-    {"decodeFloat(", R"(
+    {"decodeFloat", kFloat, {kUint, kInt, kInt, kUint, kUint, kUint, kUint}, {}, R"(
 float decodeFloat(const uint code, const int mantissaBits, const int bias, const uint signBit,
                   const uint largest, const uint overflow, const uint nan) {
   uint size = code & (signBit - 1u), shifted = size << (23 - mantissaBits);
@@ -37,9 +38,9 @@ float decodeFloat(const uint code, const int mantissaBits, const int bias, const
   return uintBitsToFloat(bits | uint(code >= signBit) << 31);
 }
 )"},
-    {"roundToHalf(", R"(
+    {"roundToFp16", kFloat, {kFloat}, {}, R"(
 // Shorter than encoding and decoding, which a float16 model would do after every node.
-float roundToHalf(const float x) {
+float roundToFp16(const float x) {
   uint bits = floatBitsToUint(x), size = bits & 0x7fffffffu;
   uint normal = size + 0xfffu + (size >> 13 & 1u) & ~0x1fffu;
   uint subnormal = floatBitsToUint(roundEven(abs(x) * 16777216.0) * 5.9604644775390625e-8);
@@ -48,9 +49,9 @@ float roundToHalf(const float x) {
   return uintBitsToFloat(rounded | bits - size);
 }
 )"},
-    {"packHalves(", R"(
+    {"packFp16", kInt, {kFloat, kFloat}, {}, R"(
 // Some devices pack by truncating, which would shrink each layer's results and hide an overflow.
-int packHalves(const float low, const float high) {
+int packFp16(const float low, const float high) {
   vec2 x = vec2(low, high);
   vec2 rounded = uintBitsToFloat(floatBitsToUint(x) + 0x1000u & ~0x1fffu);
   vec2 beyond = uintBitsToFloat(floatBitsToUint(x) & 0x80000000u |
@@ -58,38 +59,36 @@ int packHalves(const float low, const float high) {
   return int(packHalf2x16(mix(beyond, rounded, lessThan(abs(x), vec2(65520.0)))));
 }
 )"},
-    {"overflowsHalf(", R"(
+    {"overflowsFp16", kBool, {kFloat}, {}, R"(
 // An infinity or a NaN is stored as what it is.
-bool overflowsHalf(const float x) {
+bool overflowsFp16(const float x) {
   return (floatBitsToUint(x) & 0x7fffffffu) - 0x477ff000u < 0x7f800000u - 0x477ff000u;
 }
 )"},
-    {"packBytes(", R"(
-int packBytes(const int a, const int b, const int c, const int d) {
+    {"packInt8", kInt, {kInt, kInt, kInt, kInt}, {}, R"(
+int packInt8(const int a, const int b, const int c, const int d) {
   return bitfieldInsert(bitfieldInsert(bitfieldInsert(a, b, 8, 8), c, 16, 8), d, 24, 8);
 }
 )"},
-    {"byteDots(", R"(
-ivec4 byteDots(const int a, const ivec4 b) {
+    {"int8Dots", kIvec4, {kInt, kIvec4}, {}, R"(
+ivec4 int8Dots(const int a, const ivec4 b) {
   return ivec4(dotPacked4x8EXT(a, b.x), dotPacked4x8EXT(a, b.y), dotPacked4x8EXT(a, b.z),
                dotPacked4x8EXT(a, b.w));
 }
-)"},
-    {"decodeExponent(", R"(
+)", {"EXT_integer_dot_product"}},
+    {"decodeExponent", kFloat, {kUint}, {}, R"(
 float decodeExponent(uint code) {
   return uintBitsToFloat(code << 23 | (code == 0u || code == 255u ? 0x400000u : 0u));
 }
 )"},
-    {"truncateToUint(", R"(
+    {"truncateToUint", kInt, {kFloat}, {"hasNanBits"}, R"(
 int truncateToUint(float x) {
   int inRange = int(uint(clamp(x, 0.0, 4294967040.0)));
   return hasNanBits(x) ? 0 : x >= 4294967296.0 ? -1 : inRange;
 }
 )"},
-};
-
-} // namespace
-
-llvm::ArrayRef<LibraryFunction> encodingLibrary() { return kLibrary; }
+  };
+  // clang-format on
+}
 
 } // namespace vkmlc::codegen

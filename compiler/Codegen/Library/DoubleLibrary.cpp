@@ -1,43 +1,44 @@
 // Functions of float64, of which Vulkan has only arithmetic and the square root.
 
-#include "compiler/Codegen/Glsl/ScalarLibrary.h"
+#include "compiler/Codegen/Library/Library.h"
 
 namespace vkmlc::codegen {
-namespace {
 
-constexpr LibraryFunction kLibrary[] = {
-    {"doubleWithHighWord(", R"(
+std::vector<Definition> doubleLibrary() {
+  // clang-format off
+  return {
+    {"doubleWithHighWord", kDouble, {kUint}, {}, R"(
 double doubleWithHighWord(uint high) { return packDouble2x32(uvec2(0u, high)); }
 )"},
-    {"isNanDouble(", R"(
+    {"isNanDouble", kBool, {kDouble}, {}, R"(
 bool isNanDouble(double x) {
   uvec2 bits = unpackDouble2x32(x);
   return (bits.y & 0x7fffffffu | uint(bits.x != 0u)) > 0x7ff00000u;
 }
 )"},
-    {"isInfDouble(", R"(
+    {"isInfDouble", kBool, {kDouble}, {}, R"(
 bool isInfDouble(double x) {
   return (unpackDouble2x32(x) & uvec2(~0u, ~0u >> 1)) == uvec2(0u, 0x7ff00000u);
 }
 )"},
-    {"clampUnlessNan(", R"(
+    {"clampUnlessNan", kDouble, {kDouble, kDouble, kDouble}, {"isNanDouble"}, R"(
 double clampUnlessNan(double x, double low, double high) {
   return isNanDouble(x) ? x : clamp(x, low, high);
 }
 )"},
-    {"doubleMin(", R"(
+    {"doubleMin", kDouble, {kDouble, kDouble}, {"isNanDouble"}, R"(
 double doubleMin(double a, double b) { return isNanDouble(a) ? a : isNanDouble(b) ? b : min(a, b); }
 )"},
-    {"doubleMax(", R"(
+    {"doubleMax", kDouble, {kDouble, kDouble}, {"isNanDouble"}, R"(
 double doubleMax(double a, double b) { return isNanDouble(a) ? a : isNanDouble(b) ? b : max(a, b); }
 )"},
-    {"doubleAdd(", R"(
+    {"doubleAdd", kDouble, {kDouble, kDouble}, {}, R"(
 double doubleAdd(const double a, const double b) { precise double sum = a + b; return sum; }
 )"},
-    {"doubleMul(", R"(
+    {"doubleMul", kDouble, {kDouble, kDouble}, {}, R"(
 double doubleMul(const double a, const double b) { precise double product = a * b; return product; }
 )"},
-    {"doubleShortfall(", R"(
+    {"doubleShortfall", kDouble, {kDouble, kDouble, kDouble}, {}, R"(
 // x - a * b for a product close to x, from halves of a and b, since an fma need not be fused.
 double doubleShortfall(double x, double a, double b) {
   double highA = packDouble2x32(unpackDouble2x32(a) & uvec2(~0u << 27, ~0u));
@@ -47,14 +48,15 @@ double doubleShortfall(double x, double a, double b) {
   return rest;
 }
 )"},
-    {"doubleRefined(", R"(
+    {"doubleRefined", kDouble, {kDouble, kDouble}, {"isNanDouble", "isInfDouble", "doubleAdd"}, R"(
 // At a zero or an infinity the correction is not finite, and the estimate stands.
 double doubleRefined(double estimate, double correction) {
   return isNanDouble(correction) || isInfDouble(correction) || correction == 0.0lf
              ? estimate : doubleAdd(estimate, correction);
 }
 )"},
-    {"doubleDivide(", R"(
+    {"doubleDivide", kDouble, {kDouble, kDouble},
+     {"doubleWithHighWord", "doubleMul", "doubleShortfall", "doubleRefined"}, R"(
 // Vulkan promises a quotient or a root only float32's precision. Each round adds as much.
 double doubleDivide(double x, double y) {
   if (y == 0.0lf)
@@ -64,7 +66,8 @@ double doubleDivide(double x, double y) {
   return doubleRefined(quotient, doubleShortfall(x, quotient, y) / y);
 }
 )"},
-    {"doubleSqrt(", R"(
+    {"doubleSqrt", kDouble, {kDouble},
+     {"doubleWithHighWord", "isNanDouble", "isInfDouble", "doubleShortfall", "doubleRefined"}, R"(
 double doubleSqrt(double x) {
   double root = sqrt(x);
   root = doubleRefined(root, doubleShortfall(x, root, root) / (root + root));
@@ -73,7 +76,7 @@ double doubleSqrt(double x) {
                    : x == 0.0lf || isInfDouble(x) || isNanDouble(x) ? x : root;
 }
 )"},
-    {"roundToOdd(", R"(
+    {"roundToOdd", kFloat, {kDouble}, {}, R"(
 // Rounding this float again, to fewer bits, is like rounding the double once.
 float roundToOdd(double x) {
   uvec2 bits = unpackDouble2x32(x);
@@ -81,7 +84,7 @@ float roundToOdd(double x) {
   return float(packDouble2x32(bits));
 }
 )"},
-    {"doubleToUint64(", R"(
+    {"doubleToUint64", kIvec2, {kDouble}, {"isNanDouble"}, R"(
 ivec2 doubleToUint64(double x) {
   double size = isNanDouble(x) ? 0.0lf : clamp(x, 0.0lf, 18446744073709549568.0lf);
   double high = floor(size / 4294967296.0lf);
@@ -89,14 +92,14 @@ ivec2 doubleToUint64(double x) {
                                   : ivec2(uint(size - high * 4294967296.0lf), uint(high));
 }
 )"},
-    {"doubleToInt64(", R"(
+    {"doubleToInt64", kIvec2, {kDouble}, {"int64NegateIf", "doubleToUint64"}, R"(
 ivec2 doubleToInt64(double x) {
   ivec2 size = doubleToUint64(abs(x));
   return size.y >= 0 ? int64NegateIf(x < 0.0lf, size)
                      : x < 0.0lf ? ivec2(0, 1 << 31) : ivec2(-1, 0x7fffffff);
 }
 )"},
-    {"doubleExp(", R"(
+    {"doubleExp", kDouble, {kDouble}, {"doubleWithHighWord", "isNanDouble"}, R"(
 // Taylor's series, after taking out a power of two. The first part of log 2 multiplies exactly.
 double doubleExp(double x) {
   double bounded = clamp(x, -750.0lf, 710.0lf), power = roundEven(bounded * 1.4426950408889634lf);
@@ -110,7 +113,7 @@ double doubleExp(double x) {
   return isNanDouble(x) ? x : result;
 }
 )"},
-    {"twiceAtanh(", R"(
+    {"twiceAtanh", kDouble, {kDouble}, {}, R"(
 double twiceAtanh(double t) {
   double sum = 0.0lf;
   for (int term = 23; term > 0; term -= 2)
@@ -118,7 +121,8 @@ double twiceAtanh(double t) {
   return sum * t;
 }
 )"},
-    {"doubleLog(", R"(
+    {"doubleLog", kDouble, {kDouble},
+     {"doubleWithHighWord", "isNanDouble", "isInfDouble", "twiceAtanh"}, R"(
 double doubleLog(double x) {
   bool isTiny = x < 1e-300lf;
   uvec2 bits = unpackDouble2x32(isTiny ? x * 18014398509481984.0lf : x);
@@ -130,18 +134,18 @@ double doubleLog(double x) {
          : x == 0.0lf ? doubleWithHighWord(0xfff00000u) : isInfDouble(x) ? x : result;
 }
 )"},
-    {"doubleLogOnePlus(", R"(
+    {"doubleLogOnePlus", kDouble, {kDouble}, {"twiceAtanh", "doubleLog"}, R"(
 double doubleLogOnePlus(double x) {
   return abs(x) < 0.29lf ? twiceAtanh(x / (2.0lf + x)) : doubleLog(1.0lf + x);
 }
 )"},
-    {"doubleSigmoid(", R"(
+    {"doubleSigmoid", kDouble, {kDouble}, {"doubleExp"}, R"(
 double doubleSigmoid(double x) {
   double e = doubleExp(-abs(x));
   return (x < 0.0lf ? e : 1.0lf) / (1.0lf + e);
 }
 )"},
-    {"doubleTanh(", R"(
+    {"doubleTanh", kDouble, {kDouble}, {"doubleExp"}, R"(
 // Near zero, Lambert's continued fraction.
 double doubleTanh(double x) {
   double fraction = 19.0lf, e = doubleExp(-2.0lf * abs(x));
@@ -150,7 +154,7 @@ double doubleTanh(double x) {
   return abs(x) < 0.5lf ? x / fraction : (x < 0.0lf ? e - 1.0lf : 1.0lf - e) / (1.0lf + e);
 }
 )"},
-    {"doubleErf(", R"(
+    {"doubleErf", kDouble, {kDouble}, {"clampUnlessNan", "doubleExp"}, R"(
 // A series with terms of one sign, so that nothing cancels.
 double doubleErf(double x) {
   double bounded = clampUnlessNan(x, -6.0lf, 6.0lf), square = bounded * bounded, sum = 1.0lf;
@@ -159,7 +163,7 @@ double doubleErf(double x) {
   return clampUnlessNan(1.1283791670955126lf * bounded * sum * doubleExp(-square), -1.0lf, 1.0lf);
 }
 )"},
-    {"doubleShortPow(", R"(
+    {"doubleShortPow", kDouble, {kDouble, kInt}, {"doubleMul", "doubleSqrt"}, R"(
 // From squares and square roots, one for each bit of a number of 32nds. Only such a power can be
 // exact, and if it is, then so is each step.
 double doubleShortPow(double x, int thirtySeconds) {
@@ -175,7 +179,8 @@ double doubleShortPow(double x, int thirtySeconds) {
   return power;
 }
 )"},
-    {"doublePow(", R"(
+    {"doublePow", kDouble, {kDouble, kDouble},
+     {"doubleWithHighWord", "isNanDouble", "isInfDouble", "doubleDivide", "doubleExp", "doubleLog", "doubleShortPow"}, R"(
 double doublePow(double x, double y) {
   if (y == 0.0lf || x == 1.0lf)
     return 1.0lf;
@@ -190,7 +195,8 @@ double doublePow(double x, double y) {
   return isOdd && int(unpackDouble2x32(x).y) < 0 ? -size : size;
 }
 )"},
-    {"doubleRemainder(", R"(
+    {"doubleRemainder", kDouble, {kDouble, kDouble},
+     {"doubleWithHighWord", "isNanDouble", "isInfDouble"}, R"(
 // Long division, in which each subtraction is exact.
 double doubleRemainder(double x, double y) {
   if (isNanDouble(x) || isNanDouble(y) || isInfDouble(x) || y == 0.0lf)
@@ -206,16 +212,14 @@ double doubleRemainder(double x, double y) {
   return x < 0.0lf ? -rest : rest;
 }
 )"},
-    {"doubleModulo(", R"(
+    {"doubleModulo", kDouble, {kDouble, kDouble}, {"doubleRemainder"}, R"(
 double doubleModulo(double x, double y) {
   double rest = doubleRemainder(x, y);
   return rest != 0.0lf && (rest < 0.0lf) != (y < 0.0lf) ? rest + y : rest;
 }
 )"},
-};
-
-} // namespace
-
-llvm::ArrayRef<LibraryFunction> doubleLibrary() { return kLibrary; }
+  };
+  // clang-format on
+}
 
 } // namespace vkmlc::codegen

@@ -1,23 +1,24 @@
 // The model's own float32 arithmetic, which must come out as it does on a CPU.
 
-#include "compiler/Codegen/Glsl/ScalarLibrary.h"
+#include "compiler/Codegen/Library/Library.h"
 
 namespace vkmlc::codegen {
-namespace {
 
 // A driver may regroup whatever is not `precise`. That qualifier spreads to all that a value is
 // computed from, but not out of a function, so accumulators stay free to use fused multiply-adds.
-constexpr LibraryFunction kLibrary[] = {
-    {"orderedAdd(", R"(
+std::vector<Definition> arithmeticLibrary() {
+  // clang-format off
+  return {
+    {"orderedAdd", kFloat, {kFloat, kFloat}, {}, R"(
 float orderedAdd(const float a, const float b) { precise float sum = a + b; return sum; }
 )"},
-    {"orderedSub(", R"(
+    {"orderedSub", kFloat, {kFloat, kFloat}, {}, R"(
 float orderedSub(const float a, const float b) { precise float rest = a - b; return rest; }
 )"},
-    {"orderedMul(", R"(
+    {"orderedMul", kFloat, {kFloat, kFloat}, {}, R"(
 float orderedMul(const float a, const float b) { precise float product = a * b; return product; }
 )"},
-    {"orderedDiv(", R"(
+    {"orderedDiv", kFloat, {kFloat, kFloat}, {}, R"(
 // Vulkan defines no quotient for a divisor of 0, or for one whose reciprocal is subnormal.
 float orderedDiv(const float x, const float y) {
   float scale = mix(1.0, 0.25, abs(y) > 8.5e37);
@@ -26,7 +27,7 @@ float orderedDiv(const float x, const float y) {
   return quotient;
 }
 )"},
-    {"exactDivide(", R"(
+    {"exactDivide", kFloat, {kFloat, kFloat}, {"orderedDiv"}, R"(
 // The device's quotient of the significands is off by a few units, which their remainder tells.
 float exactDivide(const float x, const float y) {
   ivec2 bits = floatBitsToInt(vec2(x, y)), exponents = bits >> 23 & 255;
@@ -41,7 +42,7 @@ float exactDivide(const float x, const float y) {
   return mix(orderedDiv(x, y), intBitsToFloat((bits.x ^ bits.y) & 1 << 31 | size), isNormal);
 }
 )"},
-    {"exactSqrt(", R"(
+    {"exactSqrt", kFloat, {kFloat}, {"safeSqrt"}, R"(
 // As above: the remainder of the significand's root corrects it. No root lies on a tie.
 float exactSqrt(const float x) {
   int bits = floatBitsToInt(x), exponent = bits >> 23;
@@ -55,7 +56,7 @@ float exactSqrt(const float x) {
   return mix(safeSqrt(x), exact, uint(exponent - 1) < 254u);
 }
 )"},
-    {"widenedProduct(", R"(
+    {"widenedProduct", kVec2, {kFloat, kFloat}, {}, R"(
 // The product and its rounding error, from parts of 12 bits, since an fma need not be fused.
 vec2 widenedProduct(const float a, const float b) {
   vec2 high = intBitsToFloat(floatBitsToInt(vec2(a, b)) & ~0xfff);
@@ -65,14 +66,14 @@ vec2 widenedProduct(const float a, const float b) {
   return vec2(product, error);
 }
 )"},
-    {"widenedSum(", R"(
+    {"widenedSum", kVec2, {kFloat, kFloat}, {}, R"(
 // The sum and its rounding error. The first term is the larger, or zero.
 vec2 widenedSum(const float a, const float b) {
   precise float sum = a + b, error = b - (sum - a);
   return vec2(sum, error);
 }
 )"},
-    {"widenedLog(", R"(
+    {"widenedLog", kVec2, {kFloat}, {"widenedProduct", "widenedSum"}, R"(
 // The logarithm of a positive, finite number to about 32 bits, as a sum of two floats. With the
 // exponent taken out, it is the series of 2 atanh((m - 1) / (m + 1)).
 vec2 widenedLog(const float x) {
@@ -94,7 +95,7 @@ vec2 widenedLog(const float x) {
   return widenedSum(head.x, rest);
 }
 )"},
-    {"widenedExp(", R"(
+    {"widenedExp", kFloat, {kVec2}, {"hasNanBits", "widenedSum"}, R"(
 // The exponential of a sum of two floats. Before its last rounding it is within a quarter of a
 // unit, so a result that a float can hold is exact.
 float widenedExp(const vec2 x) {
@@ -111,15 +112,16 @@ float widenedExp(const vec2 x) {
   return mix(result, x.x, hasNanBits(x.x));
 }
 )"},
-    {"exactExp(", R"(
+    {"exactExp", kFloat, {kFloat}, {"widenedExp"}, R"(
 float exactExp(const float x) { return widenedExp(vec2(x, 0.0)); }
 )"},
-    {"exactLog(", R"(
+    {"exactLog", kFloat, {kFloat}, {"orLimits", "widenedLog"}, R"(
 float exactLog(const float x) {
   return orLimits(widenedLog(x).x, x, uintBitsToFloat(0xff800000u), x);
 }
 )"},
-    {"exactPow(", R"(
+    {"exactPow", kFloat, {kFloat, kFloat},
+     {"hasInfBits", "orLimits", "orderedAdd", "widenedProduct", "widenedLog", "widenedExp"}, R"(
 float exactPow(const float x, const float y) {
   vec2 logarithm = widenedLog(abs(x));
   logarithm.x = orLimits(logarithm.x, abs(x), uintBitsToFloat(0xff800000u), abs(x));
@@ -133,10 +135,8 @@ float exactPow(const float x, const float y) {
   return mix(power, 1.0, y == 0.0 || x == 1.0);
 }
 )"},
-};
-
-} // namespace
-
-llvm::ArrayRef<LibraryFunction> arithmeticLibrary() { return kLibrary; }
+  };
+  // clang-format on
+}
 
 } // namespace vkmlc::codegen

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "compiler/Codegen/Schedule/Piece.h"
+#include "compiler/Codegen/Schedule/Schedule.h"
+
+namespace vkmlc::codegen {
+
+struct Parameter {
+  enum class Reach : uint8_t { Storage, Address, Image, Uniform };
+
+  bool isWritten = false;
+  Reach reach = Reach::Storage;
+
+  auto operator<=>(const Parameter &) const = default;
+};
+
+struct Shader {
+  std::string glsl;
+  /// The formula's, then any page of zeros, then any counts.
+  llvm::SmallVector<Parameter> parameters;
+  std::array<Expr, 3> grid;
+  /// The values of its push constants after the addresses.
+  Shape constants;
+  /// Which of them is the number of a slice's first workgroup, or -1. It is 0 in `constants`.
+  int64_t firstGroupConstant = -1;
+  bool usesMatrices = false;
+  bool readsCounts = false;
+  /// If so, the descriptor after its parameters' is the run's status.
+  bool mayFail = false;
+  int64_t zeroPageBytes = 0;
+};
+
+/// Throws a Refusal if the kernel depends on more sizes than the target can push.
+Shader writeShader(const Formula &formula, const Piece &piece, const Schedule &schedule,
+                   const Target &target);
+
+} // namespace vkmlc::codegen
