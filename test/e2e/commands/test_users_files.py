@@ -13,7 +13,7 @@ import vkmlc
 from harness import ONE_RUN, Graph, command, compile_model
 from onnx import helper, numpy_helper
 
-PICTURE = Path(__file__).parents[2] / "docs/examples/digits/digit.png"
+PICTURE = Path(__file__).parents[3] / "docs/examples/digits/digit.png"
 COMPILE = "vkmlc", "in/net.onnx", "--const=k=k.npy", "--target=child.json", "--tuning=t.json"
 RUN = "vkpack", "run", "p", "-i", "x=x.npy", "-i", "h=h.npy"
 BENCH = "vkpack", "bench", "p", "-i", "x=x.npy", *ONE_RUN

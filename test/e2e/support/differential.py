@@ -1,6 +1,6 @@
 """Compare random graphs on every target with ONNX Runtime, and shrink those that differ.
 
-    ./dev exec python test/e2e/differential.py FIRST_SEED COUNT FOLDER [--in-turn]
+    ./dev exec python test/e2e/support/differential.py FIRST_SEED COUNT FOLDER [--in-turn]
 
 ONNX's reference evaluator settles a disagreement. A graph on which vkmlc differs from both is saved
 in FOLDER, as small as it could be made, with its inputs.

@@ -1,12 +1,11 @@
 """Named targets, Vulkan Profiles files and the local device."""
 
 import json
-from pathlib import Path
 
 import harness
 import pytest
 from harness import Graph, command, compile_model, inspect, refusal
-from test_zoo import MODELS
+from zoo_models import MODELS, export_zoo
 
 GPUS = ("nvidia", "amd", "intel", "apple", "adreno", "mali", "desktop")
 NO_DRIVER = {"VK_DRIVER_FILES": "none.json"}
@@ -135,9 +134,7 @@ def test_a_wrong_target_is_refused_with_its_cause(tmp_path):
 @pytest.mark.parametrize("name", MODELS)
 def test_every_target_compiles_the_zoo(tmp_path, name, precision):
     """vkmlc itself validates each kernel, and checks it against its target's limits."""
-    zoo = command(Path(__file__).parents[2] / "dev", "zoo", name, timeout=1800)
-    assert zoo.returncode == 0, zoo.stderr
-    model = Path(zoo.stdout.splitlines()[-1], name, "model.onnx")
+    model = export_zoo(name) / name / "model.onnx"
     targets = "cpu", *GPUS, "portable"
     pack = compile_model(model, tmp_path, "--target", ",".join(targets), "--precision", precision)
     assert {variant["target"] for variant in inspect(pack)["variants"]} >= set(targets)

@@ -1,7 +1,7 @@
 """What a release promises to keep, as files under test/compatibility.
 
-./dev exec python test/e2e/released.py interface    # after adding a function, field or flag
-./dev exec python test/e2e/released.py format-N     # once, for a new version of the format
+./dev exec python test/e2e/support/released.py interface    # after adding a function, field or flag
+./dev exec python test/e2e/support/released.py format-N     # once, for a new version of the format
 """
 
 import inspect
@@ -18,7 +18,7 @@ from harness import Graph, command, compile_model, oracle
 from onnx import helper
 from vkmlc import backend
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 HEADERS = ROOT / "runtime/include"
 KEPT = ROOT / "test/compatibility"
 INTERFACE = KEPT / "interface.txt"

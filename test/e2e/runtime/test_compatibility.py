@@ -35,7 +35,7 @@ def test_a_stored_tuning_file_is_used_whole(tmp_path, file):
 def test_the_interface_only_grows():
     kept, present = set(INTERFACE.read_text().splitlines()), set(interface())
     assert not kept - present, "this was released, and must stay as it is"
-    assert not present - kept, "record what is new: python test/e2e/released.py interface"
+    assert not present - kept, "record what is new: python test/e2e/support/released.py interface"
 
 
 @pytest.mark.full

@@ -90,5 +90,5 @@ def test_ten_lines_of_c_read_a_digit():
 
 
 def test_five_lines_of_python_read_a_digit():
-    script = Path(__file__).parents[2] / "docs/examples/digits/read.py"
+    script = Path(__file__).parents[3] / "docs/examples/digits/read.py"
     assert succeed(sys.executable, script).startswith("5 (")

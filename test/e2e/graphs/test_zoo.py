@@ -1,28 +1,21 @@
 """Stock exports of real architectures."""
 
 import itertools
-from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import command, compile_model, inspect, read_tensors, run_pack
+from harness import compile_model, inspect, read_tensors, run_pack
+from zoo_models import MODELS, export_zoo
 
 pytestmark = pytest.mark.full
 
-MODELS = [
-    *("resnet18", "resnet50", "mobilenet_v2", "efficientnet_b0", "yolov8n", "srvgg"),
-    *("vit_tiny", "minilm", "whisper_tiny_encoder"),
-    *("minilm_dynamic", "unet_dynamic", "llama_tiny_kv", "bilstm_tagger"),
-]
 MAX_DISPATCHES = {"resnet18": 25, "mobilenet_v2": 57, "yolov8n": 85, "minilm": 52, "vit_tiny": 96}
 MAX_ARENA_BYTES = {"resnet18": 5.5e6, "mobilenet_v2": 7.5e6}
 
 
 @pytest.fixture(scope="module")
 def zoo():
-    done = command(Path(__file__).parents[2] / "dev", "zoo", *MODELS, timeout=1800)
-    assert done.returncode == 0, done.stderr
-    return Path(done.stdout.splitlines()[-1])
+    return export_zoo(*MODELS)
 
 
 @pytest.mark.parametrize("name", MODELS)

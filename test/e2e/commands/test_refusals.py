@@ -8,7 +8,7 @@ import pytest
 from harness import Graph, command, compile_model, refusal
 from onnx import TensorProto, helper
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 HUGE = 2**62
 
 
