@@ -44,7 +44,7 @@ void planRun(const Metadata &metadata, const format::Variant &variant, int64_t s
   for (int submission = 0; step && submission < 4; ++submission) {
     const Plan plan = makePlan(variant, sizes, smallDevice(), *step, 32);
     if (plan.readback != nullptr)
-      for (const uint32_t symbol : *plan.measure->symbols())
+      for (const uint32_t symbol : *plan.readback->symbols())
         sizes.setComputed(symbol, 1);
     step = plan.nextStep;
   }

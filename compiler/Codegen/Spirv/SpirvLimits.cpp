@@ -2,6 +2,7 @@
 
 #include "compiler/Codegen/Spirv/Spirv.h"
 #include "compiler/Support/Text.h"
+#include "dialects/Expr/Shape.h"
 
 #include "llvm/ADT/DenseMap.h"
 

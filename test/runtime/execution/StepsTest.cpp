@@ -28,7 +28,7 @@ struct DoublingPack : MatrixPack {
     };
 
     dispatch("/Cast", 1);
-    launch(addTruncation());
+    alternative(addTruncation());
     grid(1);
     bind(input("count", {1}), 0, 4);
     bind(carried(Count), 0, 4);

@@ -71,7 +71,7 @@ protected:
 #include "functions.inc"
                 , 2, format::Reach::Storage, 1);
     pack.dispatch("/Function", count);
-    pack.launch(0).constants = {pack.numberOf(static_cast<int>(function))};
+    pack.alternative(0).constants = {pack.numberOf(static_cast<int>(function))};
     pack.grid((count + 15) / 16);
     for (const BufferId buffer : buffers)
       pack.bind(buffer, 0, count * 4);
