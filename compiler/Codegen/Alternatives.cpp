@@ -38,24 +38,25 @@ int64_t granuleOf(const MatrixAttention &attention, int64_t axis) {
 int64_t granuleOf(const Suppression &, int64_t axis) { return axis < 2 ? 1 : kMaxExtent; }
 
 Alternative writeAlternative(const Formula &formula, const Accesses &accesses,
-                             const Strategy &strategy, const Expr &condition, const Target &target,
+                             const Strategy &strategy, const Expr &condition, ShaderWriter &shaders,
                              bool allowsSlices) {
   Piece piece(formula, strategy.cuts);
   piece.allowsSlices = allowsSlices;
-  const auto ranges = findBindingRanges(formula, accesses, piece, target);
+  const auto ranges = findBindingRanges(formula, accesses, piece, shaders.target);
   Formula rebased = formula;
   for (Storage *storage : rebased.storages())
     storage->firstPage = storage->firstPage - ranges[storage->parameter].firstPage;
-  return {condition, writeShader(rebased, piece, strategy.schedule, target), piece.cutLengths,
+  return {condition, shaders.write(std::move(rebased), piece, strategy.schedule), piece.cutLengths,
           ranges};
 }
 
 class AlternativePlanner {
 public:
-  AlternativePlanner(const Formula &formula, const Target &target, const SampleSizes &usual,
+  AlternativePlanner(const Formula &formula, ShaderWriter &shaders, const SampleSizes &usual,
                      ChooseSchedule choose)
-      : formula(formula), target(target), isGpu(target.family == ScheduleFamily::Gpu), usual(usual),
-        accesses(formula, usual), choose(choose) {}
+      : formula(formula), shaders(shaders), target(shaders.target),
+        isGpu(target.family == ScheduleFamily::Gpu), usual(usual), accesses(formula, usual),
+        choose(choose) {}
 
   std::vector<Alternative> plan() {
     const Expr rows = countSymbolicRows();
@@ -244,11 +245,12 @@ private:
   }
 
   Alternative write(const Strategy &strategy, const Expr &condition) const {
-    return writeAlternative(formula, accesses, strategy, condition, target,
+    return writeAlternative(formula, accesses, strategy, condition, shaders,
                             estimateWork(formula).range().high > vkpack::format::kSmallWork);
   }
 
   const Formula &formula;
+  ShaderWriter &shaders;
   const Target &target;
   bool isGpu;
   const SampleSizes &usual;
@@ -258,14 +260,15 @@ private:
 
 } // namespace
 
-std::vector<Alternative> writeAlternatives(const Formula &formula, const Target &target,
+std::vector<Alternative> writeAlternatives(const Formula &formula, ShaderWriter &shaders,
                                            const SampleSizes &usual, ChooseSchedule choose) {
-  return AlternativePlanner(formula, target, usual, choose).plan();
+  return AlternativePlanner(formula, shaders, usual, choose).plan();
 }
 
 Alternative writeWholeAlternative(const Formula &formula, const Schedule &schedule,
                                   const Target &target) {
-  return writeAlternative(formula, Accesses(formula, {}), {schedule}, 0, target,
+  ShaderWriter shaders(target);
+  return writeAlternative(formula, Accesses(formula, {}), {schedule}, 0, shaders,
                           /*allowsSlices=*/false);
 }
 

@@ -20,7 +20,7 @@ using ChooseSchedule = llvm::function_ref<size_t(const SampleSizes &, const Sche
 
 /// At most three: for a few rows, as in decoding; for `usual` sizes; and for tensors so large that
 /// the others cannot be cut to fit their bindings, or a reduction so long that it must be cut.
-std::vector<Alternative> writeAlternatives(const Formula &formula, const Target &target,
+std::vector<Alternative> writeAlternatives(const Formula &formula, ShaderWriter &shaders,
                                            const SampleSizes &usual, ChooseSchedule choose);
 /// One that cannot be cut.
 Alternative writeWholeAlternative(const Formula &formula, const Schedule &schedule,

@@ -47,8 +47,9 @@ void reportFailure(KernelBuilder &builder, int binding, const Value &earlierFail
 }
 
 /// Empty if the push constants do not fit.
-std::optional<Shader> write(const Formula &formula, const Piece &piece, const Schedule &schedule,
-                            const Target &target, bool derivesSizes) {
+std::optional<Shader> tryToGenerate(const Formula &formula, const Piece &piece,
+                                    const Schedule &schedule, const Target &target,
+                                    bool derivesSizes) {
   Shader shader{.parameters = listParameters(formula, target.family)};
   const bool isCpu = target.family == ScheduleFamily::Cpu;
   // After a test at the top, lavapipe runs a loop's body once more with its lanes masked, but not
@@ -79,7 +80,7 @@ std::optional<Shader> write(const Formula &formula, const Piece &piece, const Sc
   if (shader.mayFail) {
     reportFailure(builder, countDescriptors(shader.parameters),
                   KernelBuilder::sizeConstant(shader.constants.size()));
-    shader.constants.emplace_back(formula.earlierFailureCount);
+    shader.constants.emplace_back();
   }
   if (Expr *first = llvm::find(shader.constants, firstGroup()); first != shader.constants.end()) {
     shader.firstGroupConstant = first - shader.constants.begin();
@@ -100,15 +101,51 @@ std::optional<Shader> write(const Formula &formula, const Piece &piece, const Sc
   return shader;
 }
 
-} // namespace
-
-Shader writeShader(const Formula &formula, const Piece &piece, const Schedule &schedule,
-                   const Target &target) {
+Shader generate(const Formula &formula, const Piece &piece, const Schedule &schedule,
+                const Target &target) {
   for (const bool derivesSizes : {false, true})
-    if (std::optional<Shader> shader = write(formula, piece, schedule, target, derivesSizes))
+    if (std::optional<Shader> shader =
+            tryToGenerate(formula, piece, schedule, target, derivesSizes))
       return std::move(*shader);
   throw Refusal("it depends on more symbolic sizes than a kernel can be given",
                 "fix some with --dim NAME=8");
+}
+
+size_t hashOf(const Formula &formula) {
+  llvm::hash_code hash = 0;
+  for (const FormulaNode &node : formula.nodes)
+    hash = llvm::hash_combine(hash, node.function, node.storage.layout, node.storage.firstPage,
+                              llvm::hash_combine_range(node.extents));
+  for (const Formula::Output &output : formula.outputs)
+    hash = llvm::hash_combine(hash, output.storage.layout);
+  return hash;
+}
+
+} // namespace
+
+Shader ShaderWriter::write(Formula formula, const Piece &piece, const Schedule &schedule) {
+  // Equal layers differ only in these.
+  const int64_t earlierFailureCount = std::exchange(formula.earlierFailureCount, 0);
+  formula.failures.clear();
+
+  std::unique_lock lock(mutex);
+  std::list<Entry> &alike = entries[hashOf(formula)];
+  auto entry = llvm::find_if(alike, [&](const Entry &one) {
+    return one.formula == formula && one.piece == piece && one.schedule == schedule;
+  });
+  if (entry == alike.end()) {
+    entry = alike.insert(entry, {std::move(formula), piece, schedule});
+    entry->shader = std::async(std::launch::deferred, [this, entry] {
+      return generate(entry->formula, entry->piece, entry->schedule, target);
+    });
+  }
+  const std::shared_future<Shader> generated = entry->shader;
+  lock.unlock();
+
+  Shader shader = generated.get();
+  if (shader.mayFail)
+    shader.constants.back() = earlierFailureCount;
+  return shader;
 }
 
 } // namespace vkmlc::codegen

@@ -3,6 +3,9 @@
 #include "compiler/Codegen/Schedule/Piece.h"
 #include "compiler/Codegen/Schedule/Schedule.h"
 
+#include <future>
+#include <list>
+
 namespace vkmlc::codegen {
 
 struct Parameter {
@@ -30,8 +33,27 @@ struct Shader {
   int64_t zeroPageBytes = 0;
 };
 
-/// Throws a Refusal if the kernel depends on more sizes than the target can push.
-Shader writeShader(const Formula &formula, const Piece &piece, const Schedule &schedule,
-                   const Target &target);
+/// Generates each distinct kernel of a target once. Several threads may use it.
+class ShaderWriter {
+public:
+  explicit ShaderWriter(const Target &target) : target(target) {}
+
+  /// Throws a Refusal if the kernel depends on more sizes than the target can push.
+  Shader write(Formula formula, const Piece &piece, const Schedule &schedule);
+
+  const Target &target;
+
+private:
+  struct Entry {
+    Formula formula;
+    Piece piece;
+    Schedule schedule;
+    std::shared_future<Shader> shader;
+  };
+
+  std::mutex mutex;
+  /// By a hash of the formula.
+  std::map<size_t, std::list<Entry>> entries;
+};
 
 } // namespace vkmlc::codegen

@@ -1,6 +1,5 @@
 #include "compiler/Lower/DeviceSupport.h"
 
-#include "compiler/Codegen/Glsl/ScalarCode.h"
 #include "dialects/NN/Access.h"
 #include "dialects/NN/Locations.h"
 
@@ -29,7 +28,8 @@ std::optional<Problem> findProblem(Operation *op) {
   if (!elementwise)
     return std::nullopt;
   const ElementType type = nn::elementTypeOf(elementwise.getInputs().back());
-  if (codegen::isComputable(elementwise.getFunction(), type))
+  if (type != ElementType::F64 ||
+      !llvm::is_contained({Function::Sin, Function::Cos}, elementwise.getFunction()))
     return std::nullopt;
   return Problem{llvm::formatv("{0} of {1} is not supported on the device",
                                info(elementwise.getFunction()).name, info(type).name),

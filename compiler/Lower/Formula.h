@@ -3,6 +3,7 @@
 #include "dialects/Expr/Shape.h"
 #include "dialects/NN/Scalar.h"
 
+#include <bit>
 #include <vector>
 
 namespace vkmlc::codegen {
@@ -20,7 +21,7 @@ struct Storage {
   Expr byteCount;
   bool hasSlack = false;
   ElementType type = ElementType::F32;
-  /// Its floats are rounded to float16, and two share a word.
+  /// Its floats are rounded to fp16, and two share a word.
   bool isFp16 = false;
   /// One of the two is 1.
   int64_t bytesPerElement = 4, elementsPerByte = 1;
@@ -31,6 +32,7 @@ struct Storage {
   Shape imageSize;
 
   bool isImage() const { return !imageSize.empty(); }
+  bool operator==(const Storage &) const = default;
 };
 
 /// How a node reads an earlier one.
@@ -39,6 +41,16 @@ struct Read {
   Index map;
   /// The axes on which the map may leave the node.
   Extents paddedAxes;
+
+  bool operator==(const Read &) const = default;
+};
+
+/// Equal only if the bits are, so that 0 is not -0.
+struct LiteralValue : Scalar {
+  bool operator==(const LiteralValue &other) const {
+    return std::bit_cast<int64_t>(real) == std::bit_cast<int64_t>(other.real) &&
+           integer == other.integer;
+  }
 };
 
 struct FormulaNode {
@@ -67,9 +79,9 @@ struct FormulaNode {
   /// Gather: as nn.from_start.
   bool isFromStart = false;
   /// Unless it is 0, the formula's failure for an index out of range, an unmet requirement, or an
-  /// operand that overflows as it is rounded to float16.
+  /// operand that overflows as it is rounded to fp16.
   int failure = 0;
-  Scalar value;
+  LiteralValue value;
   Storage storage;
   Expr position;
   /// Reduce: the extents of the coordinates after the result's. Gather: the length picked from.
@@ -90,6 +102,7 @@ struct FormulaNode {
   bool isSearch() const {
     return kind == Kind::Merge || kind == Kind::Scatter || kind == Kind::Suppress;
   }
+  bool operator==(const FormulaNode &) const = default;
 };
 
 /// What one kernel computes, with no word of how.
@@ -97,8 +110,10 @@ struct Formula {
   struct Output {
     int node;
     Storage storage;
-    /// For an element that overflows as it is stored in float16.
+    /// For an element that overflows as it is stored in fp16.
     int failure = 0;
+
+    bool operator==(const Output &) const = default;
   };
 
   enum class Form : uint8_t {
@@ -148,6 +163,7 @@ struct Formula {
   llvm::SmallVector<Storage *> storages();
   bool isImage(int parameter) const;
   Expr countFlops() const;
+  bool operator==(const Formula &) const = default;
 };
 
 } // namespace vkmlc::codegen

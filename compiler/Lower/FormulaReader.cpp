@@ -103,7 +103,7 @@ private:
   void addOp(Operation *op) {
     const Value result = op->getResult(0);
     if (const std::optional<nn::HostTensor> splat = nn::HostTensor::of(result))
-      define(result, Kind::Literal).value = splat->get(0);
+      define(result, Kind::Literal).value = {splat->get(0)};
     else if (auto iota = dyn_cast<nn::IotaOp>(op))
       define(result, Kind::Iota).position = iota.getValue();
     else if (auto transform = dyn_cast<nn::TransformOp>(op))

@@ -54,11 +54,12 @@ Variant generateVariant(const Target &target, const Plan &plan,
   const SampleSizes usual = guessUsualSizes(segmentsOf(plan.module).back().front());
   std::vector<std::vector<codegen::Alternative>> alternatives(plan.dispatches.size());
   std::vector<std::vector<ScheduleChoice>> choices(alternatives.size());
+  codegen::ShaderWriter shaders(target);
   forEachInParallel(alternatives.size(), "generating kernels", progress, [&](size_t i) {
     const Dispatch &dispatch = plan.dispatches[i];
     try {
       alternatives[i] = codegen::writeAlternatives(
-          dispatch.formula, target, usual, [&](const auto &sizes, const auto &candidates) {
+          dispatch.formula, shaders, usual, [&](const auto &sizes, const auto &candidates) {
             return choose(choices[i].emplace_back(&dispatch, sizes, candidates));
           });
     } catch (const Refusal &refusal) {

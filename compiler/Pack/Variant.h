@@ -4,6 +4,7 @@
 #include "compiler/Codegen/Spirv/Spirv.h"
 #include "compiler/Lower/Dispatches.h"
 #include "compiler/Support/Progress.h"
+#include "compiler/Support/Text.h"
 
 namespace vkmlc {
 

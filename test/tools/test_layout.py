@@ -13,8 +13,8 @@ ROADS = {
         compiler/include compiler/Support compiler/Target
         compiler/Import/Onnx compiler/Import/Flow compiler/Import/Operators compiler/Import/Images
         compiler/Import compiler/Lower
-        compiler/Codegen/Schedule compiler/Codegen/IR compiler/Codegen/Glsl compiler/Codegen/Kernels
-        compiler/Codegen/Spirv compiler/Codegen
+        compiler/Codegen/Schedule compiler/Codegen/IR compiler/Codegen/Library
+        compiler/Codegen/Kernels compiler/Codegen/Glsl compiler/Codegen/Spirv compiler/Codegen
         compiler/Pack compiler/Device compiler/Tuning compiler compiler/Verify compiler/Api
     """,
     "runtime": """

@@ -26,6 +26,7 @@ struct Span {
   Expr start, length;
 
   Expr end() const { return start + length; }
+  bool operator==(const Span &) const = default;
 };
 
 /// The part of a formula that an alternative computes, in terms of the runtime's cut axes.
@@ -39,6 +40,8 @@ struct Piece {
   Shape cutLengths;
   /// Whether the runtime may launch its workgroups a slice at a time.
   bool allowsSlices = false;
+
+  bool operator==(const Piece &) const = default;
 };
 
 Shape lengthsOf(llvm::ArrayRef<Span> spans);

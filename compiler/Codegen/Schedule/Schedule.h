@@ -30,6 +30,8 @@ struct RegisterTiles {
   /// tiles.
   bool sharersAreAdjacent = true;
   int64_t workgroupSize = 1;
+
+  bool operator==(const RegisterTiles &) const = default;
 };
 
 /// A matmul's outer axes as those of a matrix, and the part of it that one workgroup computes.
@@ -43,6 +45,8 @@ struct MatmulTile {
   int64_t rows = 64, columns = 64, depth = 16;
   /// Whether the next stage is loaded into registers while this one is multiplied.
   bool prefetches = false;
+
+  bool operator==(const MatmulTile &) const = default;
 };
 
 /// A matmul whose workgroups stage tiles of both operands in shared memory.
@@ -57,6 +61,7 @@ struct SharedTiles : MatmulTile {
   int64_t workgroupSize() const {
     return rows / rowsPerInvocation * (columns / 4 / vectorsPerInvocation) * split;
   }
+  bool operator==(const SharedTiles &) const = default;
 };
 
 /// The same with fp16 tiles and cooperative matrices. Each side is a number of blocks.
@@ -66,11 +71,15 @@ struct MatrixTiles : MatmulTile {};
 /// results.
 struct MatrixAttention {
   int64_t queryAxis = 0, valueAxis = 0;
+
+  bool operator==(const MatrixAttention &) const = default;
 };
 
 /// A workgroup for each image and class, whose invocations share out the boxes.
 struct Suppression {
   int64_t workgroupSize = 1;
+
+  bool operator==(const Suppression &) const = default;
 };
 
 /// How a formula is spread over a device: plain data, which changes no result but by rounding.
