@@ -1,14 +1,10 @@
 """AMD's own compiler as a check on the GPU schedules."""
 
 import pytest
+from zoo_models import MODELS
 
 from tools.dev import amd
-
-MODELS = [
-    *("resnet18", "resnet50", "mobilenet_v2", "efficientnet_b0", "yolov8n", "srvgg"),
-    *("vit_tiny", "minilm", "whisper_tiny_encoder"),
-    *("minilm_dynamic", "unet_dynamic", "llama_tiny_kv", "bilstm_tagger"),
-]
+from tools.dev.models import find_models
 
 
 @pytest.mark.parametrize("figure", amd.COLUMNS.values())
@@ -22,7 +18,7 @@ def test_spilled_registers_and_scratch_count_as_spills(figure):
 @pytest.mark.parametrize("precision", amd.PRECISIONS)
 @pytest.mark.parametrize("name", MODELS)
 def test_no_kernel_of_the_zoo_spills(name, precision):
-    (model,) = amd.find_models([name])
+    (model,) = find_models([name])
     kernels = list(amd.measure(model, precision))
     assert not [str(kernel) for kernel in kernels if kernel.spills]
     measured = {(kernel.chip, kernel.variant) for kernel in kernels}

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-DEV = Path(__file__).resolve().parents[2] / "dev"
+from tools.dev.models import DEV, find_models, name_of
+
 CHIPS = ("navi21", "gfx1100")
 CHIPS_WITH_MATRICES = ("gfx1100",)
 PRECISIONS = ("fp32", "fp16")
@@ -57,16 +58,6 @@ def output_of(*command: str | Path, driver: str = "") -> str:
     return done.stdout
 
 
-def find_models(names: list[str]) -> list[Path]:
-    """A name is of an ONNX file or of a model of the zoo. With none, the whole zoo."""
-    files = [Path(name) for name in names if name.endswith(".onnx")]
-    in_zoo = [name for name in names if not name.endswith(".onnx")]
-    if files and not in_zoo:
-        return files
-    zoo = Path(output_of(DEV, "zoo", *in_zoo).splitlines()[-1])
-    return files + ([zoo / n / "model.onnx" for n in in_zoo] or sorted(zoo.glob("*/model.onnx")))
-
-
 def measure(model: Path, precision: str, targets: str = TARGETS) -> Iterator[Kernel]:
     with tempfile.TemporaryDirectory() as work:
         pack = Path(work, "model.vkpack")
@@ -97,9 +88,8 @@ def main() -> int:
             measured = list(measure(model, precision, args.target))
             kernels += measured
             if shown := [kernel for kernel in measured if kernel.spills or not args.spills]:
-                name = model.parent.name if model.name == "model.onnx" else model.stem
                 heading = row("chip", "variant", "kernel", "subgroup", *COLUMNS)
-                print(f"{name}, {precision}", heading, *shown, "", sep="\n", flush=True)
+                print(f"{name_of(model)}, {precision}", heading, *shown, "", sep="\n", flush=True)
     for chip in CHIPS:
         if own := [kernel for kernel in kernels if kernel.chip == chip]:
             print(

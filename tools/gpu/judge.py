@@ -61,22 +61,31 @@ def mismatch(got: Array, want: Array, tolerance: tuple[float, float] | None, hal
     return f"{bad.sum()} of {bad.size} differ; at {at}: {got[at]}, expected {want[at]}"
 
 
-def compile_example(example: Example, pack: Path, precision: str) -> list[Path]:
-    """Returns the input files. Those that a refusal names become constants, as it advises."""
-    onnx.save(example.model, source := pack.with_suffix(".onnx"))
-    files = {name: pack.with_name(f"input_{i}.npy") for i, name in enumerate(example.inputs)}
+def write_example(example: Example, folder: Path) -> tuple[Path, dict[str, Path]]:
+    """Returns the model's file, and its inputs' files by name."""
+    onnx.save(example.model, source := folder / "model.onnx")
+    files = {name: folder / f"input_{i}.npy" for i, name in enumerate(example.inputs)}
     for name, file in files.items():
         np.save(file, as_stored(example.inputs[name]))
-    flags = [f"--precision={precision}"]
+    return source, files
+
+
+def call_compiler(*command: str | Path, inputs: dict[str, Path], limit_s: float = LIMIT_S) -> str:
+    """Inputs that a refusal names become constants, as it advises, and leave `inputs`."""
     while True:
         try:
-            call("vkmlc", source, "-o", pack, *flags, limit_s=LIMIT_S)
+            return call(*command, limit_s=limit_s)
         except EngineError as problem:
-            if not (named := files.keys() & NEEDS_CONSTANT.findall(problem.log)):
+            if not (named := inputs.keys() & NEEDS_CONSTANT.findall(problem.log)):
                 raise
-            flags += [f"--const={name}={files.pop(name)}" for name in sorted(named)]
-        else:
-            return list(files.values())
+            command += tuple(f"--const={name}={inputs.pop(name)}" for name in sorted(named))
+
+
+def compile_example(example: Example, pack: Path, precision: str) -> list[Path]:
+    """Returns the files of the inputs that are left to feed."""
+    source, inputs = write_example(example, pack.parent)
+    call_compiler("vkmlc", source, "-o", pack, f"--precision={precision}", inputs=inputs)
+    return list(inputs.values())
 
 
 def run(example: Example, pack: Path, inputs: list[Path], variant: str, half: bool) -> Verdict:
