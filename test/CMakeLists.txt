@@ -31,6 +31,6 @@ if(VKMLC_BUILD_COMPILER)
   cmake_path(GET FILECHECK PARENT_PATH filecheck_folder)
   add_test(NAME lit
     COMMAND "${LIT}" --succinct --verbose --path "$<TARGET_FILE_DIR:vkmlc-opt>"
-            --path "${filecheck_folder}" --param "output=${CMAKE_CURRENT_BINARY_DIR}/lit"
-            "${CMAKE_CURRENT_SOURCE_DIR}")
+            --path "$<TARGET_FILE_DIR:vkmlc>" --path "${filecheck_folder}"
+            --param "output=${CMAKE_CURRENT_BINARY_DIR}/lit" "${CMAKE_CURRENT_SOURCE_DIR}")
 endif()
