@@ -30,7 +30,7 @@ def clones(tmp_path):
     folders = [tmp_path / "a", tmp_path / "deeper/b"]
     for folder in folders:
         shutil.copytree(ROOT / "tools/dev", folder / "tools/dev")
-        for name in ("dev", "environment.yml", ".clang-tidy"):
+        for name in ("dev", "CMakePresets.json", "environment.yml", ".clang-tidy"):
             shutil.copy(ROOT / name, folder)
         for name, text in SOURCES.items():
             (folder / name).write_text(text)
@@ -41,7 +41,8 @@ def build(clone):
     """Returns the program's exit status, and whether ccache already had its object file."""
     log = clone / "ccache.log"
     log.write_text("")
-    env = {**os.environ, "VKMLC_BUILD_DIR": "", "VKMLC_CMAKE_ARGS": "", "CCACHE_STATSLOG": str(log)}
+    env = {**os.environ, "VKMLC_BUILD_DIR": "", "VKMLC_CMAKE_ARGS": "", "VKMLC_PRESET": ""}
+    env["CCACHE_STATSLOG"] = str(log)
     subprocess.run([clone / "dev", "build"], env=env, check=True)
     return subprocess.run(clone / "build/tiny").returncode, "cache_hit" in log.read_text()
 

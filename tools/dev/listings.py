@@ -69,7 +69,7 @@ def build_revision(revision: str, repository: Path = ROOT) -> Path:
             call("git", "archive", "-o", f"{work}/sources.tar", commit.strip(), cwd=repository)
             call("tar", "-xf", "sources.tar", cwd=Path(work))
             build = Path(work, "build")
-            env = {**os.environ, "VKMLC_BUILD_DIR": str(build)}
+            env = {**os.environ, "VKMLC_BUILD_DIR": str(build), "VKMLC_PRESET": ""}
             command = f"{work}/dev", "build", "vkmlc"
             if subprocess.run(command, env=env, stdout=2, check=False).returncode != 0:
                 raise RuntimeError(f"compare: error: {revision} does not build")
