@@ -29,10 +29,11 @@ std::string printKernels(ArrayRef<Variant> variants, Stage stage) {
   std::string listing;
   for (const Variant &variant : variants)
     for (const Kernel &kernel : variant.kernels)
-      listing += stage == Stage::Glsl ? text("// {0} {1}\n{2}\n", variant.target.name, kernel.name,
-                                             kernel.shader.glsl)
-                                      : text("; {0} {1}\n{2}\n", variant.target.name, kernel.name,
-                                             codegen::disassemble(kernel.spirv));
+      listing += stage == Stage::Glsl
+                     ? text("// {0} {1}\n// {2}\n{3}\n", variant.target.name, kernel.name,
+                            kernel.shader.schedule, kernel.shader.glsl)
+                     : text("; {0} {1}\n{2}\n", variant.target.name, kernel.name,
+                            codegen::disassemble(kernel.spirv));
   return listing;
 }
 

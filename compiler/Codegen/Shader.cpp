@@ -50,7 +50,8 @@ void reportFailure(KernelBuilder &builder, int binding, const Value &earlierFail
 std::optional<Shader> tryToGenerate(const Formula &formula, const Piece &piece,
                                     const Schedule &schedule, const Target &target,
                                     bool derivesSizes) {
-  Shader shader{.parameters = listParameters(formula, target.family)};
+  Shader shader{.schedule = describe(schedule),
+                .parameters = listParameters(formula, target.family)};
   const bool isCpu = target.family == ScheduleFamily::Cpu;
   // After a test at the top, lavapipe runs a loop's body once more with its lanes masked, but not
   // the loads that they share. SwiftShader gets a test at the bottom wrong if lanes leave apart.

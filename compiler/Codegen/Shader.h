@@ -19,6 +19,8 @@ struct Parameter {
 
 struct Shader {
   std::string glsl;
+  /// As `describe` gives it.
+  std::string schedule;
   /// The formula's, then any page of zeros, then any counts.
   llvm::SmallVector<Parameter> parameters;
   std::array<Expr, 3> grid;

@@ -179,10 +179,8 @@ def test_phones_get_no_large_tile(tmp_path, target):
         g = Graph()
         return g, [g.MatMul(g.random(4096, 64), g.random(64, 4096))]
 
-    tile = re.search(
-        r"rowTile\[(\d+) \* \d+\];\n.*\* (\d+)\];", emit(tmp_path, product, "glsl", target)
-    )
-    assert int(tile[1]) * 4 * int(tile[2]) <= 64 * 64
+    tile = re.search(r"// shared tile=(\d+)x(\d+)", emit(tmp_path, product, "glsl", target))
+    assert int(tile[1]) * int(tile[2]) <= 64 * 64
 
 
 @pytest.mark.parametrize("target", ["desktop", "portable"])

@@ -15,8 +15,7 @@ def glsl_of(pack, target):
 
 def shared_tiles(pack):
     """The rows and columns of each kernel's tile in shared memory."""
-    found = re.findall(r"rowTile\[(\d+) \* \d+\];\n.*\* (\d+)\];", glsl_of(pack, "portable"))
-    return {(int(rows), 4 * int(vectors)) for rows, vectors in found}
+    return set(re.findall(r"// shared tile=(\d+x\d+)x", glsl_of(pack, "portable")))
 
 
 def test_tiles_of_many_shapes_are_right_at_their_edges(check):
