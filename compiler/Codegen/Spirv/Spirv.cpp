@@ -6,7 +6,6 @@
 
 #include <shaderc/shaderc.hpp>
 #include <spirv-tools/libspirv.hpp>
-#include <spirv-tools/optimizer.hpp>
 
 namespace vkmlc::codegen {
 namespace {
@@ -36,24 +35,11 @@ Spirv compileShader(const std::string &glsl, const Target &target) {
     log.append(line).push_back('\n');
   };
 
-  // The generator has already unrolled and shared subexpressions, and the driver optimises again.
-  // What is left is to bring the module into SSA form and make it small.
-  spvtools::Optimizer optimizer(environment);
-  optimizer.SetMessageConsumer(report);
-  optimizer.RegisterPass(spvtools::CreateStripDebugInfoPass())
-      .RegisterPass(spvtools::CreateLocalSingleBlockLoadStoreElimPass())
-      .RegisterPass(spvtools::CreateLocalAccessChainConvertPass())
-      .RegisterPass(spvtools::CreateSSARewritePass())
-      .RegisterPass(spvtools::CreateAggressiveDCEPass())
-      .RegisterPass(spvtools::CreateBlockMergePass())
-      .RegisterPass(spvtools::CreateCompactIdsPass());
-  spvtools::OptimizerOptions options;
-  options.set_run_validator(false);
   spvtools::SpirvTools tools(environment);
   tools.SetMessageConsumer(report);
 
-  Spirv spirv = translate(glsl, target);
-  if (!optimizer.Run(spirv.data(), spirv.size(), &spirv, options) || !tools.Validate(spirv))
+  Spirv spirv = shrink(translate(glsl, target));
+  if (!tools.Validate(spirv))
     throw InternalError("SPIRV-Tools rejects a kernel: " + log);
   return spirv;
 }

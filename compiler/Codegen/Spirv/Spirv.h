@@ -8,8 +8,10 @@ namespace vkmlc::codegen {
 
 using Spirv = std::vector<uint32_t>;
 
-/// Compiles, optimises and validates a compute shader. Throws an InternalError if that fails.
+/// Compiles, shrinks and validates a compute shader. Throws an InternalError if that fails.
 Spirv compileShader(const std::string &glsl, const Target &target);
+/// Drops names, and replaces loads of local variables with what was stored where that needs no phi.
+Spirv shrink(const Spirv &spirv);
 /// Throws an InternalError if `findExcesses` finds any.
 void checkFits(const Spirv &spirv, const Target &target);
 std::string disassemble(const Spirv &spirv);
