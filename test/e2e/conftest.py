@@ -1,3 +1,5 @@
+import zlib
+
 import harness
 import pytest
 
@@ -17,26 +19,24 @@ def all_variants(tmp_path_factory):
     return harness.runnable_variants(harness.compile_model(model, tmp_path_factory.mktemp("probe")))
 
 
-@pytest.fixture(scope="session")
-def variants(all_variants):
-    """One of each schedule family. `desktop` differs from `portable` only in products and sums."""
-    return [name for name in all_variants if name != "desktop" or "cpu" not in all_variants]
+@pytest.fixture
+def variants(request, all_variants):
+    """Those that the device can run. Among a test's many seeds, the two for GPUs can take turns."""
+    gpus = "desktop", "portable"
+    if request.node.get_closest_marker("in_turn") and {"cpu", *gpus} <= {*all_variants}:
+        return ["cpu", gpus[zlib.crc32(request.node.name.encode()) % 2]]
+    return all_variants
 
 
 @pytest.fixture
-def checked_variants(request, variants, all_variants):
-    return all_variants if request.node.get_closest_marker("all_variants") else variants
-
-
-@pytest.fixture
-def check(tmp_path, checked_variants):
+def check(tmp_path, variants):
     """Compiles the graph, and compares each variant with ONNX Runtime, or with `expected`."""
 
     def run(graph, *outputs, flags=(), expected=None, **tolerances):
         model = graph.model(*outputs)
         expected = harness.oracle(model, graph.feeds) if expected is None else expected
         pack = harness.compile_model(model, tmp_path, *flags)
-        for variant in checked_variants:
+        for variant in variants:
             got = harness.run_pack(pack, graph.feeds.values(), len(outputs), "--variant", variant)
             for name, value, want in zip(outputs, got, expected, strict=True):
                 harness.assert_close(value, want, f"{name} on {variant}", **tolerances)
@@ -46,7 +46,7 @@ def check(tmp_path, checked_variants):
 
 
 @pytest.fixture
-def check_sizes(tmp_path, checked_variants):
+def check_sizes(tmp_path, variants):
     """Compiles the graph for the first sizes, and compares with ONNX Runtime at each of them.
 
     `build(*sizes)` returns a graph and its outputs; only the graph's inputs may differ by size.
@@ -59,7 +59,7 @@ def check_sizes(tmp_path, checked_variants):
         for size in sizes:
             feeds = build(*size)[0].feeds
             inputs, expected = feeds.values(), harness.oracle(model, feeds)
-            for variant in checked_variants:
+            for variant in variants:
                 got = harness.run_pack(pack, inputs, len(outputs), "--variant", variant, env=env)
                 for name, value, want in zip(outputs, got, expected, strict=True):
                     what = f"{name} on {variant} at {size}"

@@ -1,5 +1,6 @@
 """Check format, lints and types. Runs in the project's root, after a build."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -27,7 +28,7 @@ def main(build: Path, clang_tidy: str) -> int:
         "clang-format": passes("clang-format", "--dry-run", "--Werror", *native),
         "ruff check": passes("ruff", "check", *python),
         "ruff format": passes("ruff", "format", "--diff", *python),
-        "mypy": passes("mypy", *typed),
+        "mypy": passes("mypy", f"--cache-dir={os.environ['VKMLC_CACHE_DIR']}/mypy", *typed),
         "clang-tidy": tidy.check(sources, Path.cwd(), build, clang_tidy),
     }
     failed = [tool for tool, passed in results.items() if not passed]

@@ -5,7 +5,8 @@ from harness import Graph, assert_close, command, compile_model, oracle
 from random_graphs import RandomGraph
 
 QUICK, FULL = 30, 250
-SEEDS = [*range(QUICK), *(pytest.param(n, marks=pytest.mark.full) for n in range(QUICK, FULL))]
+LATER = pytest.mark.full, pytest.mark.in_turn
+SEEDS = [*range(QUICK), *(pytest.param(n, marks=LATER) for n in range(QUICK, FULL))]
 
 
 @pytest.mark.parametrize("sizes", ["fixed", "symbolic"])

@@ -7,7 +7,7 @@ import pytest
 from harness import compile_model, inspect, read_tensors, run_pack
 from zoo_models import MODELS, export_zoo
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.heavy]
 
 MAX_DISPATCHES = {"resnet18": 25, "mobilenet_v2": 57, "yolov8n": 85, "minilm": 52, "vit_tiny": 96}
 MAX_ARENA_BYTES = {"resnet18": 5.5e6, "mobilenet_v2": 7.5e6}

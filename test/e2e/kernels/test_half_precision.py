@@ -15,7 +15,7 @@ from harness import (
 )
 from onnx import TensorProto
 
-pytestmark = pytest.mark.unkind
+pytestmark = [pytest.mark.unkind, pytest.mark.heavy]
 HALF = ("--precision", "fp16")
 
 

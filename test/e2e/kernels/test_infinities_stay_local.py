@@ -62,7 +62,6 @@ def test_transposed_convolutions_spread_them_over_their_taps(check, bad_operand,
     check(g, *(random_transposed_convolution(g, bad_operand) for _ in range(5)))
 
 
-@pytest.mark.all_variants
 def test_wide_transposed_convolutions_keep_them_in_their_windows(check):
     """A Conv as wide as the first would be Winograd's."""
     g = Graph()
@@ -132,7 +131,6 @@ def test_sampling_skips_its_padding(check_local):
     )
 
 
-@pytest.mark.all_variants
 def test_windows_padding_and_masks_select_and_do_not_multiply(check):
     g = Graph()
     image = g.normal(2, 5, 7, 9)

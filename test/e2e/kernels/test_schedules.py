@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from harness import Graph, assert_close, command, compile_model, inspect, oracle, refusal, run_pack
 
-pytestmark = [pytest.mark.second_driver, pytest.mark.all_variants]
+pytestmark = pytest.mark.second_driver
 
 
 def glsl_of(pack, target):

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from harness import command, read_tensors, run_pack
+import vkmlc
+from harness import read_tensors, run_pack
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 FOLDERS = ("node", "pytorch-converted", "pytorch-operator", "simple")
@@ -31,22 +32,33 @@ def as_file_holds(value):
     return value.view(f"V{value.itemsize}") if is_foreign else value
 
 
-def compile_case(case, inputs, pack, target):
-    """Takes the way out that a refusal gives: the inputs that it names become --const."""
-    flags = ["--target", target]
-    while (done := command("vkmlc", case / "model.onnx", "-o", pack, *flags)).returncode != 0:
-        assert done.returncode == 1 and "error:" in done.stderr, done.stderr
-        named = sorted(inputs.keys() & NEEDS_CONSTANT.findall(done.stderr))
-        if not named:
-            return False
-        for name in named:
-            file = pack.with_name(f"constant{len(flags)}.npy")
-            np.save(file, inputs.pop(name))
-            flags.append(f"--const={name}={file}")
-    return True
+def compile_case(case, inputs, pack, targets):
+    """Takes the way out that a refusal gives: the inputs that it names become constants."""
+    constants = {}
+    while True:
+        try:
+            return vkmlc.compile(case / "model.onnx", pack, target=targets, constants=constants)
+        except vkmlc.CompileError as error:
+            assert "error:" in str(error) and "internal fault" not in str(error), error
+            if not (named := inputs.keys() & NEEDS_CONSTANT.findall(str(error))):
+                return None
+            constants |= {name: inputs.pop(name) for name in named}
 
 
-def is_refused(case, target, validate):
+def assert_matches(case, got, want):
+    assert (got.shape, got.dtype) == (want.shape, as_file_holds(want).dtype)
+    if DRAWN.match(case.name):
+        return
+    if want.dtype.kind in "biu":
+        np.testing.assert_array_equal(got, want)
+        return
+    rtol, atol = TOLERANCES.get(want.dtype.name, (0, 0))
+    # These expect exact zeros from float32 sums in the thousands.
+    atol = 2e-3 if case.name.startswith(("test_dft", "test_stft")) else atol
+    np.testing.assert_allclose(got.view(want.dtype).astype("d"), want.astype("d"), rtol, atol)
+
+
+def is_refused(case, targets, validate):
     """Asserts the answers if it is not."""
     model, data = onnx.load(case / "model.onnx"), case / "test_data_set_0"
     weights = {weight.name for weight in model.graph.initializer}
@@ -57,35 +69,28 @@ def is_refused(case, target, validate):
         inputs = {n: v for n, v in zip(names, values, strict=True) if v.dtype != object}
     with tempfile.TemporaryDirectory() as folder:
         pack = Path(folder, "model.vkpack")
-        if not compile_case(case, inputs, pack, target):
+        if not compile_case(case, inputs, pack, targets):
             return True
         expected = read_tensors(data, "output")
-        outputs = run_pack(pack, inputs.values(), len(expected), validate=validate)
-    for got, want in zip(outputs, expected, strict=True):
-        assert (got.shape, got.dtype) == (want.shape, as_file_holds(want).dtype)
-        if DRAWN.match(case.name):
-            continue
-        if want.dtype.kind in "biu":
-            np.testing.assert_array_equal(got, want)
-            continue
-        rtol, atol = TOLERANCES.get(want.dtype.name, (0, 0))
-        # These expect exact zeros from float32 sums in the thousands.
-        atol = 2e-3 if case.name.startswith(("test_dft", "test_stft")) else atol
-        np.testing.assert_allclose(got.view(want.dtype).astype("d"), want.astype("d"), rtol, atol)
+        for target in targets:
+            flags = "--variant", target
+            outputs = run_pack(pack, inputs.values(), len(expected), *flags, validate=validate)
+            for got, want in zip(outputs, expected, strict=True):
+                assert_matches(case, got, want)
     return False
 
 
 @pytest.mark.parametrize(
     "is_thorough",
     [False, pytest.param(True, marks=pytest.mark.full)],
-    ids=["quick", "other_variant_validated"],
+    ids=["quick", "other_variants_validated"],
 )
 def test_cases_pass_but_for_exactly_the_listed_refusals(variants, is_thorough):
-    target = variants[-1] if is_thorough else variants[0]
+    targets = (variants[1:] or variants) if is_thorough else variants[:1]
 
     def judge(case):
         try:
-            return "refused" if is_refused(case, target, is_thorough) else "passed"
+            return "refused" if is_refused(case, targets, is_thorough) else "passed"
         except AssertionError as error:
             return str(error)[:400]
 

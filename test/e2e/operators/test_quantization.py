@@ -6,8 +6,6 @@ import pytest
 from harness import Graph, command, inspect, refusal
 from onnx import TensorProto
 
-pytestmark = pytest.mark.all_variants
-
 
 def whole(g, dtype, *shape):
     limits = ml_dtypes.iinfo(dtype)

@@ -10,7 +10,8 @@ from contrib_nodes import GENERATORS, RandomGraph
 from harness import assert_close, command, compile_model, oracle, run_pack
 
 NODES_IN_A_MODEL = 5
-SEEDS = [pytest.param(seed, marks=[pytest.mark.full] * (seed > 1)) for seed in range(20)]
+LATER = pytest.mark.full, pytest.mark.in_turn
+SEEDS = [0, 1, *(pytest.param(seed, marks=LATER) for seed in range(2, 20))]
 
 
 def test_every_operator_has_a_generator():

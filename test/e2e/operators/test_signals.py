@@ -28,7 +28,7 @@ def test_transforms_follow_a_symbolic_length(tmp_path, variants):
     x = g.input(g.normal(2, 50, 1), declared=["batch", "length", 1])
     window = g.HannWindow(g.const(40, np.int64))
     pack = compile_model(g.model(g.STFT(x, g.const(16, np.int64), window), g.DFT(x)), tmp_path)
-    for variant, length in zip(variants, (301, 40), strict=False):
+    for variant, length in zip(variants, (301, 40, 77), strict=False):
         signal = g.normal(3, length)
         frames = np.lib.stride_tricks.sliding_window_view(signal, 40, axis=1)[:, ::16]
         short, whole = run_pack(pack, [signal[..., None]], 2, "--variant", variant)

@@ -67,6 +67,7 @@ def uniform(g, *shape):
 
 
 @pytest.mark.full
+@pytest.mark.heavy
 def test_gather_and_matmul_on_a_weight_of_600_mb(tmp_path, variants):
     g = Graph()
     table, rows = uniform(g, 196_001, 768), np.array([[0, 196_000, -1, 43_690, 43_691, 100_000]])
@@ -77,6 +78,7 @@ def test_gather_and_matmul_on_a_weight_of_600_mb(tmp_path, variants):
 
 
 @pytest.mark.full
+@pytest.mark.heavy
 def test_convolution_on_a_symbolic_activation_of_300_mb(tmp_path, variants):
     g = Graph()
     x = g.input(uniform(g, 1, 8, 3001, 3125), declared=["N", 8, "H", "W"])
@@ -86,6 +88,7 @@ def test_convolution_on_a_symbolic_activation_of_300_mb(tmp_path, variants):
 
 
 @pytest.mark.full
+@pytest.mark.heavy
 def test_model_over_2_gb(tmp_path, variants):
     g = Graph()
     want = g.normal(2, 8192)

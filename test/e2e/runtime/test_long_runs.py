@@ -90,6 +90,7 @@ def sort(g):
     return g.TopK(g.random(1 << 20), g.ints(1 << 20), outputs=2)[0]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("build", [product, traffic, sort])
 def test_a_long_dispatch_of_fixed_sizes_is_sliced(tmp_path, variants, build):
     g = Graph()
