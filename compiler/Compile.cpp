@@ -1,7 +1,6 @@
 #include "compiler/Compile.h"
 
 #include "compiler/Import/Import.h"
-#include "compiler/Import/Onnx/ExternalData.h"
 #include "compiler/Import/Onnx/ModelFile.h"
 #include "compiler/Lower/Pipeline.h"
 #include "compiler/Lower/TileSearch.h"
@@ -62,28 +61,18 @@ std::vector<Variant> generateVariants(std::vector<Target> targets,
   return variants;
 }
 
-ModelFile openModel(const std::filesystem::path &path, const FileHooks &files) {
-  ModelFile file(path);
-  for (const std::string &location : findExternalData(file.getProto())) {
-    const std::u8string data =
-        (path.parent_path() / std::u8string(location.begin(), location.end())).u8string();
-    files.reads(std::string(data.begin(), data.end()), "the model's external data");
-  }
-  return file;
-}
-
 } // namespace
 
-CompileResult compile(const std::filesystem::path &model, const CompileOptions &options,
-                      const Progress &progress, const Inspector &inspect, const FileHooks &files) {
+CompileResult compile(ModelFile model, const CompileOptions &options, const Progress &progress,
+                      const Inspector &inspect, const FileHooks &files) {
   TuningFile tuning(options.tuning);
   if (options.tuningSeconds && llvm::is_contained(options.targets, "native"))
     tuning.nativeProfile = describeNativeDevice();
   const std::vector<Target> targets =
       findTargets(options.targets, tuning.nativeProfile,
                   [&](StringRef path) { files.reads(path.str(), "a target's profile"); });
-  progress("reading");
-  std::optional<ModelFile> file = openModel(model, files);
+  std::optional<ModelFile> file = std::move(model);
+  const std::string name = file->getName();
   MLIRContext context(MLIRContext::Threading::DISABLED);
   CompileResult result;
   std::optional<Tiling> tiling;
@@ -120,10 +109,8 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
   } else if (options.tuning) {
     result.notes.push_back(tuning.describeUse(variants));
   }
-  if (options.makesReport) {
-    const std::u8string name = model.filename().u8string();
-    result.report = writeReport(std::string(name.begin(), name.end()), variants);
-  }
+  if (options.makesReport)
+    result.report = writeReport(name, variants);
   if (options.stage > Stage::Glsl)
     compileKernels(variants, progress);
   if (options.stage < Stage::Pack) {

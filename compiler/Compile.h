@@ -4,8 +4,6 @@
 #include "compiler/Support/Options.h"
 #include "compiler/Support/Progress.h"
 
-#include <filesystem>
-
 namespace vkmlc {
 
 struct CompileResult {
@@ -23,22 +21,21 @@ struct CompileResult {
   std::optional<int64_t> arenaBytes;
 };
 
+class ModelFile;
 struct Variant;
 /// Sees a finished pack while its plans and kernels still exist.
 using Inspector = std::function<void(const std::vector<Variant> &, const CompileResult &)>;
 
 /// The compiler writes no file itself. Either hook may throw, to end the compile.
 struct FileHooks {
-  /// Told, before any long work, of each file that the model or a target leads to. The path is
-  /// UTF-8.
+  /// Told, before any long work, of each file that a target leads to. The path is UTF-8.
   std::function<void(const std::string &path, const char *role)> reads = [](auto &&...) {};
   /// Given the whole tuning file after each measurement.
   std::function<void(const std::string &text)> saveTuning = [](auto &&...) {};
 };
 
-/// Throws a Refusal or an InternalError. The same model and options give the same bytes.
-CompileResult compile(const std::filesystem::path &model, const CompileOptions &options,
-                      const Progress &progress, const Inspector &inspect = {},
-                      const FileHooks &files = {});
+/// Throws a Refusal, an InternalError or Cancelled. The same model and options give the same bytes.
+CompileResult compile(ModelFile model, const CompileOptions &options, const Progress &progress,
+                      const Inspector &inspect = {}, const FileHooks &files = {});
 
 } // namespace vkmlc

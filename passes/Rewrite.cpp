@@ -1,5 +1,7 @@
 #include "passes/Rewrite.h"
 
+#include "dialects/Support/Cancellation.h"
+
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -9,6 +11,7 @@ namespace vkmlc {
 void rewriteInOrder(func::FuncOp function, Rewrite rewrite) {
   eraseUnusedOps(function);
   for (Operation &op : llvm::make_early_inc_range(function.front().without_terminator())) {
+    throwIfCancelled();
     OpBuilder ops(&op);
     nn::Builder builder(ops, op.getLoc());
     const Value replacement = rewrite(builder, &op);

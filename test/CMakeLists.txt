@@ -17,6 +17,7 @@ add_subdirectory(tools/vkpack)
 
 if(VKMLC_BUILD_COMPILER)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS dialects/*.cpp passes/*.cpp compiler/*Test.cpp)
+  list(FILTER sources EXCLUDE REGEX "/test/compiler/api/")
   add_executable(vkmlc-unit-test ${sources})
   set_target_properties(vkmlc-unit-test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
@@ -24,6 +25,7 @@ if(VKMLC_BUILD_COMPILER)
     PRIVATE vkmlc-codegen vkmlc-passes MLIRParser nlohmann_json::nlohmann_json GTest::gmock
             GTest::gmock_main)
   add_test(NAME vkmlc-unit COMMAND vkmlc-unit-test)
+  add_subdirectory(compiler/api)
 
   find_program(LIT NAMES lit llvm-lit HINTS "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
   find_program(FILECHECK FileCheck

@@ -2,6 +2,7 @@
 
 #include "compiler/Import/Onnx/NarrowFloats.h"
 #include "dialects/NN/Fold.h"
+#include "dialects/Support/Cancellation.h"
 
 #include "onnx/checker.h"
 #include "onnx/defs/schema.h"
@@ -213,6 +214,7 @@ Items GraphWalk::lookUpInputs(const Site &site) {
 
 void GraphWalk::importNode(const onnx::NodeProto &proto, Scope &scope,
                            std::vector<Problem> &problems) {
+  throwIfCancelled();
   auto isNeeded = [&](StringRef name) { return scope.needed.contains(name); };
   const std::string &name =
       proto.name().empty() ? *llvm::find_if(proto.output(), isNeeded) : proto.name();

@@ -3,6 +3,7 @@
 #include "compiler/Lower/DeviceSupport.h"
 #include "dialects/Expr/Bounds.h"
 #include "dialects/NN/Locations.h"
+#include "dialects/Support/Cancellation.h"
 #include "passes/Passes.h"
 
 #include "mlir/IR/Action.h"
@@ -26,6 +27,7 @@ static void run(Op op, Passes... passes) {
   std::exception_ptr thrown;
   op.getContext()->registerActionHandler([&](function_ref<void()> pass, const tracing::Action &) {
     try {
+      throwIfCancelled();
       if (!thrown)
         pass();
     } catch (...) {

@@ -2,6 +2,7 @@
 
 #include "compiler/Lower/Pipeline.h"
 #include "compiler/Support/Errors.h"
+#include "dialects/Support/Cancellation.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/ThreadPool.h"
@@ -21,7 +22,9 @@ void forEachInParallel(size_t count, const char *activity, const Progress &progr
   size_t doneCount = 0;
   llvm::DefaultThreadPool pool;
   for (size_t i = 0; i < count; ++i)
-    pool.async([&, i] {
+    pool.async([&, i, flag = cancelFlag] {
+      if (isCancelled(flag))
+        return;
       try {
         work(i);
       } catch (...) {
@@ -31,6 +34,7 @@ void forEachInParallel(size_t count, const char *activity, const Progress &progr
       progress(text("{0} {1}/{2}", activity, ++doneCount, count));
     });
   pool.wait();
+  throwIfCancelled();
   for (const std::exception_ptr &failure : failures)
     if (failure)
       std::rethrow_exception(failure);

@@ -3,6 +3,7 @@
 #include "compiler/Device/Testbed.h"
 #include "compiler/Lower/Pipeline.h"
 #include "compiler/Support/Errors.h"
+#include "dialects/Support/Cancellation.h"
 
 #include <chrono>
 
@@ -73,6 +74,7 @@ public:
       progress(text("tuning: {0:f0} of {1} s, {2} schedules tried, {3:f2} ms saved", elapsed(),
                     seconds, triedCount, total(&Contest::firstTime) - total(&Contest::bestTime)));
       tryBatch(fingerprint, contest);
+      throwIfCancelled();
     }
     save(file.write());
     size_t leftCount = 0;
@@ -160,7 +162,8 @@ private:
     }
     if (!std::isfinite(firstTime))
       contest.untried.clear();
-    for (size_t count = 0; count < kBatch && !contest.untried.empty() && elapsed() < seconds;
+    for (size_t count = 0;
+         count < kBatch && !contest.untried.empty() && elapsed() < seconds && !isCancelled();
          ++count, ++triedCount) {
       const size_t number = contest.untried.back();
       contest.untried.pop_back();

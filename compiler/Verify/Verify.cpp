@@ -89,13 +89,12 @@ std::string asFlag(const std::string &node) {
 
 class Verifier {
 public:
-  Verifier(const std::filesystem::path &model, const CompileOptions &options,
-           const Progress &progress)
+  Verifier(const ModelFile &model, const CompileOptions &options, const Progress &progress)
       : model(model), options(options), progress(progress) {}
 
   Verdict run(const std::map<std::string, InputBindings::Constant> &given) {
     MLIRContext context(MLIRContext::Threading::DISABLED);
-    const OwningOpRef<ModuleOp> imported = importModel(context, ModelFile(model), options.inputs);
+    const OwningOpRef<ModuleOp> imported = importModel(context, model, options.inputs);
     auto graph = cast<func::FuncOp>(imported.get().front());
     inputs = chooseInputs(graph, given, sizes);
     for (const unsigned number : llvm::seq(graph.getNumResults()))
@@ -192,7 +191,7 @@ private:
             "this mends it: " + llvm::join(llvm::map_to_vector(needed, asFlag), " ")};
   }
 
-  const std::filesystem::path &model;
+  const ModelFile &model;
   const CompileOptions &options;
   const Progress &progress;
   const Testbed testbed{"verify where the device is"};
@@ -207,7 +206,7 @@ private:
 
 } // namespace
 
-Verdict verify(const std::filesystem::path &model, const CompileOptions &options,
+Verdict verify(const ModelFile &model, const CompileOptions &options,
                const std::map<std::string, InputBindings::Constant> &inputs,
                const Progress &progress) {
   return Verifier(model, options, progress).run(inputs);

@@ -13,7 +13,7 @@ struct Verdict {
 
 /// Runs the model on the local device beside the reference evaluator. Inputs that are not given
 /// are made up. Throws as `compile` does.
-Verdict verify(const std::filesystem::path &model, const CompileOptions &options,
+Verdict verify(const ModelFile &model, const CompileOptions &options,
                const std::map<std::string, InputBindings::Constant> &inputs,
                const Progress &progress);
 

@@ -1,5 +1,7 @@
 #include "dialects/NN/Evaluate.h"
 
+#include "dialects/Support/Cancellation.h"
+
 #include <cmath>
 #include <cstring>
 
@@ -107,6 +109,7 @@ void evaluateReduction(const Reduction &reduction, ArrayRef<HostTensor> operands
     readers.emplace_back(tensor, map, point, true);
   int64_t offset = 0;
   forEachIndex(result.getExtents(), [&](ArrayRef<int64_t> index) {
+    throwIfCancelled();
     int64_t *innerStart = llvm::copy(index, point.begin());
     Scalar total = identityOf(reduction.combiner, type);
     forEachIndex(reduced, [&](ArrayRef<int64_t> inner) {
@@ -175,6 +178,7 @@ void evaluateIota(IotaOp op, HostTensor &result) {
 } // namespace
 
 HostTensor evaluate(Operation *op, ArrayRef<HostTensor> operands) {
+  throwIfCancelled();
   const TensorType type = typeOf(op->getResult(0));
   HostTensor result(type.getElementType(), type.getExtents());
   if (type.isEmpty())

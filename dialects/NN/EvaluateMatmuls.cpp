@@ -3,6 +3,8 @@
 
 #include "dialects/NN/Evaluate.h"
 
+#include "dialects/Support/Cancellation.h"
+
 namespace vkmlc::nn {
 namespace {
 
@@ -85,6 +87,7 @@ bool evaluateMatmuls(const Reduction &reduction, llvm::ArrayRef<HostTensor> oper
   std::vector<double> a(product(inner)), b(a.size());
   int64_t offset = 0;
   forEachIndex(outer, [&](llvm::ArrayRef<int64_t> index) {
+    throwIfCancelled();
     left->gather(index, a);
     right->gather(index, b);
     result.set(offset++, {.real = std::inner_product(a.begin(), a.end(), b.begin(), 0.0)});

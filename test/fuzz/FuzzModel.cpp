@@ -1,13 +1,12 @@
 // Imports any bytes as a model, and plans it. Anything but a plan or a refusal is a fault.
 
 #include "compiler/Compile.h"
+#include "compiler/Import/Onnx/ModelFile.h"
 
 #include "onnx/onnx_pb.h"
 
 #include <array>
-#include <fstream>
 #include <random>
-#include <unistd.h>
 
 namespace {
 
@@ -97,11 +96,9 @@ extern "C" size_t LLVMFuzzerCustomMutator(char *data, size_t size, size_t maxSiz
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
-  static const std::string path = "model-" + std::to_string(getpid()) + ".onnx";
-  std::ofstream(path, std::ios::binary).write(data, static_cast<std::streamsize>(size));
   try {
-    vkmlc::compile(path, {.targets = {"portable"}, .stage = vkmlc::Stage::Plan},
-                   [](const auto &...) {});
+    vkmlc::compile(vkmlc::ModelFile({.bytes = std::string_view(data, size)}),
+                   {.targets = {"portable"}, .stage = vkmlc::Stage::Plan}, [](const auto &...) {});
   } catch (const vkmlc::Refusal &) {
     return 0;
   }

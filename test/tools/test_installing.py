@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from test_library import check_example, save_example
 
 full = pytest.mark.full
 with_archive = pytest.mark.xdist_group("archive")
@@ -31,6 +32,13 @@ foreach(library vkpack static)
   add_executable(with-${{library}} read.c)
   target_link_libraries(with-${{library}} PRIVATE vkpack::${{library}})
 endforeach()
+"""
+COMPILING_APP = """
+cmake_minimum_required(VERSION 3.25)
+project(app C)
+find_package(vkmlc 0.1 REQUIRED)
+add_executable(app compile.c)
+target_link_libraries(app PRIVATE vkmlc::vkmlc)
 """
 
 
@@ -114,7 +122,9 @@ def test_shared_library_is_small_and_exports_only_the_api(tmp_path):
         assert re.match(r"ld-linux|lib(c|m|dl|pthread|gcc_s|stdc\+\+)\.so", needed)
 
 
-@pytest.mark.parametrize("pattern", ["lib/libvkpack.so", "python/vkmlc/_runtime*.so"])
+@pytest.mark.parametrize(
+    "pattern", ["lib/libvkpack.so", "lib/libvkmlc.so", "python/vkmlc/_runtime*.so"]
+)
 def test_a_process_with_gcc_12s_cxx_library_can_load(pattern):
     [library] = BUILD.glob(pattern)
     symbols = call("llvm-nm", "--dynamic", library)
@@ -151,6 +161,30 @@ def test_pkg_config_in_the_archive(unpacked, tmp_path, bare):
 
 @full
 @with_archive
+def test_the_compilers_library_in_the_archive(unpacked, tmp_path, bare):
+    source = save_example(tmp_path)
+    (tmp_path / "CMakeLists.txt").write_text(COMPILING_APP)
+    build_with_cmake(tmp_path, tmp_path / "build", bare, f"-DCMAKE_PREFIX_PATH={unpacked}")
+    check_example(tmp_path / "build/app", env=bare)
+
+    (tmp_path / "vkmlc").symlink_to(unpacked)
+    env = {**bare, "PKG_CONFIG_PATH": f"{tmp_path}/vkmlc/lib/pkgconfig"}
+    flags = call("pkg-config", "--cflags", "--libs", "vkmlc", env=env).split()
+    call("cc", source, "-o", tmp_path / "app", *flags, f"-Wl,-rpath,{unpacked}/lib", env=env)
+    check_example(tmp_path / "app", env=bare)
+
+    # A host's own copies come first in the linker's search, and must serve none of the library's.
+    theirs = [ENVIRONMENT / "lib" / name for name in ("libonnx.so", "libshaderc.so.1")]
+    tracing = {"LD_PRELOAD": ":".join(map(str, theirs)), "LD_BIND_NOW": "1", "LD_DEBUG": "bindings"}
+    check_example(tmp_path / "app", env={**bare, **tracing, "LD_DEBUG_OUTPUT": f"{tmp_path}/log"})
+    [log] = tmp_path.glob("log.*")
+    served = re.findall(r"file .*/libvkmlc\S* \[0\] to (.*) \[0\]: .* `(.*)'", log.read_text())
+    foreign = {symbol for file, symbol in served if file.startswith(str(ENVIRONMENT))}
+    assert served and not [s for s in foreign if re.search("onnx|google|absl|spv|glsl|shaderc", s)]
+
+
+@full
+@with_archive
 def test_fetch_content_needs_only_a_compiler_and_git(repository, unpacked, tmp_path, bare):
     fetching = f"""
         include(FetchContent)
@@ -160,15 +194,17 @@ def test_fetch_content_needs_only_a_compiler_and_git(repository, unpacked, tmp_p
     assert f"{ENVIRONMENT}/include" not in (tmp_path / "build/build.ninja").read_text()
 
 
-@pytest.fixture(scope="module")
-def cross_compilers():
-    file, prefix = (
-        Path(__file__).with_name("cross-environment.yml"),
-        Path(os.environ["VKMLC_CACHE_DIR"], "cross"),
-    )
+def create_environment(file, name):
+    """Returns the folder of its programs."""
+    prefix = Path(os.environ["VKMLC_CACHE_DIR"], name)
     script = 'source "$0" && create_environment "$@"'
     call("bash", "-ec", script, ROOT / "tools/dev/environment.sh", file, prefix)
     return prefix / "bin"
+
+
+@pytest.fixture(scope="module")
+def cross_compilers():
+    return create_environment(Path(__file__).with_name("cross-environment.yml"), "cross")
 
 
 @full
@@ -189,8 +225,8 @@ def test_runtime_cross_compiles(cross_compilers, tmp_path, bare, system, triple,
     assert form in symbols and "vkpack_frame_record" in symbols
 
 
-def check_python_package(requirement, folder, bare, build_env):
-    call(sys.executable, "-m", "venv", folder / "venv")
+def check_python_package(requirement, folder, bare, build_env, python=sys.executable):
+    call(python, "-m", "venv", folder / "venv")
     commands = folder / "venv/bin"
     call(
         commands / "pip", "install", requirement, env={**os.environ, "PYTHONPATH": "", **build_env}
@@ -213,10 +249,27 @@ def check_python_package(requirement, folder, bare, build_env):
         assert re.fullmatch(r"\$ORIGIN[^:]*\n", call("patchelf", "--print-rpath", binary))
 
 
+@pytest.fixture(scope="module")
+def wheel():
+    return call(ROOT / "dev", "wheel").splitlines()[-1]
+
+
 @full
 @with_archive
-def test_wheel_in_a_clean_environment(tmp_path, bare):
-    check_python_package(call(ROOT / "dev", "wheel").splitlines()[-1], tmp_path, bare, {})
+def test_wheel_in_a_clean_environment(wheel, tmp_path, bare):
+    assert "-cp311-cp311-" in wheel
+    check_python_package(wheel, tmp_path, bare, {})
+
+
+@full
+@with_archive
+@pytest.mark.parametrize("version", ["3.12", "3.14"])
+def test_one_wheel_serves_later_pythons(wheel, tmp_path, bare, version):
+    file = tmp_path / "environment.yml"
+    file.write_text(f"channels: [conda-forge, nodefaults]\ndependencies: [python={version}]\n")
+    python = create_environment(file, f"python-{version}") / "python"
+    stable = wheel.replace("-cp311-cp311-", "-cp312-abi3-")
+    check_python_package(stable, tmp_path, bare, {}, python)
 
 
 @full

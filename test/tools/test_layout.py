@@ -8,14 +8,15 @@ import pytest
 ROOT = Path(__file__).parents[2]
 ROADS = {
     "compiler": """
-        runtime/format dialects/Expr dialects/NN dialects/Plan dialects
+        runtime/format dialects/Support dialects/Expr dialects/NN dialects/Plan dialects
         passes passes/Simplify passes/Fusion passes/Planning
         compiler/include compiler/Support compiler/Target
         compiler/Import/Onnx compiler/Import/Flow compiler/Import/Operators compiler/Import/Images
         compiler/Import compiler/Lower
         compiler/Codegen/Schedule compiler/Codegen/IR compiler/Codegen/Glsl compiler/Codegen/Kernels
         compiler/Codegen/Spirv compiler/Codegen
-        compiler/Pack compiler/Device compiler/Tuning compiler compiler/Verify compiler/Api
+        compiler/Pack compiler/Device compiler/Tuning compiler compiler/Verify
+        tools/support compiler/Api
     """,
     "runtime": """
         runtime/include runtime/format runtime/support runtime/pack runtime/vulkan

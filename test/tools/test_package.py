@@ -31,7 +31,14 @@ def foreign(libraries, folder):
 
 def test_archive_is_small_and_complete(archive, unpacked):
     assert archive.stat().st_size < 30e6
-    for name in ["include/vkpack.h", "lib/libvkpack.so", "LICENSE", "licenses/libvulkan-loader"]:
+    for name in [
+        "include/vkpack.h",
+        "include/vkmlc.h",
+        "lib/libvkpack.so",
+        "lib/libvkmlc.so",
+        "LICENSE",
+        "licenses/libvulkan-loader",
+    ]:
         assert (unpacked / name).exists()
     assert not [file for file in (unpacked / "lib").iterdir() if GLIBC.fullmatch(file.name)]
 

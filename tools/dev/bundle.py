@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -19,26 +20,46 @@ def binaries_in(folder: Path) -> list[Path]:
     return [file for file in files if not file.is_symlink()]
 
 
-def copy_libraries(environment: Path, folder: Path) -> set[Path]:
-    """Copy in the environment's libraries that the binaries need, and return the originals.
+def ask(environment: Path, tool: str, *arguments: str | Path) -> list[str]:
+    command = [environment / "bin" / tool, *arguments]
+    return subprocess.check_output(list(map(str, command)), text=True).split()
 
-    The environment has no glibc, so that stays the machine's.
+
+def libraries_behind(environment: Path, binaries: Iterable[Path]) -> set[str]:
+    """The environment's libraries that the binaries need. glibc stays the machine's."""
+    found: set[str] = set()
+    unread = list(binaries)
+    while unread:
+        for name in set(ask(environment, "patchelf", "--print-needed", unread.pop())) - found:
+            if (environment / "lib" / name).exists():
+                found.add(name)
+                unread.append(environment / "lib" / name)
+    return found
+
+
+def isolate(environment: Path, compiler: Path, private: set[str], common: set[str]) -> None:
+    """Rename the libraries that only the compiler needs, and every symbol that they define.
+
+    A host may have loaded another protobuf or ONNX. The dynamic linker would take that for ours if
+    it had the same name, and prefer its symbols if they were global.
     """
 
-    def needed_by(binary: Path) -> list[str]:
-        command = [environment / "bin/patchelf", "--print-needed", binary]
-        return subprocess.check_output(list(map(str, command)), text=True).split()
+    def defined_in(names: set[str]) -> set[str]:
+        files = [compiler.parent / name for name in names]
+        symbols = ask(environment, "llvm-nm", "--dynamic", "--defined-only", "-j", *files)
+        return {symbol.partition("@")[0] for symbol in symbols if not symbol.endswith(":")}
 
-    wanted = [VULKAN_LOADER, *(name for file in binaries_in(folder) for name in needed_by(file))]
-    originals = set()
-    while wanted:
-        name = wanted.pop()
-        original, copy = environment / "lib" / name, folder / "lib" / name
-        if original.exists() and not copy.exists():
-            shutil.copy(original, copy)
-            originals.add(original.resolve())
-            wanted += needed_by(copy)
-    return originals
+    new_names = {name: name.replace("lib", "libvkmlc-", 1) for name in sorted(private)}
+    replacements = [word for pair in new_names.items() for word in ("--replace-needed", *pair)]
+    with tempfile.NamedTemporaryFile("w") as table:
+        table.writelines(f"{s} {s}.vkmlc\n" for s in defined_in(private) - defined_in(common))
+        table.flush()
+        for binary in compiler, *(compiler.parent / name for name in private):
+            ask(environment, "patchelf", "--rename-dynamic-symbols", table.name, binary)
+            ask(environment, "patchelf", *replacements, binary)
+    for name, new_name in new_names.items():
+        renamed = (compiler.parent / name).rename(compiler.parent / new_name)
+        ask(environment, "patchelf", "--set-soname", new_name, renamed)
 
 
 def relocate(environment: Path, binary: Path, libraries: Path) -> None:
@@ -74,10 +95,17 @@ def copy_licences(environment: Path, libraries: Iterable[Path], folder: Path) ->
 
 
 def bundle(environment: Path, folder: Path) -> None:
-    libraries = copy_libraries(environment, folder)
+    loader, compiler = environment / "lib" / VULKAN_LOADER, (folder / "lib/libvkmlc.so").resolve()
+    others = [loader, *(binary for binary in binaries_in(folder) if binary.resolve() != compiler)]
+    common = {VULKAN_LOADER} | libraries_behind(environment, others)
+    private = libraries_behind(environment, [compiler]) - common
+    originals = [environment / "lib" / name for name in common | private]
+    for original in originals:
+        shutil.copy(original, folder / "lib")
     for binary in binaries_in(folder):
         relocate(environment, binary, folder / "lib")
-    copy_licences(environment, libraries, folder / "licenses")
+    isolate(environment, compiler, private, common)
+    copy_licences(environment, map(Path.resolve, originals), folder / "licenses")
 
 
 if __name__ == "__main__":

@@ -58,6 +58,20 @@ vkpack::Device openDevice(const Text &name, uint32_t index) {
   return vkpack::Device(info);
 }
 
+/// Zero if no type has that name.
+vkpack_type typeNumber(const std::string &name) {
+  for (vkpack_type type = VKPACK_FLOAT32; type <= VKPACK_INT2; ++type)
+    if (vkpack_type_size(type) != 0 && name == vkpack_type_name(type))
+      return type;
+  return 0;
+}
+
+/// Lives while the compiler may have a device of its own.
+struct DeviceUse {
+  DriverUse use;
+  DeviceOrigin origin;
+};
+
 /// The caller makes threads take turns. None holds the GIL while it waits.
 class Session {
 public:
@@ -215,6 +229,8 @@ NB_MODULE(_runtime, module) {
   });
   watchForks();
   module.attr("version") = vkpack_version();
+  module.def("type_number", typeNumber);
+  nb::class_<DeviceUse>(module, "DeviceUse").def(nb::init<>());
 
   using Released = nb::call_guard<nb::gil_scoped_release>;
   nb::class_<vkpack::Pack>(module, "Pack")

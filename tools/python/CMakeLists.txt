@@ -1,12 +1,14 @@
-find_package(Python 3.11 COMPONENTS Interpreter Development.Module REQUIRED)
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT} REQUIRED)
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_runtime NB_SUPPRESS_WARNINGS
+# The stable ABI is used only where the wheel asks for it, from Python 3.12 on.
+nanobind_add_module(_runtime STABLE_ABI NB_SUPPRESS_WARNINGS
   Binding.cpp Forks.cpp "${PROJECT_SOURCE_DIR}/runtime/support/OlderLibstdcxx.cpp")
 target_include_directories(_runtime PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(_runtime PRIVATE vkpack)
+add_dependencies(_runtime vkmlc-library) # The package loads it with ctypes.
 
 # The build's python/ folder holds the package as a wheel lays it out.
 set(package "${PROJECT_BINARY_DIR}/python/vkmlc")
@@ -16,7 +18,7 @@ set_target_properties(_runtime PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}"
 if(NOT SKBUILD)
   file(MAKE_DIRECTORY "${package}")
   file(GLOB sources CONFIGURE_DEPENDS vkmlc/*.py vkmlc/*.pyi vkmlc/py.typed)
-  foreach(source IN LISTS sources ITEMS "${PROJECT_BINARY_DIR}/bin")
+  foreach(source IN LISTS sources ITEMS "${PROJECT_BINARY_DIR}/bin" "${PROJECT_BINARY_DIR}/lib")
     cmake_path(GET source FILENAME name)
     file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
   endforeach()

@@ -16,14 +16,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void write(const fs::path &path, const OutputFile &file) {
+using Checkpoint = std::function<void(const OutputFile &)>;
+
+/// A pipe or a device such as /dev/null must be written to, not replaced.
+bool isStream(const OutputFile &file) {
+  std::error_code ignored;
+  return fs::is_other(toPath(file.path), ignored);
+}
+
+void write(const fs::path &path, const OutputFile &file, const Checkpoint &checkpoint) {
   errno = 0;
   std::ofstream stream(path, std::ios::binary);
   stream << file.header;
   constexpr size_t kChunkBytes = size_t{16} << 20;
   for (size_t at = 0; at < file.data.size(); at += kChunkBytes) {
-    if (HeldSignals::isOneWaiting())
-      refuse("{}: cannot write it: interrupted", file.path);
+    checkpoint(file);
     stream.write(&file.data[at],
                  static_cast<std::streamsize>(std::min(kChunkBytes, file.data.size() - at)));
   }
@@ -49,7 +56,7 @@ public:
     fs::remove(backup, ignored);
   }
 
-  void prepare() const { write(fresh, file); }
+  void prepare(const Checkpoint &checkpoint) const { write(fresh, file, checkpoint); }
 
   void apply() {
     // Some file systems have neither links nor permissions; the output matters more than those.
@@ -86,29 +93,35 @@ private:
 } // namespace
 
 void writeAllOrNothing(const std::vector<OutputFile> &files) {
+  // So that an interrupt leaves no draft behind. A pipe may block, and then Ctrl-C must work.
+  std::optional<HeldSignals> held;
+  if (std::ranges::none_of(files, isStream))
+    held.emplace();
+  writeAllOrNothing(files, [](const OutputFile &file) {
+    if (HeldSignals::isOneWaiting())
+      refuse("{}: cannot write it: interrupted", file.path);
+  });
+}
+
+void writeAllOrNothing(const std::vector<OutputFile> &files, const Checkpoint &checkpoint) {
   std::vector<const OutputFile *> streams, others;
   for (const OutputFile &file : files) {
     std::error_code ignored;
     if (fs::is_directory(toPath(file.path), ignored))
       refuse("{}: cannot write it: it is a folder", file.path);
-    // A pipe or a device such as /dev/null must be written to, not replaced.
-    (fs::is_other(toPath(file.path), ignored) ? streams : others).push_back(&file);
+    (isStream(file) ? streams : others).push_back(&file);
   }
 
-  // So that an interrupt leaves no draft behind. A pipe may block, and then Ctrl-C must work.
-  std::optional<HeldSignals> held;
-  if (streams.empty())
-    held.emplace();
   std::deque<Replacement> replacements;
   for (const OutputFile *file : others) {
     std::error_code code;
     const fs::path target = resolve(file->path, code); // A link keeps pointing at its file.
     if (code)
       refuse("{}: cannot write it: {}", file->path, code.message());
-    replacements.emplace_back(*file, target).prepare();
+    replacements.emplace_back(*file, target).prepare(checkpoint);
   }
   for (const OutputFile *file : streams)
-    write(toPath(file->path), *file);
+    write(toPath(file->path), *file, checkpoint);
   try {
     for (Replacement &replacement : replacements)
       replacement.apply();

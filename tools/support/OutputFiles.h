@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,5 +16,10 @@ struct OutputFile {
 /// Writes every file, or throws and leaves all of them as they were. FileUses must have found them
 /// to be different files.
 void writeAllOrNothing(const std::vector<OutputFile> &files);
+
+/// The same for a library, which must leave signals alone. `checkpoint` is called between the
+/// chunks of a file, and throws to stop.
+void writeAllOrNothing(const std::vector<OutputFile> &files,
+                       const std::function<void(const OutputFile &)> &checkpoint);
 
 } // namespace vkpack::tool

@@ -1,119 +1,92 @@
-#include "compiler/Verify/Verify.h"
-#include "tools/support/OutputFiles.h"
-#include "tools/support/Text.h"
-#include "tools/vkmlc/Arguments.h"
-#include "tools/vkmlc/Parent.h"
+// The vkmlc command: libvkmlc with a terminal and signals. Its options are the library's.
 
-#include "llvm/ADT/ScopeExit.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Process.h"
-#include "llvm/Support/Program.h"
+#include "tools/support/HeldSignals.h"
 
-#include <chrono>
-#include <iostream>
+#include <vkmlc.h>
 
-using namespace vkmlc;
-using namespace vkpack::tool;
+#include <cstdio>
+#include <string_view>
+
+#ifdef _WIN32
+#include <CLI/CLI.hpp>
+#include <fcntl.h>
+#include <io.h>
+#else
+#include <unistd.h>
+#endif
+
+using vkpack::tool::HeldSignals;
 
 namespace {
 
-constexpr int kRefused = 1, kOwnFault = 70;
+constexpr int kRefused = 1, kWrongUsage = 2, kOwnFault = 70;
+constexpr uint64_t kSignalIntervalNs = 20'000'000;
+/// A job that takes longer to stop is stuck, in a driver or on a pipe.
+constexpr uint64_t kTimeToStopNs = 2'000'000'000;
 
-auto withProgress(const Arguments &arguments, auto work) {
-  const bool showsProgress = !arguments.quiet && llvm::sys::Process::StandardErrIsDisplayed();
-  auto show = [&](const std::string &activity) {
-    if (showsProgress)
-      std::cerr << "\r\x1b[K" << activity << std::flush;
-  };
-  const auto clearLine = llvm::make_scope_exit([&] { show(""); });
-  return work(show);
-}
-
-std::string counted(int64_t count, const char *one, const char *many) {
-  return std::format("{} {}", count, count == 1 ? one : many);
-}
-
-void run(const Arguments &arguments) {
-  FileUses uses = arguments.files;
-  const FileHooks hooks{
-      .reads = [&](const std::string &path, const char *role) { uses.reads(path, role); },
-      .saveTuning =
-          [&](const std::string &text) { writeAllOrNothing({{arguments.tuning, text}}); }};
-  const auto start = std::chrono::steady_clock::now();
-  CompileResult result = withProgress(arguments, [&](const Progress &progress) {
-    return compile(toPath(arguments.model), arguments.options, progress, {}, hooks);
-  });
-  for (const std::string &note : result.notes)
-    if (!arguments.quiet)
-      std::cerr << printable(arguments.model + ": note: " + note) << '\n';
-  std::vector<OutputFile> files;
-  if (!arguments.report.empty())
-    files.push_back({arguments.report, std::move(result.report)});
-  if (arguments.output.empty()) {
-    writeAllOrNothing(files);
-    // Windows would turn each byte that is a newline into two.
-    const bool isReady =
-        arguments.options.stage != Stage::Pack || !llvm::sys::ChangeStdoutToBinary();
-    const std::string_view weights(result.weights.data(), result.weights.size());
-    if (!isReady || !(std::cout << result.head << weights << std::flush))
-      throw Refusal("cannot write to standard output");
-    return;
+/// Shows progress until the job ends. A signal first cancels it, so that it leaves no draft of a
+/// file, and then ends the process as it would have.
+void follow(vkmlc_job *job) {
+  const bool isOnTerminal = isatty(fileno(stderr)) != 0;
+  bool hasShown = false;
+  const char *activity = nullptr;
+  while (!HeldSignals::isOneWaiting() &&
+         vkmlc_job_wait(job, kSignalIntervalNs, isOnTerminal ? &activity : nullptr) ==
+             VKMLC_NOT_READY) {
+    if (activity) {
+      std::fprintf(stderr, "\r\x1b[K%s", activity);
+      hasShown = true;
+    }
   }
-  const uint64_t byteCount = result.head.size() + result.weights.size();
-  files.push_back({arguments.output, std::move(result.head), result.weights});
-  writeAllOrNothing(files);
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  if (arguments.options.stage == Stage::Pack && !arguments.quiet)
-    printLine("{}: {}, {}, {} ({}), {}, in {:.1f} s", arguments.output, bytesText(byteCount),
-              counted(result.dispatchCount, "dispatch", "dispatches"),
-              counted(result.kernelCount, "kernel", "kernels"), llvm::join(result.targets, ", "),
-              result.arenaBytes ? bytesText(*result.arenaBytes) + " arena" : "symbolic sizes",
-              elapsed.count());
+  if (hasShown)
+    std::fputs("\r\x1b[K", stderr);
+  vkmlc_job_cancel(job);
+  vkmlc_job_wait(job, kTimeToStopNs, nullptr);
 }
 
-void runVerify(const Arguments &arguments) {
-  const Verdict verdict = withProgress(arguments, [&](const Progress &progress) {
-    return verify(toPath(arguments.model), arguments.options, arguments.inputs, progress);
-  });
-  for (const std::string &line : verdict.lines)
-    if (!arguments.quiet)
-      printLine("{}", line);
-  if (!verdict.problems.empty())
-    throw Refusal(verdict.problems);
-}
-
-/// A way out that several problems share is given once, after the last of them.
-void report(const std::string &subject, const std::vector<Problem> &problems) {
-  std::map<std::string, const Problem *> lastWithWayOut;
-  for (const Problem &problem : problems)
-    lastWithWayOut[problem.wayOut] = &problem;
-  for (const Problem &problem : problems) {
-    std::cerr << printable(subject + ": error: " + problem.cause) << '\n';
-    if (!problem.wayOut.empty() && lastWithWayOut[problem.wayOut] == &problem)
-      std::cerr << printable(subject + ": note: " + problem.wayOut) << '\n';
+int print(const vkmlc_job_desc &result) {
+  const bool isFailure = result.status != VKMLC_OK;
+  if (!isFailure)
+    std::fputs(result.log, stderr);
+  std::fwrite(result.output, 1, result.output_byte_count, stdout);
+  std::fputs(result.summary, stdout);
+  const bool isWritten = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
+  if (isFailure) {
+    std::fputs(result.log, stderr);
+    return result.status == VKMLC_INVALID_ARGUMENT ? kWrongUsage
+           : result.status == VKMLC_INTERNAL_ERROR ? kOwnFault
+                                                   : kRefused;
   }
+  if (isWritten || result.output_byte_count == 0)
+    return 0;
+  std::fputs("vkmlc: error: cannot write to standard output\n", stderr);
+  return kRefused;
 }
 
 } // namespace
 
 int main(int argc, char **argv) {
-  Arguments arguments;
-  try {
-    if (const std::optional<int> status = parseArguments(argc, argv, arguments))
-      return *status;
-    if (arguments.parent != 0)
-      endWithParent(arguments.parent);
-    (arguments.verifies ? runVerify : run)(arguments);
-    return 0;
-  } catch (const Refusal &refusal) {
-    report(arguments.model.empty() ? "vkmlc" : arguments.model, refusal.problems);
-  } catch (const std::bad_alloc &) {
-    report("vkmlc", {{"out of memory"}});
-  } catch (const std::runtime_error &error) {
-    report("vkmlc", {{error.what()}});
-  } catch (const std::exception &error) {
-    report("vkmlc", {{std::string("internal fault: ") + error.what(), "please report this"}});
-    return kOwnFault;
+#ifdef _WIN32
+  CLI::App app;
+  argv = app.ensure_utf8(argv);
+  _setmode(fileno(stdout), _O_BINARY); // Or each byte that is a newline would become two.
+#endif
+  const bool verifies = argc > 1 && argv[1] == std::string_view("verify");
+  const int skipped = verifies ? 2 : 1;
+  const vkmlc_job_info info{.struct_size = sizeof info,
+                            .task = verifies ? VKMLC_TASK_VERIFY : VKMLC_TASK_COMPILE,
+                            .option_count = static_cast<size_t>(argc - skipped),
+                            .options = argv + skipped};
+  vkmlc_job *job = nullptr;
+  {
+    const HeldSignals held;
+    if (vkmlc_job_start(&info, &job) != VKMLC_OK) {
+      std::fprintf(stderr, "vkmlc: error: %s\n", vkmlc_last_error());
+      return kRefused;
+    }
+    follow(job);
   }
-  return kRefused;
+  const int status = print(*vkmlc_job_describe(job));
+  vkmlc_job_destroy(job);
+  return status;
 }

@@ -29,17 +29,28 @@ bool liesWithModel(const fs::path &file, const fs::path &model) {
          liesIn(fs::canonical(model, error).parent_path());
 }
 
+/// The file of external data at `location`, of which `what` is the name in messages.
+fs::path findDataFile(llvm::StringRef location, const fs::path &model, const std::string &what) {
+  if (model.empty())
+    throw Refusal(what + " cannot be found, since the model is given as bytes",
+                  "give the model's path, or its external data too");
+  const fs::path relative = std::u8string(location.begin(), location.end());
+  fs::path path = model.parent_path() / relative;
+  if (location.contains('\0') || relative.has_root_path() || !liesWithModel(path, model))
+    throw Refusal(what + " is not inside the model's folder");
+  return path;
+}
+
 std::shared_ptr<llvm::MemoryBuffer> mapExternal(const onnx::TensorProto &tensor,
-                                                const fs::path &model, uint64_t byteCount) {
+                                                const ModelSource &source, uint64_t byteCount) {
   llvm::StringMap<llvm::StringRef> entries;
   for (const auto &entry : tensor.external_data())
     entries[entry.key()] = entry.value();
   const llvm::StringRef location = entries["location"];
   const std::string what = "the weights file " + quote(location);
-  const fs::path relative = std::u8string(location.begin(), location.end());
-  const fs::path path = model.parent_path() / relative;
-  if (location.contains('\0') || relative.has_root_path() || !liesWithModel(path, model))
-    throw Refusal(what + " is not inside the model's folder");
+  const auto given = source.externalData.find(location.str());
+  const bool isGiven = given != source.externalData.end();
+  const fs::path path = isGiven ? fs::path() : findDataFile(location, source.path, what);
 
   uint64_t offset = 0, length = byteCount;
   if ((entries.contains("offset") && entries["offset"].getAsInteger(10, offset)) ||
@@ -47,12 +58,15 @@ std::shared_ptr<llvm::MemoryBuffer> mapExternal(const onnx::TensorProto &tensor,
       length != byteCount)
     throw Refusal("tensor " + quote(tensor.name()) + " has a wrong offset or length in " + what);
   std::error_code error;
-  const uint64_t fileBytes = fs::file_size(path, error);
+  const uint64_t fileBytes = isGiven ? given->second.size() : fs::file_size(path, error);
   if (error)
     throw Refusal("cannot read " + what + ": " + error.message(),
                   "keep the model's external data beside it, under its original name");
   if (offset > fileBytes || length > fileBytes - offset)
     throw Refusal(what + " is truncated");
+  if (isGiven)
+    return llvm::MemoryBuffer::getMemBuffer(given->second.substr(offset, length), location,
+                                            /*RequiresNullTerminator=*/false);
   auto buffer = llvm::MemoryBuffer::getFileSlice(path.string(), length, offset);
   if (!buffer)
     throw Refusal("cannot read " + what + ": " + buffer.getError().message());
@@ -79,9 +93,13 @@ void checkRank(size_t rank, const std::string &subject) {
     refuse("{0} has {1} axes, and the limit is {2}", subject, rank, kMaxRank);
 }
 
-ModelFile::ModelFile(const fs::path &path) : path(fs::current_path() / path) {
-  auto file = llvm::MemoryBuffer::getFile(path.string(), /*IsText=*/false,
-                                          /*RequiresNullTerminator=*/false);
+ModelFile::ModelFile(ModelSource from) : source(std::move(from)) {
+  if (!source.path.empty())
+    source.path = fs::absolute(source.path);
+  auto file = source.bytes ? llvm::MemoryBuffer::getMemBuffer(*source.bytes, "",
+                                                              /*RequiresNullTerminator=*/false)
+                           : llvm::MemoryBuffer::getFile(source.path.string(), /*IsText=*/false,
+                                                         /*RequiresNullTerminator=*/false);
   if (!file)
     throw Refusal("cannot read the model: " + file.getError().message());
   const llvm::StringRef bytes = (*file)->getBuffer();
@@ -96,6 +114,11 @@ ModelFile::ModelFile(const fs::path &path) : path(fs::current_path() / path) {
     throw Refusal({explainForeignFile(bytes)});
   if (model->graph().node_size() > kMaxNodes)
     refuse("the graph has {0} nodes, and the limit is {1}", model->graph().node_size(), kMaxNodes);
+}
+
+std::string ModelFile::getName() const {
+  const std::u8string name = source.path.filename().u8string();
+  return name.empty() ? kUnnamedModel : std::string(name.begin(), name.end());
 }
 
 nn::HostTensor ModelFile::readTensor(const onnx::TensorProto &tensor) const {
@@ -116,7 +139,7 @@ nn::HostTensor ModelFile::readElements(const onnx::TensorProto &tensor, ElementT
                                        const Extents &extents) const {
   const int64_t elementBytes = info(type).byteCount, byteCount = product(extents) * elementBytes;
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
-    const auto buffer = mapExternal(tensor, path, byteCount);
+    const auto buffer = mapExternal(tensor, source, byteCount);
     return {type, extents, {buffer->getBufferStart(), buffer->getBufferSize()}, buffer};
   }
 

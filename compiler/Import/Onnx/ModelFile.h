@@ -1,11 +1,11 @@
 #pragma once
 
+#include "compiler/Import/Onnx/ModelSource.h"
 #include "dialects/NN/HostTensor.h"
 
 #include "onnx/onnx_pb.h"
 
 #include <deque>
-#include <filesystem>
 
 namespace vkmlc {
 
@@ -16,12 +16,16 @@ inline constexpr size_t kMaxRank = 32;
 /// Throws a Refusal past the limit.
 void checkRank(size_t rank, const std::string &subject);
 
-/// An ONNX file and the external data beside it. Every method may throw a Refusal.
+/// An ONNX model and its external data, which copies share. Every method may throw a Refusal.
 class ModelFile {
 public:
-  explicit ModelFile(const std::filesystem::path &path);
+  explicit ModelFile(ModelSource source);
 
+  /// That of its file, without the folder.
+  std::string getName() const;
   const onnx::ModelProto &getProto() const { return *model; }
+  /// Only while no tensor that was read from it is in use.
+  onnx::ModelProto &editProto() { return *model; }
   /// `tensor` must be part of this model. Raw and external data are shared, not copied.
   nn::HostTensor readTensor(const onnx::TensorProto &tensor) const;
   /// Makes the tensors of `function` part of this model.
@@ -40,7 +44,7 @@ private:
 
   std::shared_ptr<Protos> protos = std::make_shared<Protos>();
   std::shared_ptr<onnx::ModelProto> model{protos, &protos->model};
-  std::filesystem::path path;
+  ModelSource source;
 };
 
 } // namespace vkmlc

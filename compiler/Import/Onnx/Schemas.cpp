@@ -1,5 +1,7 @@
 #include "compiler/Import/Onnx/Schemas.h"
 
+#include "compiler/Import/Onnx/SchemaTable.h"
+
 #include "onnx/defs/schema.h"
 
 using namespace mlir;
@@ -37,12 +39,11 @@ std::string canonicalDomain(const std::string &domain) { return domain == "ai.on
 
 void readOpsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto> &imports,
                 Opsets &opsets) {
-  const int newest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
   for (const onnx::OperatorSetIdProto &opset : imports) {
     const std::string domain = canonicalDomain(opset.domain());
-    if (domain.empty() && opset.version() > newest)
+    if (domain.empty() && opset.version() > kNewestOpset)
       throw Refusal(llvm::formatv("opset {0} is newer than this compiler knows", opset.version()),
-                    llvm::formatv("export the model with opset {0} or lower", newest));
+                    llvm::formatv("export the model with opset {0} or lower", kNewestOpset));
     if (domain.empty() && opset.version() < 0)
       refuse("there is no opset {0}", opset.version());
     opsets[domain] = static_cast<int>(std::clamp<int64_t>(opset.version(), 0, INT_MAX));
@@ -50,7 +51,7 @@ void readOpsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProt
 }
 
 const onnx::OpSchema *registeredSchema(const onnx::NodeProto &node, int opset) {
-  return onnx::OpSchemaRegistry::Schema(node.op_type(), opset, canonicalDomain(node.domain()));
+  return findSchema(canonicalDomain(node.domain()), node.op_type(), opset);
 }
 
 int definingOpset(const onnx::NodeProto &node, int opset) {

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import select
 import signal
 import subprocess
 import sys
@@ -71,7 +70,6 @@ def hung(arguments, folder):
     """Gives a process whose driver has stopped in the middle of a call."""
     with subprocess.Popen(
         arguments,
-        stdin=subprocess.PIPE,
         env={**os.environ, **mishap("hang", AFTER_A_CANDIDATE)},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
@@ -90,10 +88,6 @@ def test_a_signal_ends_it_at_once_and_a_later_run_goes_on(folder, arguments, num
     with hung(arguments, folder) as process:
         process.send_signal(number)
         assert process.wait(120) == -number
-        # Python's child shares its standard input, which breaks when both have ended.
-        broken = select.poll()
-        broken.register(process.stdin, select.POLLERR)
-        assert broken.poll(120_000), "the compiler still runs"
     assert_kept_and_resumed(folder)
 
 

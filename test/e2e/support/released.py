@@ -29,17 +29,17 @@ def parse(header, *options):
     return json.loads(command("clang", *dump, *options, HEADERS / header, check=True).stdout)
 
 
-def c_interface():
+def c_interface(header, prefix):
     """Each function's type, each field's place and type, and each enumerator's value."""
-    for item in parse("vkpack_vulkan.h")["inner"]:
+    for item in parse(header)["inner"]:
         name, parts = item.get("name", ""), item.get("inner", [])
-        if item["kind"] in ("FunctionDecl", "TypedefDecl") and name.startswith("vkpack_"):
+        if item["kind"] in ("FunctionDecl", "TypedefDecl") and name.startswith(prefix):
             yield f"{name}: {item['type']['qualType']}"
-        elif item["kind"] == "RecordDecl" and name.startswith("vkpack_"):
+        elif item["kind"] == "RecordDecl" and name.startswith(prefix):
             for place, field in enumerate(each for each in parts if each["kind"] == "FieldDecl"):
                 yield f"{name}[{place}] {field['name']}: {field['type']['qualType']}"
         for part in parts if item["kind"] == "EnumDecl" else ():
-            if part.get("name", "").startswith("VKPACK_"):
+            if part.get("name", "").startswith(prefix.upper()):
                 value = re.search(r'"value": "(-?\d+)"', json.dumps(part))[1]
                 yield f"{part['name']} = {value}"
 
@@ -86,7 +86,11 @@ def python_interface():
 
 
 def interface():
-    return list(dict.fromkeys([*c_interface(), *cpp_interface(), *flags(), *python_interface()]))
+    runtime = c_interface("vkpack_vulkan.h", "vkpack_")
+    compiler = c_interface(ROOT / "compiler/include/vkmlc.h", "vkmlc_")
+    return list(
+        dict.fromkeys([*runtime, *compiler, *cpp_interface(), *flags(), *python_interface()])
+    )
 
 
 def convolution(g):

@@ -4,7 +4,8 @@ session = vkmlc.InferenceSession(vkmlc.compile("model.onnx", "model.vkpack"))
 [scores] = session.run(None, {"image": image})
 """
 
-from vkmlc._compile import CompileError, CompileOptions, compile
+from vkmlc._compile import CompileOptions, NodeVerdict, check_nodes, compile
+from vkmlc._job import CompileError, Diagnostic
 from vkmlc._runtime import RunError
 from vkmlc._runtime import version as __version__
 from vkmlc._session import InferenceSession, NodeArg
@@ -12,9 +13,12 @@ from vkmlc._session import InferenceSession, NodeArg
 __all__ = [
     "CompileError",
     "CompileOptions",
+    "Diagnostic",
     "InferenceSession",
     "NodeArg",
+    "NodeVerdict",
     "RunError",
     "__version__",
+    "check_nodes",
     "compile",
 ]

@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from vkmlc import _runtime
 from vkmlc._compile import CompileOptions, FilePath, Model, compile
+from vkmlc._job import SIGNAL_INTERVAL_NS
 
 PACK_MAGIC = b"VKPACK"
-SIGNAL_INTERVAL_NS = 50_000_000
 FOR_EVER_NS = 2**64 - 1
 ONNX_NAMES = {
     "float32": "float",

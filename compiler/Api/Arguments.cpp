@@ -1,12 +1,10 @@
-#include "tools/vkmlc/Arguments.h"
+#include "compiler/Api/Arguments.h"
 
+#include "compiler/Api/ImageArgument.h"
 #include "compiler/Import/Operators/Table.h"
-
-#include "compiler/Compile.h"
 #include "compiler/Support/Errors.h"
 #include "tools/support/Npy.h"
 #include "tools/support/Text.h"
-#include "tools/vkmlc/ImageArgument.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -19,8 +17,6 @@ namespace vkmlc {
 namespace {
 
 using llvm::StringRef;
-
-constexpr int kWrongUsage = 2;
 
 int64_t parseSize(StringRef digits) {
   int64_t size = 0;
@@ -88,10 +84,12 @@ void addNamedOption(CLI::App &app, const char *flag, const char *form, const cha
       ->allow_extra_args(false);
 }
 
-void addFiles(Arguments &arguments, const std::vector<std::string> &constants) {
+void addFiles(Arguments &arguments, const Request &request,
+              const std::vector<std::string> &constants) {
   constexpr const char *kTuningRole = "the tuning file";
   vkpack::tool::FileUses &files = arguments.files;
-  files.reads(arguments.model, "the model");
+  if (!request.model.bytes)
+    files.reads(arguments.model, "the model");
   for (const StringRef constant : constants) {
     const auto [name, path] = constant.split('=');
     files.reads(path.str(), "constant " + quote(name));
@@ -100,7 +98,7 @@ void addFiles(Arguments &arguments, const std::vector<std::string> &constants) {
   if (arguments.options.tuningSeconds)
     files.writes(arguments.tuning, kTuningRole, kTuningRole);
   const char *product = arguments.options.stage == Stage::Pack ? "the pack" : "the listing";
-  if (arguments.output.empty())
+  if (arguments.output.empty() && request.isCommandLine())
     files.writesStandardOutput(product);
   else
     files.writes(arguments.output, product);
@@ -109,26 +107,31 @@ void addFiles(Arguments &arguments, const std::vector<std::string> &constants) {
 
 } // namespace
 
-std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
+void parseArguments(Request request, Arguments &arguments) {
   const std::map<std::string, Stage> stages = {
       {"import", Stage::Import}, {"simplify", Stage::Simplify}, {"fuse", Stage::Fuse},
       {"plan", Stage::Plan},     {"glsl", Stage::Glsl},         {"spirv", Stage::Spirv}};
   CompileOptions &options = arguments.options;
   std::string stage, precision;
   double tuningSeconds = 60;
-  arguments.verifies = argc > 1 && argv[1] == StringRef("verify");
-  CLI::App app(arguments.verifies
+  options.inputs.constants = std::move(request.constants);
+  arguments.inputs = std::move(request.inputs);
+  const bool verifies = request.task == VKMLC_TASK_VERIFY;
+  CLI::App app(verifies
                    ? "Runs an ONNX model on the local device, beside the reference evaluator."
                    : "Compiles an ONNX model to a pack of Vulkan kernels.\n`vkmlc verify MODEL` "
                      "checks it on the local device.",
-               arguments.verifies ? "vkmlc verify" : "vkmlc");
+               verifies ? "vkmlc verify" : "vkmlc");
   app.set_version_flag("--version", "vkmlc " VKMLC_VERSION);
   app.add_flag_callback(
          "--operators",
          [] { throw CLI::CallForVersion(StringRef(listOperators()).rtrim().str(), 0); },
          "List the operators and their limits, and exit")
       ->trigger_on_parse();
-  app.add_option("MODEL", arguments.model, "The ONNX file")->required();
+  if (request.isCommandLine())
+    app.add_option("MODEL", arguments.model, "The ONNX file")->required();
+  else
+    arguments.model = request.modelName;
   app.add_option("-o,--output", arguments.output,
                  "The pack, or - for the standard output; by default the model's name with "
                  ".vkpack, in the current folder");
@@ -181,9 +184,7 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
       ->check(CLI::IsMember(stages))
       ->excludes(report);
   app.add_flag("-q,--quiet", arguments.quiet, "Print no progress and no summary");
-  // The Python package's own, so it is hidden.
-  app.add_option("--end-with-parent", arguments.parent)->group("");
-  if (arguments.verifies) {
+  if (verifies) {
     for (const char *flag : {"--output", "--emit", "--report", "--tune-budget", "--tune", "--state",
                              "--image", "--tile-memory"})
       app.remove_option(app.get_option(flag));
@@ -191,17 +192,19 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
                    arguments.inputs, readConstant);
   }
   try {
-    const int skipped = arguments.verifies ? 1 : 0;
-    app.parse(argc - skipped, app.ensure_utf8(argv) + skipped);
-  } catch (const CLI::Success &request) {
-    return app.exit(request);
+    std::ranges::reverse(request.options); // CLI11 takes them from the back.
+    app.parse(request.options);
+  } catch (const CLI::Success &wish) {
+    std::ostringstream answer;
+    app.exit(wish, answer);
+    arguments.answer = answer.str();
+    return;
   } catch (const CLI::ParseError &error) {
-    std::cerr << "vkmlc: error: " << vkpack::tool::printable(error.what()) << "; see --help\n";
-    return kWrongUsage;
+    throw WrongUsage(std::string(error.what()) + "; see --help");
   }
   if (!stage.empty())
     options.stage = stages.at(stage);
-  options.makesReport = !arguments.report.empty();
+  options.makesReport = request.makesReport || !arguments.report.empty();
   if (precision == "fp16")
     options.precision = Precision::Float16;
   const std::string stem = vkpack::tool::toPath(arguments.model).stem().string();
@@ -212,14 +215,13 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
   }
   if (arguments.output == "-")
     arguments.output.clear();
-  else if (arguments.output.empty() && stage.empty())
+  else if (arguments.output.empty() && stage.empty() && request.isCommandLine())
     arguments.output = stem + ".vkpack";
-  if (!arguments.verifies)
-    addFiles(arguments, app.get_option("--const")->results());
+  if (request.task == VKMLC_TASK_COMPILE)
+    addFiles(arguments, request, app.get_option("--const")->results());
   if (tunes ? std::filesystem::exists(vkpack::tool::toPath(arguments.tuning))
             : !arguments.tuning.empty())
     options.tuning = readText(arguments.tuning);
-  return std::nullopt;
 }
 
 } // namespace vkmlc

@@ -1,4 +1,4 @@
-#include "tools/vkmlc/ImageArgument.h"
+#include "compiler/Api/ImageArgument.h"
 
 #include "compiler/Support/Errors.h"
 
