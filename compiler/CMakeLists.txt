@@ -4,7 +4,7 @@ file(GLOB_RECURSE codegen CONFIGURE_DEPENDS
 add_library(vkmlc-codegen STATIC ${codegen})
 target_link_libraries(vkmlc-codegen
   PUBLIC vkmlc-expr
-  PRIVATE vkpack "${SHADERC_LIBRARY}" SPIRV-Tools-shared nlohmann_json::nlohmann_json)
+  PRIVATE vkpack "${SHADERC_LIBRARY}" SPIRV-Tools nlohmann_json::nlohmann_json)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB api CONFIGURE_DEPENDS Api/*.cpp)
