@@ -1,7 +1,7 @@
 # Sizes, indices and scalars need no MLIR, so the kernel generator can use them without it.
 add_library(vkmlc-expr STATIC
-  Expr/Bounds.cpp Expr/Expr.cpp Expr/Print.cpp Expr/Shape.cpp Expr/Simplify.cpp NN/NarrowFloat.cpp
-  NN/Scalar.cpp)
+  Expr/Bounds.cpp Expr/Expr.cpp Expr/Print.cpp Expr/Shape.cpp Expr/Simplify.cpp Expr/SizeSet.cpp
+  NN/NarrowFloat.cpp NN/Scalar.cpp)
 target_link_libraries(vkmlc-expr PUBLIC vkmlc-options)
 
 add_library(vkmlc-dialects STATIC

@@ -1,10 +1,13 @@
 #include "compiler/Import/Import.h"
 
+#include "compiler/Import/Flow/Guards.h"
 #include "compiler/Import/GraphWalk.h"
 #include "compiler/Import/Images/Images.h"
 #include "compiler/Import/Ports.h"
 #include "compiler/Import/State.h"
 #include "passes/Rewrite.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -64,18 +67,52 @@ OwningOpRef<ModuleOp> importOnce(MLIRContext &context, const ModelFile &file,
   return module;
 }
 
-OwningOpRef<ModuleOp> import(MLIRContext &context, const ModelFile &file,
-                             const Request &request) try {
+OwningOpRef<ModuleOp> import(MLIRContext &context, const ModelFile &file, const Request &request,
+                             SizeFacts &facts) try {
   context.loadDialect<func::FuncDialect, nn::NNDialect>();
   // What is not learnt by then stays a guard.
   constexpr int kMaxRounds = 6;
-  SizeFacts facts;
   for (int round = 1;; ++round)
     if (auto module = importOnce(context, file, request, facts, round < kMaxRounds))
       return module;
 } catch (const std::overflow_error &error) {
   throw Refusal(std::string("in the rules that the model sets for its inputs, ") + error.what(),
                 "use smaller inputs");
+}
+
+/// At fixed sizes a node sees only numbers that differ. With the sizes left symbolic, the model
+/// shows which ones it wants, and that goes ahead of the node's own words in `problem`.
+void explainGivenSizes(MLIRContext &context, const ModelFile &file, const InputBindings &bindings,
+                       Problem &problem) try {
+  const onnx::GraphProto &graph = file.getProto().graph();
+  InputBindings open{.shapes = bindings.shapes, .constants = bindings.constants};
+  for (const onnx::ValueInfoProto &input : graph.input())
+    if (input.type().tensor_type().has_shape())
+      open.shapes.erase(input.name());
+  std::map<Expr, Range> given;
+  const Signature declared = readSignature(graph, open), bound = readSignature(graph, bindings);
+  for (auto [before, after] : llvm::zip_equal(declared.inputs, bound.inputs))
+    for (auto [symbol, size] : llvm::zip_equal(before.shape, after.shape))
+      if (symbol.asAtom() && symbol != size)
+        given.try_emplace(symbol, size.range());
+  if (given.empty())
+    return;
+  SizeFacts facts;
+  import(context, file, {open}, facts);
+  SmallVector<std::string> causes, waysOut;
+  for (const auto &[symbol, range] : given) {
+    if (const std::optional<Problem> found = facts.explain(symbol, range)) {
+      causes.push_back(found->cause);
+      waysOut.push_back(found->wayOut);
+    }
+  }
+  if (causes.empty())
+    return;
+  if (!problem.wayOut.empty())
+    waysOut.push_back(problem.wayOut);
+  const auto [nodes, cause] = splitOffNodes(problem.cause);
+  problem = {nodes + llvm::join(causes, "; ") + " (" + cause + ")", llvm::join(waysOut, "; ")};
+} catch (const Refusal &) { // NOLINT(bugprone-empty-catch): it has no symbolic form to learn from.
 }
 
 /// The picture is the first input of rank 3 or more, with all others of its size.
@@ -93,18 +130,22 @@ void openPicture(Signature &signature, const InputBindings &bindings, Tiling &ti
     if (axes.sizeIn(input.shape) != pictureSize)
       continue;
     tiling.rowAxes[input.name] = axes.row;
-    input.shape[axes.row] = Expr::symbol("the picture's height");
-    input.shape[axes.row + 1] = Expr::symbol("the picture's width");
+    input.shape[axes.row] = Expr::symbol("the image's height");
+    input.shape[axes.row + 1] = Expr::symbol("the image's width");
   }
   if (pictureSize.empty())
-    refuse("the model has no input that is a picture, so it cannot run in tiles");
+    refuse("the model has no input with an image's shape, so it cannot run in tiles");
 }
 
 } // namespace
 
 OwningOpRef<ModuleOp> importModel(MLIRContext &context, const ModelFile &file,
-                                  const InputBindings &bindings, const Tiling *tiling) {
-  return import(context, file, {bindings, tiling});
+                                  const InputBindings &bindings, const Tiling *tiling) try {
+  SizeFacts facts;
+  return import(context, file, {bindings, tiling}, facts);
+} catch (Refusal &refusal) {
+  explainGivenSizes(context, file, bindings, refusal.problems.front());
+  throw Refusal(std::move(refusal.problems));
 }
 
 Tiling findTiling(MLIRContext &context, const ModelFile &file, const InputBindings &bindings) {
@@ -114,7 +155,8 @@ Tiling findTiling(MLIRContext &context, const ModelFile &file, const InputBindin
   InputBindings plain = bindings;
   plain.images.clear();
   auto open = [&](Signature &signature) { openPicture(signature, bindings, tiling); };
-  const OwningOpRef<ModuleOp> module = import(context, file, {plain, nullptr, open});
+  SizeFacts facts;
+  const OwningOpRef<ModuleOp> module = import(context, file, {plain, nullptr, open}, facts);
   auto function = cast<func::FuncOp>(module.get().front());
   eraseUnusedOps(function);
 
@@ -129,7 +171,7 @@ Tiling findTiling(MLIRContext &context, const ModelFile &file, const InputBindin
   for (auto [field, length] : llvm::zip_equal(tiling.fields, size)) {
     if (!length.asAtom() || !length.asAtom()->isLeaf() || size[0] == size[1] ||
         llvm::any_of(otherSizes, [&](const Expr &other) { return other.dependsOn(length); }))
-      throw Refusal("the model ties its picture's size to " + toString(size) +
+      throw Refusal("the model ties its image's size to " + toString(size) +
                         ", so it cannot run in tiles",
                     "export it with a dynamic height and width");
     field = findReceptiveField(function, length);

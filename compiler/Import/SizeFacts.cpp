@@ -1,7 +1,8 @@
 #include "compiler/Import/SizeFacts.h"
 
-#include "compiler/Support/Errors.h"
+#include "compiler/Import/Flow/Guards.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <set>
@@ -53,22 +54,40 @@ Expr SizeFacts::apply(Expr size) const {
   return size;
 }
 
-void SizeFacts::narrow(const Expr &holds, const std::string &rule) {
+std::vector<nn::SizeRule> SizeFacts::applyToAll(ArrayRef<nn::SizeRule> rules) const {
+  std::vector<nn::SizeRule> all;
+  for (const nn::SizeRule &rule : llvm::concat<const nn::SizeRule>(rules, inherited))
+    all.push_back({apply(rule.holds), rule.isEquality, rule.text, rule.stretched});
+  return all;
+}
+
+/// `rules` are those that move the lower and the upper end.
+void SizeFacts::setRange(const Atom &symbol, Range range,
+                         std::array<const nn::SizeRule *, 2> rules) {
+  if (range.low > range.high)
+    throw Refusal(reasonOf(*rules[0]) + ", which no value of " + quote(symbol.name) + " allows");
+  // That the very last sizes are not even, say, is no reason to call the symbol bounded.
+  constexpr int64_t kNearlyUnbounded = kMaxExtent - (1 << 16);
+  if (range.high > kNearlyUnbounded && rules[1] && matchesShapes(*rules[1]))
+    range.high = symbol.range.high;
+  if (range == symbol.range)
+    return;
+  if (range.low != symbol.range.low)
+    rangeRules[symbol.name][0] = reasonOf(*rules[0]);
+  if (range.high != symbol.range.high)
+    rangeRules[symbol.name][1] = reasonOf(*rules[1]);
+  replacements.emplace_back(symbol.toExpr(), Expr::symbol(symbol.name, range));
+}
+
+void SizeFacts::narrow(const Expr &holds, const nn::SizeRule &rule) {
   const std::set<Expr> symbols = symbolsIn(holds);
   if (symbols.size() != 1)
     return;
   const Atom &symbol = *symbols.begin()->asAtom();
-  const Range range{symbol.range.low + countRuledOut(holds, symbol, true),
-                    symbol.range.high - countRuledOut(holds, symbol, false)};
-  if (range.low > range.high)
-    throw Refusal(rule + ", which no value of " + quote(symbol.name) + " allows");
-  if (range == symbol.range)
-    return;
-  if (range.low != symbol.range.low)
-    rangeRules[symbol.name][0] = rule;
-  if (range.high != symbol.range.high)
-    rangeRules[symbol.name][1] = rule;
-  replacements.emplace_back(*symbols.begin(), Expr::symbol(symbol.name, range));
+  setRange(symbol,
+           {symbol.range.low + countRuledOut(holds, symbol, true),
+            symbol.range.high - countRuledOut(holds, symbol, false)},
+           {&rule, &rule});
 }
 
 bool SizeFacts::eliminate(const Expr &zero, ArrayRef<Expr> symbols, ArrayRef<nn::SizeRule> rules) {
@@ -106,34 +125,73 @@ bool SizeFacts::learn(ArrayRef<nn::SizeRule> rules, ArrayRef<Expr> symbols) {
     if (!seen.emplace(holds, rule.isEquality).second ||
         (rule.isEquality && symbolsIn(holds).size() > 1 && eliminate(holds, symbols, rules)))
       return;
-    narrow(holds, rule.text);
+    narrow(holds, rule);
     if (rule.isEquality)
-      narrow(apply(holds) * -1, rule.text);
+      narrow(apply(holds) * -1, rule);
   };
   llvm::for_each(rules, learnFrom);
   llvm::for_each(std::vector(inherited), learnFrom);
+  // Together the rules may exclude more than each does: 32 is the least size that halves five
+  // times.
+  const std::vector<nn::SizeRule> applied = applyToAll(rules);
+  for (const auto &[symbol, solved] : solveRules(applied))
+    setRange(*symbol.asAtom(), solved.values.empty() ? Range{1, 0} : solved.values.bounds(),
+             solved.boundRules);
   return replacements.size() > before;
 }
 
-void SizeFacts::describe(ArrayRef<nn::SizeRule> rules, Operation *function) const {
+void SizeFacts::describe(ArrayRef<nn::SizeRule> rules, Operation *function) {
   mlir::Builder builder(function->getContext());
-  SmallVector<Attribute> guards;
-  std::set<Expr> seen;
-  for (const nn::SizeRule &rule : llvm::concat<const nn::SizeRule>(rules, inherited)) {
-    const Expr holds = rule.isEquality ? magnitude(apply(rule.holds)) * -1 : apply(rule.holds);
-    if (holds.range().high < 0)
+  const std::vector<nn::SizeRule> applied = applyToAll(rules);
+  for (const nn::SizeRule &rule : applied)
+    if (rule.isEquality ? !mayBeEqual(rule.holds, 0) : rule.holds.range().high < 0)
       throw Refusal(rule.text);
-    if (!isNonNegative(holds) && seen.insert(holds).second)
-      guards.push_back(
-          nn::GuardAttr::get(builder.getContext(), holds, builder.getStringAttr(rule.text)));
+  Guards guards(builder.getContext(), applied);
+  if (!guards.attributes.empty())
+    function->setAttr(nn::kGuardsAttr, builder.getArrayAttr(guards.attributes));
+  advised = std::move(guards.advised);
+
+  // By name: the reasons for the two ends, and the pattern of the values between them.
+  std::map<std::string, SmallVector<std::string, 3>> texts;
+  for (const auto &[name, reasons] : rangeRules)
+    texts[name] = {reasons[0], reasons[1]};
+  for (const auto &[symbol, values] : advised) {
+    if (std::string pattern = values.empty() ? "" : values.describe(values.bounds());
+        !pattern.empty()) {
+      texts[symbol.plain()].resize(2);
+      texts[symbol.plain()].push_back(std::move(pattern));
+    }
   }
-  if (!guards.empty())
-    function->setAttr(nn::kGuardsAttr, builder.getArrayAttr(guards));
   SmallVector<NamedAttribute> ranges;
-  for (const auto &[name, texts] : rangeRules)
-    ranges.push_back(builder.getNamedAttr(name, builder.getStrArrayAttr({texts[0], texts[1]})));
+  for (const auto &[name, own] : texts)
+    ranges.push_back(
+        builder.getNamedAttr(name, builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(own))));
   if (!ranges.empty())
     function->setAttr(nn::kRangeRulesAttr, builder.getDictionaryAttr(ranges));
+}
+
+std::optional<Problem> SizeFacts::explain(const Expr &symbol, Range given) const {
+  const Expr size = apply(symbol);
+  if (!size.isConstant() && !(size.asAtom() && size.asAtom()->isLeaf()))
+    return std::nullopt;
+  const auto found = advised.find(size);
+  const SizeSet values = found != advised.end() ? found->second : SizeSet(size.range());
+  const std::optional<int64_t> below = values.lastUpTo(given.low),
+                               above = values.firstFrom(given.low);
+  if (values.empty() || (above && *above <= given.high))
+    return std::nullopt;
+  const std::string words = values.describe(
+      {std::min(given.low, values.bounds().low), std::max(given.high, values.bounds().high)});
+  if (words.empty())
+    return std::nullopt;
+  SmallVector<std::string> nearest;
+  for (const std::optional<int64_t> &value : {below, above})
+    if (value)
+      nearest.push_back(std::to_string(*value));
+  return Problem{llvm::formatv("{0} must be {1}, but is {2}{3}", symbol.plain(), words, given.low,
+                               given.high > given.low ? ".." + std::to_string(given.high) : ""),
+                 llvm::formatv("the nearest {0} that works is {1}", symbol.plain(),
+                               llvm::join(nearest, " or "))};
 }
 
 } // namespace vkmlc

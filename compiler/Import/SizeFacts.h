@@ -1,5 +1,7 @@
 #pragma once
 
+#include "compiler/Support/Errors.h"
+#include "dialects/Expr/SizeSet.h"
 #include "dialects/NN/Builder.h"
 
 #include <map>
@@ -14,10 +16,14 @@ public:
   bool learn(llvm::ArrayRef<nn::SizeRule> rules, llvm::ArrayRef<Expr> symbols);
   Expr apply(Expr size) const;
   /// The rules that no range or shape expresses, and what set the ranges, as attributes.
-  void describe(llvm::ArrayRef<nn::SizeRule> rules, mlir::Operation *function) const;
+  void describe(llvm::ArrayRef<nn::SizeRule> rules, mlir::Operation *function);
+  /// After `describe`: why the model allows none of the values `given` for a declared symbol.
+  std::optional<Problem> explain(const Expr &symbol, Range given) const;
 
 private:
-  void narrow(const Expr &holds, const std::string &rule);
+  std::vector<nn::SizeRule> applyToAll(llvm::ArrayRef<nn::SizeRule> rules) const;
+  void setRange(const Atom &symbol, Range range, std::array<const nn::SizeRule *, 2> rules);
+  void narrow(const Expr &holds, const nn::SizeRule &rule);
   bool eliminate(const Expr &zero, llvm::ArrayRef<Expr> symbols,
                  llvm::ArrayRef<nn::SizeRule> rules);
 
@@ -27,6 +33,8 @@ private:
   std::map<std::string, std::array<std::string, 2>> rangeRules;
   /// The ranges of eliminated symbols, which their replacements must keep.
   std::vector<nn::SizeRule> inherited;
+  /// The values that the guards' messages ask for.
+  std::map<Expr, SizeSet> advised;
 };
 
 /// That `size`, which the model or the user calls `name`, lies in `range`.

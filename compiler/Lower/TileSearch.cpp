@@ -26,9 +26,8 @@ Tiling chooseTiling(MLIRContext &context, const ModelFile &model, CompileOptions
     for (const ModuleOp plan : llvm::make_second_range(plans.byFamily)) {
       const std::optional<int64_t> byteCount = ArenaLayout(segmentsOf(plan)).maxBytes;
       if (!byteCount)
-        throw Refusal(
-            "a tile's memory has no bound, since a size other than the picture's has none",
-            "fix or bound the batch with --dim");
+        throw Refusal("a tile's memory has no bound, since a size other than the image's has none",
+                      "fix or bound the batch with --dim");
       most = std::max(most, *byteCount);
     }
     return most;

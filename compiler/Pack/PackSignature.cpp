@@ -34,6 +34,8 @@ std::map<std::string, uint32_t> describeSymbols(func::FuncOp plan, ArrayRef<Expr
       if (const auto rules = allRules ? allRules.getAs<ArrayAttr>(atom->name) : nullptr) {
         symbol.least_rule = cast<StringAttr>(rules[0]).str();
         symbol.greatest_rule = cast<StringAttr>(rules[1]).str();
+        if (rules.size() > 2)
+          symbol.pattern = cast<StringAttr>(rules[2]).str();
       }
     }
   };

@@ -108,17 +108,18 @@ private:
     const Extents blockBytes = sizes(plan.arena.blockBytes);
     const int64_t total = std::accumulate(blockBytes.begin(), blockBytes.end(), int64_t{0});
     if (total == 0)
-      return "<p>No tensor lies between two dispatches.\n";
+      return "<p>No intermediate tensor is stored, so the arena is empty.\n";
     const double column = kWidth / double(plan.dispatches.size());
     auto heightOf = [&](int64_t byteCount) { return kHeight * double(byteCount) / double(total); };
-    std::string html = text(
-        "<p>The arena has {0}{1}. Each box is a tensor, from the dispatch that writes it to the "
-        "last that reads it.\n"
-        "<svg viewBox='0 0 1080 335' role=img aria-label='The arena over time'>\n",
-        megabytes(total),
-        isStatic(plan.arena.blockBytes)
-            ? ""
-            : text(" with each symbolic size at {0}", SampleSizes::kOrdinary));
+    std::string html =
+        text("<p>The arena, which holds the intermediate tensors, has {0}{1}. Each box is a "
+             "tensor, from the dispatch that writes it to the "
+             "last that reads it.\n"
+             "<svg viewBox='0 0 1080 335' role=img aria-label='The arena over time'>\n",
+             megabytes(total),
+             isStatic(plan.arena.blockBytes)
+                 ? ""
+                 : text(" with each symbolic size at {0}", SampleSizes::kOrdinary));
     for (const int64_t quarter : llvm::seq<int64_t>(5))
       html += text("<line x1={0} x2={1} y1={2:f1} y2={2:f1} /><text y={2:f1} dy=4>{3}</text>\n",
                    kLeft, kLeft + kWidth, kTop + kHeight - heightOf(total * quarter / 4),
@@ -157,9 +158,10 @@ std::string writeSources(const Variant &variant, size_t number) {
 
 std::string writeReport(StringRef modelName, ArrayRef<Variant> variants) {
   std::string html =
-      kHead + text("<title>{0}</title>\n<h1>{0}</h1>\n<p>Compiled by vkmlc " VKMLC_VERSION
-                   ". A node that is not listed was folded away, or into another's loads.\n",
-                   escaped(modelName));
+      kHead +
+      text("<title>{0}</title>\n<h1>{0}</h1>\n<p>Compiled by vkmlc " VKMLC_VERSION
+           ". A node that is not listed was folded away, or fused into another node's loads.\n",
+           escaped(modelName));
   llvm::MapVector<const Plan *, SmallVector<const Variant *>> variantsByPlan;
   for (const Variant &variant : llvm::reverse(variants))
     variantsByPlan[variant.plan].push_back(&variant);

@@ -1,6 +1,7 @@
 #include "compiler/Tuning/TuningFile.h"
 
 #include "compiler/Support/Errors.h"
+#include "dialects/Expr/Print.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -91,15 +92,15 @@ std::string TuningFile::describeUse(llvm::ArrayRef<Variant> variants) const {
 std::string fingerprintOf(const ScheduleChoice &choice) {
   const codegen::Formula &formula = choice.dispatch->formula;
   auto describe = [](const codegen::Storage &storage) {
-    return text("{0} bytes at {1};", storage.bytesPerElement, storage.layout.plain());
+    return text("{0} bytes at {1};", storage.bytesPerElement, stableText(storage.layout));
   };
   std::string all = formula.name;
   for (const codegen::FormulaNode &node : formula.nodes) {
     all += text(" {0} {1}{2}{3};", info(node.function).name, info(node.type).name,
-                toString(toShape(choice.sizes(node.extents))),
-                toString(toShape(choice.sizes(node.inner))));
+                stableText(toShape(choice.sizes(node.extents))),
+                stableText(toShape(choice.sizes(node.inner))));
     for (const codegen::Read &read : node.reads)
-      all += text("{0}{1}", read.node, toString(read.map));
+      all += text("{0}{1}", read.node, stableText(read.map));
     if (node.kind == codegen::FormulaNode::Kind::Load)
       all += describe(node.storage);
   }

@@ -128,7 +128,7 @@ private:
     return testbed.runPack(pack.head + std::string(pack.weights.begin(), pack.weights.end()),
                            inputs);
   } catch (const BadData &bad) {
-    failure = {bad.what(), "give real inputs with --input, if these were made up"};
+    failure = {bad.what(), "give real inputs with --input, if these were generated"};
     if (!isFp16())
       throw Refusal(std::vector{*failure});
     return {};

@@ -67,7 +67,7 @@ void addFigures(Allocator memory, const Device &device, VkPipeline pipeline, uin
 Report::Report(const Device &device, std::shared_ptr<const Metadata> pack, std::string_view target)
     : metadata(std::move(pack)) {
   if (!device.physical().features.contains("pipelineExecutableInfo"))
-    fail(VKPACK_UNSUPPORTED_DEVICE, "\"{}\" gives no figures for kernels: it lacks {}",
+    fail(VKPACK_UNSUPPORTED_DEVICE, "\"{}\" gives no statistics for kernels: it lacks {}",
          device.physical().name, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
   uint32_t index = 0;
   std::vector<Pipeline> pipelines;

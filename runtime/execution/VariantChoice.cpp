@@ -100,7 +100,7 @@ std::string matrixNeedText(const format::Variant &variant, const PhysicalDevice 
   std::string offered;
   for (const MatrixSides &sides : device.matrices)
     appendItem(offered, formatted("{}x{}x{}", sides.rows, sides.columns, sides.depth));
-  return formatted("float16 matrices of {} (it has {})", wanted,
+  return formatted("fp16 cooperative matrices of {} (it has {})", wanted,
                    offered.empty() ? "none" : offered);
 }
 

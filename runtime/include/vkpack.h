@@ -1,5 +1,5 @@
-/* libvkpack runs the packs that vkmlc compiles, on a Vulkan device. vkpack_vulkan.h adds what an
- * app with a VkDevice of its own needs, and vkpack.hpp is a C++ wrapper.
+/* libvkpack runs packs, the models that vkmlc compiles, on a Vulkan device. vkpack_vulkan.h adds
+ * what an app with a VkDevice of its own needs, and vkpack.hpp is a C++ wrapper.
  *
  * Errors: a function that can fail returns a status. If that is not VKPACK_OK, its `out_` handle is
  *   NULL, nothing stays allocated, and vkpack_last_error() gives the cause. Each such function may
@@ -43,10 +43,10 @@ typedef enum vkpack_status {
   VKPACK_UNSUPPORTED_DEVICE = 5, /* The device lacks a version, a feature or a limit. */
   VKPACK_OUT_OF_MEMORY = 6,
   VKPACK_DEVICE_ERROR = 7,   /* A Vulkan call failed. Destroy the device and what was made on it. */
-  VKPACK_INTERNAL_ERROR = 8, /* A fault of the library's own. */
-  VKPACK_NOT_READY = 9,      /* The run goes on: wait again. */
-  VKPACK_NEEDS_READBACK = 10, /* The run waits for the device midway, so it cannot be recorded. */
-  VKPACK_BAD_DATA = 11,       /* A value broke a node's rule, as an index out of range does. */
+  VKPACK_INTERNAL_ERROR = 8, /* A bug in the library. */
+  VKPACK_NOT_READY = 9,      /* The run is not finished: wait again. */
+  VKPACK_NEEDS_READBACK = 10, /* The run needs a readback midway, so it cannot be recorded. */
+  VKPACK_BAD_DATA = 11,       /* A node met invalid data, such as an index out of range. */
   VKPACK_STATUS_MAX_ENUM = 0x7FFFFFFF
 } vkpack_status;
 
@@ -58,8 +58,8 @@ VKPACK_API const char *vkpack_version(void);
 
 /* ---- Tensors: dense, row-major and little-endian ---- */
 
-/* Numbered as ONNX's TensorProto.DataType. An element of 2 or 4 bits has a byte to itself, and
- * lies in its low bits. */
+/* Numbered as ONNX's TensorProto.DataType. An element of 2 or 4 bits takes one byte, in
+ * the low bits. */
 typedef uint32_t vkpack_type;
 enum {
   VKPACK_FLOAT32 = 1,
@@ -95,7 +95,7 @@ VKPACK_API size_t vkpack_type_size(vkpack_type type);
 
 enum {
   VKPACK_SYMBOLIC = -1,  /* A size that depends on the inputs. */
-  VKPACK_UNBOUNDED = -1, /* The maximum of something that has none. */
+  VKPACK_UNBOUNDED = -1, /* In place of a maximum, if there is none. */
   VKPACK_NONE = -1       /* In place of an index or an axis. */
 };
 
@@ -153,9 +153,11 @@ typedef struct vkpack_symbol_desc {
   const char *name;
   int64_t min;
   int64_t max; /* Or VKPACK_UNBOUNDED, which allows up to 2^31 - 1. */
+  /* The values in that range that the model takes, as "a multiple of 32". May be empty. */
+  const char *pattern;
 } vkpack_symbol_desc;
 
-/* An output that is an input of the next run, and stays on the device. */
+/* An output that is an input of the next run, and stays on the device, such as a KV cache. */
 typedef struct vkpack_state_desc {
   size_t input;
   size_t output;
@@ -164,12 +166,12 @@ typedef struct vkpack_state_desc {
 
 typedef struct vkpack_dispatch_desc {
   size_t kernel_count;
-  const char *const *kernels; /* The sizes and the device's limits choose one of these. */
+  const char *const *kernels; /* Alternatives: the sizes and the device's limits pick one. */
   size_t node_count;
   const char *const *nodes; /* The ONNX nodes that it computes. */
 } vkpack_dispatch_desc;
 
-/* A subgroup's cooperative product of float16 matrices, summed in float32. */
+/* A cooperative matrix shape, M x N x K, with fp16 operands and fp32 accumulators. */
 typedef struct vkpack_matrix_desc {
   uint32_t rows;
   uint32_t columns;
@@ -180,7 +182,7 @@ typedef struct vkpack_matrix_desc {
 /* The model compiled for one target. */
 typedef struct vkpack_variant_desc {
   const char *target;
-  uint32_t api_version;   /* The least Vulkan version, as VK_MAKE_API_VERSION gives it. */
+  uint32_t api_version;   /* The minimum Vulkan version, as VK_MAKE_API_VERSION gives it. */
   uint32_t subgroup_size; /* The size that its kernels require, or 0. */
   size_t feature_count;
   const char *const *features;
@@ -191,11 +193,11 @@ typedef struct vkpack_variant_desc {
   size_t kernel_count;
   size_t dispatch_count;
   const vkpack_dispatch_desc *const *dispatches;
-  /* The places at which a run waits for the device, to read sizes or a condition that the model
-   * computes. One in a loop is counted once. With none, a run is recorded whole. */
+  /* Readbacks are the places where a run waits for the device, to read sizes or a condition that
+   * the model computes. One in a loop is counted once. With none, a run is recorded whole. */
   size_t readback_count;
   uint32_t vendor_id; /* Of the devices that it is tuned for, or 0. */
-  /* The most that a workgroup has. */
+  /* The largest workgroup size and shared memory of its kernels. */
   uint32_t invocation_count;
   uint32_t shared_bytes;
   size_t matrix_shape_count;
@@ -215,8 +217,8 @@ typedef struct vkpack_pack_desc {
   size_t variant_count;
   const vkpack_variant_desc *const *variants; /* The most specialised first. */
   uint64_t weight_bytes;
-  /* Sizes that the data decides and that stay on the device, such as the number of boxes that NMS
-   * keeps. An output whose shape has one lies at the start of max_bytes. */
+  /* Counts: data-dependent sizes that stay on the device, such as the number of boxes that NMS
+   * keeps. An output whose shape has one is packed at the start of its max_bytes. */
   size_t count_count;
   const vkpack_symbol_desc *const *counts;
 } vkpack_pack_desc;
@@ -341,7 +343,7 @@ VKPACK_API void vkpack_model_destroy(vkpack_model *model);
 
 typedef struct vkpack_report vkpack_report;
 
-/* Each driver has its own figures, such as registers, spills and occupancy. */
+/* Each driver has its own statistics, such as registers, spills and occupancy. */
 typedef struct vkpack_figure_desc {
   const char *name;
   const char *description;
@@ -403,17 +405,17 @@ typedef struct vkpack_statistics_desc {
    * device: staged inputs and outputs, copied states, and states moved to a larger buffer. */
   uint64_t host_copied_bytes;
   uint64_t device_copied_bytes;
-  /* The memory held now. */
+  /* The memory held now. The arena is the scratch memory for activations. */
   uint64_t arena_bytes;
   uint64_t session_bytes;    /* The arena, inputs, outputs and states, on the device. */
   uint64_t staging_bytes;    /* Beside that, for the host to reach inputs and outputs. */
-  uint64_t submission_count; /* In the latest run. Readbacks and long work each add some. */
+  uint64_t submission_count; /* In the latest run. Readbacks and long runs add more. */
 } vkpack_statistics_desc;
 
 /* What a dispatch did in a run. In a loop, its flops and times add up. */
 typedef struct vkpack_profile_desc {
   const char *kernel; /* NULL if it had nothing to do. */
-  size_t piece_count; /* More than 1 if it was cut, for the device's limits or its work. */
+  size_t piece_count; /* More than 1 if it was split, for the device's limits or its length. */
   uint32_t grid[3];   /* The workgroups of the first piece. */
   uint64_t flops;
   double nanoseconds;
@@ -429,7 +431,7 @@ VKPACK_API vkpack_status vkpack_session_create(const vkpack_model *model,
 VKPACK_API vkpack_status vkpack_session_set_input(vkpack_session *session,
                                                   const vkpack_tensor_info *info);
 
-/* Gives an input a shape ahead of its value, which it loses if the shape is another than before. */
+/* Gives an input a shape ahead of its value. Its old value is discarded if the shape changes. */
 VKPACK_API vkpack_status vkpack_session_set_input_shape(vkpack_session *session, size_t index,
                                                         size_t rank, const int64_t *shape);
 
@@ -450,12 +452,13 @@ VKPACK_API vkpack_status vkpack_session_prepare(vkpack_session *session);
 
 /* Prepares, runs the model and waits for it. Every input that is not a state must have been set.
  * A run that is refused leaves the states as they were. After one that fails on the device, or on
- * its data, the session may refuse to run until they are reset; bad data spares them if they all
- * grow. A long run is cut into submissions that each stay clear of the driver's watchdog.
+ * its data, the session may refuse to run until they are reset; bad data leaves them intact if they
+ * all grow in place. A long run is split into submissions that each stay clear of the driver's
+ * watchdog.
  * Errors: VKPACK_BAD_DATA, which names the node and leaves the device usable. */
 VKPACK_API vkpack_status vkpack_session_run(vkpack_session *session);
 
-/* vkpack_session_run() in two halves, between which the session allows only vkpack_session_wait(),
+/* vkpack_session_run() as two calls, between which the session allows only vkpack_session_wait(),
  * vkpack_session_cancel() and vkpack_session_destroy(), which cancels. A run with readbacks gets
  * past them only while it is waited for, and the timeout holds for each; the same goes for each few
  * thousand steps of a loop. A timeout of 0 polls, and UINT64_MAX never ends.
@@ -463,7 +466,7 @@ VKPACK_API vkpack_status vkpack_session_run(vkpack_session *session);
 VKPACK_API vkpack_status vkpack_session_start(vkpack_session *session);
 VKPACK_API vkpack_status vkpack_session_wait(vkpack_session *session, uint64_t timeout_ns);
 
-/* Gives up a run that was started and has not been waited to its end; with none it does nothing.
+/* Cancels a run that was started and has not been waited for to its end; with none it does nothing.
  * It submits no more, and waits for what the device has been given: without
  * VKPACK_SESSION_CANCELLABLE, all up to the next readback. The run has no outputs, and the inputs
  * keep their values. The states are as before the run, unless its end had been submitted: the
@@ -479,7 +482,7 @@ VKPACK_API vkpack_status vkpack_session_get_output(const vkpack_session *session
                                                    const void **out_data);
 
 /* Makes each state what it is in a new session: zeros, and empty along its growth axis. Its other
- * symbolic sizes follow the next run's inputs; one that no input gives is the least allowed. */
+ * symbolic sizes follow the next run's inputs; one that no input gives takes its minimum. */
 VKPACK_API vkpack_status vkpack_session_reset_states(vkpack_session *session);
 
 /* Copies a state to the device. */
@@ -493,7 +496,7 @@ VKPACK_API vkpack_status vkpack_session_get_state(vkpack_session *session, size_
                                                   const vkpack_tensor_desc **out_desc,
                                                   const void **out_data);
 
-/* Ownership: the figures are the session's, and stay as they are until the next such call. */
+/* Ownership: the statistics are the session's, and stay as they are until the next such call. */
 VKPACK_API vkpack_status vkpack_session_get_statistics(vkpack_session *session,
                                                        const vkpack_statistics_desc **out_desc);
 

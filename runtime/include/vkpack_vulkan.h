@@ -1,4 +1,4 @@
-/* libvkpack as a guest in an app's Vulkan: its device, its buffers and images, its command buffers.
+/* libvkpack with an app's own Vulkan device, buffers, images and command buffers.
  * The rules at the top of vkpack.h hold here too.
  *
  *   vkpack_needs_create, vkpack_needs_enable    before vkCreateDevice
@@ -80,7 +80,7 @@ typedef struct vkpack_wrap_info {
   uint32_t queue_family;
   VkQueue queue;
   /* Loading a model submits to the queue and waits, and so do sessions; frames never do. The
-   * library's own threads take turns. If the app may use the queue meanwhile, give these two, which
+   * library serialises its own uses. If the app may use the queue meanwhile, give these two, which
    * are called around each use. */
   void (*lock_queue)(void *context);
   void (*unlock_queue)(void *context);
@@ -107,8 +107,8 @@ typedef struct vkpack_resource_info {
   VkDeviceSize byte_count;
   const int64_t *shape; /* An input's sizes, one for each axis. May be NULL if they are fixed. */
   /* Or, for a tensor that is an image, a 2D view and the size of its first level. An input has
-   * SAMPLED usage and any format that gives floats; an sRGB view gives linear values. An output has
-   * STORAGE usage, the tensor's format, and the layout GENERAL. */
+   * SAMPLED usage and any format that samples as floats; an sRGB view gives linear values. An
+   * output has STORAGE usage, the tensor's format, and the layout GENERAL. */
   VkImageView view;
   uint32_t width;
   uint32_t height;
@@ -120,7 +120,7 @@ typedef struct vkpack_frame_info {
   /* One for each of the pack's inputs and outputs, in its order. An output with no buffer is
    * dropped. A state is an input and an output like any other: swap the two from frame to frame.
    * One that grows has the same range for both, with room for the output, and its growth axis
-   * slowest. */
+   * outermost. */
   size_t input_count;
   const vkpack_resource_info *inputs;
   size_t output_count;
@@ -131,8 +131,8 @@ typedef struct vkpack_frame_info {
   /* Gets an int32 for each of the pack's counts. May be NULL. */
   const vkpack_resource_info *counts;
   uint64_t seed; /* For random operators. Each recorded run draws new numbers. */
-  /* Gets a uint32 at the end of each run: 0, unless the run failed on its data and its outputs mean
-   * nothing. May be NULL. */
+  /* Gets a uint32 at the end of each run: 0, unless the run failed on its data and its outputs are
+   * undefined. May be NULL. */
   const vkpack_resource_info *status;
 } vkpack_frame_info;
 
@@ -151,9 +151,9 @@ VKPACK_API vkpack_status vkpack_frame_create(const vkpack_model *model,
 /* Records a run, outside any render pass. It does not submit, wait or allocate. A frame can be
  * recorded again while earlier runs are in flight, if they all go to one queue.
  *
- * The library owes a barrier at the start, from all earlier compute and transfer work on the queue,
- *   and those within the run.
- * The app owes the layouts of its images, and two barriers to and from the stages COMPUTE_SHADER
+ * The library records the barriers inside the run, and one at its start, from all earlier compute
+ *   and transfer work on the queue.
+ * The app sets its images' layouts, and records two barriers to and from the stages COMPUTE_SHADER
  *   and TRANSFER: before, from any other stage that wrote an input or used an output or the arena;
  *   after, to whatever reads an output, or reuses any of these.
  * The command buffer's compute pipeline, descriptor sets and push constants are replaced.
@@ -169,12 +169,12 @@ VKPACK_API vkpack_status vkpack_frame_record_chunk(const vkpack_frame *frame,
                                                    VkCommandBuffer commands, uint32_t chunk,
                                                    uint32_t chunk_count);
 
-/* Whether the latest run of the frame that the device has finished got through its data. Call it
+/* Whether the latest run of the frame that the device has finished met no bad data. Call it
  * after the wait for that submission; it does not wait itself. With several runs of one frame in
  * flight, copy the `status` range after each instead.
  * Errors: VKPACK_BAD_DATA. */
 VKPACK_API vkpack_status vkpack_frame_get_status(const vkpack_frame *frame);
-/* The same verdict and message for a word from the `status` range of one of the model's frames. */
+/* The same status and message for a value from the `status` range of one of the model's frames. */
 VKPACK_API vkpack_status vkpack_model_explain_status(const vkpack_model *model, uint32_t word);
 
 /* Gives the number of chunks that keeps each within the work that a session would put in one

@@ -27,7 +27,8 @@ const vkpack_symbol_desc *describe(Allocator memory, const format::Symbol &symbo
   return memory.new_object<vkpack_symbol_desc>(
       vkpack_symbol_desc{.name = symbol.name()->c_str(),
                          .min = symbol.least(),
-                         .max = bounded ? symbol.greatest() : int64_t{VKPACK_UNBOUNDED}});
+                         .max = bounded ? symbol.greatest() : int64_t{VKPACK_UNBOUNDED},
+                         .pattern = flatbuffers::GetCstring(symbol.pattern())});
 }
 
 const vkpack_state_desc *describe(Allocator memory, const format::State &state) {

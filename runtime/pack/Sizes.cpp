@@ -172,7 +172,11 @@ void Sizes::checkRange(uint32_t symbol) const {
     const char *otherwise = symbol < root().symbols()->size()
                                 ? "the pack was compiled for that range"
                                 : "the model computed it from these inputs";
-    fail(VKPACK_INVALID_ARGUMENT, "{}, but must be at {} {}: {}", symbolText(symbol), side, bound,
+    const std::string pattern = flatbuffers::GetString(declared.pattern());
+    const Source &source = sources[symbol];
+    fail(VKPACK_INVALID_ARGUMENT, "{} must be {}at {} {}, but is {}{}: {}",
+         declared.name()->c_str(), pattern.empty() ? "" : pattern + ", and ", side, bound,
+         symbolValues[symbol], source.tensor != nullptr ? " (" + source.text() + ")" : "",
          explained ? rule->c_str() : otherwise);
   };
   if (symbolValues[symbol] < declared.least())

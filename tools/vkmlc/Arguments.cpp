@@ -137,7 +137,7 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
                  "Vulkan Profiles JSON file; by default cpu, desktop and portable")
       ->delimiter(',')
       ->allow_extra_args(false);
-  app.add_option("--precision", precision, "Of weights and activations")
+  app.add_option("--precision", precision, "The precision of weights and activations")
       ->check(CLI::IsMember({"fp32", "fp16"}));
   app.add_option("--keep-fp32", options.float32Nodes,
                  "Keep a node's operands and results in fp32; * matches any text")
@@ -162,7 +162,8 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
                  options.inputs.constants, readConstant);
   addNamedOption(
       app, "--state", "INPUT=OUTPUT",
-      "Feed an output to an input of the next run, on the device; * matches any text",
+      "Feed an output, such as a KV cache, to an input of the next run, on the device; * matches "
+      "any text",
       options.inputs.states, +[](StringRef name) { return name.str(); });
   addNamedOption(
       app, "--image", "NAME[=OPTION,...]",
@@ -174,9 +175,10 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
                  "Run a fully convolutional model in tiles, with an arena of at most this size")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->type_name("SIZE, as 256MB");
-  CLI::Option *report = app.add_option("--report", arguments.report,
-                                       "Also write a page of the kernels and the memory plan")
-                            ->type_name("FILE.html");
+  CLI::Option *report =
+      app.add_option("--report", arguments.report,
+                     "Also write an HTML report of the kernels and the memory plan")
+          ->type_name("FILE.html");
   app.add_option("--emit", stage, "Print the IR after a stage, or the kernels, and write no pack")
       ->check(CLI::IsMember(stages))
       ->excludes(report);
@@ -187,7 +189,7 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
     for (const char *flag : {"--output", "--emit", "--report", "--tune-budget", "--tune", "--state",
                              "--image", "--tile-memory"})
       app.remove_option(app.get_option(flag));
-    addNamedOption(app, "-i,--input", "NAME=FILE.npy", "An input; the others are made up",
+    addNamedOption(app, "-i,--input", "NAME=FILE.npy", "An input; the others are generated",
                    arguments.inputs, readConstant);
   }
   try {

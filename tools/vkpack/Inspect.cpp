@@ -38,8 +38,11 @@ std::string portText(const vkpack_tensor_desc &tensor) {
 
 Json toJson(std::span<const vkpack_symbol_desc *const> symbols) {
   Json list = Json::array();
-  for (const vkpack_symbol_desc *symbol : symbols)
+  for (const vkpack_symbol_desc *symbol : symbols) {
     list.push_back({{"name", symbol->name}, {"min", symbol->min}, {"max", orNull(symbol->max)}});
+    if (*symbol->pattern != '\0')
+      list.back()["pattern"] = symbol->pattern;
+  }
   return list;
 }
 
@@ -103,8 +106,9 @@ void printAsJson(const vkpack_pack_desc &pack) {
 void printAsText(const vkpack_pack_desc &pack) {
   printLine("producer  {}", pack.producer);
   for (const vkpack_symbol_desc *symbol : std::span(pack.symbols, pack.symbol_count))
-    printLine("symbol    {}: {}{}", symbol->name, symbol->min,
-              symbol->max == VKPACK_UNBOUNDED ? " or more" : std::format("..{}", symbol->max));
+    printLine("symbol    {}: {}{}{}", symbol->name, symbol->min,
+              symbol->max == VKPACK_UNBOUNDED ? " or more" : std::format("..{}", symbol->max),
+              *symbol->pattern == '\0' ? "" : std::format(", and {}", symbol->pattern));
   for (const vkpack_symbol_desc *count : std::span(pack.counts, pack.count_count))
     printLine("count     {}: up to {}, kept on the device", count->name, count->max);
   for (const vkpack_tensor_desc *input : inputsOf(pack))
@@ -136,7 +140,7 @@ void printAsText(const vkpack_pack_desc &pack) {
     needs.insert(needs.end(), variant->features, variant->features + variant->feature_count);
     printLine("          needs {}", commaList(needs, std::identity()));
     if (variant->matrix_shape_count != 0)
-      printLine("          and one of these float16 matrices: {}",
+      printLine("          and one of these fp16 cooperative matrix shapes: {}",
                 commaList(shapesOf(*variant), shapeText));
   }
 }

@@ -60,11 +60,11 @@ void addRunFlags(CLI::App &command, Options &options) {
       ->envname("VKPACK_STAGING");
   command
       .add_option("--cache", options.device.cache,
-                  "Keep the compiled pipelines there, for a quicker load")
+                  "A pipeline cache file, which makes later loads quicker")
       ->type_name("FILE");
   command
       .add_option("--size", options.size,
-                  "Of outputs that are resized; by default the input image's")
+                  "The size of output images that are resized; by default the input image's")
       ->delimiter('x')
       ->type_name("WIDTHxHEIGHT");
 }
@@ -75,27 +75,28 @@ void addCommands(CLI::App &app, Options &options) {
     return *app.add_subcommand(name, help)->callback([action, &options] { action(options); });
   };
 
-  CLI::App &runCommand = add("run", run, "Run a pack on .npy files and pictures");
+  CLI::App &runCommand = add("run", run, "Run a pack on .npy files and images");
   addRunFlags(runCommand, options);
   addRepeated(runCommand, "-o,--output", options.outputs, "[NAME=]FILE",
               "A .npy file for an output, or a .png for an image; those without a name follow the "
               "graph's order");
   runCommand
-      .add_option("--steps", options.steps,
-                  "Runs of a pack with state, on the same inputs; the last gives the outputs")
+      .add_option(
+          "--steps", options.steps,
+          "Run a pack with state this many times on the same inputs, and write the last outputs")
       ->check(CLI::Range(1U, kMaxRuns))
       ->capture_default_str();
-  runCommand.add_option("--seed", options.seed, "For the model's random operators")
+  runCommand.add_option("--seed", options.seed, "The seed of the model's random operators")
       ->capture_default_str();
 
   CLI::App &benchCommand =
-      add("bench", bench, "Time a pack; inputs that are not given are made up");
+      add("bench", bench, "Time a pack; inputs that are not given are generated");
   addRunFlags(benchCommand, options);
   addRepeated(benchCommand, "--dim", options.dims, "NAME=N", "The size of a symbolic dimension");
   benchCommand.add_option("--runs", options.runs, "Timed runs")
       ->check(CLI::Range(1U, kMaxRuns))
       ->capture_default_str();
-  benchCommand.add_option("--warm-up", options.warmUpRuns, "Runs before those")
+  benchCommand.add_option("--warm-up", options.warmUpRuns, "Untimed runs before the timed ones")
       ->check(CLI::Range(0U, kMaxRuns))
       ->capture_default_str();
   benchCommand.add_flag("--profile", options.profile, "Also time each dispatch");
@@ -107,8 +108,8 @@ void addCommands(CLI::App &app, Options &options) {
   addPack(inspectCommand, options);
   inspectCommand.add_flag("--json", options.json, "Print JSON");
 
-  CLI::App &kernelsCommand =
-      add("kernels", kernels, "Show the driver's figures for each kernel, such as its registers");
+  CLI::App &kernelsCommand = add(
+      "kernels", kernels, "Show the driver's statistics for each kernel, such as its registers");
   addPack(kernelsCommand, options);
   addDevice(kernelsCommand, options);
   addVariant(kernelsCommand, options);

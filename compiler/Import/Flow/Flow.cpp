@@ -1,5 +1,6 @@
 #include "compiler/Import/Flow/Flow.h"
 
+#include "compiler/Import/Flow/Guards.h"
 #include "dialects/NN/Locations.h"
 
 using namespace mlir;
@@ -119,14 +120,11 @@ std::vector<nn::SizeRule> Flow::rulesOfInputs() const {
 
 void Flow::placeOtherRules() {
   for (auto [number, check] : llvm::enumerate(checks)) {
-    SmallVector<Attribute> guards;
-    std::set<Expr> seen;
-    for (const nn::SizeRule &rule : rulesOf(number)) {
-      const Expr holds = rule.isEquality ? magnitude(rule.holds) * -1 : rule.holds;
-      if (!isOfInputs(check, rule) && seen.insert(holds).second)
-        guards.push_back(nn::GuardAttr::get(ops.getContext(), holds, ops.getStringAttr(rule.text)));
-    }
-    check.op.setGuardsAttr(ops.getArrayAttr(guards));
+    std::vector<nn::SizeRule> own;
+    for (const nn::SizeRule &rule : rulesOf(number))
+      if (!isOfInputs(check, rule))
+        own.push_back(rule);
+    check.op.setGuardsAttr(ops.getArrayAttr(Guards(ops.getContext(), own).attributes));
   }
   for (Check &check : checks)
     if (check.op.getGuards().empty())

@@ -44,7 +44,7 @@ public:
       }
       const int64_t wanted = axes.channel == int64_t(axis) ? channelCount : 1;
       if (!mayBeEqual(size, wanted))
-        refuse("it is a batch of {0}, and an image is one picture", size.plain());
+        refuse("it is a batch of {0}, but must hold one image", size.plain());
       builder.requireEqual(size, wanted);
       size = wanted;
     }
@@ -122,7 +122,7 @@ Value joinChannels(nn::Builder &builder, Value bits, const Picture &picture, int
 PictureAxes::PictureAxes(const Shape &shape, const ImageForm &form) {
   const int64_t rank = std::ssize(shape);
   if (rank < 2)
-    refuse("it has shape {0}, which is not a picture's", toString(shape));
+    refuse("it has shape {0}, which is not an image's", toString(shape));
   if (rank == 2)
     return;
   auto mayBeChannels = [&](const Expr &size) {

@@ -46,11 +46,11 @@ public:
         extensions[argument] = *extension;
     for (Operation &op : block.without_terminator())
       if (!follow(&op))
-        refuse(op.getLoc(), "its result depends on the whole picture, or on where it is in it");
+        refuse(op.getLoc(), "its result depends on the whole image, or on the position in it");
     ReceptiveField field{symbol, stride};
     for (const Value output : block.getTerminator()->getOperands()) {
       if (!extensions.contains(output))
-        refuse(output.getLoc(), "it gives an output that does not grow with the picture");
+        refuse(output.getLoc(), "it gives an output that does not grow with the image");
       // Other remainders of the stride move the padding, and the last window that fits.
       Extension &extension = field.outputs.emplace_back(extensions[output]);
       extension.lead += stride > 1 ? extension.step : 0;

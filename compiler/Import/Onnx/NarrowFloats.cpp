@@ -41,7 +41,7 @@ Value widen(Node &node, Value half) {
   return node.cast(half, ElementType::F32);
 }
 
-/// Whether its halves were all computed in float32, but for short constants.
+/// Whether its fp16 inputs, short constants aside, were all computed in fp32.
 bool isWideAlready(const Node &node) {
   bool isAnyWide = false;
   for (const Value input : llvm::make_filter_range(node.givenInputs(), isFp16)) {
@@ -66,17 +66,17 @@ SmallVector<std::optional<ElementType>> findRoundedTypes(Node &node, const Impor
     return parameters[std::min(position, parameters.size() - 1)].GetTypeStr();
   };
   const onnx::OpSchema &schema = node.getSchema();
-  llvm::StringMap<std::optional<ElementType>> halves;
+  llvm::StringMap<std::optional<ElementType>> fp16Types;
   for (auto [position, input] : llvm::enumerate(node.givenInputs()))
     if (isFp16(input))
-      halves[variableOf(schema.inputs(), position)] = nn::elementTypeOf(input);
+      fp16Types[variableOf(schema.inputs(), position)] = nn::elementTypeOf(input);
   const onnx::OpSchema::FormalParameter &first = schema.outputs()[0];
-  const bool givesHalves = halves.contains(first.GetTypeStr());
-  if (!(givesHalves && !onlyMoves(first)) &&
-      !((givesHalves || givesNoFloat(first)) && isWideAlready(node)))
+  const bool givesFp16 = fp16Types.contains(first.GetTypeStr());
+  if (!(givesFp16 && !onlyMoves(first)) &&
+      !((givesFp16 || givesNoFloat(first)) && isWideAlready(node)))
     return {};
   return llvm::map_to_vector(llvm::seq(node.outputCount()), [&](int64_t position) {
-    return halves.lookup(variableOf(schema.outputs(), position));
+    return fp16Types.lookup(variableOf(schema.outputs(), position));
   });
 }
 

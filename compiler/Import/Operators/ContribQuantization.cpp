@@ -165,7 +165,7 @@ Value unpack(Node &node, StringRef name, Value packed, int64_t rows, int64_t row
   return node.constant(elements);
 }
 
-/// The product is in the input's type, whatever accuracy_level allows.
+/// The matmul is in the input's type, whatever accuracy_level allows.
 Results importMatMulNBits(Node &node) {
   refuseInputs(node, kMatMulNBits, {4});
   const int64_t depth = node.integer("K"), width = node.integer("N");
@@ -198,7 +198,7 @@ constexpr StringLiteral kTies = "A result on a rounding tie may differ by one st
 
 constexpr Importer kImporters[] = {
     {"com.microsoft.MatMulNBits", importMatMulNBits,
-     "Constant weights of 2, 4 or 8 bits, which stay that small; no `g_idx`. The product is never "
+     "Constant weights of 2, 4 or 8 bits, which stay that small; no `g_idx`. The matmul is never "
      "in int8",
      schemaFor<kMatMulNBits>},
     {"com.microsoft.QGemm", importGemm, kTies, schemaFor<kGemm>},

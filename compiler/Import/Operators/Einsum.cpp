@@ -1,4 +1,4 @@
-// Einsum is a chain of products of two operands, from left to right.
+// Einsum is a chain of contractions of two operands, from left to right.
 
 #include "compiler/Import/Onnx/Node.h"
 #include "compiler/Import/Operators/Families.h"
@@ -19,13 +19,13 @@ constexpr StringLiteral kEllipsis = "...";
 constexpr StringLiteral kLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 /// A tensor with a label for each axis.
-struct Factor {
+struct Operand {
   Value value;
   std::string labels;
 };
 
 struct Equation {
-  SmallVector<Factor> factors;
+  SmallVector<Operand> operands;
   std::string output;
 };
 
@@ -66,8 +66,8 @@ Equation readEquation(Node &node) {
   size_t widest = 0;
   for (auto [term, input] : llvm::zip_equal(terms, inputs)) {
     const size_t rank = nn::rankOf(input), named = std::min(spellOut(term, "").size(), rank);
-    equation.factors.push_back({input, spellOut(term, StringRef(spare).take_back(rank - named))});
-    if (equation.factors.back().labels.size() != rank)
+    equation.operands.push_back({input, spellOut(term, StringRef(spare).take_back(rank - named))});
+    if (equation.operands.back().labels.size() != rank)
       refuse("its term {0} does not fit shape {1}", quote(term), toString(shapeOf(input)));
     widest = std::max(widest, rank - named);
   }
@@ -87,33 +87,35 @@ Extents positionsOf(StringRef wanted, StringRef labels) {
 }
 
 /// Stretches each axis to its label's size, and takes the diagonal where a label repeats.
-Factor fitTo(Node &node, const Factor &factor, const std::map<char, Expr> &sizes) {
+Operand fitTo(Node &node, const Operand &operand, const std::map<char, Expr> &sizes) {
   auto shapeFor = [&](StringRef labels) {
     return llvm::map_to_vector<4>(labels, [&](char label) { return sizes.at(label); });
   };
-  const std::string distinct = common(factor.labels, factor.labels);
-  const Index map = select(coordinates(std::ssize(distinct)), positionsOf(factor.labels, distinct));
-  return {node.view(node.broadcast(factor.value, shapeFor(factor.labels)), shapeFor(distinct), map),
-          distinct};
+  const std::string distinct = common(operand.labels, operand.labels);
+  const Index map =
+      select(coordinates(std::ssize(distinct)), positionsOf(operand.labels, distinct));
+  return {
+      node.view(node.broadcast(operand.value, shapeFor(operand.labels)), shapeFor(distinct), map),
+      distinct};
 }
 
-Factor sumOutAllBut(Node &node, const Factor &factor, StringRef needed) {
-  const std::string kept = common(factor.labels, needed);
-  const Extents summed = otherAxes(std::ssize(factor.labels), positionsOf(kept, factor.labels));
-  return {node.reduce(Function::Add, factor.value, summed), kept};
+Operand sumOutAllBut(Node &node, const Operand &operand, StringRef needed) {
+  const std::string kept = common(operand.labels, needed);
+  const Extents summed = otherAxes(std::ssize(operand.labels), positionsOf(kept, operand.labels));
+  return {node.reduce(Function::Add, operand.value, summed), kept};
 }
 
-/// The factor with its axes in the order of `labels`, and with length 1 for those that it lacks.
-Value arrange(Node &node, const Factor &factor, StringRef labels) {
+/// The operand with its axes in the order of `labels`, and with length 1 for those that it lacks.
+Value arrange(Node &node, const Operand &operand, StringRef labels) {
   const Shape shape = llvm::map_to_vector<4>(labels, [&](char label) {
-    const size_t axis = factor.labels.find(label);
-    return axis == std::string::npos ? 1 : shapeOf(factor.value)[axis];
+    const size_t axis = operand.labels.find(label);
+    return axis == std::string::npos ? 1 : shapeOf(operand.value)[axis];
   });
-  const Extents order = positionsOf(common(labels, factor.labels), factor.labels);
-  return node.reshape(node.transpose(factor.value, order), shape);
+  const Extents order = positionsOf(common(labels, operand.labels), operand.labels);
+  return node.reshape(node.transpose(operand.value, order), shape);
 }
 
-Factor multiply(Node &node, Factor a, Factor b, const std::string &needed) {
+Operand multiply(Node &node, Operand a, Operand b, const std::string &needed) {
   a = sumOutAllBut(node, a, needed + b.labels);
   b = sumOutAllBut(node, b, needed + a.labels);
   const std::string both = a.labels + b.labels, kept = common(needed, both);
@@ -126,16 +128,16 @@ Factor multiply(Node &node, Factor a, Factor b, const std::string &needed) {
 Results importEinsum(Node &node) {
   const Equation equation = readEquation(node);
   std::map<char, Expr> sizes;
-  for (const Factor &factor : equation.factors)
-    for (auto [label, size] : llvm::zip_equal(factor.labels, shapeOf(factor.value)))
+  for (const Operand &operand : equation.operands)
+    for (auto [label, size] : llvm::zip_equal(operand.labels, shapeOf(operand.value)))
       sizes[label] = broadcastShapes(sizes.try_emplace(label, size).first->second, size).front();
 
-  Factor result = fitTo(node, equation.factors.front(), sizes);
-  for (size_t next = 1; next < equation.factors.size(); ++next) {
+  Operand result = fitTo(node, equation.operands.front(), sizes);
+  for (size_t next = 1; next < equation.operands.size(); ++next) {
     std::string needed = equation.output;
-    for (const Factor &later : llvm::drop_begin(equation.factors, next + 1))
+    for (const Operand &later : llvm::drop_begin(equation.operands, next + 1))
       needed += later.labels;
-    result = multiply(node, result, fitTo(node, equation.factors[next], sizes), needed);
+    result = multiply(node, result, fitTo(node, equation.operands[next], sizes), needed);
   }
   return arrange(node, sumOutAllBut(node, result, equation.output), equation.output);
 }

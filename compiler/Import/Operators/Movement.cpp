@@ -37,7 +37,7 @@ Results importReshape(Node &node) {
   if (Expr *inferred = llvm::find(shape, Expr(-1)); inferred != shape.end()) {
     *inferred = 1;
     if (!nn::hasValidSizes(shape) || product(shape) == 0)
-      refuse("its -1 cannot be worked out from the other sizes");
+      refuse("its -1 cannot be inferred from the other sizes");
     // Cancelling equal sizes first spares a division of polynomials.
     Shape dividend = source;
     Expr divisor = 1;
@@ -48,7 +48,7 @@ Results importReshape(Node &node) {
         divisor *= size;
     }
     node.requireNonNegative(divisor - 1,
-                            "its -1 cannot be worked out where " + divisor.plain() + " is 0");
+                            "its -1 cannot be inferred where " + divisor.plain() + " is 0");
     *inferred = floorDiv(product(dividend), divisor);
   }
   return node.reshape(node.input(0), shape);
@@ -100,7 +100,7 @@ Results importExpand(Node &node) {
   const Shape wanted = sizeOperand(node, "shape", 1);
   const Shape shape = broadcastShapes(wanted, shapeOf(node.input(0)));
   const Value result = node.broadcast(node.input(0), shape);
-  // The sizes asked for may stretch too, under the same rules.
+  // The sizes asked for may broadcast too, under the same rules.
   node.broadcast(node.splat(ElementType::Bool, wanted, {}), shape);
   return result;
 }

@@ -1,4 +1,4 @@
-// RNN, GRU and LSTM. The inputs of all steps take one product, and both directions of a
+// RNN, GRU and LSTM. The inputs of all steps take one matmul, and both directions of a
 // step share its dispatches, as the first axis of each tensor.
 
 #include "compiler/Import/Flow/Loops.h"
@@ -257,7 +257,7 @@ private:
   }
 
   /// Adds this step's part of `terms`, for the gates from `gate` on. As an epilogue of the state's
-  /// product, that spares the gates' kernels a binding.
+  /// matmul, that spares the gates' kernels a binding.
   Value withTerms(Value terms, Value recurrentTerms, int64_t gate = 0) {
     const Index index = coordinates(3);
     const Value input = node.view(terms, shapeOf(recurrentTerms),
@@ -313,9 +313,9 @@ private:
   int64_t first, count;
   Expr step;
   ArrayRef<Activation> activations;
-  /// Whether a GRU's reset gate scales the state's product, and not the state.
+  /// Whether a GRU's reset gate scales the result of the state's matmul, and not the state.
   bool resetsProduct;
-  /// The inputs' product for all steps, and what of it can be added to the state's.
+  /// The inputs' projection for all steps, and what of it can be added to the state's.
   Value inputTerms, gateTerms;
   Value recurrence, candidateRecurrence, recurrentBias;
   SmallVector<Value, 3> peepholes;

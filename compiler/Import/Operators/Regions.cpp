@@ -85,8 +85,8 @@ Tensor isOwnImage(const Tensor &x, const Tensor &images) {
                  Tensor::iota(x.node(), Expr::coordinate(0), {x.shape()[0], 1}));
 }
 
-/// A matrix product in which a share of zero leaves out an element that is not finite. Two more
-/// products count the infinities of each sign, and a NaN counts as both.
+/// A matmul in which a share of zero leaves out an element that is not finite. Two more
+/// matmuls count the infinities of each sign, and a NaN counts as both.
 Tensor sumShares(const Tensor &shares, const nn::ContractOp::Labels &labels, const Tensor &x) {
   const Tensor isRead = (0 < shares).cast(x.type());
   auto failsForAny = [&](const Tensor &test) {
@@ -127,7 +127,7 @@ Results importRoiAlign(Node &node) {
                 .transpose({1, 0, 2, 3})};
   if (combiner == Max)
     throw Refusal("mode max needs a fixed number of samples", "give the node a sampling_ratio");
-  // The number of samples is data, but their mean is a product with a matrix on each side.
+  // The number of samples is data, but their mean is a matmul with a matrix on each side.
   const Tensor rows = where(isOwnImage(x, images), sharesOfPixels(axes[0]).unsqueeze(2), 0);
   const Tensor strips = sumShares(rows, {"rpnh", "nchw", "rcpw"}, x);
   return {sumShares(sharesOfPixels(axes[1]), {"rqw", "rcpw", "rcpq"}, strips).cast(type)};
@@ -146,7 +146,7 @@ Results importMaxRoiPool(Node &node) {
   const Tensor x = readImages(node), given = readRegions(node, 5);
   const Extents counts = node.integers("pooled_shape");
   checkBinCounts(counts);
-  // Halves round away from zero. The bound keeps the products of isInBin within int32.
+  // Ties round away from zero. The bound keeps the products of isInBin within int32.
   const Tensor scaled = (given * node.real("spatial_scale")).clamp(-0x1p19, 0x1p19).unsqueeze(2);
   const Tensor corners = where(scaled < 0, scaled - 0.5, scaled + 0.5).cast(ElementType::I32);
   const Tensor images = given.slice(1, 0, 1).reshape({given.shape()[0]}).cast(ElementType::I32);

@@ -14,9 +14,9 @@ namespace {
 using enum Function;
 using std::numbers::pi;
 
-/// Up to here one large product is worth more than the arithmetic that two small ones save.
+/// Up to here one large matmul is worth more than the arithmetic that two small ones save.
 constexpr int64_t kLongestUnsplit = 512;
-/// A transform by one product has a matrix of 4 length² elements.
+/// A transform by one matmul has a matrix of 4 length² elements.
 constexpr int64_t kLongestFactor = 4096;
 constexpr int64_t kMaxSamples = 1 << 24;
 

@@ -58,8 +58,8 @@ def test_wrong_movements_are_refused(tmp_path):
     x, image, one = g.random(2, 6), g.random(1, 4, 3, 3), g.ints(1)
     cases = {
         g.Reshape(x, g.ints(5, -1)): "numbers of elements differ",
-        g.Reshape(x, g.ints(-1, -1)): "-1 cannot be worked out",
-        g.Reshape(x, g.ints(0, -1), allowzero=1): "-1 cannot be worked out",
+        g.Reshape(x, g.ints(-1, -1)): "-1 cannot be inferred",
+        g.Reshape(x, g.ints(0, -1), allowzero=1): "-1 cannot be inferred",
         g.Reshape(x, g.ints(-2, -6)): "negative",
         g.Reshape(x, g.ints(2, 6, 0)): "copies axis 2",
         g.Reshape(x, g.ints(HUGE, 4, 3)): "too large",

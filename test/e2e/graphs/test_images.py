@@ -199,7 +199,7 @@ def test_a_truncated_picture_is_refused(copier, tmp_path, name):
         ((1, 3, 8, 8), "x0=rgba", "3 channels"),
         ((1, 3, 8, 3), "x0", "first or last"),
         ((1, 3, 8, 8), "x0=mean=1:2", "a mean or a deviation has 2"),
-        ((8,), "x0", "not a picture's"),
+        ((8,), "x0", "not an image's"),
     ],
 )
 def test_what_is_no_picture_is_refused(tmp_path, shape, flag, cause):

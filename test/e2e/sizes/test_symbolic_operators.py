@@ -199,13 +199,13 @@ def test_resize_rounds_and_filters_as_asked(check_sizes):
 @pytest.mark.parametrize(
     ("make", "count", "rule"),
     [
-        (lambda g, x, n: g.Reshape(x, g.ints(4, -1)), 3, "must equal"),
+        (lambda g, x, n: g.Reshape(x, g.ints(4, -1)), 3, "N must be even"),
         (lambda g, x, n: g.Reshape(x, g.Concat(g.ints(6), n, axis=0)), 0, "must not be 0"),
         (lambda g, x, n: g.Squeeze(x, g.ints(0)), 2, ""),
         (lambda g, x, n: g.Gather(x, g.ints(0, 4)), 4, "index 4 is out of range"),
         (lambda g, x, n: g.Gather(x, g.const(-3, np.int64)), 2, "index -3 is out of range"),
         (lambda g, x, n: g.Slice(g.weight(9), g.Neg(n), g.ints(END)), 0, "counts from the end"),
-        (lambda g, x, n: g.Expand(g.weight(4), n), 3, "must be 1 or equal 4"),
+        (lambda g, x, n: g.Expand(g.weight(4), n), 3, "N must be 1 or 4"),
         (lambda g, x, n: g.Split(x, g.ints(1, 2), outputs=2)[0], 4, ""),
     ],
 )

@@ -83,7 +83,7 @@ func.func @negative_size_is_refused(%x: !nn.tensor<[N - 5], f32>) {
 
 // -----
 
-// expected-error @+1 {{shape [floordiv(9, 0)] is not possible}}
+// expected-error @+1 {{shape [floor(9/0)] is not possible}}
 func.func @division_by_zero_is_refused(%x: !nn.tensor<[floordiv(H, N - 2)], f32>) {
   return
 }

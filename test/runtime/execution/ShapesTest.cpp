@@ -120,9 +120,9 @@ TEST_F(Shapes, EachBrokenRuleNamesTheInputAndTheAxis) {
               isInvalid("axis 1 of input \"mask\" is 4, but must be columns + 1, which is 5, "
                         "where columns = 4 (axis 1 of input \"x\")"));
   EXPECT_THAT(prepare({{5, 4}, {5, 5, 2}}),
-              isInvalid("rows = 5 (axis 0 of input \"x\"), but must be at most 4: the pack was"));
+              isInvalid("rows must be at most 4, but is 5 (axis 0 of input \"x\"): the pack was"));
   EXPECT_THAT(prepare({{3, 0}, {3, 1, 2}}),
-              isInvalid("columns = 0 (axis 1 of input \"x\"), but must be at least 2: "
+              isInvalid("columns must be at least 2, but is 0 (axis 1 of input \"x\"): "
                         "node \"conv\": the window must fit"));
   EXPECT_THAT(prepare({{3, 5}, {3, 6, 2}}),
               isInvalid("node \"add\": columns must be even, where columns = 5 (axis 1 of input "

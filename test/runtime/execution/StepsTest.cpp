@@ -134,7 +134,7 @@ TEST_P(Steps, ALongCopyIsDividedBetweenSubmissions) {
 
 TEST_P(Steps, ASizeOutOfRangeFailsOnlyThatRun) {
   ASSERT_OK(start(DoublingPack()));
-  EXPECT_THAT(runFor(100001), isInvalid("count = 100001, but must be at most 100000"));
+  EXPECT_THAT(runFor(100001), isInvalid("count must be at most 100000, but is 100001"));
   EXPECT_THAT(vkpack_session_get_output(session, 0, nullptr, nullptr), isInvalid("failed"));
   ASSERT_OK(runFor(1));
   EXPECT_THAT(output(0).values, ElementsAre(2, 0));

@@ -82,7 +82,7 @@ TEST(Pack, DescribesSymbolsAndStatesAndGivesShapesForSymbols) {
   };
   ASSERT_OK(getShape(present, {2, 10, 3}));
   EXPECT_THAT(shape, testing::ElementsAre(2, 13));
-  EXPECT_THAT(getShape(present, {2, 101, 3}), isInvalid("past = 101, but must be at most 100"));
+  EXPECT_THAT(getShape(present, {2, 101, 3}), isInvalid("past must be at most 100, but is 101"));
   EXPECT_THAT(getShape(present, {2}), isInvalid("1 values are given for 3 symbols"));
   const vkpack_tensor_desc copy = *present;
   EXPECT_THAT(getShape(&copy, {2, 10, 3}), isInvalid("not one of this pack's"));

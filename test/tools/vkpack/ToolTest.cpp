@@ -241,7 +241,8 @@ TEST_F(Tool, BenchStartsEachCallFromTheSamePast) {
   cache.root.symbols[1]->greatest = 500;
   write("cache", cache.bytes());
   EXPECT_EQ(jsonOf("bench cache --dim past=500 --profile")["host_copied_bytes"], 4);
-  EXPECT_THAT(errorOf("bench cache --dim past=501"), HasSubstr("past = 501, but must be at most"));
+  EXPECT_THAT(errorOf("bench cache --dim past=501"),
+              HasSubstr("past must be at most 500, but is 501"));
 }
 
 TEST_F(Tool, DevicesListsTheDefaultFirst) {
