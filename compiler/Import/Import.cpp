@@ -112,7 +112,7 @@ void explainGivenSizes(MLIRContext &context, const ModelFile &file, const InputB
     waysOut.push_back(problem.wayOut);
   const auto [nodes, cause] = splitOffNodes(problem.cause);
   problem = {nodes + llvm::join(causes, "; ") + " (" + cause + ")", llvm::join(waysOut, "; ")};
-} catch (const Refusal &) { // NOLINT(bugprone-empty-catch): it has no symbolic form to learn from.
+} catch (const std::runtime_error &) { // NOLINT(bugprone-empty-catch): it has no symbolic form.
 }
 
 /// The picture is the first input of rank 3 or more, with all others of its size.

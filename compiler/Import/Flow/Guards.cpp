@@ -19,9 +19,11 @@ Expr conditionOf(const nn::SizeRule &rule) {
 /// The first rule for each condition that is not proved.
 std::vector<const nn::SizeRule *> distinctRules(ArrayRef<nn::SizeRule> rules) {
   std::vector<const nn::SizeRule *> distinct;
-  std::set<Expr> seen;
+  std::set<std::pair<Expr, bool>> seen;
   for (const nn::SizeRule &rule : rules)
-    if (const Expr holds = conditionOf(rule); seen.insert(holds).second && !isNonNegative(holds))
+    if (seen.emplace(rule.holds, rule.isEquality).second &&
+        (!rule.isEquality || seen.emplace(rule.holds * -1, true).second) &&
+        (rule.isEquality ? rule.holds != 0 : !isNonNegative(rule.holds)))
       distinct.push_back(&rule);
   return distinct;
 }
