@@ -842,6 +842,7 @@ struct SymbolT : public ::flatbuffers::NativeTable {
   int64_t greatest = 0;
   std::string least_rule{};
   std::string greatest_rule{};
+  std::string pattern{};
 };
 
 /// A size that is the whole of an axis of an input or an output image, or one that a run computes.
@@ -854,7 +855,8 @@ struct Symbol FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_LEAST = 6,
     VT_GREATEST = 8,
     VT_LEAST_RULE = 10,
-    VT_GREATEST_RULE = 12
+    VT_GREATEST_RULE = 12,
+    VT_PATTERN = 14
   };
   const ::flatbuffers::String *name() const {
     return GetPointer<const ::flatbuffers::String *>(VT_NAME);
@@ -872,6 +874,10 @@ struct Symbol FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   const ::flatbuffers::String *greatest_rule() const {
     return GetPointer<const ::flatbuffers::String *>(VT_GREATEST_RULE);
   }
+  /// Which values in the range the guards pass, as `a multiple of 32`. Only for messages.
+  const ::flatbuffers::String *pattern() const {
+    return GetPointer<const ::flatbuffers::String *>(VT_PATTERN);
+  }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
     return VerifyTableStart(verifier) &&
@@ -883,6 +889,8 @@ struct Symbol FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            verifier.VerifyString(least_rule()) &&
            VerifyOffset(verifier, VT_GREATEST_RULE) &&
            verifier.VerifyString(greatest_rule()) &&
+           VerifyOffset(verifier, VT_PATTERN) &&
+           verifier.VerifyString(pattern()) &&
            verifier.EndTable();
   }
   SymbolT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -909,6 +917,9 @@ struct SymbolBuilder {
   void add_greatest_rule(::flatbuffers::Offset<::flatbuffers::String> greatest_rule) {
     fbb_.AddOffset(Symbol::VT_GREATEST_RULE, greatest_rule);
   }
+  void add_pattern(::flatbuffers::Offset<::flatbuffers::String> pattern) {
+    fbb_.AddOffset(Symbol::VT_PATTERN, pattern);
+  }
   explicit SymbolBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -927,10 +938,12 @@ inline ::flatbuffers::Offset<Symbol> CreateSymbol(
     int64_t least = 0,
     int64_t greatest = 0,
     ::flatbuffers::Offset<::flatbuffers::String> least_rule = 0,
-    ::flatbuffers::Offset<::flatbuffers::String> greatest_rule = 0) {
+    ::flatbuffers::Offset<::flatbuffers::String> greatest_rule = 0,
+    ::flatbuffers::Offset<::flatbuffers::String> pattern = 0) {
   SymbolBuilder builder_(_fbb);
   builder_.add_greatest(greatest);
   builder_.add_least(least);
+  builder_.add_pattern(pattern);
   builder_.add_greatest_rule(greatest_rule);
   builder_.add_least_rule(least_rule);
   builder_.add_name(name);
@@ -948,17 +961,20 @@ inline ::flatbuffers::Offset<Symbol> CreateSymbolDirect(
     int64_t least = 0,
     int64_t greatest = 0,
     const char *least_rule = nullptr,
-    const char *greatest_rule = nullptr) {
+    const char *greatest_rule = nullptr,
+    const char *pattern = nullptr) {
   auto name__ = name ? _fbb.CreateString(name) : 0;
   auto least_rule__ = least_rule ? _fbb.CreateString(least_rule) : 0;
   auto greatest_rule__ = greatest_rule ? _fbb.CreateString(greatest_rule) : 0;
+  auto pattern__ = pattern ? _fbb.CreateString(pattern) : 0;
   return vkpack::format::CreateSymbol(
       _fbb,
       name__,
       least,
       greatest,
       least_rule__,
-      greatest_rule__);
+      greatest_rule__,
+      pattern__);
 }
 
 ::flatbuffers::Offset<Symbol> CreateSymbol(::flatbuffers::FlatBufferBuilder &_fbb, const SymbolT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
@@ -3190,6 +3206,7 @@ inline void Symbol::UnPackTo(SymbolT *_o, const ::flatbuffers::resolver_function
   { auto _e = greatest(); _o->greatest = _e; }
   { auto _e = least_rule(); if (_e) _o->least_rule = _e->str(); }
   { auto _e = greatest_rule(); if (_e) _o->greatest_rule = _e->str(); }
+  { auto _e = pattern(); if (_e) _o->pattern = _e->str(); }
 }
 
 inline ::flatbuffers::Offset<Symbol> CreateSymbol(::flatbuffers::FlatBufferBuilder &_fbb, const SymbolT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -3205,13 +3222,15 @@ inline ::flatbuffers::Offset<Symbol> Symbol::Pack(::flatbuffers::FlatBufferBuild
   auto _greatest = _o->greatest;
   auto _least_rule = _o->least_rule.empty() ? 0 : _fbb.CreateString(_o->least_rule);
   auto _greatest_rule = _o->greatest_rule.empty() ? 0 : _fbb.CreateString(_o->greatest_rule);
+  auto _pattern = _o->pattern.empty() ? 0 : _fbb.CreateString(_o->pattern);
   return vkpack::format::CreateSymbol(
       _fbb,
       _name,
       _least,
       _greatest,
       _least_rule,
-      _greatest_rule);
+      _greatest_rule,
+      _pattern);
 }
 
 inline GuardT *Guard::UnPack(const ::flatbuffers::resolver_function_t *_resolver) const {

@@ -108,7 +108,7 @@ void printAsText(const vkpack_pack_desc &pack) {
   for (const vkpack_symbol_desc *symbol : std::span(pack.symbols, pack.symbol_count))
     printLine("symbol    {}: {}{}{}", symbol->name, symbol->min,
               symbol->max == VKPACK_UNBOUNDED ? " or more" : std::format("..{}", symbol->max),
-              *symbol->pattern == '\0' ? "" : std::format(", and {}", symbol->pattern));
+              *symbol->pattern == '\0' ? "" : std::format("; must be {}", symbol->pattern));
   for (const vkpack_symbol_desc *count : std::span(pack.counts, pack.count_count))
     printLine("count     {}: up to {}, kept on the device", count->name, count->max);
   for (const vkpack_tensor_desc *input : inputsOf(pack))

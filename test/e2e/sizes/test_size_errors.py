@@ -104,11 +104,11 @@ def test_a_size_out_of_range_is_told_the_pattern_too(tmp_path):
     assert "height must be a multiple of 32, and at least 32, but is 8 (axis 2" in low
     assert "width must be a multiple of 32, and at most 96, but is 99 (axis 3" in high
     assert inspect(pack)["symbols"][1:] == [
-        {"name": "height", "min": 32, "max": None, "pattern": "a multiple of 32"},
+        {"name": "height", "min": 32, "max": 2**23 - 32, "pattern": "a multiple of 32"},
         {"name": "width", "min": 32, "max": 96, "pattern": "a multiple of 32"},
     ]
     listing = command("vkpack", "inspect", pack).stdout
-    assert "height: 32 or more, and a multiple of 32" in listing and "floordiv" not in listing
+    assert "width: 32..96; must be a multiple of 32" in listing and "floordiv" not in listing
 
 
 def test_a_table_of_positions_bounds_the_length(tmp_path):
@@ -154,3 +154,8 @@ def test_sizes_are_not_blamed_for_another_refusal(tmp_path):
     model.graph.node[-1].op_type = "Unheard"
     message = refusal(model, tmp_path, "--dim=height=4")
     assert "not supported" in message and "must be" not in message
+
+
+def test_a_pattern_alone_does_not_bound_a_size(tmp_path):
+    pack = compile_model(aligned_unet(), tmp_path, *SMALL)
+    assert [symbol["max"] for symbol in inspect(pack)["symbols"]] == [None] * 3
