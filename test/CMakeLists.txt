@@ -17,6 +17,7 @@ add_subdirectory(tools/vkpack)
 
 if(VKMLC_BUILD_COMPILER)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS dialects/*.cpp passes/*.cpp compiler/*Test.cpp)
+  list(FILTER sources EXCLUDE REGEX "/test/compiler/api/")
   add_executable(vkmlc-unit-test ${sources})
   set_target_properties(vkmlc-unit-test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
@@ -24,6 +25,7 @@ if(VKMLC_BUILD_COMPILER)
     PRIVATE vkmlc-codegen vkmlc-passes MLIRParser nlohmann_json::nlohmann_json GTest::gmock
             GTest::gmock_main)
   add_test(NAME vkmlc-unit COMMAND vkmlc-unit-test)
+  add_subdirectory(compiler/api)
 
   find_program(LIT NAMES lit llvm-lit HINTS "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
   find_program(FILECHECK FileCheck
@@ -31,6 +33,6 @@ if(VKMLC_BUILD_COMPILER)
   cmake_path(GET FILECHECK PARENT_PATH filecheck_folder)
   add_test(NAME lit
     COMMAND "${LIT}" --succinct --verbose --path "$<TARGET_FILE_DIR:vkmlc-opt>"
-            --path "${filecheck_folder}" --param "output=${CMAKE_CURRENT_BINARY_DIR}/lit"
-            "${CMAKE_CURRENT_SOURCE_DIR}")
+            --path "$<TARGET_FILE_DIR:vkmlc>" --path "${filecheck_folder}"
+            --param "output=${CMAKE_CURRENT_BINARY_DIR}/lit" "${CMAKE_CURRENT_SOURCE_DIR}")
 endif()
