@@ -1,5 +1,7 @@
 #include "compiler/Import/Flow/Guards.h"
 
+#include "compiler/Support/Subject.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -64,10 +66,10 @@ std::set<Expr> adviseMultiples(const Expr &zero, std::map<Expr, SizeSet> &advise
 bool matchesShapes(const nn::SizeRule &rule) { return rule.isEquality || rule.stretched != 0; }
 
 std::pair<std::string, std::string> splitOffNodes(StringRef message) {
-  constexpr StringRef kEndOfNode = "): ";
-  const size_t end = message.starts_with("node ") ? message.rfind(kEndOfNode) : StringRef::npos;
-  const size_t length = end == StringRef::npos ? 0 : end + kEndOfNode.size();
-  return {message.take_front(length).str(), message.drop_front(length).str()};
+  std::string cause = message.str();
+  for (Subject subject = findSubject(cause); !subject.kind.empty(); subject = findSubject(cause))
+    cause = subject.cause;
+  return {message.drop_back(cause.size()).str(), cause};
 }
 
 std::string reasonOf(const nn::SizeRule &rule) {
