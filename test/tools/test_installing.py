@@ -271,6 +271,17 @@ def test_one_wheel_serves_later_pythons(wheel, tmp_path, bare, version):
     stable = wheel.replace("-cp311-cp311-", "-cp312-abi3-")
     check_python_package(stable, tmp_path, bare, {}, python)
 
+    # These bring a protobuf and an ONNX each, of other versions than the wheel's.
+    commands = tmp_path / "venv/bin"
+    call(commands / "pip", "install", "onnx", "onnxruntime", env={**os.environ, "PYTHONPATH": ""})
+    compiling = "import vkmlc; print(len(vkmlc.compile(model)))"
+    others = "import onnx, onnxruntime; onnx.checker.check_model(model)"
+    others += "; onnxruntime.InferenceSession(model)"
+    for steps in (compiling, others, compiling), (others, compiling, others):
+        script = "\n".join([f"model = {str(DIGITS / 'digits.onnx')!r}", *steps])
+        sizes = call(commands / "python", "-c", script, env=bare).split()
+        assert set(sizes) == {str((tmp_path / "digits.vkpack").stat().st_size)}
+
 
 @full
 @with_archive
