@@ -140,7 +140,7 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
     result.kernelCount += std::ssize(variant.kernels);
   }
   const Plan &general = *variants.back().plan;
-  result.dispatchCount = std::ssize(general.dispatches);
+  result.dispatchCount = int64_t(general.countRunDispatches());
   if (isStatic(general.arena.blockBytes))
     result.arenaBytes = general.arena.maxBytes;
   if (inspect)

@@ -67,6 +67,10 @@ def ChoosePrecision : FunctionPass<"choose-precision"> {
 
 def ChooseLayouts : FunctionPass<"choose-layouts"> {
   let summary = "Decide how activations and weights lie in memory";
+  let options = [
+    Option<"weightBlock", "weight-block", "int64_t", "8",
+           "The output channels of a weight that lie side by side">
+  ];
 }
 
 def MarkExact : Pass<"mark-exact", "::mlir::ModuleOp"> {
@@ -89,6 +93,20 @@ def BuildPlan : FunctionPass<"build-plan"> {
   let dependentDialects = ["::vkmlc::plan::PlanDialect"];
 }
 
+def PrepareWeights : Pass<"prepare-weights", "::mlir::ModuleOp"> {
+  let summary = "Move the dispatches that read only weights into a plan that runs once, at load";
+  let dependentDialects = ["::vkmlc::plan::PlanDialect"];
+}
+
+def RepackWeights : Pass<"repack-weights", "::mlir::ModuleOp"> {
+  let summary = "Store each weight in one layout, and make the others from it at load";
+  let dependentDialects = ["::vkmlc::plan::PlanDialect"];
+  let options = [
+    Option<"minBytes", "min-bytes", "int64_t", "4096",
+           "A smaller weight is stored again, which costs less than a kernel">
+  ];
+}
+
 def OverlapDispatches : FunctionPass<"overlap-dispatches"> {
   let summary = "Bring independent dispatches together, so that they need no barrier between them";
 }
@@ -107,7 +125,9 @@ def PlaceWeights : Pass<"place-weights", "::mlir::ModuleOp"> {
     Option<"maxBindingBytes", "max-binding-bytes", "int64_t", "::vkmlc::plan::kMaxBindingBytes",
            "The largest binding">,
     Option<"maxBlockBytes", "max-block-bytes", "int64_t", "::vkmlc::plan::kMaxBlockBytes",
-           "Where a block of several weights must end">
+           "Where a block of several weights must end">,
+    Option<"maxLoadBlockBytes", "max-load-block-bytes", "int64_t", "int64_t{32} << 20",
+           "The same for a block that only the load plan uses">
   ];
 }
 
@@ -116,6 +136,6 @@ def PlaceBarriers : FunctionPass<"place-barriers"> {
   let dependentDialects = ["::vkmlc::plan::PlanDialect"];
 }
 
-def VerifyPlan : FunctionPass<"verify-plan"> {
+def VerifyPlan : Pass<"verify-plan", "::mlir::ModuleOp"> {
   let summary = "Prove that a plan has no hazard and loses no value";
 }

@@ -113,11 +113,11 @@ void followSteps(ModuleOp module, RunState &state, function_ref<void(func::FuncO
   for (Operation *op = &steps.front().front(); op; op = op->getNextNode()) {
     if (auto run = dyn_cast<plan::RunOp>(op)) {
       runSegment(functions.lookup<func::FuncOp>(run.getSegment()));
-    } else if (auto measure = dyn_cast<plan::ReadbackOp>(op)) {
-      std::vector<int32_t> values(measure.getSymbols().size());
+    } else if (auto readback = dyn_cast<plan::ReadbackOp>(op)) {
+      std::vector<int32_t> values(readback.getSymbols().size());
       const int64_t byteCount = 4 * std::ssize(values);
-      std::memcpy(values.data(), reach(carried[measure.getBuffer()], 0, byteCount), byteCount);
-      assign(sizes, measure.getSymbols(), {values.begin(), values.end()});
+      std::memcpy(values.data(), reach(carried[readback.getBuffer()], 0, byteCount), byteCount);
+      assign(sizes, readback.getSymbols(), {values.begin(), values.end()});
     } else if (auto assignment = dyn_cast<plan::AssignOp>(op)) {
       assign(sizes, assignment.getSymbols(), sizes(assignment.getValues()));
     } else if (auto copy = dyn_cast<plan::CopyOp>(op)) {

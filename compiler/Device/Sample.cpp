@@ -15,7 +15,7 @@ using Kind = codegen::FormulaNode::Kind;
 /// The evaluator takes about a third of a second for these.
 constexpr int64_t kMaxEvaluatedFlops = int64_t{1} << 23;
 
-/// Eighths are exact in float16, and so are their sums of products in float32, in any order.
+/// Eighths are exact in fp16, and so are their dot products in fp32, in any order.
 nn::HostTensor makeUp(ElementType type, const Extents &extents, std::minstd_rand &random) {
   nn::HostTensor tensor(type, extents);
   for (const int64_t offset : llvm::seq(tensor.getElementCount())) {
@@ -70,14 +70,14 @@ std::vector<nn::HostTensor> Sample::evaluate(Block &body) const {
 }
 
 bool Sample::accepts(ArrayRef<Bytes> written) {
-  const bool roundsFactors =
+  const bool roundsOperands =
       llvm::any_of(formula.nodes, [](auto &node) { return node.operandType == ElementType::F16; });
   for (auto [number, output] : llvm::enumerate(formula.outputs)) {
     const nn::HostTensor actual = load(formula.domain(), output.storage, written);
     if (number == expected.size())
       expected.push_back(actual);
     const bool isRounded =
-        roundsFactors || output.storage.isFp16 || isNarrowFloat(actual.getType());
+        roundsOperands || output.storage.isFp16 || isNarrowFloat(actual.getType());
     if (findWorstElement(actual, expected[number]).error > (isRounded ? 4e-3 : 1e-4))
       return false;
   }

@@ -3,6 +3,7 @@
 #include "compiler/Lower/DeviceSupport.h"
 #include "compiler/Lower/FormulaReader.h"
 #include "compiler/Lower/Pipeline.h"
+#include "compiler/Support/Errors.h"
 #include "dialects/NN/Locations.h"
 
 using namespace mlir;
@@ -35,8 +36,8 @@ Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
         isArena ? arena.slots.at({op->getParentOp(), range.index}) : ArenaLayout::Slot{range.index};
     auto weight = buffer.getDefiningOp<plan::WeightOp>();
     int parameter = static_cast<int>(dispatch.buffers.size());
-    if (weight ? !plan::needsOwnBinding(weight)
-               : isArena && !isWritten && op.getSharesArenaBinding())
+    if (!isWritten &&
+        (weight ? !plan::needsOwnBinding(weight) : isArena && op.getSharesArenaBinding()))
       parameter = sharedParameters.try_emplace(range.space, parameter).first->second;
     if (parameter == std::ssize(dispatch.buffers)) {
       dispatch.buffers.push_back({range.space, place.block});
@@ -63,7 +64,7 @@ codegen::Storage storageIn(Value buffer, ElementType type, const Expr &layout) {
   return {.byteCount = range.byteCount,
           .hasSlack = isa<plan::AllocOp, plan::WeightOp>(buffer.getDefiningOp()),
           .type = type,
-          .isFp16 = range.isFp16,
+          .isFp16 = range.isFp16 && isFloat(type),
           .bytesPerElement = packing.bytesPerElement,
           .elementsPerByte = packing.elementsPerByte,
           .layout = layout,
@@ -71,9 +72,12 @@ codegen::Storage storageIn(Value buffer, ElementType type, const Expr &layout) {
 }
 
 Plan::Plan(ModuleOp module) : module(module), arena(segmentsOf(module)) {
+  SmallVector<func::FuncOp> functions = segmentsOf(module);
+  if (auto load = module.lookupSymbol<func::FuncOp>(plan::kLoadName))
+    functions.push_back(load);
   bool afterBarrier = false;
-  for (func::FuncOp segment : segmentsOf(module))
-    for (Operation &op : segment.front()) {
+  for (func::FuncOp function : functions)
+    for (Operation &op : function.front()) {
       afterBarrier |= isa<plan::BarrierOp>(op);
       if (auto dispatch = dyn_cast<plan::DispatchOp>(op))
         dispatches.emplace_back(readDispatch(dispatch, arena)).barrierBefore =
@@ -81,6 +85,8 @@ Plan::Plan(ModuleOp module) : module(module), arena(segmentsOf(module)) {
     }
   int64_t failureCount = 0;
   for (Dispatch &dispatch : dispatches) {
+    if (dispatch.isAtLoad() && !dispatch.formula.failures.empty())
+      throw InternalError("the load plan can fail: " + dispatch.formula.failures[0]);
     dispatch.formula.earlierFailureCount = failureCount;
     failureCount += std::ssize(dispatch.formula.failures);
   }

@@ -21,6 +21,8 @@ struct Dispatch {
   std::vector<std::string> nodeNames;
   /// Its first node, for messages.
   std::string subject;
+
+  bool isAtLoad() const { return plan::isLoadPlan(op->getParentOp()); }
 };
 
 /// A module that has been through all passes.
@@ -29,8 +31,12 @@ struct Plan {
 
   mlir::ModuleOp module;
   ArenaLayout arena;
-  /// Of all segments.
+  /// Those of all segments, and then those of the load plan.
   std::vector<Dispatch> dispatches;
+
+  size_t countRunDispatches() const {
+    return std::ranges::count(dispatches, false, &Dispatch::isAtLoad);
+  }
 };
 
 /// How a tensor lies in a buffer, with no word of where that is.

@@ -2,10 +2,10 @@
 
 #include "compiler/Codegen/Schedule/Work.h"
 #include "compiler/Lower/Pipeline.h"
-#include "compiler/Lower/StoredTensors.h"
 #include "compiler/Pack/PackParts.h"
 #include "compiler/Pack/PackSignature.h"
 #include "compiler/Pack/PackSteps.h"
+#include "compiler/Pack/PackWeights.h"
 #include "runtime/format/FileHeader.h"
 
 using namespace mlir;
@@ -16,40 +16,6 @@ namespace {
 namespace format = vkpack::format;
 
 static_assert(plan::kBufferAlignment == format::kBindingAlignment);
-
-void storeWeight(plan::WeightOp op, char *block) {
-  const nn::HostTensor tensor = nn::HostTensor::from(op.getValue());
-  storeTensor(tensor, storageIn(op, tensor.getType(), op.getLayout()[0]),
-              block + plan::rangeOf(op).begin);
-}
-
-/// The zero page, if there is one, is the last block.
-std::vector<char> storeWeights(ModuleOp plan, int64_t zeroPageBytes, format::RootT &root) {
-  // By block and offset, since segments share them.
-  std::map<std::pair<int64_t, int64_t>, plan::WeightOp> distinct;
-  plan.walk([&](plan::WeightOp weight) {
-    distinct.try_emplace({weight.getBlock(), *weight.getByteOffset()}, weight);
-  });
-  Extents blockBytes;
-  for (plan::WeightOp weight : llvm::make_second_range(distinct)) {
-    const plan::BufferRange range = plan::rangeOf(weight);
-    blockBytes.resize(std::max<size_t>(blockBytes.size(), range.index + 1));
-    blockBytes[range.index] = std::max(blockBytes[range.index], range.end());
-  }
-  if (zeroPageBytes > 0)
-    blockBytes.push_back(zeroPageBytes);
-  uint64_t end = 0;
-  for (const int64_t byteCount : blockBytes) {
-    format::WeightBlockT &block = append(root.weight_blocks);
-    block.byte_offset = end;
-    block.byte_count = llvm::alignTo(byteCount, plan::kBufferAlignment);
-    end += block.byte_count;
-  }
-  std::vector<char> weights(end);
-  for (plan::WeightOp weight : llvm::make_second_range(distinct))
-    storeWeight(weight, weights.data() + root.weight_blocks[weight.getBlock()]->byte_offset);
-  return weights;
-}
 
 std::unique_ptr<format::AlternativeT> describe(const Variant::Alternative &alternative,
                                                const Dispatch &dispatch, int64_t zeroPageBlock,
@@ -97,7 +63,8 @@ std::unique_ptr<format::VariantT> describe(const Variant &variant, int64_t zeroP
   described->max_arena_bytes = arena.maxBytes.value_or(-1);
   for (auto [dispatch, alternatives] : llvm::zip_equal(dispatches, variant.alternatives)) {
     const codegen::Formula &formula = dispatch.formula;
-    format::DispatchT &entry = append(described->dispatches);
+    format::DispatchT &entry =
+        append(dispatch.isAtLoad() ? described->load_dispatches : described->dispatches);
     entry.barrier_before = dispatch.barrierBefore;
     entry.flops = table.add(formula.countFlops());
     entry.work = table.add(codegen::estimateWork(formula));

@@ -46,17 +46,26 @@ struct Tenancy {
 class PlanSection {
 public:
   PlanSection(const Plan &plan, ArrayRef<const Variant *> variants, const Variant *firstVariant)
-      : plan(plan), variants(variants), firstVariant(firstVariant) {}
+      : plan(plan), variants(variants), firstVariant(firstVariant),
+        runCount(plan.countRunDispatches()) {}
 
   std::string write() const {
     const auto names =
         llvm::map_to_vector(variants, [](auto *one) { return escaped(one->target.name); });
-    std::string html = text("<h2>The plan of {0}</h2>\n<h3>Memory</h3>\n{1}<h3>Dispatches</h3>\n"
-                            "<table><tr><th>#<th>ONNX nodes<th>Result<th>MFLOP<th>{2}\n",
-                            llvm::join(names, ", "), drawArena(), llvm::join(names, "<th>"));
-    for (const size_t number : llvm::seq(plan.dispatches.size()))
-      html += writeRow(number);
-    return html + "</table>\n";
+    auto writeTable = [&](const char *title, size_t first, size_t end) {
+      std::string html =
+          text("<h3>{0}</h3>\n<table><tr><th>#<th>ONNX nodes<th>Result<th>MFLOP<th>{1}\n", title,
+               llvm::join(names, "<th>"));
+      for (const size_t number : llvm::seq(first, end))
+        html += writeRow(number);
+      return html + "</table>\n";
+    };
+    std::string html =
+        text("<h2>The plan of {0}</h2>\n<h3>Memory</h3>\n{1}{2}", llvm::join(names, ", "),
+             drawArena(), writeTable("Dispatches", 0, runCount));
+    if (runCount < plan.dispatches.size())
+      html += writeTable("Dispatches that run once, at load", runCount, plan.dispatches.size());
+    return html;
   }
 
 private:
@@ -109,7 +118,7 @@ private:
     const int64_t total = std::accumulate(blockBytes.begin(), blockBytes.end(), int64_t{0});
     if (total == 0)
       return "<p>No tensor lies between two dispatches.\n";
-    const double column = kWidth / double(plan.dispatches.size());
+    const double column = kWidth / double(runCount);
     auto heightOf = [&](int64_t byteCount) { return kHeight * double(byteCount) / double(total); };
     std::string html = text(
         "<p>The arena has {0}{1}. Each box is a tensor, from the dispatch that writes it to the "
@@ -123,8 +132,7 @@ private:
       html += text("<line x1={0} x2={1} y1={2:f1} y2={2:f1} /><text y={2:f1} dy=4>{3}</text>\n",
                    kLeft, kLeft + kWidth, kTop + kHeight - heightOf(total * quarter / 4),
                    megabytes(total * quarter / 4));
-    for (size_t number = 0; number < plan.dispatches.size();
-         number += plan.dispatches.size() / 20 + 1)
+    for (size_t number = 0; number < runCount; number += runCount / 20 + 1)
       html += text("<text x={0:f1} y=328 text-anchor=middle>{1}</text>\n",
                    kLeft + column * (double(number) + 0.5), number);
     for (const auto &[buffer, box] : findTenancies(blockBytes))
@@ -142,6 +150,7 @@ private:
   const Plan &plan;
   ArrayRef<const Variant *> variants;
   const Variant *firstVariant;
+  size_t runCount;
   SampleSizes sizes;
 };
 

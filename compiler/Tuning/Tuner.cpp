@@ -3,6 +3,7 @@
 #include "compiler/Device/Testbed.h"
 #include "compiler/Lower/Pipeline.h"
 #include "compiler/Support/Errors.h"
+#include "compiler/Tuning/Fingerprint.h"
 
 #include <chrono>
 
@@ -100,12 +101,12 @@ private:
   void enter(const ScheduleChoice &choice) {
     const codegen::Formula &formula = choice.dispatch->formula;
     // A search needs sorted keys, which made-up ones are not, and the testbed has only buffers.
-    if (choice.candidates.size() < 2 ||
+    if (choice.candidates.size() < 2 || choice.dispatch->isAtLoad() ||
         llvm::any_of(llvm::seq(int(formula.writesParameter.size())),
                      [&](int parameter) { return formula.isImage(parameter); }) ||
         llvm::any_of(formula.nodes, std::mem_fn(&codegen::FormulaNode::isSearch)))
       return;
-    const std::string fingerprint = fingerprintOf(choice);
+    const std::string fingerprint = laidOutFingerprintOf(choice);
     if (!contests.contains(fingerprint)) {
       const std::optional<SampleSizes> sizes = findAllowedSizes(choice, *variant.plan);
       if (!sizes || (*sizes)(product(formula.domain())) <= 0)
@@ -114,10 +115,13 @@ private:
       const auto known = file.entries.find({variant.target.name, fingerprint});
       const bool goesOn =
           known != file.entries.end() && known->second.device == testbed.deviceName();
-      contest.best = goesOn ? file.find(variant.target.name, choice).value_or(0) : 0;
+      const size_t winner = file.find(variant.target.name, choice).value_or(0);
+      contest.best = goesOn ? winner : 0;
       for (size_t number = choice.candidates.size(); number-- > 1;)
         if (!goesOn || !known->second.tried.contains(describe(choice.candidates[number])))
           contest.untried.push_back(number);
+      // What won on another device, or with other layouts, is tried first.
+      std::ranges::stable_partition(contest.untried, [&](size_t one) { return one != winner; });
       // Nothing is measured again, and so the budget goes to other kernels.
       contest.batchCount = contest.untried.empty() ? 1 : 0;
     }
@@ -128,7 +132,9 @@ private:
     const ScheduleChoice &choice = *contest.choice;
     TuningFile::Entry &entry = file.entries[{variant.target.name, fingerprint}];
     if (entry.device != testbed.deviceName())
-      entry = {.device = testbed.deviceName(), .nodes = choice.dispatch->nodeNames};
+      entry = {.device = testbed.deviceName(),
+               .nodes = choice.dispatch->nodeNames,
+               .fingerprint = fingerprintOf(choice)};
     std::optional<Sample> sample;
     auto time = [&](size_t number) {
       const std::optional<double> milliseconds = measure(contest, number, sample);
@@ -219,7 +225,7 @@ private:
   const SaveTuning &save;
   std::vector<std::string> &notes;
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
-  /// By fingerprint.
+  /// By laid-out fingerprint.
   std::map<std::string, Contest> contests;
   int64_t triedCount = 0;
 };
@@ -230,6 +236,7 @@ size_t tune(ArrayRef<Variant> variants, double seconds, TuningFile &file, const 
             const Progress &progress, std::vector<std::string> &notes) {
   const Testbed testbed("tune where the device is, and give that file to --tuning");
   const size_t chosen = testbed.chooseVariant(variants);
+  file.addFingerprints(variants);
   Tuner(testbed, variants[chosen], seconds, file, save, notes).run(progress);
   return chosen;
 }

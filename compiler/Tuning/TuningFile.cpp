@@ -1,18 +1,26 @@
 #include "compiler/Tuning/TuningFile.h"
 
 #include "compiler/Support/Errors.h"
+#include "compiler/Tuning/Fingerprint.h"
 
 #include "llvm/ADT/StringExtras.h"
 
 #include <nlohmann/json.hpp>
-#include <xxhash.h>
 
 namespace vkmlc {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kFormat = 1;
+constexpr int kFormat = 2;
+
+/// Only a candidate is taken, so no file can ask for a kernel that is wrong or does not fit.
+std::optional<size_t> findCandidate(const ScheduleChoice &choice, const std::string &schedule) {
+  for (auto [number, candidate] : llvm::enumerate(choice.candidates))
+    if (codegen::describe(candidate) == schedule)
+      return number;
+  return std::nullopt;
+}
 
 } // namespace
 
@@ -21,15 +29,19 @@ TuningFile::TuningFile(const std::optional<std::string> &contents) {
     return;
   try {
     const Json file = Json::parse(*contents);
-    if (const int format = file.at("vkmlc_tuning_format"); format != kFormat)
-      throw Refusal(text("the tuning file has format {0}, and this is {1}", format, kFormat),
-                    "use the vkmlc that wrote it, or tune again into a new file");
+    const int format = file.at("vkmlc_tuning_format");
+    if (format < 1 || format > kFormat)
+      throw Refusal(
+          text("the tuning file has format {0}; this vkmlc reads 1 to {1}", format, kFormat),
+          "use the vkmlc that wrote it, or tune again into a new file");
     if (file.contains("native"))
       nativeProfile = file["native"].dump();
     for (const Json &kernel : file.at("kernels").get_ref<const Json::array_t &>()) {
-      Entry &entry = entries[{kernel.at("variant"), kernel.at("fingerprint")}];
+      Entry &entry =
+          entries[{kernel.at("variant"), kernel.at(format == 1 ? "fingerprint" : "laid_out")}];
       entry = {kernel.at("schedule"), kernel.value("device", ""),
                kernel.value("nodes", std::vector<std::string>())};
+      entry.fingerprint = format == 1 ? "" : kernel.at("fingerprint").get<std::string>();
       const Json tried = kernel.value("milliseconds", Json::object());
       for (const auto &[schedule, time] : tried.items())
         entry.tried[schedule] = time.is_null() ? std::nullopt : std::optional(time.get<double>());
@@ -49,7 +61,8 @@ std::string TuningFile::write() const {
     for (const auto &[schedule, time] : entry.tried)
       tried[schedule] = time ? Json(std::round(*time * 1e4) / 1e4) : Json();
     kernels.push_back({{"variant", key.first},
-                       {"fingerprint", key.second},
+                       {"fingerprint", entry.fingerprint},
+                       {"laid_out", key.second},
                        {"schedule", entry.schedule},
                        {"device", entry.device},
                        {"nodes", entry.nodes},
@@ -65,15 +78,25 @@ std::string TuningFile::write() const {
 
 std::optional<size_t> TuningFile::find(const std::string &variant,
                                        const ScheduleChoice &choice) const {
-  const auto entry =
-      entries.empty() ? entries.end() : entries.find({variant, fingerprintOf(choice)});
-  if (entry == entries.end())
+  if (entries.empty())
     return std::nullopt;
-  // Only a candidate is taken, so no file can ask for a kernel that is wrong or does not fit.
-  for (auto [number, candidate] : llvm::enumerate(choice.candidates))
-    if (codegen::describe(candidate) == entry->second.schedule)
-      return number;
+  if (const auto exact = entries.find({variant, laidOutFingerprintOf(choice)});
+      exact != entries.end())
+    return findCandidate(choice, exact->second.schedule);
+  const std::string fingerprint = fingerprintOf(choice);
+  for (const auto &[key, entry] : entries)
+    if (key.first == variant && entry.fingerprint == fingerprint)
+      if (const std::optional<size_t> number = findCandidate(choice, entry.schedule))
+        return number;
   return std::nullopt;
+}
+
+void TuningFile::addFingerprints(llvm::ArrayRef<Variant> variants) {
+  for (const Variant &variant : variants)
+    for (const ScheduleChoice &choice : variant.choices)
+      if (const auto entry = entries.find({variant.target.name, laidOutFingerprintOf(choice)});
+          entry != entries.end())
+        entry->second.fingerprint = fingerprintOf(choice);
 }
 
 std::string TuningFile::describeUse(llvm::ArrayRef<Variant> variants) const {
@@ -86,26 +109,6 @@ std::string TuningFile::describeUse(llvm::ArrayRef<Variant> variants) const {
                           quote(variant.target.name)));
   return uses.empty() ? "the tuning file has nothing for this model, precision and target"
                       : "the tuning file gives " + llvm::join(uses, ", ");
-}
-
-std::string fingerprintOf(const ScheduleChoice &choice) {
-  const codegen::Formula &formula = choice.dispatch->formula;
-  auto describe = [](const codegen::Storage &storage) {
-    return text("{0} bytes at {1};", storage.bytesPerElement, storage.layout.plain());
-  };
-  std::string all = formula.name;
-  for (const codegen::FormulaNode &node : formula.nodes) {
-    all += text(" {0} {1}{2}{3};", info(node.function).name, info(node.type).name,
-                toString(toShape(choice.sizes(node.extents))),
-                toString(toShape(choice.sizes(node.inner))));
-    for (const codegen::Read &read : node.reads)
-      all += text("{0}{1}", read.node, toString(read.map));
-    if (node.kind == codegen::FormulaNode::Kind::Load)
-      all += describe(node.storage);
-  }
-  for (const codegen::Formula::Output &output : formula.outputs)
-    all += describe(output.storage);
-  return text("{0}-{1:x-16}", formula.name, XXH3_64bits(all.data(), all.size()));
 }
 
 } // namespace vkmlc

@@ -3,7 +3,7 @@
 #include "compiler/Device/Differences.h"
 #include "compiler/Lower/StoredTensors.h"
 #include "runtime/format/FileHeader.h"
-#include "runtime/format/pack_generated.h"
+#include "runtime/format/WeightParts.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -17,7 +17,7 @@ namespace {
 using codegen::FormulaNode;
 using codegen::Storage;
 
-constexpr double kTolerance = 1e-3, kToleranceIfRounded = 1e-2, kLargestHalf = 65504;
+constexpr double kTolerance = 1e-3, kToleranceIfRounded = 1e-2, kLargestFp16 = 65504;
 /// A loop's dispatch is checked in so many of its steps.
 constexpr int kMaxChecks = 2;
 
@@ -53,11 +53,16 @@ public:
   void fill(const CompileResult &pack, const Tensors &inputs) {
     const auto *root =
         vkpack::format::GetRoot(pack.head.data() + sizeof(vkpack::format::FileHeader));
-    for (const uint32_t number : llvm::seq(root->weight_blocks()->size())) {
-      const auto *block = root->weight_blocks()->Get(number);
-      const char *start = pack.weights.data() + block->byte_offset();
-      memory[{plan::Space::Weights, number}].assign(start, start + block->byte_count());
-    }
+    for (const Dispatch &dispatch : variant.plan->dispatches)
+      for (const auto [space, number] : dispatch.buffers) {
+        if (space != plan::Space::Weights || memory.contains({space, number}))
+          continue;
+        const vkpack::format::WeightBlock &block = *root->weight_blocks()->Get(number);
+        Bytes &bytes = memory[{space, number}] = Bytes(block.byte_count());
+        for (const vkpack::format::WeightPart &part : vkpack::format::partsOf(block))
+          std::copy_n(&pack.weights[part.pack_offset()], part.byte_count(),
+                      &bytes[part.block_offset()]);
+      }
     for (auto [number, input] : llvm::enumerate(inputs))
       memory[{plan::Space::Input, number}] = bytesOf(input);
   }
@@ -67,12 +72,16 @@ public:
     DenseMap<Operation *, size_t> numbers;
     for (auto [number, dispatch] : llvm::enumerate(dispatches))
       numbers[dispatch.op] = number;
-    followSteps(variant.plan->module, state, [&](func::FuncOp segment) {
-      for (const plan::DispatchOp op : segment.getOps<plan::DispatchOp>()) {
+    auto followAll = [&](func::FuncOp function) {
+      for (const plan::DispatchOp op : function.getOps<plan::DispatchOp>()) {
         progress(text("checking dispatch {0} of {1}", numbers.at(op) + 1, dispatches.size()));
         follow(numbers.at(op));
       }
-    });
+    };
+    ModuleOp module = variant.plan->module;
+    if (auto load = module.lookupSymbol<func::FuncOp>(plan::kLoadName))
+      followAll(load);
+    followSteps(module, state, followAll);
     return findings;
   }
 
@@ -126,7 +135,7 @@ private:
     for (const int64_t offset : llvm::seq(result.getElementCount()))
       if (const double value = result.get(offset).real; std::isfinite(value))
         largest = std::max(largest, std::abs(value));
-    if (largest > kLargestHalf)
+    if (largest > kLargestFp16)
       findings.overflows.push_back(
           text("a result of {0} reaches {1:e1}", describeNodes(dispatch), largest));
   }
@@ -175,9 +184,9 @@ private:
       const int64_t gap = (state.sizes(alternative.ranges[storage.parameter].firstPage) -
                            state.sizes(storage.firstPage)) *
                           codegen::kPageBytes;
-      Storage inWindow = bound(storage);
-      inWindow.layout += -gap / storage.bytesPerElement;
-      nn::HostTensor got = loadTensor(want.getExtents(), inWindow, written.data());
+      Storage inRange = bound(storage);
+      inRange.layout += -gap / storage.bytesPerElement;
+      nn::HostTensor got = loadTensor(want.getExtents(), inRange, written.data());
       ignoreScratch(dispatch, got, want);
       const auto [error, offset] = findWorstElement(
           got, want, hasTies(dispatch.formula) ? 1 + want.getElementCount() / 1000 : 0);

@@ -8,7 +8,7 @@ namespace vkmlc {
 struct KernelFindings {
   /// Of the first kernel that is wrong; empty if none is.
   std::string departure;
-  /// The results that are too large for the float16 in which they are stored.
+  /// The results that are too large for the fp16 in which they are stored.
   std::vector<std::string> overflows;
   std::vector<std::string> unchecked;
   int64_t checkedCount = 0;

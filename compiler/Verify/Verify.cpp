@@ -122,7 +122,7 @@ public:
   }
 
 private:
-  /// Empty if the run fails in float16, where keeping nodes may mend it.
+  /// Empty if the run fails in fp16, where keeping nodes may mend it.
   Tensors runOnDevice(const CompileResult &pack) try {
     failure.reset();
     return testbed.runPack(pack.head + std::string(pack.weights.begin(), pack.weights.end()),

@@ -1,6 +1,7 @@
 #include "dialects/Plan/Plan.h"
 
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/SymbolTable.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include "dialects/Plan/PlanDialect.cpp.inc"
@@ -23,6 +24,29 @@ void PlanDialect::initialize() {
       >();
 }
 
+bool isLoadPlan(Operation *function) {
+  return function->getAttrOfType<StringAttr>(SymbolTable::getSymbolAttrName()) ==
+         StringAttr::get(function->getContext(), kLoadName);
+}
+
+LogicalResult WeightOp::verify() {
+  if (bool(getPreparedAttr()) == bool(getValueAttr()) ||
+      bool(getValueAttr()) != bool(getLayoutAttr()))
+    return emitOpError("must be either prepared, or stored with a layout");
+  return success();
+}
+
+static LogicalResult verifyAtLoad(DispatchOp op) {
+  auto weightOf = [](Value buffer) { return buffer.getDefiningOp<WeightOp>(); };
+  if (!llvm::all_of(op.getOperands(), weightOf) || !llvm::all_of(op.getWrites(), [&](Value buffer) {
+        return weightOf(buffer).getPreparedAttr();
+      }))
+    return op.emitOpError("at load may read only weights, and write only prepared ones");
+  if (!nn::symbolsIn(op).empty())
+    return op.emitOpError("at load may depend on no symbol");
+  return success();
+}
+
 LogicalResult DispatchOp::verifyRegions() {
   if (failed(nn::verifyKernelBody(*this)))
     return failure();
@@ -31,6 +55,8 @@ LogicalResult DispatchOp::verifyRegions() {
     return emitOpError("needs an argument for each read and a yielded value for each write");
   if (getLayouts().size() != getNumOperands())
     return emitOpError("needs a layout for each buffer");
+  if (isLoadPlan((*this)->getParentOp()))
+    return verifyAtLoad(*this);
   for (const Value buffer : getWrites())
     if (!isa_and_present<AllocOp, OutputOp>(buffer.getDefiningOp()))
       return emitOpError("may write only the arena and the outputs");

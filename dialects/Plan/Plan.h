@@ -26,6 +26,10 @@ enum class Space : uint8_t { Weights, Arena, Input, Output, Carried };
 /// The function that holds the steps of a model with several segments.
 inline constexpr llvm::StringLiteral kStepsName = "steps";
 
+/// The function that runs once, when a variant is loaded, and writes its prepared weights.
+inline constexpr llvm::StringLiteral kLoadName = "load";
+bool isLoadPlan(mlir::Operation *function);
+
 /// The carried buffer that holds the counts, if there are any.
 inline constexpr int64_t kCountsBuffer = 0;
 
@@ -35,9 +39,10 @@ struct Packing {
 };
 
 /// In the arena an element has whole words to itself, so that no two invocations write one word,
-/// unless it is a half. Only weights put several elements in a byte, from its low bits up.
+/// unless it is fp16. Only weights put several elements in a byte, from its low bits up. A kernel
+/// may also take a buffer of fp16 as integers of any width, to move its bits.
 inline Packing packingOf(Space space, ElementType type, bool isFp16) {
-  if (isFp16)
+  if (isFp16 && isFloat(type))
     return {2, 1};
   return {std::max<int64_t>(info(type).byteCount, space == Space::Arena ? 4 : 1),
           space == Space::Weights ? std::max<int64_t>(8 / info(type).bitCount, 1) : 1};
@@ -51,12 +56,25 @@ inline Expr denseBytes(nn::TensorType type) {
   return product(type.getShape()) * info(type.getElementType()).byteCount;
 }
 
+/// Both are of a stored weight.
+inline nn::TensorType typeOf(WeightOp weight) {
+  return mlir::cast<nn::TensorType>(nn::typeOfConstant(weight.getValueAttr().getType()));
+}
+inline Expr layoutOf(WeightOp weight) { return weight.getLayoutAttr().getValue()[0]; }
+
+/// Equal for weights that have the same bytes, wherever those lie.
+using WeightContents = std::tuple<mlir::Attribute, mlir::Attribute, mlir::Attribute>;
+inline WeightContents contentsOf(WeightOp weight) {
+  if (weight.getPrepared())
+    return {weight.getPreparedAttr(), nullptr, nullptr};
+  return {weight.getValueAttr(), weight.getLayoutAttr(), weight.getFp16Attr()};
+}
+
 inline bool needsOwnBinding(nn::TensorType weight) {
   return denseBytes(weight).range().low > kMaxSharedWeightBytes;
 }
 inline bool needsOwnBinding(WeightOp weight) {
-  return needsOwnBinding(
-      mlir::cast<nn::TensorType>(nn::typeOfConstant(weight.getValue().getType())));
+  return weight.getPrepared() ? weight.getOwnBinding() : needsOwnBinding(typeOf(weight));
 }
 
 /// The offset of the element at d0, d1, ...

@@ -35,8 +35,8 @@ def Plan_InputOp : Plan_PortOp<"input"> {
 def Plan_OutputOp : Plan_PortOp<"output"> {
   let summary = "The caller's row-major buffer for an output of the model";
   let description = [{
-    An output that `feeds` an input is state. If it also `grows`, it starts each run with that
-    input's elements in place, and that axis is its slowest.
+    An output that `feeds` an input is state. If it also `grows`, as a KV cache does, it starts each
+    run with that input's elements in place, and that axis is its slowest.
   }];
   let arguments = !con(portArguments,
                        (ins OptionalAttr<I64Attr>:$feeds, OptionalAttr<I64Attr>:$growthAxis));
@@ -51,7 +51,7 @@ def Plan_AllocOp : Plan_BufferOp<"alloc"> {
   let description = [{
     The arena is a list of slots, which never overlap, and `byteOffset` is within one. So offsets
     are numbers even where sizes are not. Allocs that are `bound_together` are kept close, for
-    kernels that reach several through one binding. An `fp16` one holds its floats as float16.
+    kernels that reach several through one binding. An `fp16` one holds its floats in 16 bits.
   }];
   let arguments = (ins NN_ExprAttr:$byteCount, OptionalAttr<I64Attr>:$byteOffset,
                        DefaultValuedOptionalAttr<I64Attr, "0">:$slot, UnitAttr:$boundTogether,
@@ -63,19 +63,30 @@ def Plan_AllocOp : Plan_BufferOp<"alloc"> {
 }
 
 def Plan_WeightOp : Plan_BufferOp<"weight"> {
-  let summary = "A constant in the pack, each element at the offset that `layout` gives it";
-  let arguments = (ins ElementsAttr:$value, NN_ExprsAttr:$layout, I64Attr:$byteCount,
-                       OptionalAttr<I64Attr>:$byteOffset,
-                       DefaultValuedOptionalAttr<I64Attr, "0">:$block, UnitAttr:$fp16);
-  let assemblyFormat = [{
-    (`fp16` $fp16^)? $byteCount (`at` $byteOffset^)? (`block` $block^)? `layout` $layout attr-dict
-    $value
+  let summary = "Bytes that live as long as the model, and that all of its runs share";
+  let description = [{
+    A stored weight is a constant in the pack, each element at the offset that `layout` gives it.
+    A `prepared` one is written by the function `@load`, which runs once when the variant is loaded;
+    ops with the same number stand for the same weight. The weights that a dispatch reads share one
+    binding, but for those that are large or have their `own_binding`.
   }];
+  let arguments = (ins OptionalAttr<ElementsAttr>:$value, OptionalAttr<NN_ExprsAttr>:$layout,
+                       I64Attr:$byteCount, OptionalAttr<I64Attr>:$byteOffset,
+                       DefaultValuedOptionalAttr<I64Attr, "0">:$block, UnitAttr:$fp16,
+                       OptionalAttr<I64Attr>:$prepared, UnitAttr:$ownBinding);
+  let builders = [OpBuilder<(ins "int64_t":$byteCount, "bool":$fp16), [{
+    build($_builder, $_state, nullptr, nullptr, byteCount, nullptr, 0, fp16, nullptr);
+  }]>];
+  let assemblyFormat = [{
+    (`fp16` $fp16^)? $byteCount (`at` $byteOffset^)? (`block` $block^)? (`prepared` $prepared^)?
+    (`own_binding` $ownBinding^)? (`layout` $layout^ $value)? attr-dict
+  }];
+  let hasVerifier = 1;
 }
 
 def Plan_DispatchOp : Plan_Op<"dispatch",
     [AttrSizedOperandSegments, IsolatedFromAbove, SingleBlock]> {
-  let summary = "One launch of a kernel";
+  let summary = "One kernel on its buffers";
   let description = [{
     The body has an argument for each buffer read and yields a tensor for each buffer written.
     `layouts` gives, for each of those in turn, the offset in elements of the element at d0, d1, ...

@@ -14,8 +14,8 @@ namespace {
 // A layout is only an attribute: shapes keep ONNX's order, and no transpose is ever inserted, since
 // a kernel can read and write any layout.
 
-/// Output channels stored side by side: one CPU vector, or two vec4.
-constexpr int64_t kWeightBlock = 8;
+/// So many channels fill one CPU vector, or two vec4.
+constexpr int64_t kVectorChannels = 8;
 
 void setLayout(Operation *op, const Expr &offset) {
   op->setAttr(nn::kLayoutAttr, nn::ExprsAttr::get(op->getContext(), {offset}));
@@ -41,7 +41,7 @@ std::optional<int64_t> weightAxisOf(Operation *op, const nn::Reduction &reductio
 
 /// Lays constant weights out in the order in which a tile of output channels reads them:
 /// [batch][block of channels][reduction][channel in the block].
-void packWeights(Operation *op, const nn::Reduction &reduction, int side) {
+void packWeights(Operation *op, const nn::Reduction &reduction, int side, int64_t blockSize) {
   const Value weights = op->getOperand(side);
   auto constant = nn::findStoredWeights(weights);
   const std::optional<int64_t> channelAxis = weightAxisOf(op, reduction, side);
@@ -57,7 +57,7 @@ void packWeights(Operation *op, const nn::Reduction &reduction, int side) {
   };
   llvm::sort(order, [&](int64_t a, int64_t b) { return rankInOrder(a) < rankInOrder(b); });
 
-  const Expr block = minimum(shape[blocked], kWeightBlock), channel = Expr::coordinate(blocked);
+  const Expr block = minimum(shape[blocked], blockSize), channel = Expr::coordinate(blocked);
   Index index = coordinates(std::ssize(shape));
   Shape blocks = shape;
   index[blocked] = floorDiv(channel, block);
@@ -92,7 +92,7 @@ public:
 private:
   static bool isWideConvInput(OpOperand &use) {
     return isa<nn::ConvOp>(use.getOwner()) && use.getOperandNumber() == 0 &&
-           nn::shapeOf(use.get())[1].range().low >= kWeightBlock;
+           nn::shapeOf(use.get())[1].range().low >= kVectorChannels;
   }
 
   /// The result axis that takes the smallest steps along the operand's inner axis.
@@ -128,12 +128,18 @@ private:
 };
 
 struct ChooseLayoutsPass : impl::ChooseLayoutsBase<ChooseLayoutsPass> {
+  using ChooseLayoutsBase::ChooseLayoutsBase;
+
   void runOnOperation() override {
+    if (weightBlock < 1) {
+      getOperation().emitError("weight-block must be positive");
+      return signalPassFailure();
+    }
     InnerAxes innerAxes;
     for (auto op : getOperation().getOps<nn::Primitive>()) {
       if (isa<nn::ConvOp, nn::ContractOp>(op))
         for (const int side : {0, 1})
-          packWeights(op, *nn::reductionOf(op), side);
+          packWeights(op, *nn::reductionOf(op), side, weightBlock);
       const std::optional<int64_t> inner = innerAxes.choose(op);
       const Shape &shape = nn::shapeOf(op->getResult(0));
       if (!inner || nn::isView(op) || *inner == std::ssize(shape) - 1)

@@ -130,11 +130,13 @@ private:
     const Expr byteCount =
         roundUp(ceilDiv(count * packing.bytesPerElement, packing.elementsPerByte), 4) +
         plan::kSlackBytes;
-    if (constant)
-      return places[value] = {
-                 builder.create<plan::WeightOp>(value.getLoc(), constant.getValue(), Shape{layout},
-                                                byteCount.constantPart(), nullptr, 0, isFp16),
-                 layout};
+    if (constant) {
+      auto weight =
+          builder.create<plan::WeightOp>(value.getLoc(), byteCount.constantPart(), isFp16);
+      weight.setValueAttr(constant.getValue());
+      weight.setLayoutAttr(nn::ExprsAttr::get(builder.getContext(), {layout}));
+      return places[value] = {weight, layout};
+    }
     return places[value] = {
                builder.create<plan::AllocOp>(value.getLoc(), byteCount, nullptr, 0, false, isFp16),
                layout};

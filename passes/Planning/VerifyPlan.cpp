@@ -16,22 +16,36 @@ namespace {
 // A CPU driver runs dispatches one after another, so no test there shows a missing barrier. This
 // proof shares no logic with the passes that it checks.
 
-LogicalResult verifyOffsets(Block &block) {
-  std::map<int64_t, std::map<int64_t, int64_t>> weightEndsByBlock;
+/// By block and offset.
+using WeightPlaces = std::map<std::pair<int64_t, int64_t>, plan::WeightOp>;
+
+std::pair<int64_t, int64_t> placeOf(plan::WeightOp weight) {
+  return {weight.getBlock(), *weight.getByteOffset()};
+}
+
+/// `weights` starts with those of the load plan, which a segment may name again, and gains the
+/// rest.
+LogicalResult verifyOffsets(Block &block, WeightPlaces &weights) {
   for (Operation &op : block) {
     if (!isa<plan::AllocOp, plan::WeightOp>(op))
       continue;
     const auto offset = op.getAttrOfType<IntegerAttr>("byteOffset");
     if (!offset || offset.getInt() < 0 || offset.getInt() % plan::kBufferAlignment != 0)
       return op.emitOpError("needs an offset that is a multiple of ") << plan::kBufferAlignment;
-    if (!isa<plan::WeightOp>(op))
+    auto weight = dyn_cast<plan::WeightOp>(op);
+    if (!weight)
       continue;
-    const plan::BufferRange range = plan::rangeOf(op.getResult(0));
-    std::map<int64_t, int64_t> &weightEnds = weightEndsByBlock[range.index];
-    const auto next = weightEnds.lower_bound(range.end());
-    if (next != weightEnds.begin() && std::prev(next)->second > range.begin)
-      return op.emitOpError("overlaps another weight");
-    weightEnds[range.begin] = range.end();
+    const plan::BufferRange range = plan::rangeOf(weight);
+    if (const auto next = weights.lower_bound({range.index, range.end()});
+        next != weights.begin()) {
+      plan::WeightOp other = std::prev(next)->second;
+      const bool isSame = other->getBlock() != &block && placeOf(other) == placeOf(weight) &&
+                          other.getByteCount() == weight.getByteCount() &&
+                          plan::contentsOf(other) == plan::contentsOf(weight);
+      if (!isSame && plan::rangeOf(other).overlaps(range))
+        return op.emitOpError("overlaps another weight");
+    }
+    weights[placeOf(weight)] = weight;
   }
   return success();
 }
@@ -85,8 +99,40 @@ private:
   size_t listedCount = 0;
 };
 
+/// What the load plan has written of each prepared weight.
+class PreparedWeights {
+public:
+  /// False if the weight was written before.
+  bool add(plan::WeightOp weight, const Footprint &footprint, plan::Packing packing) {
+    const auto [entry, isNew] = all.try_emplace(placeOf(weight), Entry{bitsOf(packing)});
+    return isNew && entry->second.elements.add(footprint);
+  }
+
+  /// Narrow elements are written as whole words.
+  bool contain(plan::WeightOp weight, const Footprint &footprint, plan::Packing packing) {
+    const auto found = all.find(placeOf(weight));
+    if (found == all.end() || found->second.bitCount < bitsOf(packing))
+      return false;
+    const int64_t perWritten = found->second.bitCount / bitsOf(packing);
+    return found->second.elements.contain(
+        {floorDiv(footprint.layout, perWritten), footprint.extents});
+  }
+
+private:
+  struct Entry {
+    int64_t bitCount;
+    WrittenElements elements;
+  };
+
+  static int64_t bitsOf(plan::Packing packing) {
+    return 8 * packing.bytesPerElement / packing.elementsPerByte;
+  }
+
+  std::map<std::pair<int64_t, int64_t>, Entry> all;
+};
+
 /// Every element lies inside its buffer, is written once, and is read only after that.
-LogicalResult verifyElements(Block &block, const SampleSizes &sizes) {
+LogicalResult verifyElements(Block &block, const SampleSizes &sizes, PreparedWeights &prepared) {
   auto footprintOf = [&](const Expr &layout, Type type) {
     return Footprint{sizes.bind(layout), sizes(cast<nn::TensorType>(type).getShape())};
   };
@@ -115,9 +161,13 @@ LogicalResult verifyElements(Block &block, const SampleSizes &sizes) {
         footprint.forEachOffset([&](int64_t at) { isInside &= at >= 0 && at < capacity; });
       if (!isInside)
         return dispatch.emitOpError("reaches outside a buffer");
+      auto weight = dyn_cast<plan::WeightOp>(buffer.getDefiningOp());
       if (number >= dispatch.getReads().size()) {
-        if (!written[buffer].add(footprint))
+        if (weight ? !prepared.add(weight, footprint, packing) : !written[buffer].add(footprint))
           return dispatch.emitOpError("writes elements a second time");
+      } else if (weight) {
+        if (weight.getPrepared() && !prepared.contain(weight, footprint, packing))
+          return dispatch.emitOpError("reads elements that the load plan has not written");
       } else if (isa<plan::AllocOp, plan::OutputOp>(buffer.getDefiningOp())) {
         if (!written[buffer].contain(footprint))
           return dispatch.emitOpError("reads elements that nothing has written");
@@ -210,13 +260,28 @@ LogicalResult verifyBarriers(Block &block) {
   return success();
 }
 
+LogicalResult verifyFunction(func::FuncOp function, WeightPlaces &weights,
+                             PreparedWeights &prepared) {
+  Block &block = function.front();
+  const std::optional<SampleSizes> sizes = findSmallSizes(function);
+  return success(succeeded(verifyOffsets(block, weights)) &&
+                 (!sizes || succeeded(verifyElements(block, *sizes, prepared))) &&
+                 succeeded(verifyLifetimes(block)) && succeeded(verifyBarriers(block)));
+}
+
 struct VerifyPlanPass : impl::VerifyPlanBase<VerifyPlanPass> {
   void runOnOperation() override {
-    Block &block = getOperation().front();
-    const std::optional<SampleSizes> sizes = findSmallSizes(getOperation());
-    if (failed(verifyOffsets(block)) || (sizes && failed(verifyElements(block, *sizes))) ||
-        failed(verifyLifetimes(block)) || failed(verifyBarriers(block)))
-      signalPassFailure();
+    getOperation().walk([&](ModuleOp module) {
+      WeightPlaces ofLoad;
+      PreparedWeights prepared;
+      if (auto load = module.lookupSymbol<func::FuncOp>(plan::kLoadName);
+          load && failed(verifyFunction(load, ofLoad, prepared)))
+        return signalPassFailure();
+      for (auto function : module.getOps<func::FuncOp>())
+        if (WeightPlaces weights = ofLoad;
+            !plan::isLoadPlan(function) && failed(verifyFunction(function, weights, prepared)))
+          signalPassFailure();
+    });
     markAllAnalysesPreserved();
   }
 };

@@ -1,6 +1,8 @@
 #include "runtime/execution/Model.h"
 
+#include "runtime/execution/Script.h"
 #include "runtime/execution/VariantChoice.h"
+#include "runtime/format/WeightParts.h"
 #include "runtime/pack/Tensor.h"
 #include "runtime/support/Error.h"
 #include "runtime/vulkan/Transfer.h"
@@ -12,31 +14,33 @@
 namespace vkpack {
 namespace {
 
+Buffer uploadBlock(const Device &device, const PackFile &pack, uint32_t index) {
+  const format::WeightBlock &block = *pack.metadata()->root().weight_blocks()->Get(index);
+  const uint64_t byteCount = bufferBytes(block.byte_count());
+  Buffer buffer;
+  // What the host can map of a discrete GPU's memory is scarce.
+  if (device.physical().kind != VKPACK_DEVICE_DISCRETE_GPU && !device.forcesStaging())
+    buffer = Buffer::ifAvailable(device, byteCount, MemoryUse::DirectUpload, "the weights");
+  if (!buffer)
+    buffer = Buffer(device, byteCount, MemoryUse::Device, "the weights");
+  const std::vector<format::WeightPart> parts = format::partsOf(block);
+  upload(device, buffer, block.byte_count(), [&](uint64_t byteOffset, std::span<std::byte> chunk) {
+    pack.readBlock(parts, byteOffset, chunk);
+  });
+  return buffer;
+}
+
 /// Keeps those of `buffers` that an earlier variant has uploaded and that this one uses.
 void uploadWeights(const Device &device, const PackFile &pack, const format::Variant &variant,
                    std::vector<Buffer> &buffers) {
-  const auto &blocks = *pack.metadata()->root().weight_blocks();
   const std::set<uint32_t> used = weightBlocksOf(variant);
-  buffers.resize(blocks.size());
-  for (uint32_t index = 0; index < blocks.size(); ++index)
+  buffers.resize(pack.metadata()->root().weight_blocks()->size());
+  for (uint32_t index = 0; index < buffers.size(); ++index)
     if (!used.contains(index))
       buffers[index] = {};
-  for (const uint32_t index : used) {
-    if (buffers[index])
-      continue;
-    const format::WeightBlock &block = *blocks[index];
-    const uint64_t byteCount = bufferBytes(block.byte_count());
-    // What the host can map of a discrete GPU's memory is scarce.
-    if (device.physical().kind != VKPACK_DEVICE_DISCRETE_GPU && !device.forcesStaging())
-      buffers[index] =
-          Buffer::ifAvailable(device, byteCount, MemoryUse::DirectUpload, "the weights");
+  for (const uint32_t index : used)
     if (!buffers[index])
-      buffers[index] = Buffer(device, byteCount, MemoryUse::Device, "the weights");
-    upload(device, buffers[index], block.byte_count(),
-           [&](uint64_t byteOffset, std::span<std::byte> chunk) {
-             pack.readWeights(block.byte_offset() + byteOffset, chunk);
-           });
-  }
+      buffers[index] = uploadBlock(device, pack, index);
 }
 
 /// Vulkan wants UTF-8, which a node's name need not be.
@@ -108,10 +112,15 @@ Model::Model(const Device &device, const PackFile &pack, const vkpack_model_info
   if (neededFeatures(packMetadata->root(), variant(), device.physical())
           .contains("bufferDeviceAddress"))
     modelDesc.buffer_usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-  for (const auto *dispatch :
-       std::span(modelDesc.variant->dispatches, modelDesc.variant->dispatch_count))
-    labels.push_back(labelOf(*dispatch));
+  const vkpack_variant_desc &chosen = *modelDesc.variant;
+  for (const std::span dispatches : {std::span(chosen.dispatches, chosen.dispatch_count),
+                                     std::span(chosen.load_dispatches, chosen.load_dispatch_count)})
+    for (const vkpack_dispatch_desc *dispatch : dispatches)
+      labels.push_back(labelOf(*dispatch));
   file.reset();
+  // Only now, so that a variant that fails to compile leaves every block as the pack has it.
+  for (const LoadStage &stage : loadStagesOf(variant()))
+    runLoadStage(pack, stage);
   modelDesc.used_cache = cache->isRestored();
   if (info.cache_path != nullptr && !cache->isRestored())
     modelDesc.cache_path_is_foreign = !cache->saveTo(info.cache_path);
@@ -124,6 +133,24 @@ void Model::loadVariant(const PackFile &pack, uint64_t contents,
       std::async(std::launch::async | std::launch::deferred, [&] { compile(contents, earlier); });
   uploadWeights(owner, pack, variant(), weightBlocks);
   compiling.get();
+}
+
+void Model::runLoadStage(const PackFile &pack, const LoadStage &stage) {
+  for (const uint32_t index : stage.uploadedBefore)
+    weightBlocks[index] = uploadBlock(owner, pack, index);
+  const Buffer placeholder = Regions::makePlaceholder(owner);
+  const Script script(*this, planLoad(*packMetadata, variant(), stage, owner.physical()),
+                      {.placeholder = placeholder.region()});
+  Commands commands(owner);
+  commands.barrier(kKernels | kCopies, kKernels);
+  script.recordAll(commands);
+  // The fence makes the writes visible to nobody, and a frame may run on another queue.
+  commands.barrier(kKernels, kKernels);
+  commands.finishRecording();
+  commands.submit();
+  commands.wait();
+  for (const uint32_t index : stage.freedAfter)
+    weightBlocks[index] = {};
 }
 
 void Model::compile(uint64_t contents, std::span<const std::byte> earlier) {

@@ -2,6 +2,7 @@
 
 #include "runtime/execution/Pipeline.h"
 #include "runtime/pack/PackFile.h"
+#include "runtime/pack/WeightBlocks.h"
 #include "runtime/vulkan/Buffer.h"
 #include "runtime/vulkan/PipelineCache.h"
 
@@ -27,6 +28,7 @@ public:
 
 private:
   void loadVariant(const PackFile &pack, uint64_t contents, std::span<const std::byte> earlier);
+  void runLoadStage(const PackFile &pack, const LoadStage &stage);
   void compile(uint64_t contents, std::span<const std::byte> earlier);
 
   const Device &owner;
@@ -34,7 +36,7 @@ private:
   uint32_t variantIndex = 0;
   vkpack_model_desc modelDesc{};
   std::string passedOver;
-  std::vector<Buffer> weightBlocks; ///< Empty where only other variants use the block.
+  std::vector<Buffer> weightBlocks; ///< Empty where no run binds the block.
   std::vector<Pipeline> pipelines;
   std::vector<std::string> labels;
   std::optional<PipelineCache> cache;

@@ -1,6 +1,7 @@
 #include "runtime/execution/Pieces.h"
 
 #include "runtime/pack/Tensor.h"
+#include "runtime/pack/WeightBlocks.h"
 #include "runtime/support/Error.h"
 #include "runtime/vulkan/Work.h"
 
@@ -193,7 +194,7 @@ Place PieceCutter::placeOf(const format::Binding &binding) const {
 uint64_t PieceCutter::extentOf(const format::Binding &binding) const {
   switch (binding.space()) {
   case format::Space::Weights:
-    return bufferBytes(sizes.root().weight_blocks()->Get(binding.index())->byte_count());
+    return blockBytes(sizes.root(), binding.index());
   case format::Space::Input:
     return bufferBytes(sizes.input(binding.index()).byte_count);
   case format::Space::Output:

@@ -34,6 +34,11 @@ public:
     return std::move(plan);
   }
 
+  Plan planLoad(const LoadStage &stage) {
+    cutDispatches(variant.dispatches()->size() + stage.firstDispatch, stage.dispatchCount);
+    return std::move(plan);
+  }
+
 private:
   /// Returns the position of the next step.
   uint32_t follow(uint32_t position) {
@@ -100,9 +105,13 @@ private:
           need(plan.extents.arenaBlocks[i],
                sizes.values().notNegative(variant.arena_blocks()->Get(i), "the arena's size"),
                "the arena");
+    cutDispatches(first, count);
+  }
+
+  void cutDispatches(uint32_t first, uint32_t count) {
     PieceCutter cutter(variant, sizes, current, device);
     for (uint32_t number = first; number < first + count; ++number) {
-      const format::Dispatch &dispatch = *variant.dispatches()->Get(number);
+      const format::Dispatch &dispatch = dispatchAt(variant, number);
       const int64_t flops = sizes.values().find(dispatch.flops()).value_or(INT64_MAX);
       try {
         plan.work.emplace_back(
@@ -130,6 +139,12 @@ private:
 Plan makePlan(const format::Variant &variant, Sizes &sizes, const PhysicalDevice &device,
               uint32_t firstStep, size_t maxSteps) {
   return Planner(variant, sizes, device).planFrom(firstStep, maxSteps);
+}
+
+Plan planLoad(const Metadata &pack, const format::Variant &variant, const LoadStage &stage,
+              const PhysicalDevice &device) {
+  Sizes sizes(pack);
+  return Planner(variant, sizes, device).planLoad(stage);
 }
 
 } // namespace vkpack

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/execution/Pieces.h"
+#include "runtime/pack/WeightBlocks.h"
 
 #include <variant>
 
@@ -39,5 +40,8 @@ inline constexpr size_t kStepsInRecording = size_t{1} << 14;
 /// Follows the steps from `firstStep` on, and leaves `sizes` as the last of them does.
 Plan makePlan(const format::Variant &variant, Sizes &sizes, const PhysicalDevice &device,
               uint32_t firstStep = 0, size_t maxSteps = kStepsInRecording);
+
+Plan planLoad(const Metadata &pack, const format::Variant &variant, const LoadStage &stage,
+              const PhysicalDevice &device);
 
 } // namespace vkpack

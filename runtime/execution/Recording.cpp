@@ -11,18 +11,14 @@ Recording::Recording(const Model &model, const SessionMemory &memory, const Size
       symbolsAfter(sizes.symbols().begin(), sizes.symbols().end()), readbackAfter(plan.readback),
       stepAfter(plan.nextStep), script(model, plan, memory.regions(), profiles),
       copied(script.copiedBytes()), commands(model.device()) {
-  const uint32_t chunkCount = script.leastChunkCount();
   if (profiles)
-    profiler.emplace(model.device(), model.variant(), plan, chunkCount);
+    profiler.emplace(model.device(), model.variant(), plan, script.leastChunkCount());
   // The previous submission used the same memory, and its fence made its writes visible to nobody.
   commands.barrier(kKernels | kCopies, kKernels | kCopies);
   if (!recordedFor.resumesAt)
     recordInputs(sizes);
   commands.barrier(kCopies, kKernels);
-  for (uint32_t chunk = 0; chunk < chunkCount; ++chunk) {
-    commands.makeRoom(script.workOf(chunk, chunkCount));
-    script.record(commands, chunk, chunkCount, profiler ? &*profiler : nullptr);
-  }
+  script.recordAll(commands, profiler ? &*profiler : nullptr);
   commands.barrier(kKernels | kCopies, kCopies);
   if (readbackAfter != nullptr) {
     if (const TensorBuffer &buffer = memory.carried(readbackAfter->buffer()); buffer.staging())

@@ -59,7 +59,7 @@ Script::Script(const Model &model, const Plan &plan, const Regions &regions, boo
       copied += copy->byteCount;
     } else {
       const auto &dispatch = std::get<Plan::Dispatch>(plan.work[item]);
-      if (model.variant().dispatches()->Get(dispatch.number)->barrier_before() || isSerial)
+      if (dispatchAt(model.variant(), dispatch.number).barrier_before() || isSerial)
         barrierIsDue = true;
       for (const Piece &piece : dispatch.pieces) {
         if (std::exchange(barrierIsDue, false) || &piece != dispatch.pieces.data())
@@ -228,6 +228,13 @@ double Script::workOf(uint32_t chunk, uint32_t chunkCount) const {
     return lines[line].workBefore + (lines[line].grainWork() * static_cast<double>(grain));
   };
   return workBefore(chunk + 1) - workBefore(chunk);
+}
+
+void Script::recordAll(Commands &commands, Profiler *profiler) const {
+  for (uint32_t chunk = 0, chunkCount = leastChunkCount(); chunk < chunkCount; ++chunk) {
+    commands.makeRoom(workOf(chunk, chunkCount));
+    record(commands, chunk, chunkCount, profiler);
+  }
 }
 
 void Script::record(const Recorder &commands, uint32_t chunk, uint32_t chunkCount,

@@ -28,11 +28,12 @@ public:
   /// With so many chunks or more, each keeps within the device's bound on a submission's work, but
   /// for a grain that is over half of it.
   [[nodiscard]] uint32_t leastChunkCount() const;
-  [[nodiscard]] double workOf(uint32_t chunk, uint32_t chunkCount) const;
   /// Records one of `chunkCount` parts of about equal work. The barriers before the first and after
   /// the last are the caller's.
   void record(const Recorder &commands, uint32_t chunk, uint32_t chunkCount,
               Profiler *profiler = nullptr) const;
+  /// Records the least number of chunks, in as many submissions as they take.
+  void recordAll(Commands &commands, Profiler *profiler = nullptr) const;
   [[nodiscard]] uint64_t copiedBytes() const { return copied; }
 
 private:
@@ -66,6 +67,7 @@ private:
   [[nodiscard]] Region locate(const Place &place, const format::Parameter &parameter,
                               const Regions &regions) const;
   [[nodiscard]] Position startOf(uint32_t chunk, uint32_t chunkCount) const;
+  [[nodiscard]] double workOf(uint32_t chunk, uint32_t chunkCount) const;
   /// The grains from `first` up to `end`.
   void recordLine(const Recorder &commands, const Line &line, uint64_t first, uint64_t end,
                   Profiler *profiler) const;

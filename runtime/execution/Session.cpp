@@ -191,7 +191,8 @@ bool Session::wait(uint64_t timeoutNanoseconds) {
 }
 
 void Session::checkData() {
-  // A state that grows has only been appended to, and keeps its length if the run fails.
+  // A state that grows, as a KV cache does, has only been appended to, and keeps its length if the
+  // run fails.
   statesAreUnsure = statesAreUnsure && std::ranges::count(metadata.states(), VKPACK_NONE,
                                                           &vkpack_state_desc::growth_axis) != 0;
   memory.status().check();

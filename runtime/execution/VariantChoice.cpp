@@ -2,7 +2,6 @@
 
 #include "runtime/execution/Plan.h"
 #include "runtime/format/KernelCode.h"
-#include "runtime/pack/Tensor.h"
 #include "runtime/support/Error.h"
 
 #include <algorithm>
@@ -34,18 +33,24 @@ Demands demandsOf(const format::Root &pack, const format::Variant &variant) {
     most.usesMatrices = most.usesMatrices || kernel->uses_matrices();
   }
   for (const uint32_t block : weightBlocksOf(variant))
-    raise(most.weightBlockBytes, bufferBytes(pack.weight_blocks()->Get(block)->byte_count()));
+    raise(most.weightBlockBytes, blockBytes(pack, block));
+  for (const LoadStage &stage : loadStagesOf(variant))
+    for (const uint32_t block : stage.uploadedBefore)
+      raise(most.weightBlockBytes, blockBytes(pack, block));
   return most;
 }
 
-/// Why the device cannot run a model that has no symbols, or nothing. Others show it at each size.
+/// Why the device cannot run the load plan, or a model that has no symbols, or else nothing. Other
+/// models show it at each size.
 std::string whyNoPlan(const Metadata &pack, const format::Variant &variant,
                       const PhysicalDevice &device) {
-  if (pack.desc().symbol_count != 0)
-    return {};
-  Sizes sizes(pack);
-  sizes.bindSymbols({});
   try {
+    for (const LoadStage &stage : loadStagesOf(variant))
+      planLoad(pack, variant, stage, device);
+    if (pack.desc().symbol_count != 0)
+      return {};
+    Sizes sizes(pack);
+    sizes.bindSymbols({});
     makePlan(variant, sizes, device);
     return {};
   } catch (const Error &error) {

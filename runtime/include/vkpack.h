@@ -159,7 +159,8 @@ typedef struct vkpack_symbol_desc {
 typedef struct vkpack_state_desc {
   size_t input;
   size_t output;
-  int64_t growth_axis; /* Along which each run appends to it in place, or VKPACK_NONE. */
+  int64_t
+      growth_axis; /* Along which each run appends in place, as to a KV cache; or VKPACK_NONE. */
 } vkpack_state_desc;
 
 typedef struct vkpack_dispatch_desc {
@@ -169,7 +170,7 @@ typedef struct vkpack_dispatch_desc {
   const char *const *nodes; /* The ONNX nodes that it computes. */
 } vkpack_dispatch_desc;
 
-/* A subgroup's cooperative product of float16 matrices, summed in float32. */
+/* A subgroup's cooperative matmul of fp16 matrices, with an fp32 accumulator. */
 typedef struct vkpack_matrix_desc {
   uint32_t rows;
   uint32_t columns;
@@ -200,6 +201,14 @@ typedef struct vkpack_variant_desc {
   uint32_t shared_bytes;
   size_t matrix_shape_count;
   const vkpack_matrix_desc *const *matrix_shapes; /* If there are any, the device needs one. */
+  /* The load plan, which runs once in vkpack_model_load() to give the weights the form that this
+   * variant wants. Its kernels are among kernel_count. */
+  size_t load_dispatch_count;
+  const vkpack_dispatch_desc *const *load_dispatches;
+  /* The device memory that a model holds for its weights, and the most that it holds beside that
+   * while it loads, leaving out a staging buffer. */
+  uint64_t model_bytes;
+  uint64_t max_load_bytes;
 } vkpack_variant_desc;
 
 typedef struct vkpack_pack_desc {
@@ -214,7 +223,7 @@ typedef struct vkpack_pack_desc {
   const vkpack_state_desc *const *states;
   size_t variant_count;
   const vkpack_variant_desc *const *variants; /* The most specialised first. */
-  uint64_t weight_bytes;
+  uint64_t weight_bytes;                      /* In the file, for all variants. */
   /* Sizes that the data decides and that stay on the device, such as the number of boxes that NMS
    * keeps. An output whose shape has one lies at the start of max_bytes. */
   size_t count_count;
@@ -323,7 +332,8 @@ typedef struct vkpack_model_desc {
   const char *passed_over;
 } vkpack_model_desc;
 
-/* Uploads the weights and creates the pipelines, on several threads.
+/* Uploads the weights and creates the pipelines, on several threads, and then runs the variant's
+ * load plan. Only the calling thread uses the queue.
  * Ownership: the pack may be destroyed on return.
  * Errors: VKPACK_UNSUPPORTED_DEVICE, VKPACK_IO_ERROR, VKPACK_BAD_PACK. */
 VKPACK_API vkpack_status vkpack_model_load(vkpack_device *device, const vkpack_pack *pack,

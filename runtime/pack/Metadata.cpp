@@ -3,6 +3,7 @@
 #include "runtime/pack/Expressions.h"
 #include "runtime/pack/MetadataCheck.h"
 #include "runtime/pack/Tensor.h"
+#include "runtime/pack/WeightBlocks.h"
 #include "runtime/support/Error.h"
 
 #include <algorithm>
@@ -99,7 +100,7 @@ int64_t maxSessionBytes(const format::Variant &variant, const vkpack_pack_desc &
 }
 
 const vkpack_variant_desc *describe(Allocator memory, const format::Variant &variant,
-                                    const vkpack_pack_desc &pack) {
+                                    const format::Root &root, const vkpack_pack_desc &pack) {
   const auto kernelOf = [&](const format::Alternative *alternative) {
     return variant.kernels()->Get(alternative->kernel())->name()->c_str();
   };
@@ -118,6 +119,7 @@ const vkpack_variant_desc *describe(Allocator memory, const format::Variant &var
                            .subgroup_size = shape->subgroup_size()});
   };
   const auto *shapes = variant.matrix_shapes();
+  const auto *atLoad = variant.load_dispatches();
   size_t readbackCount = 0;
   for (uint32_t i = 0; i < countOf(variant.steps()); ++i)
     readbackCount += variant.steps()->Get(i)->action_type() == format::Action::ReadbackStep;
@@ -137,7 +139,11 @@ const vkpack_variant_desc *describe(Allocator memory, const format::Variant &var
       .invocation_count = variant.invocation_count(),
       .shared_bytes = variant.shared_bytes(),
       .matrix_shape_count = countOf(shapes),
-      .matrix_shapes = shapes != nullptr ? mapArray(memory, *shapes, describeShape) : nullptr});
+      .matrix_shapes = shapes != nullptr ? mapArray(memory, *shapes, describeShape) : nullptr,
+      .load_dispatch_count = countOf(atLoad),
+      .load_dispatches = atLoad != nullptr ? mapArray(memory, *atLoad, describeDispatch) : nullptr,
+      .model_bytes = modelBytes(root, variant),
+      .max_load_bytes = maxLoadBytes(root, variant)});
 }
 
 } // namespace
@@ -178,7 +184,7 @@ Metadata::Metadata(std::span<const std::byte> bytes, uint64_t weightBytes) {
               .weight_bytes = weightBytes,
               .count_count = countOf(pack->counts()),
               .counts = pack->counts() != nullptr ? describeAll(pack->counts()) : nullptr};
-  packDesc.variants = describeAll(pack->variants(), packDesc);
+  packDesc.variants = describeAll(pack->variants(), *pack, packDesc);
 }
 
 uint32_t countSymbols(const format::Root &pack) {
@@ -215,14 +221,10 @@ uint64_t pushConstantBytes(const format::Kernel &kernel) {
          (uint64_t{kernel.constant_count()} * sizeof(int32_t));
 }
 
-std::set<uint32_t> weightBlocksOf(const format::Variant &variant) {
-  std::set<uint32_t> blocks;
-  for (const format::Dispatch *dispatch : *variant.dispatches())
-    for (const format::Alternative *alternative : *dispatch->alternatives())
-      for (const format::Binding *binding : *alternative->bindings())
-        if (binding->space() == format::Space::Weights)
-          blocks.insert(binding->index());
-  return blocks;
+const format::Dispatch &dispatchAt(const format::Variant &variant, uint32_t number) {
+  const uint32_t runCount = variant.dispatches()->size();
+  return number < runCount ? *variant.dispatches()->Get(number)
+                           : *variant.load_dispatches()->Get(number - runCount);
 }
 
 } // namespace vkpack

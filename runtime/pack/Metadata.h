@@ -8,7 +8,6 @@
 #include <cstddef>
 #include <memory_resource>
 #include <optional>
-#include <set>
 #include <span>
 
 namespace vkpack {
@@ -60,7 +59,7 @@ uint32_t countParameters(const format::Kernel &kernel, format::Reach reach);
 /// The size of its addresses and constants.
 uint64_t pushConstantBytes(const format::Kernel &kernel);
 
-/// The blocks of weights that the variant binds.
-std::set<uint32_t> weightBlocksOf(const format::Variant &variant);
+/// The dispatches of the load plan are numbered on from those of a run.
+const format::Dispatch &dispatchAt(const format::Variant &variant, uint32_t number);
 
 } // namespace vkpack

@@ -1,6 +1,7 @@
 #include "runtime/pack/MetadataCheck.h"
 
 #include "runtime/format/KernelCode.h"
+#include "runtime/format/WeightParts.h"
 #include "runtime/pack/Expressions.h"
 #include "runtime/pack/Metadata.h"
 #include "runtime/pack/Tensor.h"
@@ -16,6 +17,12 @@ using format::Space;
 
 constexpr uint32_t kSpirvMagic = 0x07230203;
 constexpr uint32_t kSpirvHeaderWords = 5;
+
+enum class Phase : uint8_t { Load, Run };
+
+bool liesWithin(uint64_t offset, uint64_t byteCount, uint64_t whole) {
+  return offset <= whole && byteCount <= whole - offset;
+}
 
 void checkIndex(uint32_t index, size_t count, const char *what) {
   if (index >= count)
@@ -176,9 +183,19 @@ private:
     if (offset % format::kBindingAlignment != 0)
       fail(VKPACK_BAD_PACK, "it has the offset {}, not a multiple of {}", offset,
            format::kBindingAlignment);
-    if (offset > weightBytes || block.byte_count() > weightBytes - offset)
-      fail(VKPACK_BAD_PACK, "it takes {} bytes at {}, outside the {} bytes of weights",
-           block.byte_count(), offset, weightBytes);
+    uint64_t end = 0;
+    for (const format::WeightPart &part : format::partsOf(block)) {
+      if (!liesWithin(part.pack_offset(), part.byte_count(), weightBytes))
+        fail(VKPACK_BAD_PACK, "it takes {} bytes at {}, outside the {} bytes of weights",
+             part.byte_count(), part.pack_offset(), weightBytes);
+      if (part.block_offset() < end ||
+          !liesWithin(part.block_offset(), part.byte_count(), block.byte_count()))
+        fail(VKPACK_BAD_PACK, "its part at {} overlaps the one before, or its end",
+             part.block_offset());
+      end = part.block_offset() + part.byte_count();
+    }
+    if (block.byte_count() > kMaxBytes)
+      fail(VKPACK_BAD_PACK, "it has {} bytes, which no device does", block.byte_count());
   }
 
   void check(const format::Variant &variant) const {
@@ -192,13 +209,10 @@ private:
     checkEach(variant.kernels(), "kernel",
               [&](const format::Kernel &kernel) { checkKernel(kernel, variant); });
     checkEach(variant.dispatches(), "dispatch", [&](const format::Dispatch &dispatch) {
-      checkExpression(dispatch.flops());
-      checkExpression(dispatch.stored_bytes());
-      if (dispatch.work())
-        checkExpression(*dispatch.work());
-      checkEach(
-          dispatch.alternatives(), "alternative",
-          [&](const format::Alternative &alternative) { checkAlternative(alternative, variant); });
+      checkDispatch(dispatch, variant, Phase::Run);
+    });
+    checkEach(variant.load_dispatches(), "load dispatch", [&](const format::Dispatch &dispatch) {
+      checkDispatch(dispatch, variant, Phase::Load);
     });
     checkEach(variant.carried(), "carried buffer", [](const format::Carried &carried) {
       if (carried.kind() > format::CarriedKind::MAX)
@@ -261,6 +275,36 @@ private:
     }
   }
 
+  void checkDispatch(const format::Dispatch &dispatch, const format::Variant &variant,
+                     Phase phase) const {
+    checkExpression(dispatch.flops());
+    checkExpression(dispatch.stored_bytes());
+    if (dispatch.work())
+      checkExpression(*dispatch.work());
+    checkEach(dispatch.alternatives(), "alternative", [&](const format::Alternative &alternative) {
+      checkAlternative(alternative, variant);
+      checkPhase(alternative, *variant.kernels()->Get(alternative.kernel()), phase);
+    });
+  }
+
+  /// A load has nothing but weights. Sessions share those, and inputs keep their values from run to
+  /// run.
+  static void checkPhase(const format::Alternative &alternative, const format::Kernel &kernel,
+                         Phase phase) {
+    if (phase == Phase::Load && kernel.may_fail())
+      fail(VKPACK_BAD_PACK, "its kernel needs the status of a run");
+    for (uint32_t i = 0; i < alternative.bindings()->size(); ++i) {
+      const Space space = alternative.bindings()->Get(i)->space();
+      if (phase == Phase::Load && space != Space::Weights)
+        fail(VKPACK_BAD_PACK, "binding {} is in the {}, which only a run has", i,
+             format::EnumNameSpace(space));
+      if (phase == Phase::Run && kernel.parameters()->Get(i)->access() == format::Access::Write &&
+          (space == Space::Weights || space == Space::Input))
+        fail(VKPACK_BAD_PACK, "binding {} writes to the read-only {}", i,
+             format::EnumNameSpace(space));
+    }
+  }
+
   void checkAlternative(const format::Alternative &alternative,
                         const format::Variant &variant) const {
     checkExpression(alternative.condition());
@@ -299,11 +343,6 @@ private:
       checkBuffer(binding, variant);
       checkReach(binding, kernel.parameters()->Get(i)->reach(),
                  kernel.parameters()->Get(i)->access(), variant);
-      // Sessions share the weights, and inputs keep their values from run to run.
-      if (kernel.parameters()->Get(i)->access() == format::Access::Write &&
-          (binding.space() == Space::Weights || binding.space() == Space::Input))
-        fail(VKPACK_BAD_PACK, "binding {} writes to the read-only {}", i,
-             format::EnumNameSpace(binding.space()));
     }
   }
 

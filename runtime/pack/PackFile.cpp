@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace vkpack {
 namespace {
@@ -81,10 +82,23 @@ void PackFile::forEachChunk(std::span<const std::byte> part, Visit visit) const 
   }
 }
 
-void PackFile::readWeights(uint64_t byteOffset, std::span<std::byte> into) const {
-  auto next = into.begin();
-  forEachChunk(weights.subspan(static_cast<size_t>(byteOffset), into.size()),
-               [&](auto chunk) { next = std::copy(chunk.begin(), chunk.end(), next); });
+void PackFile::readBlock(std::span<const format::WeightPart> parts, uint64_t byteOffset,
+                         std::span<std::byte> into) const {
+  std::byte *next = into.data();
+  for (const format::WeightPart &part : parts) {
+    const uint64_t first = std::max(part.block_offset(), byteOffset);
+    const uint64_t end =
+        std::min<uint64_t>(part.block_offset() + part.byte_count(), byteOffset + into.size());
+    if (first >= end)
+      continue;
+    std::byte *start = into.data() + (first - byteOffset);
+    std::fill(std::exchange(next, start), start, std::byte{0});
+    forEachChunk(
+        weights.subspan(static_cast<size_t>(part.pack_offset() + (first - part.block_offset())),
+                        static_cast<size_t>(end - first)),
+        [&](auto chunk) { next = std::copy(chunk.begin(), chunk.end(), next); });
+  }
+  std::fill(next, into.data() + into.size(), std::byte{0});
 }
 
 void PackFile::parse() {

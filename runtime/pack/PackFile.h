@@ -20,8 +20,10 @@ public:
   /// Tells packs with other kernels apart.
   [[nodiscard]] uint64_t checksum() const { return metadataChecksum; }
   [[nodiscard]] bool isAt(const char *path) const { return file && file->isAt(path); }
-  /// The offset is from the start of the weights. May be called from any thread.
-  void readWeights(uint64_t byteOffset, std::span<std::byte> into) const;
+  /// Gives the bytes from `byteOffset` on of the block that has these parts. May be called from any
+  /// thread.
+  void readBlock(std::span<const format::WeightPart> parts, uint64_t byteOffset,
+                 std::span<std::byte> into) const;
 
 private:
   void parse();

@@ -4,9 +4,9 @@
 
 #include <cstddef>
 
-// On the device a growing state's growth axis is the slowest, so that a run only appends to it.
-// Both functions take the state's actual shape, and two arrays of its byte_count. A `growthAxis` of
-// VKPACK_NONE makes them plain copies.
+// On the device the growth axis of a KV cache, or any state that grows, is the slowest, so that a
+// run only appends to it. Both functions take the state's actual shape, and two arrays of its
+// byte_count. A `growthAxis` of VKPACK_NONE makes them plain copies.
 
 namespace vkpack {
 

@@ -47,13 +47,13 @@ std::vector<MatrixSides> queryMatrices(const InstanceFunctions &vk, VkPhysicalDe
       (support.cooperativeMatrixSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0)
     return {};
 
-  const auto products = enumerate<VkCooperativeMatrixPropertiesKHR>(
+  const auto matmuls = enumerate<VkCooperativeMatrixPropertiesKHR>(
       [&](auto *count, auto items) {
         check(list(handle, count, items), "list the device's cooperative matrices");
       },
       {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
   std::vector<MatrixSides> matrices;
-  for (const VkCooperativeMatrixPropertiesKHR &each : products)
+  for (const VkCooperativeMatrixPropertiesKHR &each : matmuls)
     if (each.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && each.BType == each.AType &&
         each.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && each.ResultType == each.CType &&
         each.scope == VK_SCOPE_SUBGROUP_KHR && each.saturatingAccumulation == VK_FALSE)

@@ -14,7 +14,7 @@
 
 namespace vkpack {
 
-/// The sides of a subgroup's cooperative product of float16 matrices, summed in float32.
+/// The sides of a subgroup's cooperative matmul of fp16 matrices, with an fp32 accumulator.
 struct MatrixSides {
   uint32_t rows, columns, depth;
 

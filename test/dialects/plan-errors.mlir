@@ -80,3 +80,55 @@ func.func @dispatch_body_is_no_kernel() {
   }
   return
 }
+
+// -----
+
+func.func @weight_has_no_contents() {
+  // expected-error @+1 {{must be either prepared, or stored with a layout}}
+  %w = plan.weight 16
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], f32>
+func.func @run_writes_a_prepared_weight() {
+  %x = plan.input 0 "x" !vector
+  %p = plan.weight 16 prepared 0
+  // expected-error @+1 {{may write only the arena and the outputs}}
+  plan.dispatch reads(%x) writes(%p) layouts [d0, d0] { ^bb0(%a: !vector): nn.yield %a : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], f32>
+func.func @load() {
+  %x = plan.input 0 "x" !vector
+  %p = plan.weight 16 prepared 0
+  // expected-error @+1 {{at load may read only weights, and write only prepared ones}}
+  plan.dispatch reads(%x) writes(%p) layouts [d0, d0] { ^bb0(%a: !vector): nn.yield %a : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], f32>
+func.func @load() {
+  %p = plan.weight 16 prepared 0
+  %w = plan.weight 16 layout [d0] dense<1.0> : tensor<4xf32>
+  // expected-error @+1 {{at load may read only weights, and write only prepared ones}}
+  plan.dispatch reads(%p) writes(%w) layouts [d0, d0] { ^bb0(%a: !vector): nn.yield %a : !vector }
+  return
+}
+
+// -----
+
+!vector = !nn.tensor<[4], f32>
+func.func @load() {
+  %w = plan.weight 16 layout [d0] dense<1.0> : tensor<4xf32>
+  %p = plan.weight 16 prepared 0
+  // expected-error @+1 {{at load may depend on no symbol}}
+  plan.dispatch reads(%w) writes(%p) layouts [d0, N*d0] { ^bb0(%a: !vector): nn.yield %a : !vector }
+  return
+}

@@ -44,7 +44,7 @@ void planRun(const Metadata &metadata, const format::Variant &variant, int64_t s
   for (int submission = 0; step && submission < 4; ++submission) {
     const Plan plan = makePlan(variant, sizes, smallDevice(), *step, 32);
     if (plan.readback != nullptr)
-      for (const uint32_t symbol : *plan.measure->symbols())
+      for (const uint32_t symbol : *plan.readback->symbols())
         sizes.setComputed(symbol, 1);
     step = plan.nextStep;
   }
@@ -54,7 +54,8 @@ void planRun(const Metadata &metadata, const format::Variant &variant, int64_t s
 void use(const Metadata &metadata) {
   attempt([&] { rankVariants(metadata, smallDevice(), ""); });
   for (const format::Variant *variant : *metadata.root().variants()) {
-    weightBlocksOf(*variant);
+    for (const LoadStage &stage : loadStagesOf(*variant))
+      attempt([&] { planLoad(metadata, *variant, stage, smallDevice()); });
     for (const int64_t size : {0, 8})
       attempt([&] { planRun(metadata, *variant, size); });
   }

@@ -87,6 +87,9 @@ void printAsJson(const vkpack_pack_desc &pack) {
                         {"vendor_id", variant->vendor_id},
                         {"kernels", variant->kernel_count},
                         {"dispatches", variant->dispatch_count},
+                        {"load_dispatches", variant->load_dispatch_count},
+                        {"model_bytes", variant->model_bytes},
+                        {"max_load_bytes", variant->max_load_bytes},
                         {"readbacks", variant->readback_count},
                         {"arena_bytes", orNull(variant->max_arena_bytes)},
                         {"max_session_bytes", orNull(variant->max_session_bytes)}});
@@ -121,6 +124,10 @@ void printAsText(const vkpack_pack_desc &pack) {
   for (const vkpack_variant_desc *variant : std::span(pack.variants, pack.variant_count)) {
     printLine("variant   {}: {} kernels, {} dispatches", variant->target, variant->kernel_count,
               variant->dispatch_count);
+    printLine("          weights on the device: {}", bytesText(variant->model_bytes));
+    if (variant->load_dispatch_count != 0)
+      printLine("          at load: {} dispatches prepare them, with up to {} more",
+                variant->load_dispatch_count, bytesText(variant->max_load_bytes));
     if (variant->readback_count != 0)
       printLine("          readbacks: {}; at each a run waits for a size that the model computes",
                 variant->readback_count);

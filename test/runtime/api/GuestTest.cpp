@@ -104,6 +104,15 @@ TEST(Guest, FramesInFlightShareTheAppsArena) {
   }
 }
 
+TEST(Guest, FramesReadWhatTheLoadPreparedOnTheAppsQueue) {
+  App app{PreparedPack()};
+  const Bound bound{{app.holding(ramp(1))}, {app.take(kBytes)}};
+  const api1::Frame frame(app.model, bound.info());
+  app.submit([&](VkCommandBuffer commands) { frame.record(commands); });
+  app.finish();
+  EXPECT_EQ(app.read(bound.outputs[0]), PreparedPack::expected(ramp(1)));
+}
+
 TEST(Guest, RecordingNeitherSubmitsNorWaitsNorAllocates) {
   App app{TestPack()};
   const api1::Frame frame(app.model, bindTestPack(app, 1).info());

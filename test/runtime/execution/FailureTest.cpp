@@ -71,6 +71,18 @@ private:
   bool isRight = false;
 };
 
+/// A CachePack whose variant also has a load plan, of one dispatch from a block of its own.
+struct ScenarioPack : CachePack {
+  ScenarioPack() {
+    auto ofRun = std::exchange(root.variants[0]->dispatches, {});
+    const Matrix prepared{.buffer = assembledBlock(256, {}), .rowStride = 1};
+    scale({.buffer = weightBlock("four"), .rowStride = 1}, prepared, 1, 1, 2);
+    moveDispatchesToLoad();
+    root.variants[0]->dispatches = std::move(ofRun);
+    scale(prepared, {.buffer = arenaBlock(256), .rowStride = 1}, 1, 1, 1);
+  }
+};
+
 void expectNothingLeft(std::map<std::string, int> calls) {
   EXPECT_EQ(calls["vkAllocateMemory"], calls["vkFreeMemory"]);
   calls["vkCreatePipeline"] = calls["vkCreateComputePipelines"];
@@ -85,7 +97,7 @@ class EachCall : public testing::TestWithParam<std::tuple<VkResult, bool>> {};
 TEST_P(EachCall, MayFail) {
   Driver driver;
   std::tie(driver.failure, driver.discreteMemory) = GetParam();
-  Scenario scenario{CachePack()};
+  Scenario scenario{ScenarioPack()};
   size_t number = 0;
   do {
     driver.callsUntilFailure = ++number;
@@ -146,7 +158,7 @@ TEST_F(Failure, EachAllocationOfARunMayFail) {
   driver.discreteMemory = true;
   ASSERT_OK(vkpack_device_create(&deviceInfo, &device));
   driver.takeCalls();
-  Scenario scenario{CachePack()};
+  Scenario scenario{ScenarioPack()};
   failEachAllocation(driver, [&] {
     const vkpack_status status = scenario.play(device);
     return status == VKPACK_OK && !scenario.takeIsRight() ? VKPACK_INTERNAL_ERROR : status;

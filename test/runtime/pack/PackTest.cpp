@@ -116,16 +116,15 @@ TEST(Pack, MetadataIsCheckedEvenIfItsChecksumFits) {
   EXPECT_THAT(openWithHeader(mend, bytes), isBad("malformed"));
 }
 
-TEST(Pack, NoChangeToTheMetadataCrashesOpeningOrPlanning) {
-  CachePack source;
-  source.guard(source.length, "always");
+/// Flips bits of each byte of the metadata in turn. `use` gets each result that opens.
+template <typename Use>
+void expectNoChangeToCrash(const PackBuilder &source, Use use) {
   const std::string sound = source.bytes();
   format::FileHeader header;
   std::memcpy(&header, sound.data(), sizeof header);
   const PhysicalDevice device{
       .limits = {.maxStorageBufferRange = 512, .maxComputeWorkGroupCount = {9, 9, 9}},
       .maxBufferBytes = 1 << 30};
-  const std::array<int64_t, 3> symbols = {2, 10, 40};
   size_t plans = 0;
   size_t refusals = 0;
   for (size_t i = 0; i < header.metadataBytes; ++i)
@@ -133,10 +132,8 @@ TEST(Pack, NoChangeToTheMetadataCrashesOpeningOrPlanning) {
       std::string bytes = sound.substr(sizeof header, header.metadataBytes);
       bytes[i] = static_cast<char>(bytes[i] ^ flipped);
       try {
-        const Metadata metadata(std::as_bytes(std::span(bytes)), 0);
-        Sizes sizes(metadata);
-        sizes.bindSymbols(symbols);
-        makePlan(*metadata.root().variants()->Get(0), sizes, device);
+        const Metadata metadata(std::as_bytes(std::span(bytes)), header.weightsBytes);
+        use(metadata, *metadata.root().variants()->Get(0), device);
         ++plans;
       } catch (const Error &) {
         ++refusals;
@@ -144,6 +141,23 @@ TEST(Pack, NoChangeToTheMetadataCrashesOpeningOrPlanning) {
     }
   EXPECT_GT(plans, 1000);
   EXPECT_GT(refusals, 1000);
+}
+
+TEST(Pack, NoChangeToTheMetadataCrashesOpeningOrPlanning) {
+  CachePack source;
+  source.guard(source.length, "always");
+  expectNoChangeToCrash(source, [](const Metadata &metadata, auto &variant, auto &device) {
+    Sizes sizes(metadata);
+    sizes.bindSymbols(std::array<int64_t, 3>{2, 10, 40});
+    makePlan(variant, sizes, device);
+  });
+}
+
+TEST(Pack, NoChangeToTheMetadataCrashesPlanningALoad) {
+  expectNoChangeToCrash(PreparedPack(), [](const Metadata &metadata, auto &variant, auto &device) {
+    for (const LoadStage &stage : loadStagesOf(variant))
+      planLoad(metadata, variant, stage, device);
+  });
 }
 
 TEST(Pack, OtherFilesAndVersionsAreNamed) {
@@ -242,6 +256,40 @@ TEST(Pack, WorkAndSlicesAreChecked) {
   expectBad<HeavyPack>("names constant 2", [](HeavyPack &p) {
     p.root.variants[0]->dispatches[0]->alternatives[0]->first_group_constant = 2;
   });
+}
+
+TEST(Pack, EachUnsoundPartOfABlockIsNamed) {
+  const auto openWith = [](uint64_t byteCount, std::vector<format::WeightPart> parts) {
+    PreparedPack pack;
+    pack.assembledBlock(byteCount, std::move(parts));
+    return open(pack.bytes());
+  };
+  EXPECT_EQ(openWith(16, {{160, 0, 8}, {160, 8, 8}}), VKPACK_OK);
+  EXPECT_THAT(openWith(16, {{161, 0, 8}}), isBad("outside the 168 bytes"));
+  EXPECT_THAT(openWith(16, {{UINT64_MAX, 0, 2}}), isBad("outside the 168 bytes"));
+  EXPECT_THAT(openWith(16, {{0, 9, 8}}), isBad("part at 9 overlaps"));
+  EXPECT_THAT(openWith(16, {{0, UINT64_MAX, 2}}), isBad("overlaps"));
+  EXPECT_THAT(openWith(16, {{0, 0, 8}, {0, 7, 8}}), isBad("part at 7 overlaps"));
+  EXPECT_THAT(openWith(UINT64_MAX, {}), isBad("no device"));
+}
+
+TEST(Pack, EachUnsoundLoadDispatchIsNamed) {
+  using format::Space;
+  expectBad<PreparedPack>("load dispatch 1: alternative 0: it names kernel 2",
+                          [](PreparedPack &p) { p.atLoad(1).kernel = 2; });
+  expectBad<PreparedPack>("names weight block 4",
+                          [](PreparedPack &p) { p.atLoad(0).bindings[2]->index = 4; });
+  expectBad<PreparedPack>("names expression", [](PreparedPack &p) {
+    p.root.variants[0]->load_dispatches[0]->stored_bytes = PackBuilder::kRootExpressions;
+  });
+  expectBad<PreparedPack>("needs the status of a run", [](PreparedPack &p) {
+    p.root.variants[0]->kernels[MatrixPack::Add]->may_fail = true;
+  });
+  for (const Space space : {Space::Arena, Space::Input, Space::Output}) {
+    PreparedPack pack;
+    pack.atLoad(0).bindings[0]->space = space;
+    EXPECT_THAT(open(pack.bytes()), isBad("which only a run has"));
+  }
 }
 
 TEST(Pack, EachUnsoundStateIsNamed) {

@@ -227,6 +227,7 @@ VkResult VKAPI_CALL allocateInHeap(VkDevice device, const VkMemoryAllocateInfo *
     return VK_ERROR_OUT_OF_DEVICE_MEMORY;
   const VkResult result = real<allocateInHeap>(device, info, allocator, memory);
   current->heapBytes[heap] += info->allocationSize;
+  current->peakLocalBytes = std::max(current->peakLocalBytes, current->heapBytes[0]);
   current->heapAndBytes[*memory] = {heap, info->allocationSize};
   return result;
 }

@@ -76,6 +76,7 @@ public:
   };
   std::optional<LocalHeap> localHeap;
   std::array<uint64_t, 2> heapBytes{}; ///< Allocated now.
+  uint64_t peakLocalBytes = 0;
   std::map<VkDeviceMemory, std::pair<size_t, uint64_t>> heapAndBytes;
 
   std::mutex mutex;

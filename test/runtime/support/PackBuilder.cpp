@@ -93,6 +93,12 @@ BufferId PackBuilder::weightBlock(std::string_view bytes) {
   return {.space = Space::Weights, .index = static_cast<uint32_t>(root.weight_blocks.size() - 1)};
 }
 
+BufferId PackBuilder::assembledBlock(uint64_t byteCount, std::vector<WeightPart> parts) {
+  append(root.weight_blocks) = {
+      .byte_count = byteCount, .is_assembled = true, .parts = std::move(parts)};
+  return {.space = Space::Weights, .index = static_cast<uint32_t>(root.weight_blocks.size() - 1)};
+}
+
 VariantT &PackBuilder::variant(std::string target, uint32_t minorVersion) {
   VariantT &made = append(root.variants);
   made.target = std::move(target);
@@ -144,6 +150,10 @@ void PackBuilder::bind(BufferId buffer, Size byteOffset, Size byteCount) {
                                      .index = buffer.index,
                                      .byte_offset = numberOf(byteOffset),
                                      .byte_count = numberOf(byteCount)};
+}
+
+void PackBuilder::moveDispatchesToLoad() {
+  std::swap(root.variants.back()->load_dispatches, root.variants.back()->dispatches);
 }
 
 std::string PackBuilder::bytes() const {

@@ -60,6 +60,7 @@ public:
   BufferId output(std::string name, const std::vector<Size> &shape);
   format::StateT &state(BufferId input, BufferId output, int32_t growthAxis = -1);
   BufferId weightBlock(std::string_view bytes);
+  BufferId assembledBlock(uint64_t byteCount, std::vector<format::WeightPart> parts);
 
   format::VariantT &variant(std::string target, uint32_t minorVersion = 1);
   BufferId arenaBlock(Size byteCount);
@@ -70,6 +71,8 @@ public:
   format::AlternativeT &alternative(uint32_t kernel, Size condition = 0);
   void grid(Size x, Size y = 1);
   void bind(BufferId buffer, Size byteOffset, Size byteCount);
+  /// Makes those so far the load plan.
+  void moveDispatchesToLoad();
 
   [[nodiscard]] std::string bytes() const;
 

@@ -180,6 +180,40 @@ HeavyPack::HeavyPack() {
   scale(between, output("y", {rows, columns}), 3);
 }
 
+PreparedPack::PreparedPack(uint64_t loadBlockBytes) {
+  const auto store = [&](float factor) {
+    const uint64_t byteOffset = weights.size();
+    weights.append(reinterpret_cast<const char *>(times(factor, weightValues()).data()),
+                   kTensorBytes);
+    return byteOffset;
+  };
+  const uint64_t once = store(1), thrice = store(3);
+  const BufferId source = assembledBlock(loadBlockBytes, {{once, 0, kTensorBytes}});
+  const BufferId doubled = assembledBlock(loadBlockBytes, {});
+  const BufferId again = assembledBlock(loadBlockBytes, {{once, 0, kTensorBytes}});
+  const BufferId lasting = assembledBlock(512, {{thrice, 256, kTensorBytes}});
+  const auto add = [&](std::initializer_list<std::pair<BufferId, uint64_t>> places) {
+    dispatch("/Add", kLength);
+    alternative(Add);
+    grid((kLength + 7) / 8);
+    for (const auto &[buffer, byteOffset] : places)
+      bind(buffer, byteOffset, kTensorBytes);
+  };
+  add({{source, 0}, {source, 0}, {doubled, 0}});
+  add({{doubled, 0}, {again, 0}, {lasting, 0}});
+  moveDispatchesToLoad();
+  const BufferId between = arenaBlock(256);
+  add({{input("x", {kLength}), 0}, {lasting, 0}, {between, 0}});
+  add({{between, 0}, {lasting, 256}, {output("y", {kLength}), 0}});
+}
+
+std::vector<float> PreparedPack::expected(const std::vector<float> &x) {
+  std::vector<float> y = times(6, weightValues());
+  for (size_t i = 0; i < y.size(); ++i)
+    y[i] += x[i];
+  return y;
+}
+
 RecurrentPack::RecurrentPack() {
   const Size length = symbol("length");
   const BufferId before = input("sum", {length});

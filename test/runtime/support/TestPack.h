@@ -77,6 +77,19 @@ struct HeavyPack : PackBuilder {
   HeavyPack();
 };
 
+/// `y = x + 6 w` for x[kLength], where w[i] is 100 i. The load plan doubles `w` from block 0 into
+/// block 1, and then from there and from `w` in block 2 gives the model's block 3 `2 w + w`. That
+/// has `3 w` from the pack on its second page, and a run adds both.
+struct PreparedPack : MatrixPack {
+  /// Of each block that only the load plan binds.
+  explicit PreparedPack(uint64_t loadBlockBytes = 256);
+
+  static std::vector<float> expected(const std::vector<float> &x);
+  format::AlternativeT &atLoad(size_t number) {
+    return *root.variants[0]->load_dispatches[number]->alternatives[0];
+  }
+};
+
 /// The state `sum` is copied. Each run adds `x[length]` to it and gives `y = 2 * sum`.
 struct RecurrentPack : MatrixPack {
   RecurrentPack();

@@ -159,7 +159,8 @@ TEST_F(Tool, InspectNeedsNoDriver) {
   EXPECT_EQ(report["variants"][0]["features"][0], "bufferDeviceAddress");
   EXPECT_EQ(report["variants"][1].dump(),
             R"({"arena_bytes":768,"dispatches":3,"features":[],"invocations":0,"kernels":1,)"
-            R"("matrix_shapes":[],"max_session_bytes":1536,"readbacks":0,"shared_bytes":0,)"
+            R"("load_dispatches":0,"matrix_shapes":[],"max_load_bytes":0,"max_session_bytes":1536,)"
+            R"("model_bytes":512,"readbacks":0,"shared_bytes":0,)"
             R"("subgroup_size":0,"target":"portable","vendor_id":0,"vulkan":"1.1"})");
 }
 

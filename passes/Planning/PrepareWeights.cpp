@@ -1,0 +1,157 @@
+#include "passes/Passes.h"
+#include "passes/Planning/LoadPlan.h"
+
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+
+#define GEN_PASS_DEF_PREPAREWEIGHTS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+/// A prepared weight is held as long as the model, so it may be only so many times the size of what
+/// it is made from. Winograd's F(4,3) makes 36 elements of 9.
+constexpr int64_t kMaxGrowth = 4;
+
+plan::WeightOp weightOf(Value buffer) { return buffer.getDefiningOp<plan::WeightOp>(); }
+
+int64_t bytesOf(Value buffer) {
+  if (plan::WeightOp weight = weightOf(buffer))
+    return static_cast<int64_t>(weight.getByteCount());
+  return buffer.getDefiningOp<plan::AllocOp>().getByteCount().constantPart();
+}
+
+int64_t sumBytes(ValueRange buffers) {
+  return llvm::sum_of(llvm::map_range(buffers, bytesOf), int64_t{0});
+}
+
+bool isNarrow(Value tensor, bool isFp16) {
+  return isFp16 || info(nn::elementTypeOf(tensor)).byteCount < 4;
+}
+
+/// A failure belongs to the run that reaches it.
+bool mayFail(Operation &op) {
+  const auto operandType = op.getAttrOfType<TypeAttr>(nn::kFactorsAttr);
+  return op.hasAttr(nn::kFailureAttr) || (operandType && operandType.getValue().isF16());
+}
+
+/// Whether the result is the whole of an alloc, and lies there as it would among the weights.
+bool canBecomeWeight(Value buffer, Value result) {
+  auto alloc = buffer.getDefiningOp<plan::AllocOp>();
+  auto isWrite = [](OpOperand &use) {
+    return use.getOperandNumber() >= cast<plan::DispatchOp>(use.getOwner()).getReads().size();
+  };
+  // The reader of allocs that are bound together has no binding to spare.
+  return alloc && alloc.getByteCount().isConstant() && !alloc.getBoundTogether() &&
+         !isNarrow(result, alloc.getFp16()) && llvm::count_if(buffer.getUses(), isWrite) == 1;
+}
+
+bool isSameInEveryRun(plan::DispatchOp dispatch) {
+  return llvm::all_of(dispatch.getReads(), weightOf) &&
+         llvm::all_of_zip(dispatch.getWrites(), dispatch.getBody()->back().getOperands(),
+                          canBecomeWeight) &&
+         llvm::none_of(*dispatch.getBody(), mayFail) && nn::symbolsIn(dispatch).empty();
+}
+
+/// Narrow weights stay narrow. Only what is reduced from them, as a sum of each column, is kept.
+int64_t growthAllowedTo(plan::DispatchOp dispatch) {
+  for (auto [buffer, tensor] : llvm::zip(dispatch.getReads(), dispatch.getBody()->getArguments()))
+    if (isNarrow(tensor, weightOf(buffer).getFp16()))
+      return dispatch.getBody()->getOps<nn::ReduceOp>().empty() ? 0 : 1;
+  return kMaxGrowth;
+}
+
+class Preparer {
+public:
+  explicit Preparer(ModuleOp module) : load(module) {}
+
+  void prepare(func::FuncOp segment) {
+    for (plan::DispatchOp dispatch : llvm::to_vector(segment.getOps<plan::DispatchOp>())) {
+      if (!isSameInEveryRun(dispatch) || dispatch.getReads().empty() ||
+          sumBytes(dispatch.getWrites()) >
+              growthAllowedTo(dispatch) * sumBytes(dispatch.getReads()))
+        continue;
+      plan::DispatchOp once = findEqual(dispatch);
+      if (!once && !spend(dispatch))
+        continue;
+      replace(dispatch, once ? once : addToLoad(dispatch));
+    }
+  }
+
+private:
+  /// Segments repeat the weights that they share, and so the work on them.
+  plan::DispatchOp findEqual(plan::DispatchOp dispatch) const {
+    SmallVector<Value> reads;
+    for (const Value buffer : dispatch.getReads()) {
+      const plan::WeightOp known = load.find(weightOf(buffer));
+      if (!known)
+        return {};
+      reads.push_back(known->getResult(0));
+    }
+    for (Operation *user : reads[0].getUsers())
+      if (auto other = cast<plan::DispatchOp>(user);
+          llvm::equal(other.getReads(), reads) &&
+          other.getLayoutsAttr() == dispatch.getLayoutsAttr() &&
+          OperationEquivalence::isRegionEquivalentTo(&other.getRegion(), &dispatch.getRegion(),
+                                                     OperationEquivalence::IgnoreLocations))
+        return other;
+    return {};
+  }
+
+  /// Many dispatches may read one weight, so the bound on growth also holds for all together.
+  bool spend(plan::DispatchOp dispatch) {
+    int64_t left = allowance - sumBytes(dispatch.getWrites());
+    for (const Value buffer : dispatch.getReads())
+      if (!load.find(weightOf(buffer)))
+        left += kMaxGrowth * bytesOf(buffer);
+    allowance = left >= 0 ? left : allowance;
+    return left >= 0;
+  }
+
+  plan::DispatchOp addToLoad(plan::DispatchOp dispatch) {
+    SmallVector<Value> buffers;
+    for (const Value buffer : dispatch.getReads())
+      buffers.push_back(load.reach(weightOf(buffer)));
+    // Fusion has counted a binding for each result in its readers.
+    for (const Value buffer : dispatch.getWrites())
+      buffers.push_back(load.addPrepared(buffer.getLoc(), bytesOf(buffer), /*hasOwnBinding=*/true,
+                                         /*isFp16=*/false));
+    Operation *once = load.builder().clone(*dispatch);
+    once->setOperands(buffers);
+    return cast<plan::DispatchOp>(once);
+  }
+
+  static void replace(plan::DispatchOp dispatch, plan::DispatchOp once) {
+    const SmallVector<Value> allocs = dispatch.getWrites();
+    const llvm::SmallSetVector<Value, 4> sources(llvm::from_range, dispatch.getReads());
+    dispatch.erase();
+    for (auto [alloc, prepared] : llvm::zip_equal(allocs, once.getWrites())) {
+      Operation *op = alloc.getDefiningOp();
+      op->replaceAllUsesWith(OpBuilder(op).clone(*prepared.getDefiningOp()));
+      op->erase();
+    }
+    for (const Value source : sources)
+      if (source.use_empty())
+        source.getDefiningOp()->erase();
+  }
+
+  LoadPlan load;
+  int64_t allowance = 0; ///< In bytes.
+};
+
+struct PrepareWeightsPass : impl::PrepareWeightsBase<PrepareWeightsPass> {
+  void runOnOperation() override {
+    getOperation().walk([](ModuleOp module) {
+      Preparer preparer(module);
+      for (const func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>()))
+        if (!plan::isLoadPlan(function))
+          preparer.prepare(function);
+    });
+  }
+};
+
+} // namespace
+} // namespace vkmlc
