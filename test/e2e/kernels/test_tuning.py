@@ -101,6 +101,26 @@ def test_a_schedule_that_is_no_candidate_is_not_used(tuned, tmp_path):
     assert done.returncode == 0 and "has nothing for this model" in done.stderr
 
 
+def test_entries_outlast_a_change_of_layout_but_not_of_the_computation(tmp_path):
+    _, file = tune(small_model()[1], tmp_path, "--target", "portable")
+
+    def count_used(model, *flags):
+        onnx.save(model, tmp_path / "other.onnx")
+        done = command("vkmlc", "other.onnx", "--tuning=model.tuning.json", *flags, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        return sum(map(int, re.findall(r"gives (\d+) of", done.stderr)))
+
+    # The winner for one layout need not be a candidate for another, as the default is here.
+    for kernel in file["kernels"]:
+        kernel["schedule"] = min(kernel["milliseconds"], key=lambda name: "split=1 " not in name)
+    (tmp_path / "model.tuning.json").write_text(json.dumps(file))
+    assert count_used(small_model()[1], "--target=portable:weight-block=4") == len(file["kernels"])
+    assert count_used(small_model()[1], "--target=portable", "--precision=fp16", "--dim=rows=3") == 0
+    other = small_model()[1]
+    other.graph.node[-1].op_type = "Tanh"
+    assert count_used(other, "--target=portable") == 0
+
+
 def test_tuning_goes_on_where_it_stopped(tuned, tmp_path):
     notes, file = tune(small_model()[1], tmp_path, "--target", "native", seconds=0)
     assert "0 schedules tried" in notes and ", 0 left" not in notes and file["kernels"] == []
@@ -114,7 +134,7 @@ def test_tuning_goes_on_where_it_stopped(tuned, tmp_path):
     [
         (b"", "cannot read the tuning file"),
         (b'{"profiles": {}}', "vkmlc_tuning_format"),
-        (b'{"vkmlc_tuning_format": 2}', "has format 2"),
+        (b'{"vkmlc_tuning_format": 3}', "has format 3"),
         (b'{"vkmlc_tuning_format": 1, "kernels": [{"variant": 1}]}', "cannot read the tuning file"),
     ],
 )

@@ -133,6 +133,15 @@ def image(g):
     return [g.ReduceMean(g.input(g.rng.integers(0, 256, (1, 3, 4, 6)) / 255, "f4"), g.ints(2))]
 
 
+def prepared(g):
+    filters = g.DequantizeLinear(g.const(g.rng.integers(-99, 99, (70, 60)), "i1"), g.scalar(0.01))
+    return [g.MatMul(g.Relu(g.MatMul(g.random(2, 70), filters)), g.weight(60, 20))]
+
+
+def lookup(g):
+    return [g.Gather(g.weight(6, 3), g.input([5, 0], "i8"))]
+
+
 FLAGS = {
     convolution: [],
     attention: [],
@@ -141,6 +150,8 @@ FLAGS = {
     counts: ["--target=portable"],
     branch: ["--target=portable"],
     image: ["--image=x0", "--target=portable"],
+    prepared: ["--target=cpu:weight-block=16,desktop:weight-block=4,portable"],
+    lookup: [],
 }
 
 
@@ -158,6 +169,8 @@ def store_packs(folder):
             inputs = [np.pad(pixels, [(0, 0), (0, 0), (0, 1)])]
         arrays = {f"input{n}": value for n, value in enumerate(inputs)}
         arrays |= {f"output{n}": value for n, value in enumerate(oracle(model, g.feeds))}
+        if build is lookup:
+            arrays |= {"bad": np.int64([0, 6]), "failure": 'node "Gather_0"'}
         np.savez(file.with_suffix(".npz"), **arrays)
     g = Graph()
     onnx.save(g.model(*convolution(g)), folder / "tuned.onnx")
