@@ -46,11 +46,11 @@ Variant generateTuned(const Target &target, const Plan &plan, const TuningFile &
 
 /// A variant for matrix units is left out unless a kernel uses them.
 std::vector<Variant> generateVariants(std::vector<Target> targets,
-                                      const std::map<ModuleOp, Plan> &plans, const Plans &modules,
+                                      const std::map<ModuleOp, Plan> &plans, ModuleOp all,
                                       const TuningFile &tuning, const Progress &progress) {
   std::vector<Variant> variants;
   for (Target &target : targets) {
-    const Plan &plan = plans.at(modules.byFamily.at(target.family));
+    const Plan &plan = plans.at(planOf(all, target.name));
     if (llvm::any_of(plan.dispatches, usesFloat64))
       target.features.emplace_back("shaderFloat64");
     if (!target.matrixShapes.empty() && llvm::none_of(plan.dispatches, mayUseMatrices))
@@ -98,20 +98,20 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
       importModel(context, *file, options.inputs, tiling ? &*tiling : nullptr);
   file.reset();
   progress("optimising");
-  const Plans modules = runPipeline(std::move(module), options, targets);
+  runPipeline(*module, options, targets);
 
   if (options.stage <= Stage::Plan) {
     llvm::raw_string_ostream stream(result.head);
-    ModuleOp shown = modules.byFamily.at(targets.back().family);
-    shown->remove();
-    OwningOpRef(shown)->print(stream, OpPrintingFlags().elideLargeResourceString(0));
+    // MLIR lists resources only for a module that has no parent.
+    const OwningOpRef<ModuleOp> shown = planOf(*module, targets.back().name).clone();
+    shown.get().print(stream, OpPrintingFlags().elideLargeResourceString(0));
     return result;
   }
 
   std::map<ModuleOp, Plan> plans;
-  for (const ModuleOp planned : llvm::make_second_range(modules.byFamily))
+  for (const ModuleOp planned : module->getOps<ModuleOp>())
     plans.try_emplace(planned, planned);
-  std::vector<Variant> variants = generateVariants(targets, plans, modules, tuning, progress);
+  std::vector<Variant> variants = generateVariants(targets, plans, *module, tuning, progress);
   if (options.tuningSeconds) {
     compileKernels(variants, progress);
     Variant &tuned = variants[tune(variants, *options.tuningSeconds, tuning, files.saveTuning,
@@ -132,7 +132,7 @@ CompileResult compile(const std::filesystem::path &model, const CompileOptions &
   }
 
   progress("packing weights");
-  PackContents pack = writePack(*modules.all, variants);
+  PackContents pack = writePack(*module, variants);
   result.head = std::move(pack.head);
   result.weights = std::move(pack.weights);
   for (const Variant &variant : variants) {

@@ -1,13 +1,11 @@
 # Sizes, indices and scalars need no MLIR, so the kernel generator can use them without it.
-add_library(vkmlc-expr STATIC
-  Expr/Bounds.cpp Expr/Expr.cpp Expr/Print.cpp Expr/Shape.cpp Expr/Simplify.cpp NN/NarrowFloat.cpp
-  NN/Scalar.cpp)
+file(GLOB expr CONFIGURE_DEPENDS Expr/*.cpp NN/Names.cpp NN/NarrowFloat.cpp NN/Scalar.cpp)
+add_library(vkmlc-expr STATIC ${expr})
 target_link_libraries(vkmlc-expr PUBLIC vkmlc-options)
 
-add_library(vkmlc-dialects STATIC
-  NN/Access.cpp NN/Builder.cpp NN/Decoding.cpp NN/Evaluate.cpp NN/EvaluateMatmuls.cpp
-  NN/EvaluateSearches.cpp NN/Fold.cpp NN/FoldIotas.cpp NN/HostTensor.cpp NN/Locations.cpp
-  NN/NNDialect.cpp NN/ShapeRules.cpp NN/SizeRules.cpp NN/Steps.cpp NN/Syntax.cpp Plan/Plan.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM sources ${expr})
+add_library(vkmlc-dialects STATIC ${sources})
 target_link_libraries(vkmlc-dialects PUBLIC
   vkmlc-expr MLIRFuncDialect MLIRIR MLIRInferTypeOpInterface MLIRSideEffectInterfaces)
 target_precompile_headers(vkmlc-dialects PRIVATE Precompiled.h)

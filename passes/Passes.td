@@ -2,6 +2,11 @@ include "mlir/Pass/PassBase.td"
 
 class FunctionPass<string flag> : Pass<flag, "::mlir::func::FuncOp">;
 
+def CheckNodeNames : Pass<"check-node-names", "::mlir::ModuleOp"> {
+  let summary = "Refuse a pattern that matches the name of no node";
+  let options = [ListOption<"patterns", "patterns", "std::string", "A * matches any text">];
+}
+
 def KeepCounts : FunctionPass<"keep-counts"> {
   let summary = "Keep sizes that data decides on the device, if that spares a run all its readbacks";
 }
@@ -37,7 +42,7 @@ def FoldBatchNorm : FunctionPass<"fold-batch-norm"> {
 }
 
 def UseInt8Matmuls : FunctionPass<"use-int8-matmuls"> {
-  let summary = "Take zero points and scales out of quantised products, whose factors are then int8";
+  let summary = "Take zero points and scales out of quantised matmuls, whose operands are then int8";
 }
 
 def SimplifyAttention : FunctionPass<"simplify-attention"> {
@@ -45,11 +50,15 @@ def SimplifyAttention : FunctionPass<"simplify-attention"> {
 }
 
 def MergeMatmuls : FunctionPass<"merge-matmuls"> {
-  let summary = "Compute products of one input with several weights as one wider product";
+  let summary = "Compute matmuls of one input with several weights as one wider matmul";
 }
 
 def SinkRearrangements : FunctionPass<"sink-rearrangements"> {
   let summary = "Move reshapes and transposes below elementwise ops, which can then be epilogues";
+}
+
+def GuardSizeValues : FunctionPass<"guard-size-values"> {
+  let summary = "Add guards that the sizes with which a model computes fit a kernel's 32 bits";
 }
 
 def PackOutputs : FunctionPass<"pack-outputs"> {
@@ -60,9 +69,13 @@ def InsertCopies : FunctionPass<"insert-copies"> {
   let summary = "Copy those parts of concats, and those outputs, that cannot be computed in place";
 }
 
+def CheckFunctions : FunctionPass<"check-functions"> {
+  let summary = "Refuse each node that is left to compute a function that kernels lack for its type";
+}
+
 def ChoosePrecision : FunctionPass<"choose-precision"> {
-  let summary = "Mark the results and factors that may be rounded to float16";
-  let options = [ListOption<"keptNodes", "keep", "std::string", "The nodes that stay in float32">];
+  let summary = "Mark the results and the matmul operands that may be rounded to fp16";
+  let options = [ListOption<"keptNodes", "keep", "std::string", "The nodes that stay in fp32">];
 }
 
 def ChooseLayouts : FunctionPass<"choose-layouts"> {
@@ -84,6 +97,10 @@ def Fuse : FunctionPass<"fuse"> {
   ];
 }
 
+def GuardIndices : Pass<"guard-indices", "::mlir::ModuleOp"> {
+  let summary = "Refuse tensors too large for a 32-bit index, and add guards for those that may be";
+}
+
 def BuildPlan : FunctionPass<"build-plan"> {
   let summary = "Give every tensor a buffer, and turn kernels into dispatches";
   let dependentDialects = ["::vkmlc::plan::PlanDialect"];
@@ -97,7 +114,9 @@ def PlanArena : FunctionPass<"plan-arena"> {
   let summary = "Give allocs slots and offsets, so that those in use together do not overlap";
   let options = [
     Option<"maxSlotBytes", "max-slot-bytes", "int64_t", "::vkmlc::plan::kMaxBlockBytes",
-           "Where a slot of several allocs must end">
+           "Where a slot of several allocs must end">,
+    Option<"maxBindingBytes", "max-binding-bytes", "int64_t", "::vkmlc::plan::kMaxBindingBytes",
+           "The largest binding">
   ];
 }
 

@@ -1,6 +1,5 @@
 #include "compiler/Lower/Dispatches.h"
 
-#include "compiler/Lower/DeviceSupport.h"
 #include "compiler/Lower/FormulaReader.h"
 #include "compiler/Lower/Pipeline.h"
 #include "dialects/NN/Locations.h"

@@ -1,9 +1,9 @@
 #include "compiler/Lower/FormulaReader.h"
 
-#include "compiler/Lower/DeviceSupport.h"
 #include "dialects/Expr/Bounds.h"
 #include "dialects/NN/Access.h"
 #include "dialects/NN/HostTensor.h"
+#include "dialects/NN/Locations.h"
 
 using namespace mlir;
 
@@ -118,7 +118,7 @@ private:
   void addReduction(Operation *op, const nn::Reduction &reduction) {
     FormulaNode &node = define(op->getResult(0), Kind::Reduce);
     node.function = reduction.combiner;
-    if (const auto factors = op->getAttrOfType<TypeAttr>(nn::kFactorsAttr))
+    if (const auto factors = op->getAttrOfType<TypeAttr>(nn::kOperandTypeAttr))
       node.operandType = nn::fromBuiltin(factors.getValue());
     if (node.operandType == ElementType::F16)
       node.failure = addOverflow(op->getLoc(), "an operand");

@@ -17,13 +17,14 @@ Tiling chooseTiling(MLIRContext &context, const ModelFile &model, CompileOptions
   constexpr int kTrials = 6;
   const int64_t budget = options.tileBytes.value();
   options.stage = Stage::Plan;
+  options.traces = {};
   Tiling tiling = findTiling(context, model, options.inputs);
   auto arenaBytesAt = [&](int64_t side) {
     tiling.side = side;
-    const Plans plans =
-        runPipeline(importModel(context, model, options.inputs, &tiling), options, targets);
+    OwningOpRef<ModuleOp> plans = importModel(context, model, options.inputs, &tiling);
+    runPipeline(*plans, options, targets);
     int64_t most = 1;
-    for (const ModuleOp plan : llvm::make_second_range(plans.byFamily)) {
+    for (const ModuleOp plan : plans->getOps<ModuleOp>()) {
       const std::optional<int64_t> byteCount = ArenaLayout(segmentsOf(plan)).maxBytes;
       if (!byteCount)
         throw Refusal(
@@ -42,7 +43,7 @@ Tiling chooseTiling(MLIRContext &context, const ModelFile &model, CompileOptions
                       "side, needs {1} bytes",
                       side, byteCount),
         "give --tile-memory a few times that, since tiles overlap");
-  // Memory goes with a window's area, unless a side is already the picture's.
+  // Memory goes with a tile's area, unless a side is already the picture's.
   for (int trial = 0; trial < kTrials && fitting + fitting / 16 + 1 < tooLarge; ++trial) {
     side = std::max(std::min(int64_t(double(side) * std::sqrt(double(budget) / double(byteCount))),
                              tooLarge - tooLarge / 32 - 1),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "llvm/ADT/StringRef.h"
+#include "dialects/NN/Names.h"
 
 #include <stdexcept>
 #include <string>
@@ -29,10 +29,5 @@ public:
 struct InternalError : std::logic_error {
   using std::logic_error::logic_error;
 };
-
-/// A name from a model, in quotes and safe to print.
-std::string quote(llvm::StringRef name);
-/// As `node "conv1" (Conv, opset 17)`.
-std::string describeNode(llvm::StringRef name, llvm::StringRef kind);
 
 } // namespace vkmlc

@@ -58,6 +58,12 @@ enum class Stage : uint8_t { Import, Simplify, Fuse, Plan, Glsl, Spirv, Pack };
 
 enum class Precision : uint8_t { Float32, Float16 };
 
+/// What MLIR writes to standard error as the passes run. Passes are named as in `vkmlc-opt`.
+struct PassTraces {
+  std::vector<std::string> printsBefore, printsAfter;
+  bool printsAfterAll = false, printsTimes = false;
+};
+
 struct CompileOptions {
   InputBindings inputs;
   /// Empty for the default set.
@@ -72,6 +78,7 @@ struct CompileOptions {
   /// If set, the model runs in tiles whose arena is at most this large.
   std::optional<int64_t> tileBytes;
   bool makesReport = false;
+  PassTraces traces;
   Stage stage = Stage::Pack;
 };
 

@@ -8,12 +8,12 @@ constexpr MatrixShape kXe2Shape{8, 16, 16, 16};     // Earlier Arcs are often fa
 /// No GPU has it. It lets the very kernels that ship run on lavapipe.
 constexpr MatrixShape kLavapipeShape{8, 8, 8, 8};
 
-/// What tells one kind of GPU from another. One plan serves all targets, so none has more or
-/// longer bindings than Vulkan guarantees.
+/// What tells one kind of GPU from another. Desktop drivers bind 31 storage buffers or more, but
+/// Android promises only 4.
 struct Gpu {
   const char *name;
   uint32_t vendorId;
-  int64_t maxInvocations, maxSharedBytes, enoughInvocations, maxAccumulators;
+  int64_t maxStorageBuffers, maxInvocations, maxSharedBytes, enoughInvocations, maxAccumulators;
   bool hasFastDotProduct = false;
   bool hasFastSharedMemory = true;
   std::vector<MatrixShape> matrixShapes;
@@ -25,6 +25,7 @@ Target toTarget(const Gpu &gpu) {
                 .matrixShapes = gpu.matrixShapes,
                 .isOnlyForGpus = true,
                 .vendorId = gpu.vendorId,
+                .maxStorageBuffers = gpu.maxStorageBuffers,
                 .maxInvocations = gpu.maxInvocations,
                 .maxWorkgroupSize = {gpu.maxInvocations, gpu.maxInvocations, 64},
                 .maxSharedBytes = gpu.maxSharedBytes,
@@ -38,16 +39,17 @@ Target toTarget(const Gpu &gpu) {
 
 /// All are for Vulkan 1.1, where extensions can give their features.
 std::vector<Target> listTargets() {
+  constexpr int64_t kMany = kUsefulStorageBuffers;
   // clang-format off
   const Gpu gpus[] = {
-      //          vendor  group  shared  enough  totals  dot  shared
-      {"nvidia",  0x10DE,  256,  49152,  65536,   64,  true,  true,  {kSquareShape, kLavapipeShape}},
-      {"amd",     0x1002,  256,  32768,  32768,   64,  true,  true,  {kSquareShape, kLavapipeShape}},
-      {"intel",   0x8086,  256,  32768,  16384,   32,  true,  true,  {kXe2Shape, kLavapipeShape}},
-      {"apple",   0x106B,  256,  32768,  16384,   32,  false, true},
-      {"adreno",  0x5143,  128,  16384,   8192,   32,  false, true},
-      {"mali",    0x13B5,  128,  16384,   4096,   16,  false, false},
-      {"desktop", 0,       256,  32768,  32768,   64,  true,  true,  {kSquareShape, kXe2Shape, kLavapipeShape}},
+      //          vendor buffers group shared  enough  accum. dot   shared
+      {"nvidia",  0x10DE,  kMany, 256,  49152,  65536,   64,  true,  true,  {kSquareShape, kLavapipeShape}},
+      {"amd",     0x1002,  kMany, 256,  32768,  32768,   64,  true,  true,  {kSquareShape, kLavapipeShape}},
+      {"intel",   0x8086,  kMany, 256,  32768,  16384,   32,  true,  true,  {kXe2Shape, kLavapipeShape}},
+      {"apple",   0x106B,  kMany, 256,  32768,  16384,   32,  false, true},
+      {"adreno",  0x5143,  4,     128,  16384,   8192,   32,  false, true},
+      {"mali",    0x13B5,  4,     128,  16384,   4096,   16,  false, false},
+      {"desktop", 0,       kMany, 256,  32768,  32768,   64,  true,  true,  {kSquareShape, kXe2Shape, kLavapipeShape}},
   };
   // clang-format on
   std::vector<Target> targets = {
@@ -56,7 +58,8 @@ std::vector<Target> listTargets() {
        .features = {"bufferDeviceAddress", "computeFullSubgroups", "shaderInt64",
                     "storageBuffer16BitAccess", "subgroupBasic", "subgroupShuffle",
                     "subgroupSizeControl"},
-       .subgroupSize = 8}};
+       .subgroupSize = 8,
+       .usesWinograd = true}};
   llvm::append_range(targets, llvm::map_range(gpus, toTarget));
   targets.push_back({.name = "portable"});
   return targets;

@@ -4,6 +4,9 @@
 
 namespace vkmlc {
 
+/// Fusion has no use for more, whatever a device allows.
+inline constexpr int64_t kUsefulStorageBuffers = 16;
+
 /// The targets that have names, the most specialised first, each with any matrix shapes.
 const std::vector<Target> &namedTargets();
 

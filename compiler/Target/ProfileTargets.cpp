@@ -137,6 +137,9 @@ Target gpuTargetOf(const Profile &profile) {
   target.vulkanMinorVersion = std::min(profile.vulkanMinorVersion, 3U);
   target.vendorId = profile.vendorId;
   target.isOnlyForGpus = !isCpu(profile);
+  // Bindings are as many and as long as the profile states. No block of memory need be longer.
+  target.maxStorageBuffers = kUsefulStorageBuffers;
+  target.maxBindingBytes = int64_t{1} << 30;
   fitLimits(target, profile);
   llvm::erase_if(target.features, [&](const std::string &feature) {
     return !offers(profile, feature) || feature == "shaderIntegerDotProduct";

@@ -14,13 +14,13 @@ namespace vkmlc {
 
 /// The kind of machine that a kernel's schedule is made for.
 enum class ScheduleFamily : uint8_t {
-  /// Many invocations, each with a register tile; products share tiles through shared memory.
+  /// Many invocations, each with a register tile; matmuls share tiles through shared memory.
   Gpu,
   /// A workgroup is one subgroup, whose invocations are the lanes of a vector register.
   Cpu,
 };
 
-/// A subgroup's cooperative product of float16 matrices, summed in float32.
+/// A subgroup's cooperative matmul of fp16 matrices, with fp32 accumulators.
 struct MatrixShape {
   /// A workgroup of so many invocations has a square block of this side, a matrix in each subgroup.
   static constexpr int64_t kInvocations = 128, kBlock = 32;
@@ -44,7 +44,7 @@ struct Target {
   std::vector<std::string> features;
   /// If not zero, pipelines require full subgroups of this size.
   int64_t subgroupSize = 0;
-  /// If there are any, products whose operands may be rounded to float16 use them.
+  /// If there are any, matmuls whose operands may be rounded to fp16 use them.
   std::vector<MatrixShape> matrixShapes;
   /// The runtime prefers another variant on a CPU, or on a device of another vendor.
   bool isOnlyForGpus = false;
@@ -60,10 +60,12 @@ struct Target {
 
   /// About what it takes to keep such a GPU busy.
   int64_t enoughInvocations = 16384;
-  /// The sums that one invocation can keep in registers.
+  /// The accumulators that one invocation can keep in registers.
   int64_t maxAccumulators = 32;
   /// If not, shared memory is ordinary cached memory, and staging tiles there only costs.
   bool hasFastSharedMemory = true;
+  /// Whether Winograd's transforms are known to pay for large 3x3 convolutions.
+  bool usesWinograd = false;
 
   bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
 };

@@ -68,7 +68,7 @@ Extents rowAxesOf(mlir::Operation *op);
 /// The ways in which heavy ops can share a kernel.
 enum class KernelForm : uint8_t {
   Map,       ///< There is none, or one search or transform.
-  Reduction, ///< One reduce, contract or conv, with a total for each element stored.
+  Reduction, ///< One reduce, contract or conv, with an accumulator for each element stored.
   Rows,      ///< Reduces and softmaxes over the same axes of the shape that is stored.
   Attention, ///< A contract, a softmax of what follows from it, and a contract that sums that.
 };

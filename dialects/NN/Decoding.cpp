@@ -11,7 +11,7 @@ using namespace mlir;
 namespace vkmlc::nn {
 namespace {
 
-/// A product repeats these for each tile.
+/// A matmul repeats these for each tile.
 constexpr int kMaxOps = 24;
 
 bool castsManyToWider(ElementwiseOp op) {

@@ -108,15 +108,15 @@ void evaluateReduction(const Reduction &reduction, ArrayRef<HostTensor> operands
   int64_t offset = 0;
   forEachIndex(result.getExtents(), [&](ArrayRef<int64_t> index) {
     int64_t *innerStart = llvm::copy(index, point.begin());
-    Scalar total = identityOf(reduction.combiner, type);
+    Scalar accumulator = identityOf(reduction.combiner, type);
     forEachIndex(reduced, [&](ArrayRef<int64_t> inner) {
       llvm::copy(inner, innerStart);
       Scalar term = readers[0].getOrZero(point);
       if (readers.size() > 1)
         term = apply(Function::Mul, type, type, {term, readers[1].getOrZero(point)});
-      total = apply(reduction.combiner, type, type, {total, term});
+      accumulator = apply(reduction.combiner, type, type, {accumulator, term});
     });
-    result.set(offset++, total);
+    result.set(offset++, accumulator);
   });
 }
 

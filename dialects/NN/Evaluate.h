@@ -8,7 +8,7 @@ namespace vkmlc::nn {
 /// The reference meaning of a primitive, whose shapes must be static. Sums are kept in double.
 HostTensor evaluate(mlir::Operation *op, llvm::ArrayRef<HostTensor> operands);
 
-/// The part of `evaluate` for sums of float products. False if it cannot do this one.
+/// The part of `evaluate` for float matmuls and convolutions. False if it cannot do this one.
 bool evaluateMatmuls(const Reduction &reduction, llvm::ArrayRef<HostTensor> operands,
                      HostTensor &result);
 

@@ -1,4 +1,4 @@
-// Sums of float products are nearly all of a network's work, so the evaluator has a short way for
+// Matmuls and convolutions are nearly all of a network's work, so the evaluator has a short way for
 // them: where each index is a part from the result plus a part from the term, it tabulates both.
 
 #include "dialects/NN/Evaluate.h"
@@ -9,33 +9,34 @@ namespace {
 /// Its tables are kept for the whole sum.
 constexpr int64_t kMaxTerms = 1 << 20;
 
-class Factor {
+class Operand {
 public:
-  static std::optional<Factor> of(const HostTensor &tensor, const Index &map, const Extents &outer,
-                                  const Extents &inner) {
+  static std::optional<Operand> of(const HostTensor &tensor, const Index &map, const Extents &outer,
+                                   const Extents &inner) {
     Index atFirstTerm = coordinates(std::ssize(outer)), atFirstResult(outer.size());
     atFirstTerm.append(Index(inner.size()));
     atFirstResult.append(coordinates(std::ssize(inner)));
     Index termInPlace(outer.size());
     termInPlace.append(coordinates(std::ssize(inner), std::ssize(outer)));
 
-    Factor factor;
-    factor.termOffsets.resize(product(inner));
+    Operand operand;
+    operand.termOffsets.resize(product(inner));
     for (auto [position, extent] : llvm::zip_equal(map, tensor.getExtents())) {
       const Expr origin = position.at(Index(termInPlace.size()));
       if (position != position.at(atFirstTerm) + position.at(termInPlace) - origin)
         return std::nullopt;
-      Axis &axis = factor.axes.emplace_back(IndexFunction(position.at(atFirstTerm), outer), extent);
+      Axis &axis =
+          operand.axes.emplace_back(IndexFunction(position.at(atFirstTerm), outer), extent);
       const IndexFunction step(position.at(atFirstResult) - origin, inner);
       forEachIndex(inner, [&](llvm::ArrayRef<int64_t> term) { axis.steps.push_back(step(term)); });
       const auto [least, most] = std::ranges::minmax(axis.steps);
       axis.reach = {least, most};
-      for (auto [offset, own] : llvm::zip_equal(factor.termOffsets, axis.steps))
+      for (auto [offset, own] : llvm::zip_equal(operand.termOffsets, axis.steps))
         offset = offset * extent + own;
     }
     for (const int64_t offset : llvm::seq(tensor.getElementCount()))
-      factor.elements.push_back(tensor.get(offset).real);
-    return factor;
+      operand.elements.push_back(tensor.get(offset).real);
+    return operand;
   }
 
   /// Its value in each term of one sum, with zeros for what lies outside it.
@@ -78,8 +79,8 @@ bool evaluateMatmuls(const Reduction &reduction, llvm::ArrayRef<HostTensor> oper
         return operand.isSplat() || operand.getElementCount() == 0;
       }))
     return false;
-  const auto left = Factor::of(operands[0], reduction.operandMaps[0], outer, inner),
-             right = Factor::of(operands[1], reduction.operandMaps[1], outer, inner);
+  const auto left = Operand::of(operands[0], reduction.operandMaps[0], outer, inner),
+             right = Operand::of(operands[1], reduction.operandMaps[1], outer, inner);
   if (!left || !right)
     return false;
   std::vector<double> a(product(inner)), b(a.size());

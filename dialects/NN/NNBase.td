@@ -10,6 +10,62 @@ def NN_Dialect : Dialect {
   let summary = "A network as a few primitives on tensors with symbolic sizes";
   let useDefaultTypePrinterParser = 1;
   let useDefaultAttributePrinterParser = 1;
+
+  // What the importer and the passes tell later passes. Attributes.cpp checks each one.
+  let discardableAttrs = (ins
+    // On a module: the targets whose plan it is.
+    "::mlir::ArrayAttr":$targets,
+
+    // On a function: the guards that its sizes must pass.
+    "::mlir::ArrayAttr":$guards,
+    // For each symbol, the rules that set the two ends of its range.
+    "::mlir::DictionaryAttr":$range_rules,
+    // The symbols whose values stay on the device.
+    "::vkmlc::nn::ExprsAttr":$counts,
+    // If it runs once for each tile of a picture: the symbol that counts the runs, and their number.
+    "::vkmlc::nn::ExprsAttr":$repeats,
+
+    // On an argument or a result: the model's name for it.
+    "::mlir::StringAttr":$name,
+    // If it passes between segments: the number of its carried buffer.
+    "::mlir::IntegerAttr":$carried,
+    // Kernels reach an image there. An argument is then fp32 [height, width, 4], and a result is
+    // [height, width] of whole pixels. The plan's ports keep it.
+    "::mlir::UnitAttr":$image,
+    // On an argument of the last segment: earlier segments read it too.
+    "::mlir::UnitAttr":$read_earlier,
+    // On a result that is state: the number of the argument that it becomes in the next run.
+    "::mlir::IntegerAttr":$feeds,
+    // On a result that is a list of words: the type of the tensor whose elements they hold.
+    "::mlir::TypeAttr":$packs,
+    // On a result of a function that repeats: the whole output's shape, and where this tile lies.
+    "::vkmlc::nn::ExprsAttr":$whole,
+    "::vkmlc::nn::ExprsAttr":$offsets,
+
+    // On an op whose result is stored: the offset in memory of the element at d0, d1, ...
+    "::vkmlc::nn::ExprsAttr":$layout,
+    // The result is rounded to fp16 if it is stored in the arena or the weights.
+    "::mlir::UnitAttr":$fp16,
+    // On a matmul or a convolution: i8 if that holds both operands, f16 if they may be rounded to it.
+    "::mlir::TypeAttr":$operand_type,
+    // On a convolution that must not be Winograd's, which spreads a NaN over a whole tile.
+    "::mlir::UnitAttr":$direct,
+    // On an elementwise op whose last bit reaches a rounding or a comparison.
+    "::mlir::UnitAttr":$exact,
+    // On the cast that gives a node's output its declared type, unlike the model's own Cast.
+    "::mlir::UnitAttr":$implied,
+    // On a gather or a `require`: the words with which a run fails there.
+    "::mlir::StringAttr":$failure,
+    // On a gather that can fail: a negative index does too.
+    "::mlir::UnitAttr":$from_start,
+    // On a concat that appends in place, as to a KV cache: the number of the result that it is.
+    "::mlir::IntegerAttr":$grows,
+    // On a fused op that has enough bindings only if one reaches all that it reads in the arena.
+    "::mlir::UnitAttr":$shares_arena_binding
+  );
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
 }
 
 def NN_ExprListParameter : AttrOrTypeParameter<"::vkmlc::Shape", "a list of expressions"> {

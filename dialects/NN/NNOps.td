@@ -100,7 +100,7 @@ def NN_SoftmaxOp : NN_PrimitiveOp<"softmax", "$source $axes (`or_zeros` $orZeros
 }
 
 def NN_ContractOp : NN_PrimitiveOp<"contract", "$equation $lhs `,` $rhs"> {
-  let summary = "A sum of products, in Einstein's notation";
+  let summary = "A matmul or any other contraction of two tensors, in Einstein's notation";
   let description = [{
     Each letter stands at most once in each of the three lists, and in at least two of them.
 
@@ -204,7 +204,7 @@ def NN_CheckOp : Op<NN_Dialect, "check"> {
 }
 
 def NN_ReadbackOp : Op<NN_Dialect, "readback"> {
-  let summary = "Makes sizes of data: each symbol gets an element of a list of int32";
+  let summary = "Reads sizes back from the device: each symbol gets an element of a list of int32";
   let description = "A `count` is sure to be in its symbol's range, so the host need not see it.";
   let arguments = (ins NN_Tensor:$source, NN_ExprsAttr:$symbols, UnitAttr:$isCount);
   let assemblyFormat =

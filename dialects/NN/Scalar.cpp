@@ -183,10 +183,21 @@ uint64_t applyToIntegers(Function function, Integer a, Integer b, uint64_t bitCo
 llvm::ArrayRef<ElementTypeInfo> allElementTypes() { return kElementTypes; }
 
 const ElementTypeInfo &info(ElementType type) {
-  return *llvm::find_if(kElementTypes, [&](const auto &entry) { return entry.type == type; });
+  // It is asked for each element of a weight.
+  static constexpr auto kByNumber = [] {
+    std::array<const ElementTypeInfo *, size_t(ElementType::I2) + 1> table{};
+    for (const ElementTypeInfo &entry : kElementTypes)
+      table[size_t(entry.type)] = &entry;
+    return table;
+  }();
+  return *kByNumber[size_t(type)];
 }
 
 const FunctionInfo &info(Function function) { return kFunctions[static_cast<int>(function)]; }
+
+bool runsOnDevice(Function function, ElementType operandType) {
+  return operandType != ElementType::F64 || (function != Sin && function != Cos);
+}
 
 std::optional<Function> functionNamed(llvm::StringRef name) {
   const auto *found = llvm::find_if(kFunctions, [&](auto &entry) { return entry.name == name; });

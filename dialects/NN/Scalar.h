@@ -130,6 +130,8 @@ const FunctionInfo &info(Function function);
 inline bool isConversion(Function function) {
   return function == Function::Cast || function == Function::BitCast;
 }
+/// Whether kernels have it. `operandType` is that of the last operand.
+bool runsOnDevice(Function function, ElementType operandType);
 std::optional<Function> functionNamed(llvm::StringRef name);
 
 /// The reference meaning of `function`. `operandType` is that of the last operand.

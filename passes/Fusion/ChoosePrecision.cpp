@@ -4,8 +4,6 @@
 #include "passes/Passes.h"
 #include "passes/Rewrite.h"
 
-#include "llvm/ADT/StringSet.h"
-
 #include <cmath>
 
 using namespace mlir;
@@ -17,13 +15,13 @@ namespace vkmlc {
 
 namespace {
 
-// Kernels compute in float32 whatever this decides. It only marks what may be rounded to float16:
-// results where they are stored, and factors where they enter a matrix unit.
+// Kernels compute in fp32 whatever this decides. It only marks what may be rounded to fp16:
+// results where they are stored, and operands where they enter a matrix unit.
 
 using enum Function;
 
-/// Larger constants are masks, limits or scales, and what they touch may leave float16's range.
-constexpr double kLargestOrdinary = 16384, kSmallestNormalHalf = 0x1p-14;
+/// Larger constants are masks, limits or scales, and what they touch may leave fp16's range.
+constexpr double kLargestOrdinary = 16384, kSmallestNormalFp16 = 0x1p-14;
 
 /// How large a value may be, from what it is computed from.
 enum class Magnitude : uint8_t {
@@ -55,7 +53,7 @@ bool survivesFlushing(const nn::HostTensor &tensor) {
   for (const int64_t offset : llvm::seq(tensor.getStoredBytes() / tensor.getElementBytes())) {
     const double value = tensor.get(offset).real;
     all += value * value;
-    lost += std::abs(value) < kSmallestNormalHalf ? value * value : 0;
+    lost += std::abs(value) < kSmallestNormalFp16 ? value * value : 0;
   }
   return lost <= 1e-6 * all;
 }
@@ -90,7 +88,7 @@ bool isBranchResult(OpOperand &use) {
 
 class PrecisionChooser {
 public:
-  explicit PrecisionChooser(ArrayRef<std::string> keptNodes) { kept.insert_range(keptNodes); }
+  explicit PrecisionChooser(std::set<std::string> keptNodes) : kept(std::move(keptNodes)) {}
 
   void run(func::FuncOp function) {
     rewriteInOrder(function, skipRounding);
@@ -102,8 +100,8 @@ public:
       magnitudes[op.getResult(0)] = findMagnitude(&op);
       if (mayStoreFp16(&op))
         op.setAttr(nn::kFp16Attr, UnitAttr::get(op.getContext()));
-      if (mayRoundFactors(&op))
-        op.setAttr(nn::kFactorsAttr, TypeAttr::get(Float16Type::get(op.getContext())));
+      if (mayRoundOperands(&op))
+        op.setAttr(nn::kOperandTypeAttr, TypeAttr::get(Float16Type::get(op.getContext())));
     }
   }
 
@@ -114,7 +112,7 @@ private:
     });
   }
 
-  /// A model's own casts to float16 and back are of no use between two stores.
+  /// A model's own casts to fp16 and back are of no use between two stores.
   static Value skipRounding(nn::Builder &, Operation *op) {
     auto sourceOfCast = [](Operation *op, ElementType from, ElementType to) {
       auto cast = dyn_cast_if_present<nn::ElementwiseOp>(op);
@@ -122,8 +120,9 @@ private:
                            nn::elementTypeOf(cast.getInputs()[0]) == from;
       return matches ? cast.getInputs()[0] : Value();
     };
-    const Value half = sourceOfCast(op, ElementType::F16, ElementType::F32);
-    return half ? sourceOfCast(half.getDefiningOp(), ElementType::F32, ElementType::F16) : Value();
+    const Value narrow = sourceOfCast(op, ElementType::F16, ElementType::F32);
+    return narrow ? sourceOfCast(narrow.getDefiningOp(), ElementType::F32, ElementType::F16)
+                  : Value();
   }
 
   void noteNeeds(Operation *op) {
@@ -215,20 +214,20 @@ private:
     });
   }
 
-  bool mayRoundFactors(Operation *op) const {
+  bool mayRoundOperands(Operation *op) const {
     return isa<nn::ConvOp, nn::ContractOp>(op) &&
            nn::elementTypeOf(op->getResult(0)) == ElementType::F32 && !isKept(op) &&
-           !speculative.contains(op) && llvm::all_of(op->getOperands(), [&](Value factor) {
-             const Value source = nn::traceViews(factor).source;
+           !speculative.contains(op) && llvm::all_of(op->getOperands(), [&](Value operand) {
+             const Value source = nn::traceViews(operand).source;
              const std::optional<nn::HostTensor> constant = nn::HostTensor::of(source);
-             return magnitudes.lookup(factor) == Magnitude::Ordinary &&
+             return magnitudes.lookup(operand) == Magnitude::Ordinary &&
                     needs.lookup(source) != Need::Kept &&
                     (!constant || source.getDefiningOp()->hasAttr(nn::kFp16Attr) ||
                      survivesFlushing(*constant));
            });
   }
 
-  llvm::StringSet<> kept;
+  std::set<std::string> kept;
   DenseSet<Operation *> speculative;
   DenseMap<Value, Need> needs;
   DenseMap<Value, Magnitude> magnitudes;
@@ -237,7 +236,9 @@ private:
 struct ChoosePrecisionPass : impl::ChoosePrecisionBase<ChoosePrecisionPass> {
   using ChoosePrecisionBase::ChoosePrecisionBase;
 
-  void runOnOperation() override { PrecisionChooser(*keptNodes).run(getOperation()); }
+  void runOnOperation() override {
+    PrecisionChooser(nn::findNodes(getOperation(), *keptNodes)).run(getOperation());
+  }
 };
 
 } // namespace

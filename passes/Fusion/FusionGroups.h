@@ -25,18 +25,18 @@ struct FusionGroup {
 
   /// The bindings that the kernel needs, if all that it reads in the arena share one or not.
   int64_t countBindings(bool sharesArena) const;
-  /// Only attention shares, since a shared binding cannot be narrowed to a piece of the work.
+  /// Only attention shares, since a shared binding cannot be narrowed to a slice of the dispatch.
   bool fitsBindings(int64_t limit) const { return countBindings(queries != nullptr) <= limit; }
 };
 
-/// A kernel can take a table in pieces only if it stores an element for each that it picks.
+/// A kernel can take a table in slices only if it stores an element for each that it picks.
 bool picksFromLargeTable(mlir::Operation *op);
 
 /// Finds each chain of contraction, softmax and contraction that one kernel can do. It copies the
 /// ops that make a mask into each chain that uses it, so that the mask is never stored either.
 std::vector<FusionGroup> formAttentionGroups(mlir::Block &block, int maxBuffers);
 
-/// The reductions over the rows that `anchor` reduces, and the ops that spread their totals over
+/// The reductions over the rows that `anchor` reduces, and the ops that spread their results over
 /// those rows again. Empty if there are none. `isReady` tells what earlier kernels give.
 FusionGroup findRowGroup(mlir::Operation *anchor, llvm::function_ref<bool(mlir::Value)> isReady,
                          int maxBuffers);

@@ -60,7 +60,7 @@ Value convertIota(nn::Builder &builder, nn::ElementwiseOp op) {
   return builder.iota(iota.getValue().at(viewed.map), op.getType().getShape(), ElementType::F32);
 }
 
-/// State that is its own past with more appended keeps that past where it lies.
+/// A KV cache, or any state that is its own past with more appended, keeps that past where it lies.
 void markGrowingState(func::FuncOp function) {
   const OperandRange results = function.front().getTerminator()->getOperands();
   for (auto [index, result] : llvm::enumerate(results)) {

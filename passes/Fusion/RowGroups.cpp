@@ -1,4 +1,4 @@
-// Norms and softmaxes, however they are spelt: reductions whose totals return to their own rows.
+// Norms and softmaxes, however they are spelt: reductions whose results return to their own rows.
 
 #include "dialects/NN/Access.h"
 #include "passes/Fusion/FusionGroups.h"
@@ -24,7 +24,7 @@ public:
       tryToAdd(candidates.extract(candidates.begin()).value());
   }
 
-  /// Totals are not stored, so nothing outside may read them.
+  /// Accumulators are not stored, so nothing outside may read them.
   FusionGroup trim(int maxBuffers) {
     auto isWhole = [&](Value output) { return nn::shapeOf(output) == shape; };
     while (!group.ops.empty() &&
@@ -87,7 +87,7 @@ private:
   Index ownRow;
 
   FusionGroup group;
-  /// For each value of the group, the row whose totals its element at d0, d1, ... needs.
+  /// For each value of the group, the row whose reductions its element at d0, d1, ... needs.
   DenseMap<Value, Index> rows;
   /// The most views on any path from the anchor to a value.
   DenseMap<Value, int> viewDepths;

@@ -68,7 +68,7 @@ struct PlanArenaPass : impl::PlanArenaBase<PlanArenaPass> {
     // Allocs that are bound together mix with others only if one binding can span them all.
     slotCount = 0;
     const auto fixed = select(true, {});
-    const int64_t span = std::min<int64_t>(maxSlotBytes, plan::kMaxBindingBytes / 2);
+    const int64_t span = std::min<int64_t>(maxSlotBytes, maxBindingBytes / 2);
     const bool mayMix =
         fixed.empty() || (bytesOf(fixed[0]).constantPart() <= span && packFixed(fixed, span) == 1);
     slotCount = mayMix ? slotCount : 0;

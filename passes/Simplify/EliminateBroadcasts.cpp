@@ -28,7 +28,7 @@ Value eliminate(nn::Builder &builder, nn::ElementwiseOp op) {
 }
 
 /// An operand drops a broadcast batch axis if the other operand still has it. That makes the axis
-/// one of the other's rows, and a batch of products one large product.
+/// one of the other's rows, and a batched matmul one large matmul.
 Value eliminate(nn::Builder &builder, nn::ContractOp op) {
   nn::ContractOp::Labels labels = op.getLabels();
   std::array<Value, 2> operands = {op.getLhs(), op.getRhs()};

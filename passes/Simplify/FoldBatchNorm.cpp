@@ -13,7 +13,7 @@ namespace vkmlc {
 
 namespace {
 
-// The importer writes a batch norm as a product and a sum, so these rules also take the scales and
+// The importer writes a batch norm as a mul and an add, so these rules also take the scales and
 // shifts that exporters spell out.
 
 /// `scale` with the axes of the weights that `weightMap` indexes. Null if it varies along an axis
@@ -42,7 +42,7 @@ bool isFiniteConstant(Value value) {
          });
 }
 
-/// A bias is one more term of a product's sum. One number for all channels is the model's own
+/// A bias is one more term of a matmul's sum. One number for all channels is the model's own
 /// arithmetic, such as an epsilon, and keeps its place.
 std::optional<WithConstant> matchBias(Value value) {
   const auto shifted = matchWithConstant(value, Function::Add);

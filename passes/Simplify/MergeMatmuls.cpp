@@ -13,9 +13,9 @@ namespace vkmlc {
 
 namespace {
 
-/// A product with a matrix of weights, and its bias if it has one.
+/// A matmul with a matrix of weights, and its bias if it has one.
 struct Projection {
-  nn::ContractOp product;
+  nn::ContractOp matmul;
   Value bias, result;
   /// The axis of output channels, in the weights and in the result.
   int64_t weightAxis, resultAxis;
@@ -38,7 +38,7 @@ std::optional<Projection> matchProjection(nn::ContractOp op) {
       isShared(labels[1][0]) == isShared(labels[1][1]) ||
       plan::needsOwnBinding(nn::typeOf(weights)))
     return std::nullopt;
-  Projection found{.product = op, .result = op, .weightAxis = isShared(labels[1][0]) ? 1 : 0};
+  Projection found{.matmul = op, .result = op, .weightAxis = isShared(labels[1][0]) ? 1 : 0};
   found.resultAxis = static_cast<int64_t>(labels[2].find(labels[1][found.weightAxis]));
 
   if (Operation *user = *op->user_begin(); op->hasOneUse() && isa<nn::ElementwiseOp>(user)) {
@@ -49,7 +49,7 @@ std::optional<Projection> matchProjection(nn::ContractOp op) {
       found.result = user->getResult(0);
     }
   }
-  // A slice of the wider product could have no epilogue, and would have to be copied out.
+  // A slice of the wider matmul could have no epilogue, and would have to be copied out.
   if (llvm::any_of(found.result.getUsers(), llvm::IsaPred<nn::ElementwiseOp>) ||
       becomesOutput(found.result))
     return std::nullopt;
@@ -60,21 +60,21 @@ void merge(ArrayRef<Projection> siblings) {
   Projection first = siblings[0];
   SmallVector<Location> locations;
   for (Projection sibling : siblings)
-    locations.append({sibling.product.getLoc(), sibling.result.getLoc()});
-  OpBuilder ops(first.product);
+    locations.append({sibling.matmul.getLoc(), sibling.result.getLoc()});
+  OpBuilder ops(first.matmul);
   nn::Builder builder(ops, ops.getFusedLoc(locations));
   auto join = [&](int64_t axis, auto partOf) {
     const SmallVector<Value> parts = llvm::map_to_vector(siblings, partOf);
     return builder.folding().concat(parts, axis);
   };
-  // The siblings' constants may stand after the first product.
+  // The siblings' constants may stand after the first matmul.
   auto hoist = [&](Value constant) -> Value {
     return ops.clone(*constant.getDefiningOp())->getResult(0);
   };
 
   const Value weights =
-      join(first.weightAxis, [&](Projection one) { return hoist(one.product.getRhs()); });
-  Value merged = builder.contract(first.product.getLabels(), first.product.getLhs(), weights);
+      join(first.weightAxis, [&](Projection one) { return hoist(one.matmul.getRhs()); });
+  Value merged = builder.contract(first.matmul.getLabels(), first.matmul.getLhs(), weights);
   if (llvm::any_of(siblings, [](const Projection &one) { return bool(one.bias); }))
     merged =
         builder.apply(Function::Add, merged, join(first.resultAxis, [&](const Projection &one) {

@@ -54,7 +54,7 @@ Value scaleScores(nn::Builder &builder, nn::ContractOp op) {
     const auto scaled = matchWithConstant(operand, Function::Mul);
     const auto factor =
         scaled && operand.hasOneUse() ? uniformValue(scaled->constant) : std::nullopt;
-    // A tiny or huge factor may be there to keep the products finite.
+    // A tiny or huge factor may be there to keep the scores finite.
     if (!factor || !(std::abs(std::log2(std::abs(*factor))) <= 16))
       continue;
     scale *= *factor;

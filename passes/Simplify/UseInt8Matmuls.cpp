@@ -14,9 +14,9 @@ namespace vkmlc {
 
 namespace {
 
-// A centred byte needs 9 bits, so the zero points are taken out of the sum:
+// A centred int8 needs 9 bits, so the zero points are taken out of the sum:
 //   sum((x - xZero) * (w - wZero)) = sum(x * w) - wZero * sum(x) - xZero * sum(w - wZero)
-// Unsigned bytes and their zero points are first moved down by 128. All of it is exact in int32.
+// A uint8 operand and its zero point are first moved down by 128. All of it is exact in int32.
 
 using enum Function;
 using enum ElementType;
@@ -24,13 +24,13 @@ using enum ElementType;
 /// Shorter sums gain nothing, and longer ones could overflow where the model's floats would not.
 constexpr int64_t kMinDepth = 16, kMaxDepth = 32768;
 
-/// `(bytes - zero) * scale`, seen through `views`. The zero point and the scale may be null.
-struct Factor {
-  Value bytes, zero, scale;
+/// `(quantised - zero) * scale`, seen through `views`. The zero point and the scale may be null.
+struct Operand {
+  Value quantised, zero, scale;
   /// The last first.
   SmallVector<Operation *> views;
 
-  int64_t shift() const { return nn::elementTypeOf(bytes) == U8 ? 128 : 0; }
+  int64_t shift() const { return nn::elementTypeOf(quantised) == U8 ? 128 : 0; }
 };
 
 nn::ElementwiseOp match(Value value, Function function) {
@@ -40,18 +40,18 @@ nn::ElementwiseOp match(Value value, Function function) {
              : nullptr;
 }
 
-Value findBytes(Value value) {
+Value findQuantised(Value value) {
   nn::ElementwiseOp cast = match(value, Cast);
   return cast && llvm::is_contained({U8, I8}, nn::elementTypeOf(cast.getInputs()[0]))
              ? cast.getInputs()[0]
              : Value();
 }
 
-bool holdsBytes(Value value) {
+bool fits8Bits(Value value) {
   const Value source = nn::traceViews(value).source;
   const std::optional<nn::HostTensor> constant = nn::HostTensor::of(source);
   if (!constant)
-    return bool(findBytes(source));
+    return bool(findQuantised(source));
   return llvm::all_of(llvm::seq(constant->getElementCount()), [&](int64_t offset) {
     const double number = constant->get(offset).toDouble(constant->getType());
     return number == std::floor(number) && number >= -128 && number <= 255;
@@ -59,27 +59,27 @@ bool holdsBytes(Value value) {
 }
 
 /// Whether a zero point or a scale is the same throughout each sum.
-bool isOutsideSum(Value parameter, const Factor &factor, const Index &map, int64_t resultRank) {
+bool isOutsideSum(Value parameter, const Operand &operand, const Index &map, int64_t resultRank) {
   return !parameter || llvm::all_of(llvm::enumerate(nn::shapeOf(parameter)), [&](auto axis) {
-    return axis.value() == 1 ||
-           (factor.views.empty() && llvm::is_contained(coordinates(resultRank), map[axis.index()]));
+    return axis.value() == 1 || (operand.views.empty() &&
+                                 llvm::is_contained(coordinates(resultRank), map[axis.index()]));
   });
 }
 
-std::optional<Factor> matchFactor(Value value, const Index &map, int64_t resultRank) {
-  Factor factor;
+std::optional<Operand> matchOperand(Value value, const Index &map, int64_t resultRank) {
+  Operand operand;
   for (; nn::isPlainView(value.getDefiningOp()); value = value.getDefiningOp()->getOperand(0))
-    factor.views.push_back(value.getDefiningOp());
+    operand.views.push_back(value.getDefiningOp());
   if (nn::ElementwiseOp scaled = match(value, Mul); scaled && isFloat(nn::elementTypeOf(value)))
-    std::tie(value, factor.scale) = std::pair(scaled.getInputs()[0], scaled.getInputs()[1]);
+    std::tie(value, operand.scale) = std::pair(scaled.getInputs()[0], scaled.getInputs()[1]);
   if (nn::ElementwiseOp centred = match(value, Sub))
-    std::tie(value, factor.zero) = std::pair(centred.getInputs()[0], centred.getInputs()[1]);
-  factor.bytes = findBytes(value);
-  if (!factor.bytes || !isOutsideSum(factor.zero, factor, map, resultRank) ||
-      !isOutsideSum(factor.scale, factor, map, resultRank) ||
-      (factor.zero && !holdsBytes(factor.zero)))
+    std::tie(value, operand.zero) = std::pair(centred.getInputs()[0], centred.getInputs()[1]);
+  operand.quantised = findQuantised(value);
+  if (!operand.quantised || !isOutsideSum(operand.zero, operand, map, resultRank) ||
+      !isOutsideSum(operand.scale, operand, map, resultRank) ||
+      (operand.zero && !fits8Bits(operand.zero)))
     return std::nullopt;
-  return factor;
+  return operand;
 }
 
 bool isZero(Value value) {
@@ -89,7 +89,7 @@ bool isZero(Value value) {
          });
 }
 
-/// The axes of an operand that its product sums over.
+/// The axes of an operand that its matmul sums over.
 Extents findSummedAxes(const Index &map, int64_t resultRank) {
   return llvm::filter_to_vector<6>(otherAxes(std::ssize(map), {}), [&](int64_t axis) {
     return !llvm::is_contained(coordinates(resultRank), map[axis]);
@@ -117,17 +117,17 @@ Shape collapse(Shape shape, ArrayRef<int64_t> axes) {
 }
 
 /// Folding would widen all the weights first.
-nn::HostTensor sumWeights(const Factor &weights, ArrayRef<int64_t> axes) {
-  const nn::HostTensor bytes = *nn::HostTensor::of(weights.bytes);
-  const Shape shape = collapse(nn::shapeOf(weights.bytes), axes);
+nn::HostTensor sumWeights(const Operand &weights, ArrayRef<int64_t> axes) {
+  const nn::HostTensor quantised = *nn::HostTensor::of(weights.quantised);
+  const Shape shape = collapse(nn::shapeOf(weights.quantised), axes);
   Index index = coordinates(std::ssize(shape));
   for (const int64_t axis : axes)
     index[axis] = 0;
-  const IndexFunction target(linearize(index, shape), bytes.getExtents());
+  const IndexFunction target(linearize(index, shape), quantised.getExtents());
   std::vector<int64_t> sums(product(toExtents(shape)));
   int64_t offset = 0;
-  forEachIndex(bytes.getExtents(), [&](ArrayRef<int64_t> at) {
-    sums[target(at)] += bytes.get(offset++).integer - weights.shift();
+  forEachIndex(quantised.getExtents(), [&](ArrayRef<int64_t> at) {
+    sums[target(at)] += quantised.get(offset++).integer - weights.shift();
   });
   nn::HostTensor result(I32, toExtents(shape));
   for (auto [position, sum] : llvm::enumerate(sums))
@@ -135,7 +135,7 @@ nn::HostTensor sumWeights(const Factor &weights, ArrayRef<int64_t> axes) {
   return result;
 }
 
-class ByteMultiplier {
+class Int8Rewriter {
 public:
   Value rewrite(nn::Builder &builder, Operation *op) {
     if (!isa<nn::ConvOp, nn::ContractOp>(op) ||
@@ -145,9 +145,9 @@ public:
     const Index &xMap = reduction.operandMaps[0], &wMap = reduction.operandMaps[1];
     const int64_t rank = nn::rankOf(op->getResult(0));
     const Expr depth = product(reduction.extents);
-    const auto x = matchFactor(op->getOperand(0), xMap, rank);
-    const auto w = matchFactor(op->getOperand(1), wMap, rank);
-    if (!x || !w || !w->views.empty() || !w->bytes.getDefiningOp<nn::ConstantOp>() ||
+    const auto x = matchOperand(op->getOperand(0), xMap, rank);
+    const auto w = matchOperand(op->getOperand(1), wMap, rank);
+    if (!x || !w || !w->views.empty() || !w->quantised.getDefiningOp<nn::ConstantOp>() ||
         !depth.range().within(kMinDepth, kMaxDepth))
       return {};
     nn::Builder folding = builder.folding();
@@ -157,10 +157,10 @@ public:
                  product(nn::shapeOf(xZero)) != 1))
       return {};
 
-    const Value input = signedBytes(builder, *x), weights = signedBytes(builder, *w);
+    const Value input = toInt8(builder, *x), weights = toInt8(builder, *w);
     Value sums = conv ? convolve(builder, conv, input, xZero, weights)
                       : builder.contract(cast<nn::ContractOp>(op).getLabels(), input, weights);
-    sums.getDefiningOp()->setAttr(nn::kFactorsAttr,
+    sums.getDefiningOp()->setAttr(nn::kOperandTypeAttr,
                                   TypeAttr::get(nn::toBuiltin(op->getContext(), I8)));
     auto ofX = [&](Value value) { return alignWithResult(builder, value, xMap, rank); };
     auto ofW = [&](Value value) { return alignWithResult(builder, value, wMap, rank); };
@@ -182,22 +182,22 @@ public:
   }
 
 private:
-  static Value shiftedZero(nn::Builder &builder, const Factor &factor) {
-    if (!factor.zero)
-      return builder.splat(I32, {}, {.integer = -factor.shift()});
-    const Value zero = builder.cast(factor.zero, I32);
-    return factor.shift() == 0 ? zero : builder.apply(Sub, zero, double(factor.shift()));
+  static Value shiftedZero(nn::Builder &builder, const Operand &operand) {
+    if (!operand.zero)
+      return builder.splat(I32, {}, {.integer = -operand.shift()});
+    const Value zero = builder.cast(operand.zero, I32);
+    return operand.shift() == 0 ? zero : builder.apply(Sub, zero, double(operand.shift()));
   }
 
-  Value signedBytes(nn::Builder &builder, const Factor &factor) {
-    Value &shared = signedValues[factor.bytes];
+  Value toInt8(nn::Builder &builder, const Operand &operand) {
+    Value &shared = signedValues[operand.quantised];
     if (!shared) {
-      shared = builder.cast(factor.bytes, I32);
-      if (factor.shift() != 0)
-        shared = builder.apply(Sub, shared, double(factor.shift()));
+      shared = builder.cast(operand.quantised, I32);
+      if (operand.shift() != 0)
+        shared = builder.apply(Sub, shared, double(operand.shift()));
     }
     Value value = shared;
-    for (Operation *view : llvm::reverse(factor.views))
+    for (Operation *view : llvm::reverse(operand.views))
       value = builder.view(value, nn::shapeOf(view->getResult(0)),
                            nn::operandMap(view->getOpOperand(0)));
     return value;
@@ -235,16 +235,16 @@ private:
                         int64_t(conv.getGroups()));
   }
 
-  /// Products of one input share what they compute from it.
+  /// Matmuls of one input share what they compute from it.
   DenseMap<Value, Value> signedValues;
   DenseMap<Value, std::map<Extents, Value>> inputSums;
 };
 
 struct UseInt8MatmulsPass : impl::UseInt8MatmulsBase<UseInt8MatmulsPass> {
   void runOnOperation() override {
-    ByteMultiplier multiplier;
+    Int8Rewriter rewriter;
     rewriteInOrder(getOperation(), [&](nn::Builder &builder, Operation *op) {
-      return multiplier.rewrite(builder, op);
+      return rewriter.rewrite(builder, op);
     });
   }
 };

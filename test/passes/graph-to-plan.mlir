@@ -1,13 +1,10 @@
-// RUN: vkmlc-opt %s --simplify-views --sink-rearrangements --insert-copies --choose-layouts --fuse \
-// RUN:     --build-plan --plan-arena --place-weights --place-barriers --verify-plan \
+// RUN: vkmlc-opt %s --split-input-file --vkmlc-pipeline \
 // RUN:   | FileCheck %s --implicit-check-not=plan.dispatch --implicit-check-not=plan.alloc \
 // RUN:     --implicit-check-not=plan.barrier --implicit-check-not="elementwise copy"
 
 !image = !nn.tensor<[1, 2, 4], f32>
 !filter = !nn.tensor<[2, 2, 1], f32>
 !bias = !nn.tensor<[1, 2, 1], f32>
-!double = !nn.tensor<[1, 4, 4], f32>
-!square = !nn.tensor<[4, 4], f32>
 
 // CHECK-LABEL: func @conv_bias_and_silu_are_one_dispatch
 // CHECK-NEXT:    %[[X:.+]] = plan.input 0
@@ -30,6 +27,11 @@ func.func @conv_bias_and_silu_are_one_dispatch(%x: !image) -> !image {
   return %y : !image
 }
 
+// -----
+
+!image = !nn.tensor<[1, 2, 4], f32>
+!filter = !nn.tensor<[2, 2, 1], f32>
+
 // CHECK-LABEL: func @residual_is_added_by_the_last_conv
 // CHECK-NEXT:    %[[X:.+]] = plan.input 0
 // CHECK-NEXT:    %[[W:.+]] = plan.input 1
@@ -47,6 +49,12 @@ func.func @residual_is_added_by_the_last_conv(%x: !image, %w: !filter) -> !image
   %y = nn.elementwise add %c, %x : !image, !image -> !image
   return %y : !image
 }
+
+// -----
+
+!image = !nn.tensor<[1, 2, 4], f32>
+!filter = !nn.tensor<[2, 2, 1], f32>
+!double = !nn.tensor<[1, 4, 4], f32>
 
 // The block of YOLOv8: six channels lie side by side, and each conv reads or writes its share.
 // CHECK-LABEL: func @split_and_concat_move_no_data
@@ -72,6 +80,10 @@ func.func @split_and_concat_move_no_data(
   %y = nn.reduce max %all [2] : !nn.tensor<[1, 6, 4], f32> -> !nn.tensor<[1, 6], f32>
   return %y : !nn.tensor<[1, 6], f32>
 }
+
+// -----
+
+!square = !nn.tensor<[4, 4], f32>
 
 // CHECK-LABEL: func @transposed_output_is_computed_in_place
 // CHECK-NEXT:    %[[X:.+]] = plan.input 0

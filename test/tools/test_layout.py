@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[2]
 ROADS = {
     "compiler": """
         runtime/format dialects/Expr dialects/NN dialects/Plan dialects
-        passes passes/Simplify passes/Fusion passes/Planning
+        passes passes/Simplify passes/Checks passes/Fusion passes/Planning
         compiler/include compiler/Support compiler/Target
         compiler/Import/Onnx compiler/Import/Flow compiler/Import/Operators compiler/Import/Images
         compiler/Import compiler/Lower

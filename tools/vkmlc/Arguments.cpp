@@ -180,6 +180,13 @@ std::optional<int> parseArguments(int argc, char **argv, Arguments &arguments) {
   app.add_option("--emit", stage, "Print the IR after a stage, or the kernels, and write no pack")
       ->check(CLI::IsMember(stages))
       ->excludes(report);
+  for (auto [flag, passes, help] :
+       {std::tuple("--mlir-print-ir-before", &options.traces.printsBefore,
+                   "Print the IR before these passes, to standard error"),
+        std::tuple("--mlir-print-ir-after", &options.traces.printsAfter, "Or after them")})
+    app.add_option(flag, *passes, help)->type_name("PASS")->delimiter(',')->allow_extra_args(false);
+  app.add_flag("--mlir-print-ir-after-all", options.traces.printsAfterAll, "Or after every pass");
+  app.add_flag("--mlir-timing", options.traces.printsTimes, "Print the time of each pass");
   app.add_flag("-q,--quiet", arguments.quiet, "Print no progress and no summary");
   // The Python package's own, so it is hidden.
   app.add_option("--end-with-parent", arguments.parent)->group("");

@@ -5,10 +5,10 @@
 
 #include "compiler/Import/Images/ReceptiveField.h"
 
-#include "compiler/Lower/DeviceSupport.h"
 #include "compiler/Support/Errors.h"
 #include "dialects/Expr/Bounds.h"
 #include "dialects/NN/Access.h"
+#include "dialects/NN/Locations.h"
 
 #include <ranges>
 

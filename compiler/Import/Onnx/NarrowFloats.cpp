@@ -9,9 +9,6 @@ using namespace mlir;
 namespace vkmlc {
 namespace {
 
-/// On the cast that gives a node's output its declared type, unlike the model's own Cast.
-constexpr StringLiteral kImpliedAttr = "nn.implied";
-
 bool isFp16(Value value) {
   return value && isFloat(nn::elementTypeOf(value)) &&
          info(nn::elementTypeOf(value)).byteCount == 2;
@@ -88,7 +85,8 @@ Value unrounded(Value value) {
     return value;
   // Attention in one kernel never has a softmax's result, and so cannot round it.
   const Value source = rounding.getInputs()[0];
-  const bool isSkipped = rounding->hasAttr(kImpliedAttr) || source.getDefiningOp<nn::SoftmaxOp>();
+  const bool isSkipped =
+      rounding->hasAttr(nn::kImpliedAttr) || source.getDefiningOp<nn::SoftmaxOp>();
   return isSkipped && nn::elementTypeOf(source) == ElementType::F32 ? source : value;
 }
 
@@ -110,7 +108,7 @@ Results expandWidened(Node &node, const Importer &importer) {
     result = isUnchanged ? node.input(0) : node.cast(computed, *type);
     if (auto rounding = result.getDefiningOp<nn::ElementwiseOp>();
         rounding && !isUnchanged && result != computed)
-      rounding->setAttr(kImpliedAttr, UnitAttr::get(rounding.getContext()));
+      rounding->setAttr(nn::kImpliedAttr, UnitAttr::get(rounding.getContext()));
   }
   return results;
 }

@@ -33,12 +33,15 @@ TEST(NamedTargets, TheirOrderAndRepeatsDoNotMatter) {
               ElementsAre("amd-coopmat", "amd", "mali", "portable"));
 }
 
-TEST(NamedTargets, AllSuitOnePlanAndTheMatrixKernels) {
+TEST(NamedTargets, AllSuitTheirDevicesAndTheMatrixKernels) {
   const Target least;
   for (const Target &target :
        findTargets({"cpu", "desktop", "nvidia", "amd", "intel", "apple", "adreno", "mali"})) {
     SCOPED_TRACE(target.name);
-    EXPECT_LE(target.maxStorageBuffers, least.maxStorageBuffers);
+    const bool isDesktopGpu =
+        target.isOnlyForGpus && target.name != "adreno" && target.name != "mali";
+    EXPECT_EQ(target.maxStorageBuffers, isDesktopGpu ? 16 : least.maxStorageBuffers);
+    EXPECT_EQ(target.usesWinograd, target.name == "cpu");
     EXPECT_LE(target.maxBindingBytes, least.maxBindingBytes);
     EXPECT_LE(target.maxWorkgroupCount, least.maxWorkgroupCount);
     EXPECT_EQ(target.name.ends_with("-coopmat"), !target.matrixShapes.empty());
@@ -158,13 +161,26 @@ TEST_F(Profiles, AVendorsDeviceGetsItsSchedulesWithinTheDevicesLimits) {
   EXPECT_FALSE(targets()[0].hasFastSharedMemory);
   properties()["vendorID"] = 0x10DE;
   properties()["limits"]["maxComputeSharedMemorySize"] = 32768;
-  properties()["limits"]["maxStorageBufferRange"] = UINT32_MAX;
   const Target target = targets().at(0);
   EXPECT_EQ(target.vendorId, 0x10DE);
   EXPECT_EQ(target.maxAccumulators, 64);
   EXPECT_EQ(target.maxInvocations, 128);
   EXPECT_EQ(target.maxSharedBytes, 32768);
-  EXPECT_EQ(target.maxBindingBytes, Target().maxBindingBytes);
+}
+
+TEST_F(Profiles, BindingsAreAsManyAndAsLongAsStatedAndUseful) {
+  auto bindings = [&] {
+    return std::pair(targets().at(0).maxStorageBuffers, targets().at(0).maxBindingBytes);
+  };
+  properties()["vendorID"] = 0x10DE;
+  EXPECT_THAT(bindings(), testing::Pair(4, 128 << 20));
+  properties()["vendorID"] = 0x13B5;
+  properties()["limits"] = {{"maxPerStageDescriptorStorageBuffers", 12},
+                            {"maxStorageBufferRange", 256 << 20}};
+  EXPECT_THAT(bindings(), testing::Pair(12, 256 << 20));
+  properties()["limits"] = {{"maxPerStageDescriptorStorageBuffers", 1000000},
+                            {"maxStorageBufferRange", UINT32_MAX}};
+  EXPECT_THAT(bindings(), testing::Pair(16, 1 << 30));
 }
 
 TEST_F(Profiles, MatrixShapesAreThoseThatTheProfileDoesNotRuleOut) {

@@ -6,7 +6,7 @@
 !one = !nn.tensor<[1, 1], f32>
 
 // CHECK-LABEL: func @products_and_activations_are_rounded
-// CHECK:         nn.contract {{.*}} {nn.factors = f16, nn.fp16}
+// CHECK:         nn.contract {{.*}} {nn.operand_type = f16, nn.fp16}
 // CHECK-NEXT:    nn.elementwise tanh {{.*}} {nn.fp16}
 func.func @products_and_activations_are_rounded(%x: !x) -> !x {
   %p = nn.contract "mk,kn->mn" %x, %x : !x, !x -> !x
@@ -91,7 +91,7 @@ func.func @rounding_between_nodes_is_dropped(%x: !x) -> !x {
 // CHECK-LABEL: func @a_branch_that_may_not_be_taken_stays
 // CHECK-NEXT:    nn.elementwise neg {{.*}} {nn.fp16}
 // CHECK-NEXT:    nn.contract
-// CHECK-NOT:     nn.factors
+// CHECK-NOT:     nn.operand_type
 // CHECK-NEXT:    nn.elementwise select {{.*}} {nn.fp16}
 func.func @a_branch_that_may_not_be_taken_stays(%x: !x, %c: !nn.tensor<[1, 1], i1>) -> (!x, !x) {
   %always = nn.elementwise neg %x : !x -> !x

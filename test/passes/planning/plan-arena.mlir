@@ -1,5 +1,6 @@
 // RUN: vkmlc-opt %s --plan-arena | FileCheck %s
 // RUN: vkmlc-opt %s --plan-arena=max-slot-bytes=1024 | FileCheck %s --check-prefix=SMALL
+// RUN: vkmlc-opt %s --plan-arena=max-binding-bytes=2048 | FileCheck %s --check-prefix=SHORT
 
 !vector = !nn.tensor<[4], i32>
 
@@ -192,6 +193,9 @@ func.func @full_slot_is_followed_by_another() {
 // SMALL:         plan.alloc 1024 at 0 slot 1{{$}}
 // SMALL-NEXT:    plan.alloc 768 at 0 bound_together{{$}}
 // SMALL-NEXT:    plan.alloc 512 at 768 bound_together{{$}}
+// SHORT-LABEL: func @allocs_bound_together_mix_with_others_only_in_one_slot
+// SHORT:         plan.alloc 1024 at 0 slot 1{{$}}
+// SHORT-NEXT:    plan.alloc 768 at 0 bound_together{{$}}
 func.func @allocs_bound_together_mix_with_others_only_in_one_slot() {
   %a = plan.alloc 1024
   %b = plan.alloc 768 bound_together

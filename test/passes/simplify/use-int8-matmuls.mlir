@@ -1,4 +1,4 @@
-// RUN: vkmlc-opt %s --use-int8-matmuls | FileCheck %s --implicit-check-not=nn.factors
+// RUN: vkmlc-opt %s --use-int8-matmuls | FileCheck %s --implicit-check-not=nn.operand_type
 
 // Equal sides: a scale on the wrong axis would still pass the verifier.
 !bytes = !nn.tensor<[16, 16], i8>
@@ -9,7 +9,7 @@
 !one = !nn.tensor<[1, 1], f32>
 
 // CHECK-LABEL: func @scales_move_after_the_product
-// CHECK:         %[[P:.+]] = nn.contract "mk,kn->mn" {{.*}} {nn.factors = i8} {{.*}} -> !nn.tensor<[16, 16], i32>
+// CHECK:         %[[P:.+]] = nn.contract "mk,kn->mn" {{.*}} {nn.operand_type = i8} {{.*}} -> !nn.tensor<[16, 16], i32>
 // CHECK:         %[[F:.+]] = nn.elementwise cast %[[P]]
 // CHECK:         nn.elementwise mul %[[F]], {{.*}} !nn.tensor<[1, 16], f32>
 func.func @scales_move_after_the_product(%q: !bytes, %scale: !row) -> !x {
@@ -24,7 +24,7 @@ func.func @scales_move_after_the_product(%q: !bytes, %scale: !row) -> !x {
 // Each sum lacks 16 * 128 * 3.
 // CHECK-LABEL: func @unsigned_bytes_are_moved_down
 // CHECK:         %[[A:.+]] = nn.elementwise sub
-// CHECK:         %[[P:.+]] = nn.contract "mk,kn->mn" %[[A]], {{.*}} {nn.factors = i8}
+// CHECK:         %[[P:.+]] = nn.contract "mk,kn->mn" %[[A]], {{.*}} {nn.operand_type = i8}
 // CHECK-NEXT:    %[[C:.+]] = nn.constant dense<-6144>
 // CHECK-NEXT:    nn.elementwise sub %[[P]], %[[C]]
 func.func @unsigned_bytes_are_moved_down(%q: !unsigned) -> !ints {
@@ -52,7 +52,7 @@ func.func @other_products_stay(%q: !bytes, %x: !x, %scale: !row) -> (!x, !x, !x,
 }
 
 // CHECK-LABEL: func @filters_off_centre_need_the_sums_of_windows
-// CHECK:         nn.conv %[[X:[^,]+]], {{.*}}nn.factors = i8
+// CHECK:         nn.conv %[[X:[^,]+]], {{.*}}nn.operand_type = i8
 // CHECK:         %[[ONES:.+]] = nn.constant dense<1> : tensor<1x2x3x3xi32>
 // CHECK:         nn.conv %[[X]], %[[ONES]]
 func.func @filters_off_centre_need_the_sums_of_windows(%x: !nn.tensor<[1, 2, 5, 5], i8>) -> !nn.tensor<[1, 4, 3, 3], f32> {
@@ -65,7 +65,7 @@ func.func @filters_off_centre_need_the_sums_of_windows(%x: !nn.tensor<[1, 2, 5, 
 }
 
 // CHECK-LABEL: func @grouped_filters_off_centre_stay
-// CHECK-NOT:     nn.factors
+// CHECK-NOT:     nn.operand_type
 // CHECK:         return
 func.func @grouped_filters_off_centre_stay(%x: !nn.tensor<[1, 4, 5, 5], i8>) -> !nn.tensor<[1, 4, 3, 3], f32> {
   %w = nn.constant dense<3> : tensor<4x2x3x3xui8>

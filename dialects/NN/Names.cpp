@@ -1,4 +1,4 @@
-#include "compiler/Support/Errors.h"
+#include "dialects/NN/Names.h"
 
 #include "llvm/Support/YAMLParser.h"
 

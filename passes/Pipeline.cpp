@@ -1,0 +1,78 @@
+// The order of all passes, for vkmlc and for `vkmlc-opt --vkmlc-pipeline`.
+
+#include "passes/Pipeline.h"
+
+#include "passes/Passes.h"
+
+using namespace mlir;
+
+namespace vkmlc {
+namespace {
+
+void simplify(OpPassManager &segment) {
+  segment.addPass(createInferShapes());
+  // Broadcasts and transposes go before folding, which would store them.
+  segment.addPass(createSimplifyViews());
+  segment.addPass(createEliminateBroadcasts());
+  segment.addPass(createFoldTransposes());
+  segment.addPass(createFoldConstants());
+  segment.addPass(createSimplifyViews());
+  segment.addPass(createUseInt8Matmuls());
+  segment.addPass(createFoldBatchNorm());
+  segment.addPass(createSimplifyAttention());
+  segment.addPass(createMergeMatmuls());
+  segment.addPass(createSinkRearrangements());
+}
+
+} // namespace
+
+void buildPipeline(OpPassManager &module, const PipelineOptions &options) {
+  const auto fp32Nodes = llvm::to_vector(options.fp32Nodes);
+  const ArrayRef<PlanOptions> targets = options.targets;
+
+  // What all targets have in common.
+  module.addPass(createCheckNodeNames({fp32Nodes}));
+  module.addNestedPass<func::FuncOp>(createKeepCounts());
+  module.addPass(createSplitSegments());
+  module.addPass(forEachSegment(simplify));
+  if (options.end == PipelineOptions::End::Simplify)
+    return;
+  module.addPass(forEachSegment([&](OpPassManager &segment) {
+    segment.addPass(createGuardSizeValues());
+    segment.addPass(createPackOutputs());
+    segment.addPass(createInsertCopies());
+    segment.addPass(createCheckFunctions());
+    if (options.usesFp16)
+      segment.addPass(createChoosePrecision({fp32Nodes}));
+  }));
+  module.addPass(createMarkExact());
+
+  // From here on, targets have separate plans wherever their options make a difference.
+  module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
+    segment.addPass(createChooseLayouts());
+    if (target.usesWinograd)
+      segment.addPass(createUseWinograd());
+  }));
+  module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
+    segment.addPass(createFuse({.maxBuffers = target.maxStorageBuffers}));
+  }));
+  module.addPass(createGuardIndices());
+  if (options.end == PipelineOptions::End::Fuse)
+    return;
+  module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
+    segment.addPass(createBuildPlan());
+    segment.addPass(createOverlapDispatches());
+    segment.addPass(createPlanArena({.maxBindingBytes = target.maxBindingBytes}));
+  }));
+
+  // The plans share the pack's weights, which must therefore suit the shortest binding.
+  const PlanOptions &shortest =
+      *std::ranges::min_element(targets, {}, &PlanOptions::maxBindingBytes);
+  module.addPass(createPlaceWeights({.maxBindingBytes = shortest.maxBindingBytes}));
+  module.addPass(forEachSegment([](OpPassManager &segment) {
+    segment.addPass(createPlaceBarriers());
+    segment.addPass(createVerifyPlan());
+  }));
+}
+
+} // namespace vkmlc

@@ -1,0 +1,71 @@
+// The pipeline's options as text:
+//   --vkmlc-pipeline='targets={name=cpu winograd=true},{name=gpu max-buffers=8} fp16 end=fuse'
+
+#include "passes/Pipeline.h"
+
+#include "mlir/Pass/PassRegistry.h"
+
+using namespace mlir;
+using llvm::cl::desc;
+using llvm::cl::init;
+
+namespace vkmlc {
+namespace {
+
+struct TargetFlags : PassPipelineOptions<TargetFlags> {
+  Option<std::string> name{*this, "name", init(PlanOptions().target)};
+  Option<int> maxBuffers{*this, "max-buffers", init(PlanOptions().maxStorageBuffers)};
+  Option<int64_t> maxBindingBytes{*this, "max-binding-bytes", init(PlanOptions().maxBindingBytes)};
+  Option<bool> winograd{*this, "winograd"};
+
+  PlanOptions read() const {
+    return {.target = name,
+            .maxStorageBuffers = maxBuffers,
+            .maxBindingBytes = maxBindingBytes,
+            .usesWinograd = winograd};
+  }
+};
+
+struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
+  using End = PipelineOptions::End;
+
+  ListOption<std::string> targets{
+      *this, "targets", desc("Each as {name=N max-buffers=4 max-binding-bytes=B winograd=false}")};
+  Option<bool> fp16{*this, "fp16", desc("Store weights and activations as fp16")};
+  ListOption<std::string> fp32Nodes{*this, "keep-fp32", desc("The nodes that stay in fp32")};
+  Option<End> end{*this, "end", desc("The last stage"), init(End::Plan),
+                  llvm::cl::values(clEnumValN(End::Simplify, "simplify", "Simplified primitives"),
+                                   clEnumValN(End::Fuse, "fuse", "Ops grouped into kernels"),
+                                   clEnumValN(End::Plan, "plan", "Buffers and dispatches"))};
+};
+
+LogicalResult addPipeline(OpPassManager &module, StringRef text,
+                          function_ref<LogicalResult(const Twine &)> fail) {
+  PipelineFlags flags;
+  if (failed(flags.parseFromString(text)))
+    return failure();
+  PipelineOptions options{.usesFp16 = flags.fp16,
+                          .fp32Nodes = {flags.fp32Nodes.begin(), flags.fp32Nodes.end()},
+                          .end = flags.end};
+  if (!flags.targets.empty())
+    options.targets.clear();
+  for (const std::string &target : flags.targets) {
+    TargetFlags own;
+    if (failed(own.parseFromString(target)))
+      return failure();
+    if (std::ranges::count(options.targets, own.name.getValue(), &PlanOptions::target) > 0)
+      return fail("two targets are named " + own.name.getValue());
+    options.targets.push_back(own.read());
+  }
+  buildPipeline(module, options);
+  return success();
+}
+
+} // namespace
+
+void registerPipeline() {
+  registerPassPipeline("vkmlc-pipeline", "All passes, from an imported model to its plans",
+                       addPipeline, [](auto describe) { describe(PipelineFlags()); });
+}
+
+} // namespace vkmlc

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace vkmlc {
+
+/// All that the passes know of a target. The defaults are Vulkan's guarantees.
+struct PlanOptions {
+  /// The target's name, by which its plan is found. No pass depends on it.
+  std::string target = "portable";
+  /// The storage buffers that one kernel may bind.
+  int maxStorageBuffers = 4;
+  int64_t maxBindingBytes = int64_t{128} << 20;
+  bool usesWinograd = false;
+};
+
+} // namespace vkmlc

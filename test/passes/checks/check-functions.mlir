@@ -1,0 +1,24 @@
+// RUN: vkmlc-opt %s --split-input-file --check-functions --verify-diagnostics
+
+!single = !nn.tensor<[4], f32>
+!double = !nn.tensor<[4], f64>
+func.func @what_kernels_have_passes(%x: !single, %d: !double) {
+  %a = nn.elementwise sin %x : !single -> !single
+  %b = nn.elementwise exp %d : !double -> !double
+  %c = nn.elementwise cast %d : !double -> !single
+  return
+}
+
+// -----
+
+!double = !nn.tensor<[4], f64>
+// expected-error @unknown {{node "tan" (Tan): sin of float64 is not supported on the device}}
+// expected-note @unknown {{cast its operand to float32 in the model}}
+// expected-error @unknown {{node "cos" (Cos): cos of float64 is not supported on the device}}
+// expected-note @unknown {{cast its operand to float32 in the model}}
+func.func @each_node_is_refused_once(%d: !double) {
+  %a = nn.elementwise sin %d : !double -> !double loc("tan"("Tan"))
+  %b = nn.elementwise cos %d : !double -> !double loc("tan"("Tan"))
+  %c = nn.elementwise cos %d : !double -> !double loc("cos"("Cos"))
+  return
+}
