@@ -10,14 +10,13 @@ namespace vkmlc {
 namespace {
 
 /// Weights lie in the order of their first use. One that several dispatches share is stored again
-/// only if its copies are too far from the rest for one binding. Functions share equal weights.
+/// only if its last copy is too far from the rest for one binding. Functions share equal weights.
 struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
   using PlaceWeightsBase::PlaceWeightsBase;
 
   void runOnOperation() override {
     block = end = 0;
     latestCopies.clear();
-    allCopies.clear();
     SmallVector<func::FuncOp> functions;
     getOperation().walk([&](func::FuncOp function) { functions.push_back(function); });
     for (func::FuncOp function : functions)
@@ -36,42 +35,8 @@ struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
             bind(read, latest);
           }
         }
-        if (!sharing.empty() && !bindToCopies(sharing))
-          placeTogether(sharing);
+        placeTogether(sharing);
       }
-  }
-
-  /// Fails unless one binding reaches copies of them all already, as it does in a second plan.
-  bool bindToCopies(ArrayRef<OpOperand *> reads) {
-    auto copiesOf = [&](OpOperand *read) {
-      return allCopies.lookup(keyOf(read->get().getDefiningOp<plan::WeightOp>()));
-    };
-    for (const plan::WeightOp anchor : copiesOf(reads[0])) {
-      const plan::BufferRange start = plan::rangeOf(anchor);
-      int64_t low = start.begin, high = start.end();
-      auto spanWith = [&](plan::WeightOp copy) {
-        const plan::BufferRange range = plan::rangeOf(copy);
-        return range.index != start.index
-                   ? INT64_MAX
-                   : std::max(high, range.end()) - std::min(low, range.begin);
-      };
-      SmallVector<plan::WeightOp> chosen;
-      for (OpOperand *read : reads) {
-        const SmallVector<plan::WeightOp, 1> copies = copiesOf(read);
-        const auto *nearest = std::ranges::min_element(copies, {}, spanWith);
-        if (nearest == copies.end() || spanWith(*nearest) > maxBindingBytes)
-          break;
-        chosen.push_back(*nearest);
-        low = std::min(low, plan::rangeOf(*nearest).begin);
-        high = std::max(high, plan::rangeOf(*nearest).end());
-      }
-      if (chosen.size() < reads.size())
-        continue;
-      for (auto [read, copy] : llvm::zip_equal(reads, chosen))
-        bind(*read, copy);
-      return true;
-    }
-    return false;
   }
 
   void placeTogether(ArrayRef<OpOperand *> reads) {
@@ -94,13 +59,10 @@ struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
     }
   }
 
-  using Key = std::tuple<Attribute, Attribute, Attribute>;
-  static Key keyOf(plan::WeightOp weight) {
-    return {weight.getValue(), weight.getLayoutAttr(), weight.getFp16Attr()};
-  }
-
   plan::WeightOp &latestCopyOf(plan::WeightOp weight) {
-    return latestCopies.try_emplace(keyOf(weight), weight).first->second;
+    return latestCopies
+        .try_emplace({weight.getValue(), weight.getLayoutAttr(), weight.getFp16Attr()}, weight)
+        .first->second;
   }
 
   /// A copy that another function placed gets an op in this one, for the same bytes.
@@ -124,7 +86,6 @@ struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
     weight.setBlock(block);
     weight.setByteOffset(end);
     end += paddedBytes(weight);
-    allCopies[keyOf(weight)].push_back(weight);
   }
 
   static int64_t paddedBytes(plan::WeightOp weight) {
@@ -132,8 +93,7 @@ struct PlaceWeightsPass : impl::PlaceWeightsBase<PlaceWeightsPass> {
   }
 
   int64_t block = 0, end = 0;
-  DenseMap<Key, plan::WeightOp> latestCopies;
-  DenseMap<Key, SmallVector<plan::WeightOp, 1>> allCopies;
+  DenseMap<std::tuple<Attribute, Attribute, Attribute>, plan::WeightOp> latestCopies;
 };
 
 } // namespace
