@@ -144,7 +144,7 @@ private:
 
 SmallVector<func::FuncOp> segmentsOf(ModuleOp module) {
   return llvm::filter_to_vector(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
-    return function.getName() != plan::kStepsName;
+    return function.getName() != plan::kStepsName && !plan::isLoadPlan(function);
   });
 }
 

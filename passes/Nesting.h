@@ -10,7 +10,7 @@
 
 namespace vkmlc {
 
-/// The functions but for that of the steps. The last has the model's inputs and outputs.
+/// The functions but for the steps and the load plan. The last has the model's inputs and outputs.
 llvm::SmallVector<mlir::func::FuncOp> segmentsOf(mlir::ModuleOp module);
 
 /// The module in `all` that serves a target; `all` itself before the first `forEachTarget`.

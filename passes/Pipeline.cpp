@@ -49,7 +49,7 @@ void buildPipeline(OpPassManager &module, const PipelineOptions &options) {
 
   // From here on, targets have separate plans wherever their options make a difference.
   module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
-    segment.addPass(createChooseLayouts());
+    segment.addPass(createChooseLayouts({.weightBlock = target.weightBlock}));
     if (target.usesWinograd)
       segment.addPass(createUseWinograd());
   }));
@@ -59,20 +59,21 @@ void buildPipeline(OpPassManager &module, const PipelineOptions &options) {
   module.addPass(createGuardIndices());
   if (options.end == PipelineOptions::End::Fuse)
     return;
+  module.addPass(
+      forEachSegment([](OpPassManager &segment) { segment.addPass(createBuildPlan()); }));
+  module.addPass(createPrepareWeights());
   module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
-    segment.addPass(createBuildPlan());
     segment.addPass(createOverlapDispatches());
     segment.addPass(createPlanArena({.maxBindingBytes = target.maxBindingBytes}));
   }));
 
-  // The plans share the pack's weights, which must therefore suit the shortest binding.
+  // The plans share the pack's weights, and targets that share a plan share its bindings.
+  module.addPass(createRepackWeights());
   const PlanOptions &shortest =
       *std::ranges::min_element(targets, {}, &PlanOptions::maxBindingBytes);
   module.addPass(createPlaceWeights({.maxBindingBytes = shortest.maxBindingBytes}));
-  module.addPass(forEachSegment([](OpPassManager &segment) {
-    segment.addPass(createPlaceBarriers());
-    segment.addPass(createVerifyPlan());
-  }));
+  module.nest<ModuleOp>().addNestedPass<func::FuncOp>(createPlaceBarriers());
+  module.addPass(createVerifyPlan());
 }
 
 } // namespace vkmlc

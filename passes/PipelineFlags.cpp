@@ -17,12 +17,14 @@ struct TargetFlags : PassPipelineOptions<TargetFlags> {
   Option<int> maxBuffers{*this, "max-buffers", init(PlanOptions().maxStorageBuffers)};
   Option<int64_t> maxBindingBytes{*this, "max-binding-bytes", init(PlanOptions().maxBindingBytes)};
   Option<bool> winograd{*this, "winograd"};
+  Option<int64_t> weightBlock{*this, "weight-block", init(PlanOptions().weightBlock)};
 
   PlanOptions read() const {
     return {.target = name,
             .maxStorageBuffers = maxBuffers,
             .maxBindingBytes = maxBindingBytes,
-            .usesWinograd = winograd};
+            .usesWinograd = winograd,
+            .weightBlock = weightBlock};
   }
 };
 
@@ -30,7 +32,8 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
   using End = PipelineOptions::End;
 
   ListOption<std::string> targets{
-      *this, "targets", desc("Each as {name=N max-buffers=4 max-binding-bytes=B winograd=false}")};
+      *this, "targets",
+      desc("Each as {name=N max-buffers=4 max-binding-bytes=B winograd=false weight-block=8}")};
   Option<bool> fp16{*this, "fp16", desc("Store weights and activations as fp16")};
   ListOption<std::string> fp32Nodes{*this, "keep-fp32", desc("The nodes that stay in fp32")};
   Option<End> end{*this, "end", desc("The last stage"), init(End::Plan),

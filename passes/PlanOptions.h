@@ -13,6 +13,8 @@ struct PlanOptions {
   int maxStorageBuffers = 4;
   int64_t maxBindingBytes = int64_t{128} << 20;
   bool usesWinograd = false;
+  /// The output channels of a weight that lie side by side.
+  int64_t weightBlock = 8;
 };
 
 } // namespace vkmlc

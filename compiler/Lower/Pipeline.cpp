@@ -21,7 +21,8 @@ PlanOptions planOptionsOf(const Target &target) {
   return {.target = target.name,
           .maxStorageBuffers = static_cast<int>(target.maxStorageBuffers),
           .maxBindingBytes = target.maxBindingBytes,
-          .usesWinograd = target.usesWinograd};
+          .usesWinograd = target.usesWinograd,
+          .weightBlock = target.weightBlock};
 }
 
 PipelineOptions pipelineOptionsOf(const CompileOptions &options, ArrayRef<Target> targets) {

@@ -8,6 +8,8 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 
+#include <map>
+
 namespace vkmlc {
 namespace {
 
@@ -29,6 +31,21 @@ std::string takeName(ArrayRef<std::string> &names) {
       return name;
     }
   }
+}
+
+/// The named target that `name` gives, with any option after a colon.
+std::optional<Target> findNamed(StringRef name) {
+  auto [stem, option] = name.split(':');
+  const auto named = std::ranges::find(namedTargets(), stem.str(), &Target::name);
+  if (named == namedTargets().end())
+    return std::nullopt;
+  Target target = *named;
+  if (stem != name &&
+      (!option.consume_front("weight-block=") || option.getAsInteger(10, target.weightBlock) ||
+       !llvm::is_contained({1, 2, 4, 8, 16, 32, 64}, target.weightBlock)))
+    throw Refusal("cannot read the option of target " + quote(name),
+                  "the only option is weight-block=N, with a power of two up to 64");
+  return target;
 }
 
 Profile findProfile(StringRef name, StringRef nativeProfile,
@@ -69,12 +86,12 @@ std::vector<Target> findTargets(ArrayRef<std::string> names, StringRef nativePro
                                 llvm::function_ref<void(StringRef)> onRead) {
   if (names.empty())
     return findTargets({"cpu", "desktop", "portable"});
-  std::set<std::string> wanted;
+  std::map<std::string, Target> wanted;
   std::vector<Profile> profiles;
   while (!names.empty()) {
     const std::string name = takeName(names);
-    if (llvm::any_of(namedTargets(), [&](const Target &target) { return target.name == name; }))
-      wanted.insert(name);
+    if (const std::optional<Target> named = findNamed(name))
+      wanted[named->name] = *named;
     else if (Profile profile = findProfile(name, nativeProfile, onRead);
              !llvm::is_contained(profiles, profile))
       profiles.push_back(std::move(profile));
@@ -90,7 +107,7 @@ std::vector<Target> findTargets(ArrayRef<std::string> names, StringRef nativePro
     if (target.name == "portable")
       llvm::append_range(groups, general);
     if (wanted.contains(target.name))
-      groups.push_back(variantsOf(target));
+      groups.push_back(variantsOf(wanted[target.name]));
   }
 
   std::vector<Target> targets;

@@ -66,6 +66,8 @@ struct Target {
   bool hasFastSharedMemory = true;
   /// Whether Winograd's transforms are known to pay for large 3x3 convolutions.
   bool usesWinograd = false;
+  /// The output channels of a weight that lie side by side: one CPU vector, or two vec4.
+  int64_t weightBlock = 8;
 
   bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
 };

@@ -34,7 +34,7 @@ bool isNarrow(Value tensor, bool isFp16) {
 
 /// A failure belongs to the run that reaches it.
 bool mayFail(Operation &op) {
-  const auto operandType = op.getAttrOfType<TypeAttr>(nn::kFactorsAttr);
+  const auto operandType = op.getAttrOfType<TypeAttr>(nn::kOperandTypeAttr);
   return op.hasAttr(nn::kFailureAttr) || (operandType && operandType.getValue().isF16());
 }
 

@@ -34,6 +34,8 @@ struct State;
 struct StateBuilder;
 struct StateT;
 
+struct WeightPart;
+
 struct WeightBlock;
 struct WeightBlockBuilder;
 struct WeightBlockT;
@@ -675,6 +677,41 @@ struct Expression::Traits {
   using type = Expression;
 };
 
+/// Bytes of the pack's weights, and where they go in a block.
+FLATBUFFERS_MANUALLY_ALIGNED_STRUCT(8) WeightPart FLATBUFFERS_FINAL_CLASS {
+ private:
+  uint64_t pack_offset_;
+  uint64_t block_offset_;
+  uint64_t byte_count_;
+
+ public:
+  struct Traits;
+  WeightPart()
+      : pack_offset_(0),
+        block_offset_(0),
+        byte_count_(0) {
+  }
+  WeightPart(uint64_t _pack_offset, uint64_t _block_offset, uint64_t _byte_count)
+      : pack_offset_(::flatbuffers::EndianScalar(_pack_offset)),
+        block_offset_(::flatbuffers::EndianScalar(_block_offset)),
+        byte_count_(::flatbuffers::EndianScalar(_byte_count)) {
+  }
+  uint64_t pack_offset() const {
+    return ::flatbuffers::EndianScalar(pack_offset_);
+  }
+  uint64_t block_offset() const {
+    return ::flatbuffers::EndianScalar(block_offset_);
+  }
+  uint64_t byte_count() const {
+    return ::flatbuffers::EndianScalar(byte_count_);
+  }
+};
+FLATBUFFERS_STRUCT_END(WeightPart, 24);
+
+struct WeightPart::Traits {
+  using type = WeightPart;
+};
+
 FLATBUFFERS_MANUALLY_ALIGNED_STRUCT(4) Grid FLATBUFFERS_FINAL_CLASS {
  private:
   uint32_t x_;
@@ -794,7 +831,7 @@ struct Assignment::Traits {
   using type = Assignment;
 };
 
-/// A subgroup's cooperative product of float16 matrices, summed in float32.
+/// A subgroup's cooperative matmul of fp16 matrices, with an fp32 accumulator.
 FLATBUFFERS_MANUALLY_ALIGNED_STRUCT(4) MatrixShape FLATBUFFERS_FINAL_CLASS {
  private:
   uint32_t rows_;
@@ -1218,8 +1255,8 @@ struct State FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     return GetField<uint32_t>(VT_OUTPUT, 0);
   }
   /// If -1, the output is copied over the input after each run. Otherwise the output is the input
-  /// with more appended on this axis. The two are then one buffer, which kernels bind as the
-  /// output, and in which this axis is the slowest and the others keep their order.
+  /// with more appended on this axis, as a KV cache is. The two are then one buffer, which kernels
+  /// bind as the output, and in which this axis is the slowest and the others keep their order.
   int32_t growth_axis() const {
     return GetField<int32_t>(VT_GROWTH_AXIS, -1);
   }
@@ -1294,16 +1331,20 @@ struct WeightBlockT : public ::flatbuffers::NativeTable {
   typedef WeightBlock TableType;
   uint64_t byte_offset = 0;
   uint64_t byte_count = 0;
+  bool is_assembled = false;
+  std::vector<vkpack::format::WeightPart> parts{};
 };
 
-/// Weights that must lie in one Vulkan buffer. The offset is from the start of all weights.
+/// Weights that must lie in one Vulkan buffer. A variant has the blocks that it binds.
 struct WeightBlock FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   typedef WeightBlockT NativeTableType;
   typedef WeightBlockBuilder Builder;
   struct Traits;
   enum FlatBuffersVTableOffset FLATBUFFERS_VTABLE_UNDERLYING_TYPE {
     VT_BYTE_OFFSET = 4,
-    VT_BYTE_COUNT = 6
+    VT_BYTE_COUNT = 6,
+    VT_IS_ASSEMBLED = 8,
+    VT_PARTS = 10
   };
   uint64_t byte_offset() const {
     return GetField<uint64_t>(VT_BYTE_OFFSET, 0);
@@ -1311,11 +1352,22 @@ struct WeightBlock FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   uint64_t byte_count() const {
     return GetField<uint64_t>(VT_BYTE_COUNT, 0);
   }
+  /// If so, it is not the bytes at `byte_offset`, but zeros with the parts copied in. Blocks can then
+  /// share a weight that the pack holds once, and have room for what a load plan writes.
+  bool is_assembled() const {
+    return GetField<uint8_t>(VT_IS_ASSEMBLED, 0) != 0;
+  }
+  const ::flatbuffers::Vector<const vkpack::format::WeightPart *> *parts() const {
+    return GetPointer<const ::flatbuffers::Vector<const vkpack::format::WeightPart *> *>(VT_PARTS);
+  }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
     return VerifyTableStart(verifier) &&
            VerifyField<uint64_t>(verifier, VT_BYTE_OFFSET, 8) &&
            VerifyField<uint64_t>(verifier, VT_BYTE_COUNT, 8) &&
+           VerifyField<uint8_t>(verifier, VT_IS_ASSEMBLED, 1) &&
+           VerifyOffset(verifier, VT_PARTS) &&
+           verifier.VerifyVector(parts()) &&
            verifier.EndTable();
   }
   WeightBlockT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -1333,6 +1385,12 @@ struct WeightBlockBuilder {
   void add_byte_count(uint64_t byte_count) {
     fbb_.AddElement<uint64_t>(WeightBlock::VT_BYTE_COUNT, byte_count, 0);
   }
+  void add_is_assembled(bool is_assembled) {
+    fbb_.AddElement<uint8_t>(WeightBlock::VT_IS_ASSEMBLED, static_cast<uint8_t>(is_assembled), 0);
+  }
+  void add_parts(::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::WeightPart *>> parts) {
+    fbb_.AddOffset(WeightBlock::VT_PARTS, parts);
+  }
   explicit WeightBlockBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -1347,10 +1405,14 @@ struct WeightBlockBuilder {
 inline ::flatbuffers::Offset<WeightBlock> CreateWeightBlock(
     ::flatbuffers::FlatBufferBuilder &_fbb,
     uint64_t byte_offset = 0,
-    uint64_t byte_count = 0) {
+    uint64_t byte_count = 0,
+    bool is_assembled = false,
+    ::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::WeightPart *>> parts = 0) {
   WeightBlockBuilder builder_(_fbb);
   builder_.add_byte_count(byte_count);
   builder_.add_byte_offset(byte_offset);
+  builder_.add_parts(parts);
+  builder_.add_is_assembled(is_assembled);
   return builder_.Finish();
 }
 
@@ -1358,6 +1420,21 @@ struct WeightBlock::Traits {
   using type = WeightBlock;
   static auto constexpr Create = CreateWeightBlock;
 };
+
+inline ::flatbuffers::Offset<WeightBlock> CreateWeightBlockDirect(
+    ::flatbuffers::FlatBufferBuilder &_fbb,
+    uint64_t byte_offset = 0,
+    uint64_t byte_count = 0,
+    bool is_assembled = false,
+    const std::vector<vkpack::format::WeightPart> *parts = nullptr) {
+  auto parts__ = parts ? _fbb.CreateVectorOfStructs<vkpack::format::WeightPart>(*parts) : 0;
+  return vkpack::format::CreateWeightBlock(
+      _fbb,
+      byte_offset,
+      byte_count,
+      is_assembled,
+      parts__);
+}
 
 ::flatbuffers::Offset<WeightBlock> CreateWeightBlock(::flatbuffers::FlatBufferBuilder &_fbb, const WeightBlockT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
 
@@ -2642,6 +2719,7 @@ struct VariantT : public ::flatbuffers::NativeTable {
   uint32_t shared_bytes = 0;
   std::vector<vkpack::format::MatrixShape> matrix_shapes{};
   std::vector<std::string> failures{};
+  std::vector<std::unique_ptr<vkpack::format::DispatchT>> load_dispatches{};
   VariantT() = default;
   VariantT(const VariantT &o);
   VariantT(VariantT&&) FLATBUFFERS_NOEXCEPT = default;
@@ -2669,7 +2747,8 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_INVOCATION_COUNT = 28,
     VT_SHARED_BYTES = 30,
     VT_MATRIX_SHAPES = 32,
-    VT_FAILURES = 34
+    VT_FAILURES = 34,
+    VT_LOAD_DISPATCHES = 36
   };
   const ::flatbuffers::String *target() const {
     return GetPointer<const ::flatbuffers::String *>(VT_TARGET);
@@ -2731,6 +2810,12 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   const ::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>> *failures() const {
     return GetPointer<const ::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>> *>(VT_FAILURES);
   }
+  /// The load plan: these run once, in order, before any run. They bind only blocks of weights, and
+  /// only they may write those. They cannot fail, and take every symbol to be 0. A block that only
+  /// they bind is needed from the first of them that binds it to the last.
+  const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Dispatch>> *load_dispatches() const {
+    return GetPointer<const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Dispatch>> *>(VT_LOAD_DISPATCHES);
+  }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
     return VerifyTableStart(verifier) &&
@@ -2765,6 +2850,9 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            VerifyOffset(verifier, VT_FAILURES) &&
            verifier.VerifyVector(failures()) &&
            verifier.VerifyVectorOfStrings(failures()) &&
+           VerifyOffset(verifier, VT_LOAD_DISPATCHES) &&
+           verifier.VerifyVector(load_dispatches()) &&
+           verifier.VerifyVectorOfTables(load_dispatches()) &&
            verifier.EndTable();
   }
   VariantT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -2824,6 +2912,9 @@ struct VariantBuilder {
   void add_failures(::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>>> failures) {
     fbb_.AddOffset(Variant::VT_FAILURES, failures);
   }
+  void add_load_dispatches(::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Dispatch>>> load_dispatches) {
+    fbb_.AddOffset(Variant::VT_LOAD_DISPATCHES, load_dispatches);
+  }
   explicit VariantBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -2857,9 +2948,11 @@ inline ::flatbuffers::Offset<Variant> CreateVariant(
     uint32_t invocation_count = 0,
     uint32_t shared_bytes = 0,
     ::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::MatrixShape *>> matrix_shapes = 0,
-    ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>>> failures = 0) {
+    ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>>> failures = 0,
+    ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Dispatch>>> load_dispatches = 0) {
   VariantBuilder builder_(_fbb);
   builder_.add_max_arena_bytes(max_arena_bytes);
+  builder_.add_load_dispatches(load_dispatches);
   builder_.add_failures(failures);
   builder_.add_matrix_shapes(matrix_shapes);
   builder_.add_shared_bytes(shared_bytes);
@@ -2900,7 +2993,8 @@ inline ::flatbuffers::Offset<Variant> CreateVariantDirect(
     uint32_t invocation_count = 0,
     uint32_t shared_bytes = 0,
     const std::vector<vkpack::format::MatrixShape> *matrix_shapes = nullptr,
-    const std::vector<::flatbuffers::Offset<::flatbuffers::String>> *failures = nullptr) {
+    const std::vector<::flatbuffers::Offset<::flatbuffers::String>> *failures = nullptr,
+    const std::vector<::flatbuffers::Offset<vkpack::format::Dispatch>> *load_dispatches = nullptr) {
   auto target__ = target ? _fbb.CreateString(target) : 0;
   auto features__ = features ? _fbb.CreateVector<::flatbuffers::Offset<::flatbuffers::String>>(*features) : 0;
   auto arena_blocks__ = arena_blocks ? _fbb.CreateVector<uint32_t>(*arena_blocks) : 0;
@@ -2910,6 +3004,7 @@ inline ::flatbuffers::Offset<Variant> CreateVariantDirect(
   auto carried__ = carried ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Carried>>(*carried) : 0;
   auto matrix_shapes__ = matrix_shapes ? _fbb.CreateVectorOfStructs<vkpack::format::MatrixShape>(*matrix_shapes) : 0;
   auto failures__ = failures ? _fbb.CreateVector<::flatbuffers::Offset<::flatbuffers::String>>(*failures) : 0;
+  auto load_dispatches__ = load_dispatches ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Dispatch>>(*load_dispatches) : 0;
   return vkpack::format::CreateVariant(
       _fbb,
       target__,
@@ -2927,7 +3022,8 @@ inline ::flatbuffers::Offset<Variant> CreateVariantDirect(
       invocation_count,
       shared_bytes,
       matrix_shapes__,
-      failures__);
+      failures__,
+      load_dispatches__);
 }
 
 ::flatbuffers::Offset<Variant> CreateVariant(::flatbuffers::FlatBufferBuilder &_fbb, const VariantT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
@@ -3330,6 +3426,8 @@ inline void WeightBlock::UnPackTo(WeightBlockT *_o, const ::flatbuffers::resolve
   (void)_resolver;
   { auto _e = byte_offset(); _o->byte_offset = _e; }
   { auto _e = byte_count(); _o->byte_count = _e; }
+  { auto _e = is_assembled(); _o->is_assembled = _e; }
+  { auto _e = parts(); if (_e) { _o->parts.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->parts[_i] = *_e->Get(_i); } } else { _o->parts.resize(0); } }
 }
 
 inline ::flatbuffers::Offset<WeightBlock> CreateWeightBlock(::flatbuffers::FlatBufferBuilder &_fbb, const WeightBlockT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -3342,10 +3440,14 @@ inline ::flatbuffers::Offset<WeightBlock> WeightBlock::Pack(::flatbuffers::FlatB
   struct _VectorArgs { ::flatbuffers::FlatBufferBuilder *__fbb; const WeightBlockT* __o; const ::flatbuffers::rehasher_function_t *__rehasher; } _va = { &_fbb, _o, _rehasher}; (void)_va;
   auto _byte_offset = _o->byte_offset;
   auto _byte_count = _o->byte_count;
+  auto _is_assembled = _o->is_assembled;
+  auto _parts = _o->parts.size() ? _fbb.CreateVectorOfStructs(_o->parts) : 0;
   return vkpack::format::CreateWeightBlock(
       _fbb,
       _byte_offset,
-      _byte_count);
+      _byte_count,
+      _is_assembled,
+      _parts);
 }
 
 inline BindingT *Binding::UnPack(const ::flatbuffers::resolver_function_t *_resolver) const {
@@ -3854,6 +3956,8 @@ inline VariantT::VariantT(const VariantT &o)
   for (const auto &steps_ : o.steps) { steps.emplace_back((steps_) ? new vkpack::format::StepT(*steps_) : nullptr); }
   carried.reserve(o.carried.size());
   for (const auto &carried_ : o.carried) { carried.emplace_back((carried_) ? new vkpack::format::CarriedT(*carried_) : nullptr); }
+  load_dispatches.reserve(o.load_dispatches.size());
+  for (const auto &load_dispatches_ : o.load_dispatches) { load_dispatches.emplace_back((load_dispatches_) ? new vkpack::format::DispatchT(*load_dispatches_) : nullptr); }
 }
 
 inline VariantT &VariantT::operator=(VariantT o) FLATBUFFERS_NOEXCEPT {
@@ -3873,6 +3977,7 @@ inline VariantT &VariantT::operator=(VariantT o) FLATBUFFERS_NOEXCEPT {
   std::swap(shared_bytes, o.shared_bytes);
   std::swap(matrix_shapes, o.matrix_shapes);
   std::swap(failures, o.failures);
+  std::swap(load_dispatches, o.load_dispatches);
   return *this;
 }
 
@@ -3901,6 +4006,7 @@ inline void Variant::UnPackTo(VariantT *_o, const ::flatbuffers::resolver_functi
   { auto _e = shared_bytes(); _o->shared_bytes = _e; }
   { auto _e = matrix_shapes(); if (_e) { _o->matrix_shapes.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->matrix_shapes[_i] = *_e->Get(_i); } } else { _o->matrix_shapes.resize(0); } }
   { auto _e = failures(); if (_e) { _o->failures.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->failures[_i] = _e->Get(_i)->str(); } } else { _o->failures.resize(0); } }
+  { auto _e = load_dispatches(); if (_e) { _o->load_dispatches.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { if(_o->load_dispatches[_i]) { _e->Get(_i)->UnPackTo(_o->load_dispatches[_i].get(), _resolver); } else { _o->load_dispatches[_i] = std::unique_ptr<vkpack::format::DispatchT>(_e->Get(_i)->UnPack(_resolver)); } } } else { _o->load_dispatches.resize(0); } }
 }
 
 inline ::flatbuffers::Offset<Variant> CreateVariant(::flatbuffers::FlatBufferBuilder &_fbb, const VariantT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -3927,6 +4033,7 @@ inline ::flatbuffers::Offset<Variant> Variant::Pack(::flatbuffers::FlatBufferBui
   auto _shared_bytes = _o->shared_bytes;
   auto _matrix_shapes = _o->matrix_shapes.size() ? _fbb.CreateVectorOfStructs(_o->matrix_shapes) : 0;
   auto _failures = _o->failures.size() ? _fbb.CreateVectorOfStrings(_o->failures) : 0;
+  auto _load_dispatches = _o->load_dispatches.size() ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Dispatch>> (_o->load_dispatches.size(), [](size_t i, _VectorArgs *__va) { return CreateDispatch(*__va->__fbb, __va->__o->load_dispatches[i].get(), __va->__rehasher); }, &_va ) : 0;
   return vkpack::format::CreateVariant(
       _fbb,
       _target,
@@ -3944,7 +4051,8 @@ inline ::flatbuffers::Offset<Variant> Variant::Pack(::flatbuffers::FlatBufferBui
       _invocation_count,
       _shared_bytes,
       _matrix_shapes,
-      _failures);
+      _failures,
+      _load_dispatches);
 }
 
 inline RootT::RootT(const RootT &o)
