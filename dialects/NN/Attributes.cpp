@@ -71,11 +71,11 @@ constexpr Form kNumber{"an i64 of 0 or more", [](Attribute value) {
                          const auto number = cast<IntegerAttr>(value);
                          return number.getType().isSignlessInteger(64) && number.getInt() >= 0;
                        }};
-constexpr Form kRangeRules{"a dictionary of pairs of strings", [](Attribute value) {
+constexpr Form kRangeRules{"a dictionary of lists of two or more strings", [](Attribute value) {
                              return llvm::all_of(
                                  cast<DictionaryAttr>(value), [](NamedAttribute entry) {
                                    return isListOf<StringAttr>(entry.getValue()) &&
-                                          cast<ArrayAttr>(entry.getValue()).size() == 2;
+                                          cast<ArrayAttr>(entry.getValue()).size() >= 2;
                                  });
                            }};
 constexpr Form kTensorType{"a tensor type",

@@ -54,7 +54,7 @@ func.func private @guards_are_strings() attributes {nn.guards = ["N"]}
 
 // -----
 
-// expected-error @+1 {{must be a dictionary of pairs of strings}}
+// expected-error @+1 {{must be a dictionary of lists of two or more strings}}
 func.func private @range_has_one_end() attributes {nn.range_rules = {N = ["low"]}}
 
 // -----
