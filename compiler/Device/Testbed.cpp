@@ -3,6 +3,7 @@
 #include "compiler/Pack/PackParts.h"
 #include "compiler/Pack/PackSignature.h"
 #include "compiler/Support/Errors.h"
+#include "dialects/Support/Cancellation.h"
 #include "runtime/format/FileHeader.h"
 
 #include "llvm/Support/Endian.h"
@@ -40,6 +41,16 @@ void check(vkpack_status status) {
     throw BadData(vkpack_last_error());
   if (status != VKPACK_OK)
     throw Refusal(vkpack_last_error());
+}
+
+/// A model's loop may never end.
+void runUnlessCancelled(vkpack_session *session) {
+  constexpr uint64_t kIntervalNanoseconds = 20'000'000;
+  check(vkpack_session_start(session));
+  vkpack_status status = VKPACK_OK;
+  while ((status = vkpack_session_wait(session, kIntervalNanoseconds)) == VKPACK_NOT_READY)
+    throwIfCancelled();
+  check(status);
 }
 
 template <typename Handle, typename Create, typename... Args>
@@ -162,7 +173,8 @@ bool Testbed::stillWorks() const try {
 
 Tensors Testbed::runPack(const std::string &pack, const Tensors &inputs) const {
   const auto model = loadModel(device.get(), pack, std::getenv("VKPACK_VARIANT"));
-  const auto session = own(vkpack_session_destroy, vkpack_session_create, model.get(), nullptr);
+  const vkpack_session_info info{.struct_size = sizeof info, .flags = VKPACK_SESSION_CANCELLABLE};
+  const auto session = own(vkpack_session_destroy, vkpack_session_create, model.get(), &info);
   for (auto [number, tensor] : llvm::enumerate(inputs)) {
     const Bytes bytes = bytesOf(tensor);
     const vkpack_tensor_info input{sizeof input,
@@ -174,7 +186,7 @@ Tensors Testbed::runPack(const std::string &pack, const Tensors &inputs) const {
                                    bytes.size()};
     check(vkpack_session_set_input(session.get(), &input));
   }
-  check(vkpack_session_run(session.get()));
+  runUnlessCancelled(session.get());
   Tensors outputs;
   for (const size_t number : llvm::seq(vkpack_model_describe(model.get())->pack->output_count)) {
     const vkpack_tensor_desc *desc = nullptr;

@@ -333,6 +333,20 @@ TEST_F(Library, ACancelledTuningKeepsWhatItMeasuredAndBlamesNoSchedule) {
               testing::AllOf(HasSubstr("\"milliseconds\": {\n"), Not(HasSubstr("null"))));
 }
 
+TEST_F(Library, VerifyingAnEndlessLoopCanBeCancelled) {
+  const Job job(bytesOf(R"(
+    g (float[1] x) => (float[1] y) <bool yes = {1}> {
+      y = Loop ("", yes, x) <body = b (int64 i, bool c, float[1] s) => (bool[1] on, float[1] t) {
+        t = Neg (s)
+        on = Equal (t, t)
+      }>
+    })"),
+                {"--target=portable"}, {.task = VKMLC_TASK_VERIFY});
+  ASSERT_EQ(job.follow("packing weights").back(), "packing weights");
+  vkmlc_job_cancel(job.handle);
+  EXPECT_EQ(job.wait(), VKMLC_CANCELLED);
+}
+
 TEST_F(Library, DestroyingARunningJobEndsIt) {
   {
     const Job job(longChain(20'000), {"-o", "pack"});
