@@ -39,7 +39,7 @@ TEST_F(BuilderTest, OperandsOfTheWrongTypesAreRejected) {
   const Value real = input(kFloat), whole = input(kInt), vector = input(kVec4);
   EXPECT_THROW(real + whole, InternalError);
   EXPECT_THROW(real & real, InternalError);
-  EXPECT_THROW(whole < 1U, InternalError);
+  EXPECT_THROW(builder.let(whole < 1U), InternalError);
   EXPECT_THROW(vector + input(kVec2), InternalError);
   EXPECT_THROW(vector[4], InternalError);
   EXPECT_THROW(choose(whole, real, real), InternalError);
