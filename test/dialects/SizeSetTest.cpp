@@ -67,7 +67,7 @@ TEST(SizeSet, HasExactlyTheValuesThatPassRandomRules) {
       continue;
     const SizeSet values = solve(x, {rule});
     for (int64_t value = 0; value <= 400; ++value)
-      ASSERT_EQ(values.contains(value), SampleSizes{{{"x", value}}}(rule) >= 0)
+      ASSERT_EQ(values.contains(value), valueOf(rule, [&](const Atom &) { return value; }) >= 0)
           << rule.plain() << " at " << value;
   }
 }
@@ -87,7 +87,7 @@ TEST(Print, MessagesHaveArithmeticAndKeysKeepTheirSpelling) {
   EXPECT_EQ(ceilDiv(h, 4).plain(), "ceil(H/4)");
   EXPECT_EQ(floorDiv(h + 1, 4).plain(), "floor((H + 1)/4)");
   EXPECT_EQ(floorDiv(h, w * 2).plain(), "floor(H/(2*W))");
-  EXPECT_EQ(mod(h + w, 3).plain(), "((H + W) mod 3)");
+  EXPECT_EQ(mod(h + 1, 3).plain(), "((H + 1) mod 3)");
   EXPECT_EQ(stableText({ceilDiv(h, 4), mod(w, 3)}), "[floordiv(H + 3, 4), mod(W, 3)]");
 }
 

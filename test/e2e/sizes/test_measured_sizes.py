@@ -118,7 +118,9 @@ def test_sizes_that_do_not_fit_fail_the_run(tmp_path):
     x = g.random(6)
     pack = compile_model(g.model(g.Reshape(x, numbers(g, 2, 3))), tmp_path)
     assert 'node "Reshape_0"' in failed_run(pack, g.feeds[x], np.int64([2, 2]))
-    assert "Reshape_0.shape = -3, but must be" in failed_run(pack, g.feeds[x], np.int64([-3, -2]))
+    assert "Reshape_0.shape must be at least 0, but is -3" in failed_run(
+        pack, g.feeds[x], np.int64([-3, -2])
+    )
 
 
 @pytest.mark.parametrize("centred", [0, 1])

@@ -128,10 +128,11 @@ TEST_F(VariantChoice, WorkgroupsMustFit) {
 
 TEST_F(VariantChoice, NamesTheMatricesThatAreMissing) {
   pack.useMatrices({{16, 16, 16, 32}, {8, 16, 16, 16}});
-  EXPECT_THAT(chosen("portable"),
-              HasSubstr("needs cooperativeMatrix, shaderFloat16, vulkanMemoryModel, float16 "
-                        "matrices of 16x16x16 in subgroups of 32 or 8x16x16 in subgroups of 16 "
-                        "(it has none)"));
+  EXPECT_THAT(
+      chosen("portable"),
+      HasSubstr("needs cooperativeMatrix, shaderFloat16, vulkanMemoryModel, fp16 cooperative "
+                "matrices of 16x16x16 in subgroups of 32 or 8x16x16 in subgroups of 16 "
+                "(it has none)"));
   offerMatrices({{16, 8, 16}, {16, 8, 8}});
   EXPECT_THAT(chosen("portable"), HasSubstr("(it has 16x8x16, 16x8x8)"));
 }
