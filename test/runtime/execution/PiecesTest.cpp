@@ -29,7 +29,7 @@ TEST_F(Launch, TheFirstWhoseConditionHoldsIsUsed) {
   ASSERT_OK(start(pack));
   expectScaled(3, 5, 10);
   expectScaled(2, 5, 20);
-  EXPECT_THAT(prepare({{1, 5}}), failsWith(VKPACK_BAD_PACK, "no launch for these sizes"));
+  EXPECT_THAT(prepare({{1, 5}}), failsWith(VKPACK_BAD_PACK, "no alternative for these sizes"));
 }
 
 TEST_F(Launch, OneThatCannotBeMadeToFitGivesWayToTheNext) {
