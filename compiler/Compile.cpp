@@ -28,10 +28,11 @@ std::string printKernels(ArrayRef<Variant> variants, Stage stage) {
   std::string listing;
   for (const Variant &variant : variants)
     for (const Kernel &kernel : variant.kernels)
-      listing += stage == Stage::Glsl ? text("// {0} {1}\n{2}\n", variant.target.name, kernel.name,
-                                             kernel.shader.glsl)
-                                      : text("; {0} {1}\n{2}\n", variant.target.name, kernel.name,
-                                             codegen::disassemble(kernel.spirv));
+      listing += stage == Stage::Glsl
+                     ? text("// {0} {1}\n// {2}\n{3}\n", variant.target.name, kernel.name,
+                            kernel.shader.schedule, kernel.shader.glsl)
+                     : text("; {0} {1}\n{2}\n", variant.target.name, kernel.name,
+                            codegen::disassemble(kernel.spirv));
   return listing;
 }
 
@@ -45,11 +46,11 @@ Variant generateTuned(const Target &target, const Plan &plan, const TuningFile &
 
 /// A variant for matrix units is left out unless a kernel uses them.
 std::vector<Variant> generateVariants(std::vector<Target> targets,
-                                      const std::map<ModuleOp, Plan> &plans, const Plans &modules,
+                                      const std::map<ModuleOp, Plan> &plans, ModuleOp all,
                                       const TuningFile &tuning, const Progress &progress) {
   std::vector<Variant> variants;
   for (Target &target : targets) {
-    const Plan &plan = plans.at(modules.byFamily.at(target.family));
+    const Plan &plan = plans.at(planOf(all, target.name));
     if (llvm::any_of(plan.dispatches, usesFloat64))
       target.features.emplace_back("shaderFloat64");
     if (!target.matrixShapes.empty() && llvm::none_of(plan.dispatches, mayUseMatrices))
@@ -87,20 +88,20 @@ CompileResult compile(ModelFile model, const CompileOptions &options, const Prog
       importModel(context, *file, options.inputs, tiling ? &*tiling : nullptr);
   file.reset();
   progress("optimising");
-  const Plans modules = runPipeline(std::move(module), options, targets);
+  runPipeline(*module, options, targets);
 
   if (options.stage <= Stage::Plan) {
     llvm::raw_string_ostream stream(result.head);
-    ModuleOp shown = modules.byFamily.at(targets.back().family);
-    shown->remove();
-    OwningOpRef(shown)->print(stream, OpPrintingFlags().elideLargeResourceString(0));
+    // MLIR lists resources only for a module that has no parent.
+    const OwningOpRef<ModuleOp> shown = planOf(*module, targets.back().name).clone();
+    shown.get().print(stream, OpPrintingFlags().elideLargeResourceString(0));
     return result;
   }
 
   std::map<ModuleOp, Plan> plans;
-  for (const ModuleOp planned : llvm::make_second_range(modules.byFamily))
+  for (const ModuleOp planned : module->getOps<ModuleOp>())
     plans.try_emplace(planned, planned);
-  std::vector<Variant> variants = generateVariants(targets, plans, modules, tuning, progress);
+  std::vector<Variant> variants = generateVariants(targets, plans, *module, tuning, progress);
   if (options.tuningSeconds) {
     compileKernels(variants, progress);
     Variant &tuned = variants[tune(variants, *options.tuningSeconds, tuning, files.saveTuning,
@@ -119,7 +120,7 @@ CompileResult compile(ModelFile model, const CompileOptions &options, const Prog
   }
 
   progress("packing weights");
-  PackContents pack = writePack(*modules.all, variants);
+  PackContents pack = writePack(*module, variants);
   result.head = std::move(pack.head);
   result.weights = std::move(pack.weights);
   for (const Variant &variant : variants) {
@@ -127,7 +128,7 @@ CompileResult compile(ModelFile model, const CompileOptions &options, const Prog
     result.kernelCount += std::ssize(variant.kernels);
   }
   const Plan &general = *variants.back().plan;
-  result.dispatchCount = std::ssize(general.dispatches);
+  result.dispatchCount = int64_t(general.countRunDispatches());
   if (isStatic(general.arena.blockBytes))
     result.arenaBytes = general.arena.maxBytes;
   if (inspect)

@@ -2,6 +2,11 @@ include "mlir/Pass/PassBase.td"
 
 class FunctionPass<string flag> : Pass<flag, "::mlir::func::FuncOp">;
 
+def CheckNodeNames : Pass<"check-node-names", "::mlir::ModuleOp"> {
+  let summary = "Refuse a pattern that matches the name of no node";
+  let options = [ListOption<"patterns", "patterns", "std::string", "A * matches any text">];
+}
+
 def KeepCounts : FunctionPass<"keep-counts"> {
   let summary = "Keep sizes that data decides on the device, if that spares a run all its readbacks";
 }
@@ -37,7 +42,7 @@ def FoldBatchNorm : FunctionPass<"fold-batch-norm"> {
 }
 
 def UseInt8Matmuls : FunctionPass<"use-int8-matmuls"> {
-  let summary = "Take zero points and scales out of quantised products, whose factors are then int8";
+  let summary = "Take zero points and scales out of quantised matmuls, whose operands are then int8";
 }
 
 def SimplifyAttention : FunctionPass<"simplify-attention"> {
@@ -45,11 +50,15 @@ def SimplifyAttention : FunctionPass<"simplify-attention"> {
 }
 
 def MergeMatmuls : FunctionPass<"merge-matmuls"> {
-  let summary = "Compute products of one input with several weights as one wider product";
+  let summary = "Compute matmuls of one input with several weights as one wider matmul";
 }
 
 def SinkRearrangements : FunctionPass<"sink-rearrangements"> {
   let summary = "Move reshapes and transposes below elementwise ops, which can then be epilogues";
+}
+
+def GuardSizeValues : FunctionPass<"guard-size-values"> {
+  let summary = "Add guards that the sizes with which a model computes fit a kernel's 32 bits";
 }
 
 def PackOutputs : FunctionPass<"pack-outputs"> {
@@ -60,13 +69,21 @@ def InsertCopies : FunctionPass<"insert-copies"> {
   let summary = "Copy those parts of concats, and those outputs, that cannot be computed in place";
 }
 
+def CheckFunctions : FunctionPass<"check-functions"> {
+  let summary = "Refuse each node that is left to compute a function that kernels lack for its type";
+}
+
 def ChoosePrecision : FunctionPass<"choose-precision"> {
-  let summary = "Mark the results and factors that may be rounded to float16";
-  let options = [ListOption<"keptNodes", "keep", "std::string", "The nodes that stay in float32">];
+  let summary = "Mark the results and the matmul operands that may be rounded to fp16";
+  let options = [ListOption<"keptNodes", "keep", "std::string", "The nodes that stay in fp32">];
 }
 
 def ChooseLayouts : FunctionPass<"choose-layouts"> {
   let summary = "Decide how activations and weights lie in memory";
+  let options = [
+    Option<"weightBlock", "weight-block", "int64_t", "8",
+           "The output channels of a weight that lie side by side">
+  ];
 }
 
 def MarkExact : Pass<"mark-exact", "::mlir::ModuleOp"> {
@@ -84,9 +101,27 @@ def Fuse : FunctionPass<"fuse"> {
   ];
 }
 
+def GuardIndices : Pass<"guard-indices", "::mlir::ModuleOp"> {
+  let summary = "Refuse tensors too large for a 32-bit index, and add guards for those that may be";
+}
+
 def BuildPlan : FunctionPass<"build-plan"> {
   let summary = "Give every tensor a buffer, and turn kernels into dispatches";
   let dependentDialects = ["::vkmlc::plan::PlanDialect"];
+}
+
+def PrepareWeights : Pass<"prepare-weights", "::mlir::ModuleOp"> {
+  let summary = "Move the dispatches that read only weights into a plan that runs once, at load";
+  let dependentDialects = ["::vkmlc::plan::PlanDialect"];
+}
+
+def RepackWeights : Pass<"repack-weights", "::mlir::ModuleOp"> {
+  let summary = "Store each weight in one layout, and make the others from it at load";
+  let dependentDialects = ["::vkmlc::plan::PlanDialect"];
+  let options = [
+    Option<"minBytes", "min-bytes", "int64_t", "4096",
+           "A smaller weight is stored again, which costs less than a kernel">
+  ];
 }
 
 def OverlapDispatches : FunctionPass<"overlap-dispatches"> {
@@ -97,7 +132,9 @@ def PlanArena : FunctionPass<"plan-arena"> {
   let summary = "Give allocs slots and offsets, so that those in use together do not overlap";
   let options = [
     Option<"maxSlotBytes", "max-slot-bytes", "int64_t", "::vkmlc::plan::kMaxBlockBytes",
-           "Where a slot of several allocs must end">
+           "Where a slot of several allocs must end">,
+    Option<"maxBindingBytes", "max-binding-bytes", "int64_t", "::vkmlc::plan::kMaxBindingBytes",
+           "The largest binding">
   ];
 }
 
@@ -107,7 +144,9 @@ def PlaceWeights : Pass<"place-weights", "::mlir::ModuleOp"> {
     Option<"maxBindingBytes", "max-binding-bytes", "int64_t", "::vkmlc::plan::kMaxBindingBytes",
            "The largest binding">,
     Option<"maxBlockBytes", "max-block-bytes", "int64_t", "::vkmlc::plan::kMaxBlockBytes",
-           "Where a block of several weights must end">
+           "Where a block of several weights must end">,
+    Option<"maxLoadBlockBytes", "max-load-block-bytes", "int64_t", "int64_t{32} << 20",
+           "The same for a block that only the load plan uses">
   ];
 }
 
@@ -116,6 +155,6 @@ def PlaceBarriers : FunctionPass<"place-barriers"> {
   let dependentDialects = ["::vkmlc::plan::PlanDialect"];
 }
 
-def VerifyPlan : FunctionPass<"verify-plan"> {
+def VerifyPlan : Pass<"verify-plan", "::mlir::ModuleOp"> {
   let summary = "Prove that a plan has no hazard and loses no value";
 }

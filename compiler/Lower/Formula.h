@@ -3,6 +3,7 @@
 #include "dialects/Expr/Shape.h"
 #include "dialects/NN/Scalar.h"
 
+#include <bit>
 #include <vector>
 
 namespace vkmlc::codegen {
@@ -20,7 +21,7 @@ struct Storage {
   Expr byteCount;
   bool hasSlack = false;
   ElementType type = ElementType::F32;
-  /// Its floats are rounded to float16, and two share a word.
+  /// Its floats are rounded to fp16, and two share a word.
   bool isFp16 = false;
   /// One of the two is 1.
   int64_t bytesPerElement = 4, elementsPerByte = 1;
@@ -31,6 +32,7 @@ struct Storage {
   Shape imageSize;
 
   bool isImage() const { return !imageSize.empty(); }
+  bool operator==(const Storage &) const = default;
 };
 
 /// How a node reads an earlier one.
@@ -39,6 +41,16 @@ struct Read {
   Index map;
   /// The axes on which the map may leave the node.
   Extents paddedAxes;
+
+  bool operator==(const Read &) const = default;
+};
+
+/// Equal only if the bits are, so that 0 is not -0.
+struct LiteralValue : Scalar {
+  bool operator==(const LiteralValue &other) const {
+    return std::bit_cast<int64_t>(real) == std::bit_cast<int64_t>(other.real) &&
+           integer == other.integer;
+  }
 };
 
 struct FormulaNode {
@@ -67,15 +79,15 @@ struct FormulaNode {
   /// Gather: as nn.from_start.
   bool isFromStart = false;
   /// Unless it is 0, the formula's failure for an index out of range, an unmet requirement, or an
-  /// operand that overflows as it is rounded to float16.
+  /// operand that overflows as it is rounded to fp16.
   int failure = 0;
-  Scalar value;
+  LiteralValue value;
   Storage storage;
   Expr position;
   /// Reduce: the extents of the coordinates after the result's. Gather: the length picked from.
   /// A search: the lengths searched, which are also those of further coordinates.
   Shape inner;
-  /// Reduce: a type that holds both factors, or to which they may be rounded: I8 or F16.
+  /// Reduce: a type that holds both operands, or to which they may be rounded: I8 or F16.
   std::optional<ElementType> operandType;
   /// Softmax: whether a row that would be NaN is zeros.
   bool orZeros = false;
@@ -90,6 +102,7 @@ struct FormulaNode {
   bool isSearch() const {
     return kind == Kind::Merge || kind == Kind::Scatter || kind == Kind::Suppress;
   }
+  bool operator==(const FormulaNode &) const = default;
 };
 
 /// What one kernel computes, with no word of how.
@@ -97,21 +110,25 @@ struct Formula {
   struct Output {
     int node;
     Storage storage;
-    /// For an element that overflows as it is stored in float16.
+    /// For an element that overflows as it is stored in fp16.
     int failure = 0;
+
+    bool operator==(const Output &) const = default;
   };
 
   enum class Form : uint8_t {
     Map,       ///< It has no Reduce.
-    Reduction, ///< One Reduce, with a total for each element of the domain.
-    Rows,      ///< Each Reduce has a total for each row of the domain.
+    Reduction, ///< One Reduce, with an accumulator for each element of the domain.
+    Rows,      ///< Each Reduce has an accumulator for each row of the domain.
     Attention, ///< A Reduce over keys, one of whose reads is a Softmax of another Reduce.
   };
 
   Form form = Form::Map;
   /// Rows: the axes of the domain that make up a row, in the order of the inner coordinates.
   Extents rowAxes;
-  /// The kind of work, such as "conv".
+  /// Reduction: whether it is a matmul, whose rows may be as few as one.
+  bool isMatmul = false;
+  /// The kind of work, such as "conv", for people to read.
   std::string name;
   /// Each reads only earlier ones.
   std::vector<FormulaNode> nodes;
@@ -135,7 +152,8 @@ struct Formula {
   /// of a search and of a gather's source, are not followed.
   std::optional<Index> trace(int from, const Index &index, int target) const;
 
-  /// A kernel's tasks divide the outer extents among them, and each loops over the inner ones.
+  /// A kernel's invocations divide the outer extents among them, and each loops over the inner
+  /// ones.
   Shape outerExtents() const;
   Shape innerExtents() const;
   /// The point of the domain for an outer and an inner index. Only Rows uses the inner one.
@@ -145,6 +163,7 @@ struct Formula {
   llvm::SmallVector<Storage *> storages();
   bool isImage(int parameter) const;
   Expr countFlops() const;
+  bool operator==(const Formula &) const = default;
 };
 
 } // namespace vkmlc::codegen

@@ -1,9 +1,9 @@
 #include "compiler/Lower/FormulaReader.h"
 
-#include "compiler/Lower/DeviceSupport.h"
 #include "dialects/Expr/Bounds.h"
 #include "dialects/NN/Access.h"
 #include "dialects/NN/HostTensor.h"
+#include "dialects/NN/Locations.h"
 
 using namespace mlir;
 
@@ -49,6 +49,7 @@ private:
       return;
     case nn::KernelForm::Reduction:
       formula = {.form = Formula::Form::Reduction,
+                 .isMatmul = isa<nn::ContractOp>(heavyOps[0]),
                  .name = heavyOps[0]->getName().stripDialect().str()};
       return;
     case nn::KernelForm::Attention:
@@ -102,7 +103,7 @@ private:
   void addOp(Operation *op) {
     const Value result = op->getResult(0);
     if (const std::optional<nn::HostTensor> splat = nn::HostTensor::of(result))
-      define(result, Kind::Literal).value = splat->get(0);
+      define(result, Kind::Literal).value = {splat->get(0)};
     else if (auto iota = dyn_cast<nn::IotaOp>(op))
       define(result, Kind::Iota).position = iota.getValue();
     else if (auto transform = dyn_cast<nn::TransformOp>(op))
@@ -118,7 +119,7 @@ private:
   void addReduction(Operation *op, const nn::Reduction &reduction) {
     FormulaNode &node = define(op->getResult(0), Kind::Reduce);
     node.function = reduction.combiner;
-    if (const auto factors = op->getAttrOfType<TypeAttr>(nn::kFactorsAttr))
+    if (const auto factors = op->getAttrOfType<TypeAttr>(nn::kOperandTypeAttr))
       node.operandType = nn::fromBuiltin(factors.getValue());
     if (node.operandType == ElementType::F16)
       node.failure = addOverflow(op->getLoc(), "an operand");

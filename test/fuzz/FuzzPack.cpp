@@ -54,7 +54,8 @@ void planRun(const Metadata &metadata, const format::Variant &variant, int64_t s
 void use(const Metadata &metadata) {
   attempt([&] { rankVariants(metadata, smallDevice(), ""); });
   for (const format::Variant *variant : *metadata.root().variants()) {
-    weightBlocksOf(*variant);
+    for (const LoadStage &stage : loadStagesOf(*variant))
+      attempt([&] { planLoad(metadata, *variant, stage, smallDevice()); });
     for (const int64_t size : {0, 8})
       attempt([&] { planRun(metadata, *variant, size); });
   }

@@ -9,12 +9,12 @@ ROOT = Path(__file__).parents[2]
 ROADS = {
     "compiler": """
         runtime/format dialects/Support dialects/Expr dialects/NN dialects/Plan dialects
-        passes passes/Simplify passes/Fusion passes/Planning
+        passes passes/Simplify passes/Checks passes/Fusion passes/Planning
         compiler/include compiler/Support compiler/Target
         compiler/Import/Onnx compiler/Import/Flow compiler/Import/Operators compiler/Import/Images
         compiler/Import compiler/Lower
-        compiler/Codegen/Schedule compiler/Codegen/IR compiler/Codegen/Glsl compiler/Codegen/Kernels
-        compiler/Codegen/Spirv compiler/Codegen
+        compiler/Codegen/Schedule compiler/Codegen/IR compiler/Codegen/Library
+        compiler/Codegen/Kernels compiler/Codegen/Glsl compiler/Codegen/Spirv compiler/Codegen
         compiler/Pack compiler/Device compiler/Tuning compiler compiler/Verify
         tools/support compiler/Api
     """,
