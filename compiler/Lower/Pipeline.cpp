@@ -9,7 +9,9 @@
 #include "passes/Refusals.h"
 
 #include "mlir/IR/Action.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Support/Timing.h"
 
 #include <mutex>
 
@@ -44,6 +46,25 @@ bool isPassName(StringRef name) {
   return PassInfo::lookup(name) != nullptr;
 }
 
+/// MLIR's own instrumentation would count a pass twice where another pass runs it.
+class PassTimer : public PassInstrumentation {
+public:
+  PassTimer() {
+    timers.setEnabled(true);
+    total = timers.getRootScope();
+  }
+
+  void runBeforePass(Pass *pass, Operation *) override {
+    if (isPassName(pass->getArgument()))
+      running = total.nest(pass->getArgument());
+  }
+  void runAfterPass(Pass *, Operation *) override { running.stop(); }
+
+private:
+  DefaultTimingManager timers;
+  TimingScope total, running;
+};
+
 /// What MLIR's own flags set up, without their global state.
 void addTraces(PassManager &manager, const PassTraces &traces) {
   for (const std::string &name :
@@ -61,7 +82,7 @@ void addTraces(PassManager &manager, const PassTraces &traces) {
                              /*printModuleScope=*/false, /*printAfterOnlyOnChange=*/false,
                              /*printAfterOnlyOnFailure=*/false, llvm::errs());
   if (traces.printsTimes)
-    manager.enableTiming();
+    manager.addInstrumentation(std::make_unique<PassTimer>());
 }
 
 /// Throws what the passes report or throw.

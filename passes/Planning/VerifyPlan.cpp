@@ -63,6 +63,31 @@ struct Footprint {
     const IndexFunction offset(layout, extents);
     forEachIndex(extents, [&](ArrayRef<int64_t> index) { visit(offset(index)); });
   }
+
+  /// The least and the greatest offset. An axis that only adds to the offset is searched by itself.
+  Range findRange() const {
+    Footprint rest = *this;
+    Range sum{0, 0};
+    auto add = [&](const Footprint &part) {
+      Range own{INT64_MAX, INT64_MIN};
+      part.forEachOffset(
+          [&](int64_t at) { own = {std::min(own.low, at), std::max(own.high, at)}; });
+      sum = {sum.low + own.low, sum.high + own.high};
+    };
+    for (const int64_t axis : llvm::seq(std::ssize(extents))) {
+      Index others = coordinates(std::ssize(extents)), alone(extents.size());
+      std::swap(others[axis], alone[axis]);
+      const Expr without = rest.layout.at(others), part = rest.layout - without;
+      if (part != part.at(alone))
+        continue;
+      Extents line(extents.size(), 1);
+      std::swap(line[axis], rest.extents[axis]);
+      rest.layout = without;
+      add({part, line});
+    }
+    add(rest);
+    return sum;
+  }
 };
 
 /// The elements of a buffer written so far. They are listed one by one only where the buffer is
@@ -153,13 +178,11 @@ LogicalResult verifyElements(Block &block, const SampleSizes &sizes, PreparedWei
       const plan::Packing packing = range.packingOf(nn::elementTypeOf(tensor));
       const int64_t capacity =
           sizes(range.byteCount) * packing.elementsPerByte / packing.bytesPerElement;
-      bool isInside = true;
-      // The range is quick, but too wide for some layouts.
+      // The expression's range is quick, but too wide for some layouts.
       if (!footprint.layout.at(anyIndex(toShape(footprint.extents)))
                .range()
-               .within(0, capacity - 1))
-        footprint.forEachOffset([&](int64_t at) { isInside &= at >= 0 && at < capacity; });
-      if (!isInside)
+               .within(0, capacity - 1) &&
+          !footprint.findRange().within(0, capacity - 1))
         return dispatch.emitOpError("reaches outside a buffer");
       auto weight = dyn_cast<plan::WeightOp>(buffer.getDefiningOp());
       if (number >= dispatch.getReads().size()) {

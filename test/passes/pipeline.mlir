@@ -6,7 +6,7 @@
 // RUN:   | FileCheck %s --check-prefix=FUSED --implicit-check-not=plan.dispatch
 // RUN: vkmlc-opt %s --split-input-file --vkmlc-pipeline --mlir-print-ir-after=fuse --mlir-timing \
 // RUN:   -o /dev/null 2>&1 | FileCheck %s --check-prefix=TRACE
-// RUN: not vkmlc-opt %s --vkmlc-pipeline='targets={name=a},{name=a max-buffers=8}' 2>&1 \
+// RUN: not vkmlc-opt %s --split-input-file --vkmlc-pipeline='targets={name=a},{name=a max-buffers=8}' 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=TWICE
 
 // TRACE: IR Dump After Fuse (fuse)

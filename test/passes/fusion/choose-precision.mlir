@@ -6,7 +6,7 @@
 !one = !nn.tensor<[1, 1], f32>
 
 // CHECK-LABEL: func @products_and_activations_are_rounded
-// CHECK:         nn.contract {{.*}} {nn.operand_type = f16, nn.fp16}
+// CHECK:         nn.contract {{.*}} {nn.fp16, nn.operand_type = f16}
 // CHECK-NEXT:    nn.elementwise tanh {{.*}} {nn.fp16}
 func.func @products_and_activations_are_rounded(%x: !x) -> !x {
   %p = nn.contract "mk,kn->mn" %x, %x : !x, !x -> !x

@@ -206,6 +206,17 @@ TEST_F(VariantChoice, RespectsEachLimit) {
     EXPECT_THAT(chosen(), HasSubstr(limit));
 }
 
+TEST_F(VariantChoice, PassesOverAVariantThatBindsMoreBuffersThanTheDeviceHas) {
+  for (const auto &parameter : pack.cpu().kernels[0]->parameters)
+    parameter->reach = format::Reach::Storage;
+  pack.portable().kernels[0]->parameters[0]->reach = format::Reach::Address;
+  device.limits.maxPerStageDescriptorStorageBuffers = 3;
+  EXPECT_EQ(chosen(), "cpu");
+  device.limits.maxPerStageDescriptorStorageBuffers = 2;
+  EXPECT_EQ(chosen(), "portable");
+  EXPECT_THAT(chosen("cpu"), HasSubstr("maxPerStageDescriptorStorageBuffers of 3 (it has 2)"));
+}
+
 TEST_F(VariantChoice, AStaticVariantMustFitAtItsSizes) {
   pack.cpu().arena_blocks[0] = pack.numberOf(int64_t{1} << 31);
   EXPECT_EQ(chosen(), "portable");
