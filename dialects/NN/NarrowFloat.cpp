@@ -32,7 +32,6 @@ const llvm::fltSemantics &semanticsOf(ElementType type) {
   case ElementType::F8E4M3FNUZ: return APFloat::Float8E4M3FNUZ();
   case ElementType::F8E5M2: return APFloat::Float8E5M2();
   case ElementType::F8E5M2FNUZ: return APFloat::Float8E5M2FNUZ();
-  case ElementType::F8E8M0: return APFloat::Float8E8M0FNU();
   case ElementType::F4E2M1: return APFloat::Float4E2M1FN();
   default: llvm_unreachable("not a narrow float");
   }
@@ -46,12 +45,15 @@ const FloatFormat &formatOf(ElementType type) {
 }
 
 double decodeNarrowFloat(ElementType type, uint32_t code) {
-  // APFloat is too slow for each element of a weight, so it fills a table for each type in use.
+  // APFloat misreads one code of a bare exponent.
+  if (type == ElementType::F8E8M0)
+    return code == kExponentNan ? NAN : std::ldexp(1.0, static_cast<int>(code) - kExponentBias);
+  // It is too slow for each element of a weight, so it fills a table for each type in use.
   struct Table {
     std::once_flag isFilled;
     std::vector<double> values;
   };
-  static std::array<Table, size_t(ElementType::F8E8M0) + 1> tables;
+  static std::array<Table, size_t(ElementType::F4E2M1) + 1> tables;
   Table &table = tables[size_t(type)];
   std::call_once(table.isFilled, [&] {
     const auto bitCount = static_cast<unsigned>(info(type).bitCount);

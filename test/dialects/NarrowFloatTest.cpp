@@ -35,7 +35,8 @@ TEST(NarrowFloat, EachValueAndEachTieRoundsToTheNearestEvenCode) {
 }
 
 TEST(NarrowFloat, ABareExponentRoundsDown) {
-  EXPECT_EQ(decodeNarrowFloat(F8E8M0, 0), 0x1p-127);
+  for (int code = 0; code < 255; ++code)
+    EXPECT_EQ(decodeNarrowFloat(F8E8M0, code), std::ldexp(1.0, code - 127));
   EXPECT_EQ(decodeNarrowFloat(F8E8M0, encodeNarrowFloat(F8E8M0, 7.9)), 4);
   EXPECT_TRUE(std::isnan(decodeNarrowFloat(F8E8M0, 255)));
 }
