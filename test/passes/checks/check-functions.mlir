@@ -13,10 +13,10 @@ func.func @what_kernels_have_passes(%x: !single, %d: !double) {
 // -----
 
 !double = !nn.tensor<[4], f64>
-// CHECK: error: node "tan" (Tan): sin of float64 is not supported on the device
-// CHECK: note: cast its operand to float32 in the model
-// CHECK: error: node "cos" (Cos): cos of float64 is not supported on the device
-// CHECK: note: cast its operand to float32 in the model
+// CHECK: error: {{.*}}: node "tan" (Tan): sin of float64 is not supported on the device
+// CHECK: note: {{.*}}: cast its operand to float32 in the model
+// CHECK: error: {{.*}}: node "cos" (Cos): cos of float64 is not supported on the device
+// CHECK: note: {{.*}}: cast its operand to float32 in the model
 func.func @each_node_is_refused_once(%d: !double) {
   %a = nn.elementwise sin %d : !double -> !double loc("tan"("Tan"))
   %b = nn.elementwise cos %d : !double -> !double loc("tan"("Tan"))
