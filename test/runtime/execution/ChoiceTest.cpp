@@ -128,10 +128,11 @@ TEST_F(VariantChoice, WorkgroupsMustFit) {
 
 TEST_F(VariantChoice, NamesTheMatricesThatAreMissing) {
   pack.useMatrices({{16, 16, 16, 32}, {8, 16, 16, 16}});
-  EXPECT_THAT(chosen("portable"),
-              HasSubstr("needs cooperativeMatrix, shaderFloat16, vulkanMemoryModel, float16 "
-                        "matrices of 16x16x16 in subgroups of 32 or 8x16x16 in subgroups of 16 "
-                        "(it has none)"));
+  EXPECT_THAT(
+      chosen("portable"),
+      HasSubstr("needs cooperativeMatrix, shaderFloat16, vulkanMemoryModel, fp16 cooperative "
+                "matrices of 16x16x16 in subgroups of 32 or 8x16x16 in subgroups of 16 "
+                "(it has none)"));
   offerMatrices({{16, 8, 16}, {16, 8, 8}});
   EXPECT_THAT(chosen("portable"), HasSubstr("(it has 16x8x16, 16x8x8)"));
 }
@@ -203,6 +204,17 @@ TEST_F(VariantChoice, RespectsEachLimit) {
   for (const char *limit : {"maxPushConstantsSize of 20", "maxMemoryAllocationSize of 512",
                             "maxPerStageDescriptorStorageBuffers of 3 (it has 0)"})
     EXPECT_THAT(chosen(), HasSubstr(limit));
+}
+
+TEST_F(VariantChoice, PassesOverAVariantThatBindsMoreBuffersThanTheDeviceHas) {
+  for (const auto &parameter : pack.cpu().kernels[0]->parameters)
+    parameter->reach = format::Reach::Storage;
+  pack.portable().kernels[0]->parameters[0]->reach = format::Reach::Address;
+  device.limits.maxPerStageDescriptorStorageBuffers = 3;
+  EXPECT_EQ(chosen(), "cpu");
+  device.limits.maxPerStageDescriptorStorageBuffers = 2;
+  EXPECT_EQ(chosen(), "portable");
+  EXPECT_THAT(chosen("cpu"), HasSubstr("maxPerStageDescriptorStorageBuffers of 3 (it has 2)"));
 }
 
 TEST_F(VariantChoice, AStaticVariantMustFitAtItsSizes) {
