@@ -59,8 +59,8 @@ TEST_F(BuilderTest, ParenthesesKeepTheTree) {
   keep(-(-a));
   keep(ifElse(equal(a & 1, 0), a, b) >> 1);
   const std::string glsl = print();
-  for (const char *line : {"= i0 - (i1 - 1);", "= (i0 + i1) * -2;", "= -(-i0);",
-                           "= ((i0 & 1) == 0 ? i0 : i1) >> 1;"})
+  for (const char *line :
+       {"= i0 - (i1 - 1);", "= (i0 + i1) * -2;", "= -(-i0);", "= ((i0 & 1) == 0 ? i0 : i1) >> 1;"})
     EXPECT_THAT(glsl, HasSubstr(line));
 }
 
