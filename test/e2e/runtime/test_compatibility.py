@@ -49,10 +49,13 @@ def test_a_stored_tuning_file_is_used_whole(tmp_path, file):
 
 
 def test_a_tuning_file_of_format_1_migrates_whole(tmp_path):
-    old, new = KEPT / "format-3/tuned.tuning.json", tmp_path / "new.json"
-    model, contents = old.with_name("tuned.onnx"), json.loads(old.read_text())
+    model, old, new = KEPT / "format-3/tuned.onnx", tmp_path / "old.json", tmp_path / "new.json"
+    contents = json.loads(model.with_suffix(".tuning.json").read_text())
+    for kernel in contents["kernels"]:  # Its winners are the defaults, which would show nothing.
+        kernel["schedule"] = next(iter(kernel["milliseconds"]))
     contents["kernels"].append({**contents["kernels"][0], "fingerprint": "of-another-model"})
-    new.write_text(json.dumps(contents))
+    for file in old, new:
+        file.write_text(json.dumps(contents))
 
     def compile_with(*flags):
         done = command("vkmlc", model, *flags, cwd=tmp_path)

@@ -4,15 +4,15 @@
 !v = !nn.tensor<[4], i32>
 
 // CHECK-LABEL: func @load
-// CHECK-DAG:     plan.weight 256 at 0 block 1 layout [d0] dense<1>
-// CHECK-DAG:     plan.weight 256 at 256 block 1 prepared 0
-// CHECK-DAG:     plan.weight 256 at 0 block 2 layout [d0] dense<2>
-// CHECK:         plan.dispatch
-// CHECK-DAG:     plan.weight 256 at 0 prepared 1
-// CHECK-DAG:     plan.barrier
-// CHECK:         plan.dispatch
-// CHECK-DAG:     plan.weight 256 at 256 prepared 2
-// CHECK-DAG:     plan.weight 256 at 512 layout [d0] dense<3>
+// CHECK-NEXT:    plan.weight 256 at 256 block 1 layout [d0] dense<1>
+// CHECK-NEXT:    plan.weight 256 at 0 block 1 prepared 0
+// CHECK-NEXT:    plan.weight 256 at 0 block 2 layout [d0] dense<2>
+// CHECK-NEXT:    plan.dispatch
+// CHECK:         plan.weight 256 at 0 prepared 1
+// CHECK-NEXT:    plan.barrier
+// CHECK-NEXT:    plan.dispatch
+// CHECK:         plan.weight 256 at 256 prepared 2
+// CHECK-NEXT:    plan.weight 256 at 512 layout [d0] dense<3>
 func.func @load() {
   %first = plan.weight 256 layout [d0] dense<1> : tensor<4xi32>
   %between = plan.weight 256 prepared 0 own_binding

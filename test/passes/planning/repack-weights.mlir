@@ -18,7 +18,7 @@ module {
 // CHECK-NEXT:    %[[STORED:.+]] = plan.weight 128 layout [6*d0 + d1]
 // CHECK-NEXT:    %[[MADE:.+]] = plan.weight 128 prepared 0{{$}}
 // CHECK-NEXT:    plan.dispatch reads(%[[STORED]]) writes(%[[MADE]]) layouts [6*d0 + d1, d0 + 4*d1]
-// CHECK:           nn.elementwise copy {{.*}} -> !nn.tensor<[4, 6], u32>
+// CHECK:           nn.elementwise copy {{.*}} -> !nn.tensor<[4, 6], ui32>
 // CHECK-NOT:     plan.dispatch
 // CHECK-LABEL: func @another_is_made_at_load
 // CHECK:         plan.weight 128 prepared 0{{$}}
@@ -62,9 +62,9 @@ module {
 // CHECK-NEXT:    plan.weight fp16 80 layout
 // CHECK-NEXT:    plan.weight fp16 96 prepared 0
 // CHECK-NEXT:    plan.dispatch {{.*}} layouts [6*d0 + d1, d0]
-// CHECK-NEXT:    ^bb0(%{{.+}}: !nn.tensor<[4, 6], u16>):
+// CHECK-NEXT:    ^bb0(%{{.+}}: !nn.tensor<[4, 6], ui16>):
 // CHECK-NOT:       f32
-// CHECK:           nn.yield %{{.+}} : !nn.tensor<[16], u32>
+// CHECK:           nn.yield %{{.+}} : !nn.tensor<[16], ui32>
 // CHECK-LABEL: func @narrow_elements_stay_narrow
 // CHECK:         plan.weight fp16 96 prepared 0
 func.func @narrow_elements_stay_narrow() {
