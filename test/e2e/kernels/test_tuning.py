@@ -102,7 +102,7 @@ def test_a_schedule_that_is_no_candidate_is_not_used(tuned, tmp_path):
 
 
 def test_entries_outlast_a_change_of_layout_but_not_of_the_computation(tmp_path):
-    _, file = tune(small_model()[1], tmp_path, "--target", "portable")
+    _, file = tune(small_model()[1], tmp_path, "--target", "portable", seconds=3)
 
     def count_used(model, *flags):
         onnx.save(model, tmp_path / "other.onnx")
@@ -110,11 +110,10 @@ def test_entries_outlast_a_change_of_layout_but_not_of_the_computation(tmp_path)
         assert done.returncode == 0, done.stderr
         return sum(map(int, re.findall(r"gives (\d+) of", done.stderr)))
 
-    # The winner for one layout need not be a candidate for another, as the default is here.
-    for kernel in file["kernels"]:
-        kernel["schedule"] = min(kernel["milliseconds"], key=lambda name: "split=1 " not in name)
-    (tmp_path / "model.tuning.json").write_text(json.dumps(file))
-    assert count_used(small_model()[1], "--target=portable:weight-block=4") == len(file["kernels"])
+    # Without its own layouts' hash, an entry is known only by the computation.
+    kernels = [{**kernel, "laid_out": str(n)} for n, kernel in enumerate(file["kernels"])]
+    (tmp_path / "model.tuning.json").write_text(json.dumps({**file, "kernels": kernels}))
+    assert count_used(small_model()[1], "--target=portable") == len(kernels) > 0
     assert (
         count_used(small_model()[1], "--target=portable", "--precision=fp16", "--dim=rows=3") == 0
     )
