@@ -12,9 +12,9 @@ using testing::ElementsAre;
 constexpr uint64_t kMebibyte = 1 << 20;
 constexpr size_t kLocal = 0, kHost = 1;
 
-class LoadPlans : public EachMemory {
+class LoadPlan : public SessionFixture {
 protected:
-  ~LoadPlans() override { unsetenv("VKPACK_MAX_SUBMISSION_WORK"); }
+  ~LoadPlan() override { unsetenv("VKPACK_MAX_SUBMISSION_WORK"); }
 
   void expectRight(float start = 1) {
     ASSERT_OK(runWith(0, {kLength}, ramp(start)));
@@ -26,6 +26,12 @@ protected:
     std::erase(driver.submittedGroups, 0);
     return std::exchange(driver.submittedGroups, {});
   }
+};
+
+/// With a discrete GPU's memory too, which the driver cannot combine with a heap of a given size.
+class LoadPlans : public LoadPlan, public testing::WithParamInterface<bool> {
+protected:
+  LoadPlans() { driver.discreteMemory = GetParam(); }
 };
 INSTANTIATE_TEST_SUITE_P(, LoadPlans, testing::Bool());
 
@@ -49,7 +55,7 @@ TEST_P(LoadPlans, AreDescribedWithTheirMemory) {
   EXPECT_EQ(variant.max_load_bytes, 2 * kMebibyte);
 }
 
-TEST_P(LoadPlans, HoldTheirOwnBlocksOnlyWhileTheyNeedThem) {
+TEST_F(LoadPlan, HoldsItsOwnBlocksOnlyWhileItNeedsThem) {
   driver.localHeap = {.size = 64 * kMebibyte, .failsBeyond = 64 * kMebibyte};
   ASSERT_OK(start(PreparedPack(kMebibyte)));
   EXPECT_GE(driver.peakLocalBytes, 2 * kMebibyte);
@@ -58,7 +64,7 @@ TEST_P(LoadPlans, HoldTheirOwnBlocksOnlyWhileTheyNeedThem) {
   expectRight();
 }
 
-TEST_P(LoadPlans, LeaveASmallHeapToTheBlocksThatLast) {
+TEST_F(LoadPlan, LeavesASmallHeapToTheBlocksThatLast) {
   driver.localHeap = {.size = 4096, .failsBeyond = 4096};
   ASSERT_OK(withPack(PreparedPack(kMebibyte), [&](const vkpack_pack *pack) {
     return vkpack_model_load(device, pack, nullptr, &model);
