@@ -87,7 +87,6 @@ def weights_of(g, kind, *shape):
     return g.DequantizeLinear(g.const(values), g.const(g.rng.uniform(0, 0.01, shape[1]), "f"))
 
 
-@pytest.mark.all_variants
 @pytest.mark.parametrize(
     "kind", [np.float32, np.float16, np.int8, ml_dtypes.int4, ml_dtypes.float8_e4m3fn]
 )
@@ -103,7 +102,6 @@ def test_another_layout_is_made_at_load_and_is_as_narrow(check, tmp_path, kind):
         assert variant["model_bytes"] < 1.1 * alone
 
 
-@pytest.mark.all_variants
 def test_fp16_filters_and_float64_take_another_layout(check):
     g = Graph()
     x = g.Conv(g.random(1, 21, 7, 7), g.weight(37, 21, 3, 3, scale=0.1), g.weight(37))
