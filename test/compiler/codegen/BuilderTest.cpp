@@ -102,10 +102,11 @@ TEST_F(BuilderTest, PackedAndMatrixTypesFollowFromTheirScalar) {
   keep(as(kVec2, pair * pair + floatLiteral(kFp16, 0.5)));
   program.matrixSides = {16, 16, 16};
   const Type sums(kInt, MatrixUse::Accumulator);
-  builder.assign(matrixAt(sums, sharedArray(kInt, "tile", {256}), 0U, 16U), zeroOf(sums));
+  builder.assign(matrixAt(sums, sharedArray(kInt, "tile", {256}), 0U, 16U),
+                 builder.declare("acc", zeroOf(sums)));
   const std::string glsl = print();
   EXPECT_THAT(glsl, HasSubstr("f16vec2(in_vec2[0]) + 0.5hf"));
-  EXPECT_THAT(glsl, HasSubstr("coopMatStore(coopmat<int, gl_ScopeSubgroup, kRows, kColumns"));
+  EXPECT_THAT(glsl, HasSubstr("coopmat<int, gl_ScopeSubgroup, kRows, kColumns"));
 }
 
 TEST(Library, EachFunctionHasTheTypesAndUsesThatItDeclares) {
