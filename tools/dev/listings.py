@@ -17,7 +17,7 @@ from tools.bench.folders import fill_once
 from tools.gpu.judge import call_compiler
 
 # Above each kernel stand its variant and its name, which ends in its number within the variant.
-HEADING = re.compile(r"^(?:;|//) (\S.* \S+_\d+)\n(?= *OpCapability|#version)", re.M)
+HEADING = re.compile(r"^(?:;|//) (\S.* \S+_\d+)\n(?= *OpCapability|(?:// .*\n)?#version)", re.M)
 
 
 @dataclass(frozen=True)
