@@ -94,7 +94,7 @@ std::string listed(llvm::ArrayRef<int64_t> values) {
 std::optional<std::string> describeResidues(llvm::ArrayRef<int64_t> residues, int64_t period) {
   if (period == 2)
     return residues[0] == 0 ? "even" : "odd";
-  const std::string multiple = llvm::formatv("a multiple of {0}", period);
+  std::string multiple = llvm::formatv("a multiple of {0}", period);
   const int64_t others = std::ssize(residues) - 1;
   if (residues[0] == 0 && others == 0)
     return multiple;
