@@ -2,6 +2,7 @@
 
 import numpy as np
 from harness import Graph
+from onnx import TensorProto
 
 MICROSOFT = {"domain": "com.microsoft"}
 GENERATORS = {}
@@ -17,7 +18,7 @@ class RandomGraph(Graph):
     def __init__(self, seed):
         super().__init__(opset=17, seed=seed)
         self.symbol_count = 0
-        # Outputs of an operator that has no CPU kernel, with others that spell it out.
+        # Outputs of an operator whose CPU kernel is missing or wrong, with others that spell it out.
         self.stand_ins = {}
 
     def pick(self, *choices):
@@ -302,9 +303,19 @@ def quantised_softmax(g, kind):
     # The CPU kernel overflows on a row of one element.
     shape, dtype = [g.size(2, 6) for _ in range(g.between(1, 4))], byte_type(g)
     attributes = {"opset": g.pick(11, 13), **g.some(axis=g.between(-len(shape), len(shape) - 1))}
-    result = g.scalar(g.pick(1 / 256, 1 / 255, 0.013)), g.const(np.iinfo(dtype).min, dtype)
-    x = quantised(g, dtype, *shape, scale=0.02)
-    return add_node(g, kind, *x, *result, **attributes)
+    scale, zero = g.scalar(g.pick(1 / 256, 1 / 255, 0.013)), g.const(np.iinfo(dtype).min, dtype)
+    x, x_scale, x_zero = quantised(g, dtype, *shape, scale=0.02)
+    (y,) = add_node(g, kind, x, x_scale, x_zero, scale, zero, **attributes)
+    if dtype == np.int8:
+        # The signed CPU kernel wraps a probability near 1 to -128; the unsigned one saturates.
+        def shifted(codes, by, to):
+            wide = g.Cast(codes, to=TensorProto.INT32)
+            return g.Cast(g.Add(wide, g.const(by, np.int32)), to=to)
+
+        codes, zero = shifted(x, 128, TensorProto.UINT8), g.const(0, np.uint8)
+        (unsigned,) = add_node(g, kind, codes, x_scale, zero, scale, zero, **attributes)
+        g.stand_ins[y] = shifted(unsigned, -128, TensorProto.INT8)
+    return [y]
 
 
 @generates("QLinearAveragePool", "QLinearGlobalAveragePool")
