@@ -19,9 +19,12 @@ bool usesFloat64(const Dispatch &dispatch) {
                       [](const auto &node) { return node.type == ElementType::F64; });
 }
 
-bool mayUseMatrices(const Dispatch &dispatch) {
-  return llvm::any_of(dispatch.formula.nodes,
-                      [](const auto &node) { return node.operandType == ElementType::F16; });
+/// Whether it may make a difference what a target's narrow arithmetic is.
+bool hasNarrowTypes(const Dispatch &dispatch) {
+  const codegen::Formula &formula = dispatch.formula;
+  return llvm::any_of(formula.nodes,
+                      [](const auto &node) { return node.operandType.has_value(); }) ||
+         llvm::any_of(formula.outputs, [](const auto &output) { return output.storage.isFp16; });
 }
 
 std::string printKernels(ArrayRef<Variant> variants, Stage stage) {
@@ -44,7 +47,14 @@ Variant generateTuned(const Target &target, const Plan &plan, const TuningFile &
       progress);
 }
 
-/// A variant for matrix units is left out unless a kernel uses them.
+bool addsToItsBase(const Variant &variant, const Variant &base) {
+  if (variant.target.hasMatrices())
+    return variant.usesMatrices();
+  return !llvm::equal(variant.kernels, base.kernels, [](const Kernel &a, const Kernel &b) {
+    return a.shader.glsl == b.shader.glsl;
+  });
+}
+
 std::vector<Variant> generateVariants(std::vector<Target> targets,
                                       const std::map<ModuleOp, Plan> &plans, ModuleOp all,
                                       const TuningFile &tuning, const Progress &progress) {
@@ -53,11 +63,15 @@ std::vector<Variant> generateVariants(std::vector<Target> targets,
     const Plan &plan = plans.at(planOf(all, target.name));
     if (llvm::any_of(plan.dispatches, usesFloat64))
       target.features.emplace_back("shaderFloat64");
-    if (!target.matrixShapes.empty() && llvm::none_of(plan.dispatches, mayUseMatrices))
-      continue;
-    Variant variant = generateTuned(target, plan, tuning, progress);
-    if (target.matrixShapes.empty() || variant.usesMatrices())
-      variants.push_back(std::move(variant));
+    if (target.base.empty() || llvm::any_of(plan.dispatches, hasNarrowTypes))
+      variants.push_back(generateTuned(target, plan, tuning, progress));
+  }
+  for (size_t number = variants.size(); number-- > 0;) {
+    const Variant &variant = variants[number];
+    const auto base = llvm::find_if(
+        variants, [&](const Variant &other) { return other.target.name == variant.target.base; });
+    if (base != variants.end() && !addsToItsBase(variant, *base))
+      variants.erase(variants.begin() + int64_t(number));
   }
   return variants;
 }

@@ -82,7 +82,11 @@ def ChooseLayouts : FunctionPass<"choose-layouts"> {
   let summary = "Decide how activations and weights lie in memory";
   let options = [
     Option<"weightBlock", "weight-block", "int64_t", "8",
-           "The output channels of a weight that lie side by side">
+           "The output channels of a weight that lie side by side">,
+    Option<"hasFp16Dots", "fp16-dots", "bool", "false",
+           "Lay the weights of large fp16 matmuls along their sums">,
+    Option<"hasInt8Dots", "int8-dots", "bool", "false",
+           "Lay the weights of int8 matmuls along their sums">
   ];
 }
 
@@ -94,10 +98,19 @@ def UseWinograd : FunctionPass<"use-winograd"> {
   let summary = "Compute large 3x3 convolutions as products of transformed tiles";
 }
 
+def SplitSums : FunctionPass<"split-sums"> {
+  let summary = "Split long sums with few results into parts, which other workgroups can take";
+  let options = [
+    Option<"computeUnits", "compute-units", "int64_t", "96", "The workgroups that fill the chip">
+  ];
+}
+
 def Fuse : FunctionPass<"fuse"> {
   let summary = "Group ops into kernels";
   let options = [
-    Option<"maxBuffers", "max-buffers", "int", "4", "The storage buffers that a kernel may bind">
+    Option<"maxBuffers", "max-buffers", "int", "4", "The storage buffers that a kernel may bind">,
+    Option<"depthwisePixels", "depthwise-pixels", "int64_t", "0",
+           "From so many pixels on, a depthwise convolution may join the pointwise one after it">
   ];
 }
 

@@ -49,12 +49,17 @@ void buildPipeline(OpPassManager &module, const PipelineOptions &options) {
 
   // From here on, targets have separate plans wherever their options make a difference.
   module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
-    segment.addPass(createChooseLayouts({.weightBlock = target.weightBlock}));
+    segment.addPass(createChooseLayouts({.weightBlock = target.weightBlock,
+                                         .hasFp16Dots = target.hasFp16Dots,
+                                         .hasInt8Dots = target.hasInt8Dots}));
     if (target.usesWinograd)
       segment.addPass(createUseWinograd());
   }));
   module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
-    segment.addPass(createFuse({.maxBuffers = target.maxStorageBuffers}));
+    if (target.computeUnits > 0)
+      segment.addPass(createSplitSums({.computeUnits = target.computeUnits}));
+    segment.addPass(createFuse(
+        {.maxBuffers = target.maxStorageBuffers, .depthwisePixels = target.fusedDepthwisePixels}));
   }));
   module.addPass(createGuardIndices());
   if (options.end == PipelineOptions::End::Fuse)

@@ -18,13 +18,21 @@ struct TargetFlags : PassPipelineOptions<TargetFlags> {
   Option<int64_t> maxBindingBytes{*this, "max-binding-bytes", init(PlanOptions().maxBindingBytes)};
   Option<bool> winograd{*this, "winograd"};
   Option<int64_t> weightBlock{*this, "weight-block", init(PlanOptions().weightBlock)};
+  Option<bool> fp16Dots{*this, "fp16-dots"};
+  Option<bool> int8Dots{*this, "int8-dots"};
+  Option<int64_t> computeUnits{*this, "compute-units"};
+  Option<int64_t> depthwisePixels{*this, "depthwise-pixels"};
 
   PlanOptions read() const {
     return {.target = name,
             .maxStorageBuffers = maxBuffers,
             .maxBindingBytes = maxBindingBytes,
             .usesWinograd = winograd,
-            .weightBlock = weightBlock};
+            .weightBlock = weightBlock,
+            .hasFp16Dots = fp16Dots,
+            .hasInt8Dots = int8Dots,
+            .computeUnits = computeUnits,
+            .fusedDepthwisePixels = depthwisePixels};
   }
 };
 
@@ -33,7 +41,8 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
 
   ListOption<std::string> targets{
       *this, "targets",
-      desc("Each as {name=N max-buffers=4 max-binding-bytes=B winograd=false weight-block=8}")};
+      desc("Each as {name=N max-buffers=4 max-binding-bytes=B winograd=false weight-block=8 "
+           "fp16-dots=false int8-dots=false compute-units=0 depthwise-pixels=0}")};
   Option<bool> fp16{*this, "fp16", desc("Store weights and activations as fp16")};
   ListOption<std::string> fp32Nodes{*this, "keep-fp32", desc("The nodes that stay in fp32")};
   Option<End> end{*this, "end", desc("The last stage"), init(End::Plan),

@@ -15,6 +15,13 @@ struct PlanOptions {
   bool usesWinograd = false;
   /// The output channels of a weight that lie side by side.
   int64_t weightBlock = 8;
+  /// Whether its matmuls take several steps of fp16, or of int8, in one instruction.
+  bool hasFp16Dots = false, hasInt8Dots = false;
+  /// Long sums with few results are split to fill so many. With 0, none is.
+  int64_t computeUnits = 0;
+  /// From so many pixels on, a depthwise convolution may join the pointwise one after it. With 0,
+  /// none does.
+  int64_t fusedDepthwisePixels = 0;
 };
 
 } // namespace vkmlc

@@ -27,11 +27,11 @@ int64_t granuleOf(const RegisterTiles &tiles, int64_t axis) {
   return axis == tiles.vectorAxis ? tiles.tile[axis] * tiles.vectorWidth : tiles.tile[axis];
 }
 
-int64_t granuleOf(const MatmulTile &tile, int64_t axis) {
-  return axis == tile.columnAxis ? tile.columns : 1;
+int64_t granuleOf(const SharedTiles &tiles, int64_t axis) {
+  return axis == tiles.columnAxis ? tiles.product.columns : 1;
 }
 
-int64_t granuleOf(const MatrixAttention &attention, int64_t axis) {
+int64_t granuleOf(const SharedAttention &attention, int64_t axis) {
   return axis == attention.valueAxis ? kMaxExtent : 1;
 }
 

@@ -74,8 +74,7 @@ std::optional<Shader> tryToGenerate(const Formula &formula, const Piece &piece,
     shader.zeroPageBytes = kZeroPageBytes;
     shader.parameters.push_back({.reach = Reach::Address});
   }
-  shader.readsCounts = builder.readsCounts();
-  if (shader.readsCounts)
+  if (builder.readsCounts())
     shader.parameters.push_back({.reach = Reach::Uniform});
   shader.mayFail = elements.mayFail();
   if (shader.mayFail) {
@@ -97,7 +96,7 @@ std::optional<Shader> tryToGenerate(const Formula &formula, const Piece &piece,
     program.pushConstants.push_back(KernelBuilder::sizeConstant(number));
   program.body = builder.finish();
   removeDeadCode(program);
-  shader.usesMatrices = program.matrixSides.has_value();
+  shader.arithmetic = arithmeticOf(schedule);
   shader.glsl = printGlsl(program);
   return shader;
 }

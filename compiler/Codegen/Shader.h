@@ -28,11 +28,14 @@ struct Shader {
   Shape constants;
   /// Which of them is the number of a slice's first workgroup, or -1. It is 0 in `constants`.
   int64_t firstGroupConstant = -1;
-  bool usesMatrices = false;
-  bool readsCounts = false;
+  Arithmetic arithmetic = Arithmetic::Plain;
   /// If so, the descriptor after its parameters' is the run's status.
   bool mayFail = false;
   int64_t zeroPageBytes = 0;
+
+  bool readsCounts() const {
+    return llvm::is_contained(parameters, Parameter{.reach = Parameter::Reach::Uniform});
+  }
 };
 
 /// Generates each distinct kernel of a target once. Several threads may use it.

@@ -85,7 +85,7 @@ public:
       if (isWritten)
         addDispatch(1, {256, 1, 1}, {}, bindings.back());
     }
-    if (shader.readsCounts)
+    if (shader.readsCounts())
       bindings.push_back(addCounts(sizes(variant.plan->dispatches[0].formula.counts)));
     for (int launch = 0; launch < kLaunchesInRun; ++launch)
       addDispatch(0, sizes(shader.grid), sizes(shader.constants), bindings);

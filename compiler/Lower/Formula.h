@@ -88,6 +88,8 @@ struct FormulaNode {
   /// A search: the lengths searched, which are also those of further coordinates.
   Shape inner;
   /// Reduce: a type that holds both operands, or to which they may be rounded: I8 or F16.
+  /// A product of integers and their scales: I8 if that holds the integers, and a matmul with these
+  /// weights may quantise its other operand.
   std::optional<ElementType> operandType;
   /// Softmax: whether a row that would be NaN is zeros.
   bool orZeros = false;
@@ -118,7 +120,8 @@ struct Formula {
 
   enum class Form : uint8_t {
     Map,       ///< It has no Reduce.
-    Reduction, ///< One Reduce, with an accumulator for each element of the domain.
+    Reduction, ///< A Reduce with an accumulator for each element of the domain. One before it is
+               ///< short, and is computed where it is read.
     Rows,      ///< Each Reduce has an accumulator for each row of the domain.
     Attention, ///< A Reduce over keys, one of whose reads is a Softmax of another Reduce.
   };
@@ -148,6 +151,7 @@ struct Formula {
   llvm::SmallVector<int> findAll(FormulaNode::Kind kind) const;
   /// The last Reduce, if there is one.
   const FormulaNode *findHeavy() const;
+  int numberOf(const FormulaNode &node) const { return static_cast<int>(&node - nodes.data()); }
   /// The index at which node `target` is read, when node `from` is at `index`. Reads of a Reduce,
   /// of a search and of a gather's source, are not followed.
   std::optional<Index> trace(int from, const Index &index, int target) const;

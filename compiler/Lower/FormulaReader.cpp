@@ -189,6 +189,8 @@ private:
       node.inner = {source[2], 4};
     } else if (auto elementwise = dyn_cast<nn::ElementwiseOp>(op)) {
       node.function = elementwise.getFunction();
+      if (op->hasAttr(nn::kOperandTypeAttr))
+        node.operandType = ElementType::I8;
     } else if (!nn::isPlainView(op)) {
       node.kind = Kind::Fill;
       const Index map = nn::operandMap(op->getOpOperand(0));

@@ -21,11 +21,19 @@ namespace vkmlc {
 namespace {
 
 PlanOptions planOptionsOf(const Target &target) {
+  // Nothing is known of the chip that gets `portable`, so it gets no more dispatches for it.
+  const bool knowsChip = target.isOnlyForGpus;
+  const int64_t computeUnits = knowsChip ? target.chip.computeUnits : 0;
   return {.target = target.name,
           .maxStorageBuffers = static_cast<int>(target.maxStorageBuffers),
           .maxBindingBytes = target.maxBindingBytes,
           .usesWinograd = target.usesWinograd,
-          .weightBlock = target.weightBlock};
+          .weightBlock = target.weightBlock,
+          .hasFp16Dots = !target.matrixShapes.empty(),
+          .hasInt8Dots = target.has("shaderIntegerDotProduct") || !target.int8MatrixShapes.empty(),
+          .computeUnits = computeUnits,
+          // A tile of 32 pixels on each compute unit.
+          .fusedDepthwisePixels = target.chip.hasSharedMemory() ? 32 * computeUnits : 0};
 }
 
 PipelineOptions pipelineOptionsOf(const CompileOptions &options, ArrayRef<Target> targets) {

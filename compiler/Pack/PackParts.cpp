@@ -9,6 +9,7 @@
 namespace vkmlc {
 
 namespace format = vkpack::format;
+using codegen::Arithmetic;
 
 std::unique_ptr<format::VariantT> describeNeeds(const Variant &variant) {
   const Target &target = variant.target;
@@ -30,11 +31,18 @@ std::unique_ptr<format::VariantT> describeNeeds(const Variant &variant) {
         std::max<uint32_t>(described->invocation_count, demands.invocationCount);
     described->shared_bytes = std::max<uint32_t>(described->shared_bytes, demands.sharedBytes);
   }
+  if (features.contains("shaderFloat16") && target.computesInFp16())
+    features.emplace(kNearestFp16);
   described->features.assign(features.begin(), features.end());
-  if (variant.usesMatrices())
-    for (const MatrixShape &shape : target.matrixShapes)
-      described->matrix_shapes.emplace_back(shape.rows, shape.columns, shape.depth,
-                                            shape.subgroupSize);
+  auto describeShapes = [&](Arithmetic arithmetic, llvm::ArrayRef<MatrixShape> shapes) {
+    std::vector<format::MatrixShape> used;
+    if (variant.uses(arithmetic))
+      for (const MatrixShape &shape : shapes)
+        used.emplace_back(shape.rows, shape.columns, shape.depth, shape.subgroupSize);
+    return used;
+  };
+  described->matrix_shapes = describeShapes(Arithmetic::Fp16Matrices, target.matrixShapes);
+  described->int8_matrix_shapes = describeShapes(Arithmetic::Int8Matrices, target.int8MatrixShapes);
   return described;
 }
 
@@ -44,7 +52,9 @@ std::unique_ptr<format::KernelT> describeKernel(const Kernel &kernel) {
   described->code = format::encodeKernel(kernel.spirv);
   described->constant_count = kernel.shader.constants.size();
   described->may_fail = kernel.shader.mayFail;
-  described->uses_matrices = kernel.shader.usesMatrices;
+  described->uses_matrices = usesMatrices(kernel.shader.arithmetic);
+  if (kernel.shader.arithmetic == Arithmetic::Int8Matrices)
+    described->matrix_type = format::MatrixType::Int8;
   for (const auto [isWritten, reach] : kernel.shader.parameters) {
     constexpr format::Reach kReaches[] = {format::Reach::Storage, format::Reach::Address,
                                           format::Reach::Image, format::Reach::Uniform};

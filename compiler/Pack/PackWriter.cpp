@@ -46,7 +46,7 @@ std::unique_ptr<format::AlternativeT> describe(const Variant::Alternative &alter
     bind(buffer, range);
   if (alternative.shader.zeroPageBytes > 0)
     bind({plan::Space::Weights, zeroPageBlock}, {0, alternative.shader.zeroPageBytes});
-  if (alternative.shader.readsCounts)
+  if (alternative.shader.readsCounts())
     bind({plan::Space::Carried, plan::kCountsBuffer}, {0, format::kCountsBytes});
   described->expressions = std::move(table.entries);
   return described;

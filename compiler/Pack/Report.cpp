@@ -1,5 +1,6 @@
 #include "compiler/Pack/Report.h"
 
+#include "compiler/Codegen/Schedule/Cost.h"
 #include "dialects/NN/Locations.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -53,9 +54,9 @@ public:
     const auto names =
         llvm::map_to_vector(variants, [](auto *one) { return escaped(one->target.name); });
     auto writeTable = [&](const char *title, size_t first, size_t end) {
-      std::string html =
-          text("<h3>{0}</h3>\n<table><tr><th>#<th>ONNX nodes<th>Result<th>MFLOP<th>{1}\n", title,
-               llvm::join(names, "<th>"));
+      std::string html = text(
+          "<h3>{0}</h3>\n<table><tr><th>#<th>ONNX nodes<th>Result<th>MFLOP<th>MB moved<th>{1}\n",
+          title, llvm::join(names, "<th>"));
       for (const size_t number : llvm::seq(first, end))
         html += writeRow(number);
       return html + "</table>\n";
@@ -73,6 +74,20 @@ private:
     return text("d{0}-{1}", variants[0] - firstVariant, dispatch);
   }
 
+  /// Of the alternative that these sizes take, were it not cut.
+  codegen::Burden burdenOf(const Variant &variant, size_t number) const {
+    const Variant::Alternative &taken = *llvm::find_if(
+        variant.alternatives[number], [&](const auto &one) { return sizes(one.condition) >= 0; });
+    const Expr groupCount =
+        product(taken.shader.grid).substitute([&](const Atom &leaf) -> std::optional<Expr> {
+          if (leaf.kind == Atom::Kind::PieceLength)
+            return taken.cutLengths[leaf.position];
+          return leaf.kind == Atom::Kind::PieceStart ? std::optional<Expr>(0) : std::nullopt;
+        });
+    return codegen::burdenOf(plan.dispatches[number].formula, taken.shader.arithmetic,
+                             sizes(groupCount), sizes, variant.target.chip);
+  }
+
   std::string writeRow(size_t number) const {
     const Dispatch &dispatch = plan.dispatches[number];
     plan::DispatchOp op = dispatch.op;
@@ -80,15 +95,23 @@ private:
       return text("{0} <small>{1}</small>", escaped(node.name),
                   escaped(StringRef(node.kind).split(',').first));
     });
+    const codegen::Burden any = burdenOf(*variants[0], number);
     std::string html =
-        text("<tr id={0}><td>{1}<td class=nodes>{2}<td class=nodes>{3}<td>{4:f1}", anchorOf(number),
-             number, llvm::join(nodes, ", "), escaped(toString(dispatch.formula.domain())),
-             double(sizes(dispatch.formula.countFlops())) / 1e6);
+        text("<tr id={0}><td>{1}<td class=nodes>{2}<td class=nodes>{3}<td>{4:f1}<td>{5:f2}",
+             anchorOf(number), number, llvm::join(nodes, ", "),
+             escaped(toString(dispatch.formula.domain())), double(any.flops) / 1e6,
+             double(any.byteCount) / 1e6);
     for (const Variant *variant : variants) {
       html += "<td>";
       for (const Variant::Alternative &alternative : variant->alternatives[number])
         html += text("<a href=#k{0}-{1}>{2}</a> ", variant - firstVariant, alternative.kernel,
                      variant->kernels[alternative.kernel].name);
+      constexpr std::array kBounds = {"arithmetic", "traffic", "too few workgroups"};
+      const codegen::Burden burden = burdenOf(*variant, number);
+      html += text("<br><small>{0} workgroups", burden.groupCount);
+      if (variant->target.family == ScheduleFamily::Gpu)
+        html += text("<br>bound by {0}", kBounds[size_t(burden.bound)]);
+      html += "</small>";
     }
     return html + "\n";
   }
@@ -169,7 +192,8 @@ std::string writeReport(StringRef modelName, ArrayRef<Variant> variants) {
   std::string html =
       kHead +
       text("<title>{0}</title>\n<h1>{0}</h1>\n<p>Compiled by vkmlc " VKMLC_VERSION
-           ". A node that is not listed was folded away, or fused into another node's loads.\n",
+           ". A node that is not listed was folded away, or fused into another node's loads. "
+           "What bounds a dispatch is judged for the largest common chip of its target.\n",
            escaped(modelName));
   llvm::MapVector<const Plan *, SmallVector<const Variant *>> variantsByPlan;
   for (const Variant &variant : llvm::reverse(variants))

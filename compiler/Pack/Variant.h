@@ -36,8 +36,12 @@ struct Variant {
   std::vector<std::vector<Alternative>> alternatives;
   std::vector<ScheduleChoice> choices;
 
+  bool uses(codegen::Arithmetic arithmetic) const {
+    return llvm::any_of(kernels,
+                        [&](const Kernel &one) { return one.shader.arithmetic == arithmetic; });
+  }
   bool usesMatrices() const {
-    return llvm::any_of(kernels, [](const Kernel &kernel) { return kernel.shader.usesMatrices; });
+    return uses(codegen::Arithmetic::Fp16Matrices) || uses(codegen::Arithmetic::Int8Matrices);
   }
 };
 

@@ -3,37 +3,62 @@
 namespace vkmlc {
 namespace {
 
-constexpr MatrixShape kSquareShape{16, 16, 16, 32}; // NVIDIA from RTX 20 on, AMD from RDNA3 on.
-constexpr MatrixShape kXe2Shape{8, 16, 16, 16};     // Earlier Arcs are often faster without theirs.
+/// For fp16, and then for int8.
+struct MatrixUnit {
+  MatrixShape fp16, int8;
+};
+
+constexpr MatrixUnit kNvidia{{16, 16, 16, 32}, {16, 16, 32, 32}}; // From RTX 20 on.
+constexpr MatrixUnit kRdna{{16, 16, 16, 32}, {16, 16, 16, 32}};   // From RDNA3 on.
+constexpr MatrixUnit kXe2{{8, 16, 16, 16}, {8, 16, 32, 16}};
+constexpr MatrixUnit kXeHpg{{8, 8, 16, 8}, {8, 8, 32, 8}};
 /// No GPU has it. It lets the very kernels that ship run on lavapipe.
-constexpr MatrixShape kLavapipeShape{8, 8, 8, 8};
+constexpr MatrixUnit kLavapipe{{8, 8, 8, 8}, {8, 8, 8, 8}};
+
+// The largest common chip of each kind, from its maker's figures and from Mesa's device tables. A
+// smaller one loses less on its schedules than it would on a smaller one's.
+// clang-format off
+//                    units lanes invoc. regist. shared  most  B/clk fp16 matrix
+constexpr Chip kRtx4090{128, 128, 1536,  65536, 102400,  256,  400,  1,   2},
+               kRx7900 { 96,  64, 2048,  65536,  65536,  256,  384,  2,   4}, // RDNA2's registers
+               kArcA770{ 32, 128, 1024, 131072,  65536,  128,  256,  2,   8},
+               kM1Max  { 32, 128, 1024,  53248,  32768,  128,  300,  1,   1},
+               kAdreno740{6, 256, 2048,  98304,  32768,  128,   96,  2,   1},
+               kMaliG610{ 6,  64, 2048,  65536,      0,   64,   60,  2,   1};
+// clang-format on
 
 /// What tells one kind of GPU from another. Desktop drivers bind 31 storage buffers or more, but
 /// Android promises only 4.
 struct Gpu {
   const char *name;
   uint32_t vendorId;
-  int64_t maxStorageBuffers, maxInvocations, maxSharedBytes, enoughInvocations, maxAccumulators;
+  int64_t maxStorageBuffers, maxInvocations, maxSharedBytes;
+  Chip chip;
   bool hasFastDotProduct = false;
-  bool hasFastSharedMemory = true;
-  std::vector<MatrixShape> matrixShapes;
+  std::vector<MatrixUnit> matrixUnits;
+  bool mayHaveMixedDot = false;
 };
 
 Target toTarget(const Gpu &gpu) {
   Target target{.name = gpu.name,
-                .features = {"storageBuffer16BitAccess", "subgroupArithmetic", "subgroupBasic"},
-                .matrixShapes = gpu.matrixShapes,
+                .features = {"shaderFloat16", kNearestFp16.str(), "storageBuffer16BitAccess",
+                             "subgroupArithmetic", "subgroupBasic"},
                 .isOnlyForGpus = true,
                 .vendorId = gpu.vendorId,
                 .maxStorageBuffers = gpu.maxStorageBuffers,
                 .maxInvocations = gpu.maxInvocations,
                 .maxWorkgroupSize = {gpu.maxInvocations, gpu.maxInvocations, 64},
                 .maxSharedBytes = gpu.maxSharedBytes,
-                .enoughInvocations = gpu.enoughInvocations,
-                .maxAccumulators = gpu.maxAccumulators,
-                .hasFastSharedMemory = gpu.hasFastSharedMemory};
+                .chip = gpu.chip};
   if (gpu.hasFastDotProduct)
     target.features.emplace_back("shaderIntegerDotProduct");
+  if (gpu.mayHaveMixedDot)
+    target.features.emplace_back(kMixedDot);
+  for (const auto &[fp16, int8] : gpu.matrixUnits) {
+    if (!llvm::is_contained(target.matrixShapes, fp16))
+      target.matrixShapes.push_back(fp16);
+    target.int8MatrixShapes.push_back(int8);
+  }
   return target;
 }
 
@@ -42,14 +67,14 @@ std::vector<Target> listTargets() {
   constexpr int64_t kMany = kUsefulStorageBuffers;
   // clang-format off
   const Gpu gpus[] = {
-      //          vendor buffers group shared  enough  accum. dot   shared
-      {"nvidia",  0x10DE,  kMany, 256,  49152,  65536,   64,  true,  true,  {kSquareShape, kLavapipeShape}},
-      {"amd",     0x1002,  kMany, 256,  32768,  32768,   64,  true,  true,  {kSquareShape, kLavapipeShape}},
-      {"intel",   0x8086,  kMany, 256,  32768,  16384,   32,  true,  true,  {kXe2Shape, kLavapipeShape}},
-      {"apple",   0x106B,  kMany, 256,  32768,  16384,   32,  false, true},
-      {"adreno",  0x5143,  4,     128,  16384,   8192,   32,  false, true},
-      {"mali",    0x13B5,  4,     128,  16384,   4096,   16,  false, false},
-      {"desktop", 0,       kMany, 256,  32768,  32768,   64,  true,  true,  {kSquareShape, kXe2Shape, kLavapipeShape}},
+      //          vendor buffers group shared  chip        dot
+      {"nvidia",  0x10DE,  kMany, 256,  49152, kRtx4090,   true, {kNvidia, kLavapipe}},
+      {"amd",     0x1002,  kMany, 256,  32768, kRx7900,    true, {kRdna, kLavapipe}, true},
+      {"intel",   0x8086,  kMany, 256,  32768, kArcA770,   true, {kXe2, kXeHpg, kLavapipe}},
+      {"apple",   0x106B,  kMany, 256,  32768, kM1Max},
+      {"adreno",  0x5143,  4,     128,  16384, kAdreno740},
+      {"mali",    0x13B5,  4,     128,  16384, kMaliG610},
+      {"desktop", 0,       kMany, 256,  32768, kRx7900,    true, {kNvidia, kRdna, kXe2, kXeHpg, kLavapipe}},
   };
   // clang-format on
   std::vector<Target> targets = {
@@ -76,15 +101,31 @@ const Target &namedTarget(llvm::StringRef name) {
   return *llvm::find_if(namedTargets(), [&](const Target &target) { return target.name == name; });
 }
 
-std::vector<Target> variantsOf(Target target) {
-  if (target.matrixShapes.empty())
-    return {target};
-  Target cooperative = target;
-  cooperative.name += "-coopmat";
-  llvm::append_values(cooperative.features, "computeFullSubgroups", "cooperativeMatrix",
-                      "shaderFloat16", "subgroupSizeControl", "vulkanMemoryModel");
-  target.matrixShapes.clear();
-  return {cooperative, target};
+std::vector<Target> variantsOf(const Target &target, bool mayLackFp16) {
+  Target plain = target;
+  plain.matrixShapes.clear();
+  plain.int8MatrixShapes.clear();
+  std::erase(plain.features, kMixedDot);
+  std::vector<Target> variants;
+  auto derive = [&](const char *suffix) -> Target & {
+    Target &derived = variants.emplace_back(plain);
+    derived.base = plain.name;
+    derived.name += suffix;
+    return derived;
+  };
+  if (target.hasMatrices()) {
+    Target &cooperative = derive("-coopmat");
+    cooperative.matrixShapes = target.matrixShapes;
+    cooperative.int8MatrixShapes = target.int8MatrixShapes;
+    llvm::append_values(cooperative.features, "computeFullSubgroups", "cooperativeMatrix",
+                        "shaderFloat16", "shaderInt8", "subgroupSizeControl", "vulkanMemoryModel");
+  }
+  if (target.has(kMixedDot) && target.computesInFp16())
+    derive("-dot2").features.emplace_back(kMixedDot);
+  variants.push_back(plain);
+  if (mayLackFp16 && target.computesInFp16())
+    std::erase(derive("-nofp16").features, "shaderFloat16");
+  return variants;
 }
 
 } // namespace vkmlc

@@ -13,7 +13,8 @@ const std::vector<Target> &namedTargets();
 /// `name` must be among them.
 const Target &namedTarget(llvm::StringRef name);
 
-/// The targets of a pack's variants: any that uses the matrix shapes, then one that does not.
-std::vector<Target> variantsOf(Target target);
+/// The targets of a pack's variants, the best first: any with matrices, any with mixed dot
+/// products, one with neither, and any for devices that cannot compute in fp16.
+std::vector<Target> variantsOf(const Target &target, bool mayLackFp16 = true);
 
 } // namespace vkmlc

@@ -245,10 +245,13 @@ Profile resolve(const Json &file, StringRef path, StringRef wanted, OnRead onRea
                                  : &others.emplace_back(loadRequired(path, required, onRead)),
                              required);
   }
-  if (file.contains("float16Matrices")) {
-    profile.matrices.emplace();
-    for (const Json &sides : member(file, "float16Matrices", Json::value_t::array))
-      profile.matrices->push_back(tripleOf(sides, "float16Matrices"));
+  for (auto [key, matrices] :
+       {std::pair("float16Matrices", &profile.matrices), {"int8Matrices", &profile.int8Matrices}}) {
+    if (!file.contains(key))
+      continue;
+    auto &listed = matrices->emplace();
+    for (const Json &sides : member(file, key, Json::value_t::array))
+      listed.push_back(tripleOf(sides, key));
   }
   return profile;
 }

@@ -15,6 +15,8 @@ namespace vkmlc {
 
 /// What a Vulkan profile says of every device that conforms to it, in Vulkan's own names.
 struct Profile {
+  using Matrices = std::optional<std::vector<std::array<int64_t, 3>>>;
+
   std::string name;
   uint32_t vulkanMinorVersion = 0;
   /// Extensions, boolean members that are true, enumerators that are the value of a member or among
@@ -24,8 +26,8 @@ struct Profile {
   /// Limits that are maxima, as "maxPushConstantsSize" and "maxComputeWorkGroupSize[0]".
   std::map<std::string, int64_t> limits;
   uint32_t vendorId = 0;
-  /// Rows, columns and depth. Only `vkpack devices --json` lists them.
-  std::optional<std::vector<std::array<int64_t, 3>>> matrices;
+  /// Rows, columns and depth, for fp16 and for int8. Only `vkpack devices --json` lists them.
+  Matrices matrices, int8Matrices;
 
   bool has(const std::string &fact) const { return facts.contains(fact); }
   bool operator==(const Profile &) const = default;

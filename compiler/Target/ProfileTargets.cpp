@@ -69,7 +69,8 @@ vkpack::format::DriverFaults faultsOf(const Profile &profile) {
       .driverId = valueOf(profile, "driverID"),
       .driverInfo = valueOf(profile, "driverInfo"),
       .hasFastMixedDotProduct =
-          profile.has("integerDotProduct4x8BitPackedMixedSignednessAccelerated")};
+          profile.has("integerDotProduct4x8BitPackedMixedSignednessAccelerated"),
+      .lacks16BitStorage = !profile.has("storageBuffer16BitAccess")};
   if (uint32_t size = 0; !llvm::StringRef(valueOf(profile, "subgroupSize")).getAsInteger(10, size))
     driver.subgroupSize = size;
   return vkpack::format::DriverFaults(driver);
@@ -101,14 +102,13 @@ bool canHaveSubgroups(const Profile &profile, int64_t size) {
 
 /// What the profile leaves open is left to the runtime, which has the plain variant to fall back
 /// on.
-bool mayOffer(const Profile &profile, const MatrixShape &shape) {
+bool mayOffer(const Profile &profile, const MatrixShape &shape, const Profile::Matrices &listed) {
   return offers(profile, "computeFullSubgroups") && profile.has("shaderFloat16") &&
          faultsOf(profile).against("cooperativeMatrix") == nullptr &&
          (profile.has("cooperativeMatrix") || profile.has("VK_KHR_cooperative_matrix")) &&
          (!profile.has("subgroupRange") || canHaveSubgroups(profile, shape.subgroupSize)) &&
-         (!profile.matrices ||
-          llvm::is_contained(*profile.matrices,
-                             std::array{shape.rows, shape.columns, shape.depth}));
+         (!listed ||
+          llvm::is_contained(*listed, std::array{shape.rows, shape.columns, shape.depth}));
 }
 
 /// Exports from the Vulkan Hardware Database have no device type.
@@ -125,8 +125,7 @@ Target modelFor(const Profile &profile) {
   if (faultsOf(profile).avoid(Kernels::DesktopSchedules))
     return namedTarget("adreno");
   Target target = namedTarget("desktop");
-  target.enoughInvocations = namedTarget("portable").enoughInvocations;
-  target.maxAccumulators = namedTarget("portable").maxAccumulators;
+  target.chip = {};
   return target;
 }
 
@@ -148,14 +147,18 @@ Target gpuTargetOf(const Profile &profile) {
   if ((profile.vulkanMinorVersion >= 3 || profile.has("shaderIntegerDotProduct")) &&
       profile.has("integerDotProduct4x8BitPackedSignedAccelerated"))
     target.features.emplace_back("shaderIntegerDotProduct");
-  llvm::erase_if(target.matrixShapes, [&](auto &shape) { return !mayOffer(profile, shape); });
+  llvm::erase_if(target.matrixShapes,
+                 [&](auto &shape) { return !mayOffer(profile, shape, profile.matrices); });
+  llvm::erase_if(target.int8MatrixShapes, [&](auto &shape) {
+    return !profile.has("shaderInt8") || !mayOffer(profile, shape, profile.int8Matrices);
+  });
   return target;
 }
 
 } // namespace
 
 std::vector<Target> variantsOf(const Profile &profile) {
-  std::vector<Target> targets = variantsOf(gpuTargetOf(profile));
+  std::vector<Target> targets = variantsOf(gpuTargetOf(profile), /*mayLackFp16=*/false);
   Target cpu = namedTarget("cpu");
   if (isCpu(profile) && !faultsOf(profile).avoid(Kernels::CpuSchedules) &&
       canHaveSubgroups(profile, cpu.subgroupSize) &&

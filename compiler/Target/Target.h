@@ -1,5 +1,7 @@
 #pragma once
 
+#include "compiler/Target/Chip.h"
+
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
@@ -20,32 +22,42 @@ enum class ScheduleFamily : uint8_t {
   Cpu,
 };
 
-/// A subgroup's cooperative matmul of fp16 matrices, with fp32 accumulators.
+/// A subgroup's cooperative matmul.
 struct MatrixShape {
-  /// A workgroup of so many invocations has a square block of this side, a matrix in each subgroup.
-  static constexpr int64_t kInvocations = 128, kBlock = 32;
+  /// Each invocation holds so many sums of a matrix, and so many matrices lie side by side in a
+  /// block of `kBlockColumns` as fit. That is all that kernels assume, so one serves every shape.
+  static constexpr int64_t kSumsPerInvocation = 8, kBlockColumns = 32;
 
   int64_t rows, columns, depth, subgroupSize;
 
-  /// Whether the kernels can work with it. They stage matrices in runs of 8 elements.
-  bool tilesBlock() const {
-    return llvm::all_of(std::array{rows, columns, depth},
-                        [](int64_t side) { return side == 8 || side == 16; }) &&
-           kBlock / rows * (kBlock / columns) * subgroupSize == kInvocations;
+  /// The rows of a block in which each subgroup of a workgroup has one matrix.
+  static int64_t blockRows(int64_t workgroupSize) {
+    return workgroupSize * kSumsPerInvocation / kBlockColumns;
   }
+  bool tilesBlock() const {
+    return rows * columns == kSumsPerInvocation * subgroupSize && 16 % rows == 0 &&
+           16 % columns == 0 && 32 % depth == 0;
+  }
+  bool operator==(const MatrixShape &) const = default;
 };
+
+inline constexpr llvm::StringLiteral kNearestFp16 = "shaderRoundingModeRTEFloat16",
+                                     kMixedDot = "shaderMixedFloatDotProductFloat16AccFloat32";
 
 /// What a variant of a pack may assume of its device. The defaults are Vulkan 1.1's guarantees.
 struct Target {
   std::string name;
+  /// Set if this is that target with more or fewer features. It is then left out of a pack in which
+  /// they make no difference.
+  std::string base;
   ScheduleFamily family = ScheduleFamily::Gpu;
   uint32_t vulkanMinorVersion = 1;
   /// Those that kernels may use, named as in the pack format. A variant needs those that they do.
   std::vector<std::string> features;
   /// If not zero, pipelines require full subgroups of this size.
   int64_t subgroupSize = 0;
-  /// If there are any, matmuls whose operands may be rounded to fp16 use them.
-  std::vector<MatrixShape> matrixShapes;
+  /// For matmuls whose operands may be rounded to fp16, and for those of int8.
+  std::vector<MatrixShape> matrixShapes, int8MatrixShapes;
   /// The runtime prefers another variant on a CPU, or on a device of another vendor.
   bool isOnlyForGpus = false;
   uint32_t vendorId = 0;
@@ -58,18 +70,16 @@ struct Target {
   int64_t maxSharedBytes = 16384;
   int64_t maxPushConstantBytes = 128;
 
-  /// About what it takes to keep such a GPU busy.
-  int64_t enoughInvocations = 16384;
-  /// The accumulators that one invocation can keep in registers.
-  int64_t maxAccumulators = 32;
-  /// If not, shared memory is ordinary cached memory, and staging tiles there only costs.
-  bool hasFastSharedMemory = true;
+  Chip chip;
   /// Whether Winograd's transforms are known to pay for large 3x3 convolutions.
   bool usesWinograd = false;
   /// The output channels of a weight that lie side by side: one CPU vector, or two vec4.
   int64_t weightBlock = 8;
 
   bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
+  /// Truncation would shrink each layer's results, and hide an overflow.
+  bool computesInFp16() const { return has("shaderFloat16") && has(kNearestFp16); }
+  bool hasMatrices() const { return !matrixShapes.empty() || !int8MatrixShapes.empty(); }
 };
 
 /// The targets for these names and profile files, or the default set if there are none; the most

@@ -119,7 +119,8 @@ private:
           known != file.entries.end() && known->second.device == testbed.deviceName();
       const size_t winner = file.find(variant.target.name, choice).value_or(0);
       contest.best = goesOn ? winner : 0;
-      for (size_t number = choice.candidates.size(); number-- > 1;)
+      for (size_t number = std::min(choice.candidates.size(), codegen::kPromisingCount);
+           number-- > 1;)
         if (!goesOn || !known->second.tried.contains(describe(choice.candidates[number])))
           contest.untried.push_back(number);
       // What won on another device, or with other layouts, is tried first.

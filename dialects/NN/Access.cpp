@@ -188,6 +188,9 @@ std::optional<KernelForm> kernelFormOf(ArrayRef<Operation *> heavyOps, const Sha
   if (heavyOps.size() == 1)
     return isSearch(heavyOps[0]) || isa<TransformOp>(heavyOps[0]) ? KernelForm::Map
                                                                   : KernelForm::Reduction;
+  if (heavyOps.size() == 2 && llvm::all_of(heavyOps, llvm::IsaPred<ConvOp>) &&
+      cast<ConvOp>(heavyOps[0]).getGroups() > 1)
+    return KernelForm::Reduction; // The first, a depthwise one, is computed in the second's loads.
   if (heavyOps.size() == 3 && isa<ContractOp>(heavyOps[0]) && isa<SoftmaxOp>(heavyOps[1]) &&
       isa<ContractOp>(heavyOps[2]))
     return KernelForm::Attention;

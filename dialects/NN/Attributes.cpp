@@ -118,8 +118,10 @@ constexpr Rule kRules[] = {
 
     ruleFor<D::LayoutAttrHelper>(kTensor, {"a list of one expression", hasExprs<1>}),
     ruleFor<D::Fp16AttrHelper>(kTensor, kUnit),
-    ruleFor<D::OperandTypeAttrHelper>({"a contract or a conv", isOp<ContractOp, ConvOp>},
-                                      kOperandType),
+    ruleFor<D::OperandTypeAttrHelper>(
+        {"a contract, a conv or a mul",
+         [](Holder on) { return isOp<ContractOp, ConvOp>(on) || applies<Function::Mul>(on); }},
+        kOperandType),
     ruleFor<D::DirectAttrHelper>({"a conv", isOp<ConvOp>}, kUnit),
     ruleFor<D::ExactAttrHelper>({"an elementwise op", isOp<ElementwiseOp>}, kUnit),
     ruleFor<D::ImpliedAttrHelper>({"a cast", applies<Function::Cast>}, kUnit),

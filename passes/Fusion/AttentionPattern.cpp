@@ -14,14 +14,10 @@ using namespace mlir;
 namespace vkmlc {
 namespace {
 
-/// A kernel keeps a query and its result in registers.
-constexpr int64_t kMaxHeadSize = 256;
 /// Each view can double an index. Masks have too many harmless ones for a bound on their number.
 constexpr int64_t kMaxIndexAtoms = 64;
 
-bool isHeadSize(const Expr &size) {
-  return size.isConstant() && size.range().within(1, kMaxHeadSize);
-}
+bool isHeadSize(const Expr &size) { return size.isConstant() && size != 0; }
 
 bool dependsOn(const Index &index, const Expr &coordinate) {
   return llvm::any_of(index, [&](const Expr &position) { return position.dependsOn(coordinate); });

@@ -66,6 +66,12 @@ void packWeights(Operation *op, const nn::Reduction &reduction, int side, int64_
                           (blocks[blocked] == 1 ? channel : mod(channel, block)));
 }
 
+/// Whether the weights let their matmul quantise its other operand.
+bool allowsInt8(Value weights) {
+  auto scaled = weights.getDefiningOp<nn::ElementwiseOp>();
+  return scaled && scaled->hasAttr(nn::kOperandTypeAttr);
+}
+
 /// Finds for each activation the axis along which its elements should be adjacent.
 class InnerAxes {
 public:
@@ -130,6 +136,26 @@ private:
 struct ChooseLayoutsPass : impl::ChooseLayoutsBase<ChooseLayoutsPass> {
   using ChooseLayoutsBase::ChooseLayoutsBase;
 
+  /// Dot products and matrix units take an output channel's steps side by side.
+  int64_t blockFor(Operation *op, const nn::Reduction &reduction, int side) {
+    constexpr int64_t kLeastSide = 16;
+    const std::optional<int64_t> channelAxis = weightAxisOf(op, reduction, side);
+    if (!channelAxis || reduction.extents.empty())
+      return weightBlock;
+    const Shape &shape = nn::shapeOf(op->getResult(0));
+    const auto marked = op->getAttrOfType<TypeAttr>(nn::kOperandTypeAttr);
+    const bool isFp16 = marked && marked.getValue().isF16();
+    const bool hasRows =
+        product(shape).range().high / kLeastSide >= shape[*channelAxis].range().low;
+    const bool takesDots =
+        (hasFp16Dots && isFp16 && hasRows) ||
+        (hasInt8Dots && ((marked && !isFp16) || allowsInt8(op->getOperand(side))));
+    return takesDots && shape[*channelAxis].range().low >= kLeastSide &&
+                   mod(reduction.extents.back(), isFp16 ? 8 : 16) == 0
+               ? 1
+               : weightBlock;
+  }
+
   void runOnOperation() override {
     if (weightBlock < 1) {
       getOperation().emitError("weight-block must be positive");
@@ -138,8 +164,10 @@ struct ChooseLayoutsPass : impl::ChooseLayoutsBase<ChooseLayoutsPass> {
     InnerAxes innerAxes;
     for (auto op : getOperation().getOps<nn::Primitive>()) {
       if (isa<nn::ConvOp, nn::ContractOp>(op))
-        for (const int side : {0, 1})
-          packWeights(op, *nn::reductionOf(op), side, weightBlock);
+        for (const int side : {0, 1}) {
+          const nn::Reduction reduction = *nn::reductionOf(op);
+          packWeights(op, reduction, side, blockFor(op, reduction, side));
+        }
       const std::optional<int64_t> inner = innerAxes.choose(op);
       const Shape &shape = nn::shapeOf(op->getResult(0));
       if (!inner || nn::isView(op) || *inner == std::ssize(shape) - 1)

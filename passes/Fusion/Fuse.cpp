@@ -75,7 +75,8 @@ struct FusePass : impl::FuseBase<FusePass> {
     Block &block = getOperation().front();
     const std::vector<FusionGroup> attentions = formAttentionGroups(block, maxBuffers);
     eraseUnusedOps(getOperation());
-    const std::vector<FusionGroup> groups = findFusionGroups(block, attentions, maxBuffers);
+    const std::vector<FusionGroup> groups =
+        findFusionGroups(block, attentions, maxBuffers, depthwisePixels);
     KernelWriter writer(block);
     for (const FusionGroup &group : groups)
       writer.write(group, /*sharesArena=*/group.queries && group.countBindings(false) > maxBuffers);

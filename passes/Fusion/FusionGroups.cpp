@@ -1,5 +1,6 @@
 #include "passes/Fusion/FusionGroups.h"
 
+#include "dialects/Expr/Bounds.h"
 #include "dialects/NN/Access.h"
 #include "dialects/NN/Decoding.h"
 #include "dialects/NN/HostTensor.h"
@@ -45,8 +46,9 @@ bool belongsToReduction(Operation *op) {
 
 class GroupFinder {
 public:
-  GroupFinder(Block &block, ArrayRef<FusionGroup> attentions, int maxBuffers)
-      : maxBuffers(maxBuffers) {
+  GroupFinder(Block &block, ArrayRef<FusionGroup> attentions, int maxBuffers,
+              int64_t depthwisePixels)
+      : maxBuffers(maxBuffers), depthwisePixels(depthwisePixels) {
     for (Operation &op : block)
       positions.try_emplace(&op, positions.size());
     for (const FusionGroup &attention : attentions)
@@ -135,13 +137,36 @@ private:
     return llvm::to_vector(value.getUsers());
   }
 
+  /// A pointwise convolution whose output channels fit one tile loads each element once. It can
+  /// then compute a small depthwise one as it loads, which spares storing the wide tensor between.
+  SmallVector<Operation *> findPointwiseReader(ArrayRef<Operation *> heavyOps, Value value) const {
+    constexpr int64_t kMaxTaps = 9, kLeastChannels = 16, kMostChannels = 64;
+    auto depthwise = dyn_cast<nn::ConvOp>(heavyOps[0]);
+    auto pointwise = value.hasOneUse() ? dyn_cast<nn::ConvOp>(*value.user_begin()) : nullptr;
+    if (depthwisePixels == 0 || heavyOps.size() > 1 || !depthwise || !pointwise ||
+        pointwise.getInput() != value || nn::elementTypeOf(depthwise) != ElementType::F32 ||
+        nn::elementTypeOf(pointwise) != ElementType::F32)
+      return {};
+    const Shape &wide = nn::shapeOf(value), &narrow = nn::shapeOf(pointwise);
+    const Shape &window = nn::shapeOf(depthwise.getFilter());
+    const ArrayRef<Expr> pixels = ArrayRef(wide).drop_front(2);
+    const bool fits = depthwise.getGroups() > 1 && window[1] == 1 && isStatic(window) &&
+                      product(ArrayRef(window).drop_front()).range().within(1, kMaxTaps) &&
+                      product(nn::shapeOf(pointwise.getFilter())) == narrow[1] * wide[1] &&
+                      pointwise.getGroups() == 1 && pixels == ArrayRef(narrow).drop_front(2) &&
+                      narrow[1].range().within(kLeastChannels, kMostChannels) &&
+                      SampleSizes{}(product(pixels)) >= depthwisePixels;
+    return fits ? SmallVector<Operation *>{pointwise} : SmallVector<Operation *>();
+  }
+
   /// Elementwise work with one reader is done in that reader's loads, where none is repeated.
   void inlineIntoReader(FusionGroup &producer) {
     const SmallVector<Value> outputs = producer.findOutputs();
-    if (outputs.size() != 1 || llvm::any_of(producer.ops, nn::isHeavy) ||
-        llvm::any_of(producer.ops, picksFromLargeTable))
+    if (outputs.size() != 1 || llvm::any_of(producer.ops, picksFromLargeTable))
       return;
-    const SmallVector<Operation *> readers = findCheapReaders(outputs[0]);
+    const auto heavyOps = llvm::filter_to_vector(producer.ops, nn::isHeavy);
+    const SmallVector<Operation *> readers =
+        heavyOps.empty() ? findCheapReaders(outputs[0]) : findPointwiseReader(heavyOps, outputs[0]);
     auto groupIndex = [&](Operation *op) { return groupOf.lookup(op); };
     if (readers.empty() || !llvm::all_equal(llvm::map_range(readers, groupIndex)))
       return;
@@ -160,6 +185,7 @@ private:
   }
 
   int maxBuffers;
+  int64_t depthwisePixels;
   DenseMap<Operation *, size_t> positions, groupOf;
   DenseMap<Operation *, const FusionGroup *> attentionOf;
   DenseSet<Operation *> ready;
@@ -196,8 +222,8 @@ SmallVector<Value> FusionGroup::findOutputs() const {
 }
 
 std::vector<FusionGroup> findFusionGroups(Block &block, ArrayRef<FusionGroup> attentions,
-                                          int maxBuffers) {
-  return GroupFinder(block, attentions, maxBuffers).groups;
+                                          int maxBuffers, int64_t depthwisePixels) {
+  return GroupFinder(block, attentions, maxBuffers, depthwisePixels).groups;
 }
 
 } // namespace vkmlc

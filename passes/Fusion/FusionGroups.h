@@ -42,7 +42,9 @@ FusionGroup findRowGroup(mlir::Operation *anchor, llvm::function_ref<bool(mlir::
                          int maxBuffers);
 
 /// Divides the block's elementwise and heavy ops into groups, in an order in which they can run.
+/// `depthwisePixels` is as in PlanOptions.
 std::vector<FusionGroup> findFusionGroups(mlir::Block &block,
-                                          llvm::ArrayRef<FusionGroup> attentions, int maxBuffers);
+                                          llvm::ArrayRef<FusionGroup> attentions, int maxBuffers,
+                                          int64_t depthwisePixels);
 
 } // namespace vkmlc

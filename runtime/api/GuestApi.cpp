@@ -77,7 +77,7 @@ vkpack_status vkpack_needs_create(const vkpack_pack *pack, const vkpack_needs_in
     if (needs->features.contains("vulkanMemoryModel"))
       needs->features.insert("vulkanMemoryModelDeviceScope");
     for (const std::string &name : needs->features)
-      if (findFeature(name)->subgroupOperation == 0)
+      if (!findFeature(name)->isProperty())
         needs->featureNames.push_back(name.c_str());
     needs->extensions = device.extensionsFor(needs->features);
     needs->desc = {.variant = needs->metadata->desc().variants[index],

@@ -92,7 +92,7 @@ Pipeline createPipeline(const Device &device, const format::Variant &variant,
   pipeline.layout = createLayout(device, *pipeline.setLayout, pushConstantBytes(kernel));
   std::vector<uint32_t> spirv =
       format::decodeKernel({kernel.code()->data(), kernel.code()->size()});
-  preserveSpecialFloats(spirv, device.physical().preservedFloatWidths);
+  addFloatModes(spirv, device.physical().floatModes);
   const VkShaderModuleCreateInfo codeInfo{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                           .codeSize = spirv.size() * sizeof(uint32_t),
                                           .pCode = spirv.data()};
@@ -115,7 +115,8 @@ Pipeline createPipeline(const Device &device, const format::Variant &variant,
                                             .dataSize = sizeof sides,
                                             .pData = sides.data()};
   if (kernel.uses_matrices()) {
-    const format::MatrixShape &shape = *chooseMatrixShape(variant, device.physical());
+    const format::MatrixShape &shape =
+        *chooseMatrixShape(variant, device.physical(), kernel.matrix_type());
     sides = {shape.rows(), shape.columns(), shape.depth()};
     subgroupSize = shape.subgroup_size();
     info.stage.pSpecializationInfo = &specialization;

@@ -16,7 +16,7 @@ struct Demands {
   uint64_t addresses = 0;
   uint64_t pushBytes = 0;
   uint64_t weightBlockBytes = 0;
-  bool usesMatrices = false;
+  std::set<format::MatrixType> matrixTypes;
 };
 
 Demands demandsOf(const format::Root &pack, const format::Variant &variant) {
@@ -30,7 +30,8 @@ Demands demandsOf(const format::Root &pack, const format::Variant &variant) {
     raise(most.descriptors, countParameters(*kernel, format::Reach::Storage));
     raise(most.addresses, countParameters(*kernel, format::Reach::Address));
     raise(most.pushBytes, pushConstantBytes(*kernel));
-    most.usesMatrices = most.usesMatrices || kernel->uses_matrices();
+    if (kernel->uses_matrices())
+      most.matrixTypes.insert(kernel->matrix_type());
   }
   for (const uint32_t block : weightBlocksOf(variant))
     raise(most.weightBlockBytes, blockBytes(pack, block));
@@ -75,9 +76,9 @@ FeatureSet featuresOf(const format::Variant &variant, const Demands &demands,
     features.insert(name->str());
   if (demands.addresses != 0)
     features.insert("bufferDeviceAddress");
-  if (variant.subgroup_size() != 0 || demands.usesMatrices)
+  if (variant.subgroup_size() != 0 || !demands.matrixTypes.empty())
     features.insert({"subgroupSizeControl", "computeFullSubgroups"});
-  if (demands.usesMatrices)
+  if (!demands.matrixTypes.empty())
     features.insert("cooperativeMatrix");
   if (device.hasOneSubgroupSize() && !device.canRequireSubgroupSize())
     features.erase("subgroupSizeControl");
@@ -95,17 +96,23 @@ std::string featureNeedText(const std::string &name, const PhysicalDevice &devic
   return findFeature(name) != nullptr ? name : name + " (unknown to this runtime)";
 }
 
-std::string matrixNeedText(const format::Variant &variant, const PhysicalDevice &device) {
+const std::vector<MatrixSides> &matricesOf(const PhysicalDevice &device, format::MatrixType type) {
+  return type == format::MatrixType::Int8 ? device.int8Matrices : device.matrices;
+}
+
+std::string matrixNeedText(const format::Variant &variant, const PhysicalDevice &device,
+                           format::MatrixType type) {
   std::string wanted;
-  for (const format::MatrixShape *shape : *variant.matrix_shapes())
+  for (const format::MatrixShape *shape : *matrixShapesOf(variant, type))
     appendItem(wanted,
                formatted("{}x{}x{} in subgroups of {}", shape->rows(), shape->columns(),
                          shape->depth(), shape->subgroup_size()),
                " or ");
   std::string offered;
-  for (const MatrixSides &sides : device.matrices)
+  for (const MatrixSides &sides : matricesOf(device, type))
     appendItem(offered, formatted("{}x{}x{}", sides.rows, sides.columns, sides.depth));
-  return formatted("fp16 cooperative matrices of {} (it has {})", wanted,
+  return formatted("{} cooperative matrices of {} (it has {})",
+                   type == format::MatrixType::Int8 ? "int8" : "fp16", wanted,
                    offered.empty() ? "none" : offered);
 }
 
@@ -125,9 +132,13 @@ std::string unmetNeeds(const format::Root &pack, const format::Variant &variant,
   const uint32_t size = variant.subgroup_size();
   if (size != 0 && !canHaveSubgroups(size, device))
     appendItem(needs, formatted("subgroups of {}", size));
-  const format::MatrixShape *shape = chooseMatrixShape(variant, device);
-  if (demands.usesMatrices && shape == nullptr)
-    appendItem(needs, matrixNeedText(variant, device));
+  std::set<uint32_t> requiredSizes = {size};
+  for (const format::MatrixType type : demands.matrixTypes) {
+    if (const format::MatrixShape *shape = chooseMatrixShape(variant, device, type))
+      requiredSizes.insert(shape->subgroup_size());
+    else
+      appendItem(needs, matrixNeedText(variant, device, type));
+  }
 
   const auto checkLimit = [&](const char *name, uint64_t demand, uint64_t limit) {
     if (demand > limit)
@@ -143,7 +154,7 @@ std::string unmetNeeds(const format::Root &pack, const format::Variant &variant,
   checkLimit("maxComputeWorkGroupSize[0]", invocations, limits.maxComputeWorkGroupSize[0]);
   checkLimit("maxComputeSharedMemorySize", variant.shared_bytes(),
              limits.maxComputeSharedMemorySize);
-  for (const uint32_t required : {size, shape != nullptr ? shape->subgroup_size() : 0})
+  for (const uint32_t required : requiredSizes)
     if (required != 0 && device.canRequireSubgroupSize() && canHaveSubgroups(required, device))
       checkLimit("maxComputeWorkgroupSubgroups", invocations / required, device.maxSubgroupCount);
   return needs;
@@ -159,7 +170,7 @@ bool isTunedFor(const format::Variant &variant, const PhysicalDevice &device) {
 bool hasDesktopSchedules(const format::Variant &variant) {
   const std::string_view name = variant.target()->string_view();
   const uint32_t vendor = variant.vendor_id();
-  return name == "desktop" || name == "desktop-coopmat" || vendor == format::kAmd ||
+  return name == "desktop" || name.starts_with("desktop-") || vendor == format::kAmd ||
          vendor == format::kIntel || vendor == format::kNvidia;
 }
 
@@ -185,12 +196,14 @@ FeatureSet neededFeatures(const format::Root &pack, const format::Variant &varia
 }
 
 const format::MatrixShape *chooseMatrixShape(const format::Variant &variant,
-                                             const PhysicalDevice &device) {
-  for (uint32_t i = 0; i < countOf(variant.matrix_shapes()); ++i) {
-    const format::MatrixShape *shape = variant.matrix_shapes()->Get(i);
+                                             const PhysicalDevice &device,
+                                             format::MatrixType type) {
+  const auto *shapes = matrixShapesOf(variant, type);
+  for (uint32_t i = 0; i < countOf(shapes); ++i) {
+    const format::MatrixShape *shape = shapes->Get(i);
     const MatrixSides sides{
         .rows = shape->rows(), .columns = shape->columns(), .depth = shape->depth()};
-    if (std::ranges::count(device.matrices, sides) != 0 &&
+    if (std::ranges::count(matricesOf(device, type), sides) != 0 &&
         canHaveSubgroups(shape->subgroup_size(), device))
       return shape;
   }

@@ -18,6 +18,7 @@ FeatureSet neededFeatures(const format::Root &pack, const format::Variant &varia
 
 /// The first of the variant's matrix shapes that the device offers, or null.
 const format::MatrixShape *chooseMatrixShape(const format::Variant &variant,
-                                             const PhysicalDevice &device);
+                                             const PhysicalDevice &device,
+                                             format::MatrixType type = format::MatrixType::Fp16);
 
 } // namespace vkpack

@@ -23,6 +23,7 @@ struct DriverIdentity {
   std::string driverInfo;
   std::optional<uint32_t> subgroupSize;
   bool hasFastMixedDotProduct = false;
+  bool lacks16BitStorage = false;
 
   bool is(std::string_view driver) const {
     return driverId.starts_with("VK_DRIVER_ID_") && driverId.ends_with(driver);
@@ -95,6 +96,13 @@ inline constexpr KnownDriver kKnownDrivers[] = {
      .brokenFeatures = {"cooperativeMatrix"},
      .fault = "Adreno's matrices have limits that it does not report",
      .source = "ncnn pull request 6719"},
+    {.matches =
+         [](const DriverIdentity &driver) {
+           return driver.vendorId == kQualcomm && driver.lacks16BitStorage;
+         },
+     .brokenFeatures = {"shaderFloat16"},
+     .fault = "Adreno's drivers from before 16-bit storage compute wrongly in fp16",
+     .source = "ncnn's gpu.cpp"},
     {.matches = [](const DriverIdentity &driver) { return driver.is("MESA_TURNIP"); },
      .brokenFeatures = {"computeFullSubgroups"},
      .fault = "Turnip crashes on large shaders with full subgroups",

@@ -405,6 +405,37 @@ inline const char *EnumNameReach(Reach e) {
   return EnumNamesReach()[index];
 }
 
+/// Of the operands of a cooperative matmul. Its accumulator is fp32 or int32.
+enum class MatrixType : uint8_t {
+  Fp16 = 0,
+  Int8 = 1,
+  MIN = Fp16,
+  MAX = Int8
+};
+
+inline const MatrixType (&EnumValuesMatrixType())[2] {
+  static const MatrixType values[] = {
+    MatrixType::Fp16,
+    MatrixType::Int8
+  };
+  return values;
+}
+
+inline const char * const *EnumNamesMatrixType() {
+  static const char * const names[3] = {
+    "Fp16",
+    "Int8",
+    nullptr
+  };
+  return names;
+}
+
+inline const char *EnumNameMatrixType(MatrixType e) {
+  if (::flatbuffers::IsOutRange(e, MatrixType::Fp16, MatrixType::Int8)) return "";
+  const size_t index = static_cast<size_t>(e);
+  return EnumNamesMatrixType()[index];
+}
+
 enum class CarriedKind : uint8_t {
   Plain = 0,
   ReadBack = 1,
@@ -831,7 +862,7 @@ struct Assignment::Traits {
   using type = Assignment;
 };
 
-/// A subgroup's cooperative matmul of fp16 matrices, with an fp32 accumulator.
+/// A subgroup's cooperative matmul.
 FLATBUFFERS_MANUALLY_ALIGNED_STRUCT(4) MatrixShape FLATBUFFERS_FINAL_CLASS {
  private:
   uint32_t rows_;
@@ -1626,6 +1657,7 @@ struct KernelT : public ::flatbuffers::NativeTable {
   uint32_t constant_count = 0;
   bool uses_matrices = false;
   bool may_fail = false;
+  vkpack::format::MatrixType matrix_type = vkpack::format::MatrixType::Fp16;
   KernelT() = default;
   KernelT(const KernelT &o);
   KernelT(KernelT&&) FLATBUFFERS_NOEXCEPT = default;
@@ -1642,7 +1674,8 @@ struct Kernel FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_PARAMETERS = 8,
     VT_CONSTANT_COUNT = 10,
     VT_USES_MATRICES = 12,
-    VT_MAY_FAIL = 14
+    VT_MAY_FAIL = 14,
+    VT_MATRIX_TYPE = 16
   };
   const ::flatbuffers::String *name() const {
     return GetPointer<const ::flatbuffers::String *>(VT_NAME);
@@ -1666,6 +1699,10 @@ struct Kernel FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   bool may_fail() const {
     return GetField<uint8_t>(VT_MAY_FAIL, 0) != 0;
   }
+  /// Which of the variant's lists its MatrixShape is chosen from.
+  vkpack::format::MatrixType matrix_type() const {
+    return static_cast<vkpack::format::MatrixType>(GetField<uint8_t>(VT_MATRIX_TYPE, 0));
+  }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
     return VerifyTableStart(verifier) &&
@@ -1679,6 +1716,7 @@ struct Kernel FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            VerifyField<uint32_t>(verifier, VT_CONSTANT_COUNT, 4) &&
            VerifyField<uint8_t>(verifier, VT_USES_MATRICES, 1) &&
            VerifyField<uint8_t>(verifier, VT_MAY_FAIL, 1) &&
+           VerifyField<uint8_t>(verifier, VT_MATRIX_TYPE, 1) &&
            verifier.EndTable();
   }
   KernelT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -1708,6 +1746,9 @@ struct KernelBuilder {
   void add_may_fail(bool may_fail) {
     fbb_.AddElement<uint8_t>(Kernel::VT_MAY_FAIL, static_cast<uint8_t>(may_fail), 0);
   }
+  void add_matrix_type(vkpack::format::MatrixType matrix_type) {
+    fbb_.AddElement<uint8_t>(Kernel::VT_MATRIX_TYPE, static_cast<uint8_t>(matrix_type), 0);
+  }
   explicit KernelBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -1729,12 +1770,14 @@ inline ::flatbuffers::Offset<Kernel> CreateKernel(
     ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Parameter>>> parameters = 0,
     uint32_t constant_count = 0,
     bool uses_matrices = false,
-    bool may_fail = false) {
+    bool may_fail = false,
+    vkpack::format::MatrixType matrix_type = vkpack::format::MatrixType::Fp16) {
   KernelBuilder builder_(_fbb);
   builder_.add_constant_count(constant_count);
   builder_.add_parameters(parameters);
   builder_.add_code(code);
   builder_.add_name(name);
+  builder_.add_matrix_type(matrix_type);
   builder_.add_may_fail(may_fail);
   builder_.add_uses_matrices(uses_matrices);
   return builder_.Finish();
@@ -1752,7 +1795,8 @@ inline ::flatbuffers::Offset<Kernel> CreateKernelDirect(
     const std::vector<::flatbuffers::Offset<vkpack::format::Parameter>> *parameters = nullptr,
     uint32_t constant_count = 0,
     bool uses_matrices = false,
-    bool may_fail = false) {
+    bool may_fail = false,
+    vkpack::format::MatrixType matrix_type = vkpack::format::MatrixType::Fp16) {
   auto name__ = name ? _fbb.CreateString(name) : 0;
   auto code__ = code ? _fbb.CreateVector<uint8_t>(*code) : 0;
   auto parameters__ = parameters ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Parameter>>(*parameters) : 0;
@@ -1763,7 +1807,8 @@ inline ::flatbuffers::Offset<Kernel> CreateKernelDirect(
       parameters__,
       constant_count,
       uses_matrices,
-      may_fail);
+      may_fail,
+      matrix_type);
 }
 
 ::flatbuffers::Offset<Kernel> CreateKernel(::flatbuffers::FlatBufferBuilder &_fbb, const KernelT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
@@ -2736,6 +2781,7 @@ struct VariantT : public ::flatbuffers::NativeTable {
   std::vector<vkpack::format::MatrixShape> matrix_shapes{};
   std::vector<std::string> failures{};
   std::vector<std::unique_ptr<vkpack::format::DispatchT>> load_dispatches{};
+  std::vector<vkpack::format::MatrixShape> int8_matrix_shapes{};
   VariantT() = default;
   VariantT(const VariantT &o);
   VariantT(VariantT&&) FLATBUFFERS_NOEXCEPT = default;
@@ -2764,7 +2810,8 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_SHARED_BYTES = 30,
     VT_MATRIX_SHAPES = 32,
     VT_FAILURES = 34,
-    VT_LOAD_DISPATCHES = 36
+    VT_LOAD_DISPATCHES = 36,
+    VT_INT8_MATRIX_SHAPES = 38
   };
   const ::flatbuffers::String *target() const {
     return GetPointer<const ::flatbuffers::String *>(VT_TARGET);
@@ -2777,7 +2824,8 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     return GetField<uint32_t>(VT_API_VERSION, 0);
   }
   /// Members of Vulkan's feature structures, or subgroupBallot, subgroupShuffle and so on for the
-  /// VkSubgroupFeatureFlagBits. A runtime cannot run a variant that names one it does not know.
+  /// VkSubgroupFeatureFlagBits, or the property shaderRoundingModeRTEFloat16. A runtime cannot run
+  /// a variant that names one it does not know.
   const ::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>> *features() const {
     return GetPointer<const ::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>> *>(VT_FEATURES);
   }
@@ -2818,7 +2866,7 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   uint32_t shared_bytes() const {
     return GetField<uint32_t>(VT_SHARED_BYTES, 0);
   }
-  /// The kernels that use matrices work with each. The first that the device offers is chosen.
+  /// The kernels that use fp16 matrices work with each. The first that the device offers is chosen.
   const ::flatbuffers::Vector<const vkpack::format::MatrixShape *> *matrix_shapes() const {
     return GetPointer<const ::flatbuffers::Vector<const vkpack::format::MatrixShape *> *>(VT_MATRIX_SHAPES);
   }
@@ -2831,6 +2879,10 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   /// they bind is needed from the first of them that binds it to the last.
   const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Dispatch>> *load_dispatches() const {
     return GetPointer<const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Dispatch>> *>(VT_LOAD_DISPATCHES);
+  }
+  /// As `matrix_shapes`, for the kernels that use int8 matrices.
+  const ::flatbuffers::Vector<const vkpack::format::MatrixShape *> *int8_matrix_shapes() const {
+    return GetPointer<const ::flatbuffers::Vector<const vkpack::format::MatrixShape *> *>(VT_INT8_MATRIX_SHAPES);
   }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
@@ -2869,6 +2921,8 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            VerifyOffset(verifier, VT_LOAD_DISPATCHES) &&
            verifier.VerifyVector(load_dispatches()) &&
            verifier.VerifyVectorOfTables(load_dispatches()) &&
+           VerifyOffset(verifier, VT_INT8_MATRIX_SHAPES) &&
+           verifier.VerifyVector(int8_matrix_shapes()) &&
            verifier.EndTable();
   }
   VariantT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -2931,6 +2985,9 @@ struct VariantBuilder {
   void add_load_dispatches(::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Dispatch>>> load_dispatches) {
     fbb_.AddOffset(Variant::VT_LOAD_DISPATCHES, load_dispatches);
   }
+  void add_int8_matrix_shapes(::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::MatrixShape *>> int8_matrix_shapes) {
+    fbb_.AddOffset(Variant::VT_INT8_MATRIX_SHAPES, int8_matrix_shapes);
+  }
   explicit VariantBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -2965,9 +3022,11 @@ inline ::flatbuffers::Offset<Variant> CreateVariant(
     uint32_t shared_bytes = 0,
     ::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::MatrixShape *>> matrix_shapes = 0,
     ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>>> failures = 0,
-    ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Dispatch>>> load_dispatches = 0) {
+    ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Dispatch>>> load_dispatches = 0,
+    ::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::MatrixShape *>> int8_matrix_shapes = 0) {
   VariantBuilder builder_(_fbb);
   builder_.add_max_arena_bytes(max_arena_bytes);
+  builder_.add_int8_matrix_shapes(int8_matrix_shapes);
   builder_.add_load_dispatches(load_dispatches);
   builder_.add_failures(failures);
   builder_.add_matrix_shapes(matrix_shapes);
@@ -3010,7 +3069,8 @@ inline ::flatbuffers::Offset<Variant> CreateVariantDirect(
     uint32_t shared_bytes = 0,
     const std::vector<vkpack::format::MatrixShape> *matrix_shapes = nullptr,
     const std::vector<::flatbuffers::Offset<::flatbuffers::String>> *failures = nullptr,
-    const std::vector<::flatbuffers::Offset<vkpack::format::Dispatch>> *load_dispatches = nullptr) {
+    const std::vector<::flatbuffers::Offset<vkpack::format::Dispatch>> *load_dispatches = nullptr,
+    const std::vector<vkpack::format::MatrixShape> *int8_matrix_shapes = nullptr) {
   auto target__ = target ? _fbb.CreateString(target) : 0;
   auto features__ = features ? _fbb.CreateVector<::flatbuffers::Offset<::flatbuffers::String>>(*features) : 0;
   auto arena_blocks__ = arena_blocks ? _fbb.CreateVector<uint32_t>(*arena_blocks) : 0;
@@ -3021,6 +3081,7 @@ inline ::flatbuffers::Offset<Variant> CreateVariantDirect(
   auto matrix_shapes__ = matrix_shapes ? _fbb.CreateVectorOfStructs<vkpack::format::MatrixShape>(*matrix_shapes) : 0;
   auto failures__ = failures ? _fbb.CreateVector<::flatbuffers::Offset<::flatbuffers::String>>(*failures) : 0;
   auto load_dispatches__ = load_dispatches ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Dispatch>>(*load_dispatches) : 0;
+  auto int8_matrix_shapes__ = int8_matrix_shapes ? _fbb.CreateVectorOfStructs<vkpack::format::MatrixShape>(*int8_matrix_shapes) : 0;
   return vkpack::format::CreateVariant(
       _fbb,
       target__,
@@ -3039,7 +3100,8 @@ inline ::flatbuffers::Offset<Variant> CreateVariantDirect(
       shared_bytes,
       matrix_shapes__,
       failures__,
-      load_dispatches__);
+      load_dispatches__,
+      int8_matrix_shapes__);
 }
 
 ::flatbuffers::Offset<Variant> CreateVariant(::flatbuffers::FlatBufferBuilder &_fbb, const VariantT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
@@ -3538,7 +3600,8 @@ inline KernelT::KernelT(const KernelT &o)
         code(o.code),
         constant_count(o.constant_count),
         uses_matrices(o.uses_matrices),
-        may_fail(o.may_fail) {
+        may_fail(o.may_fail),
+        matrix_type(o.matrix_type) {
   parameters.reserve(o.parameters.size());
   for (const auto &parameters_ : o.parameters) { parameters.emplace_back((parameters_) ? new vkpack::format::ParameterT(*parameters_) : nullptr); }
 }
@@ -3550,6 +3613,7 @@ inline KernelT &KernelT::operator=(KernelT o) FLATBUFFERS_NOEXCEPT {
   std::swap(constant_count, o.constant_count);
   std::swap(uses_matrices, o.uses_matrices);
   std::swap(may_fail, o.may_fail);
+  std::swap(matrix_type, o.matrix_type);
   return *this;
 }
 
@@ -3568,6 +3632,7 @@ inline void Kernel::UnPackTo(KernelT *_o, const ::flatbuffers::resolver_function
   { auto _e = constant_count(); _o->constant_count = _e; }
   { auto _e = uses_matrices(); _o->uses_matrices = _e; }
   { auto _e = may_fail(); _o->may_fail = _e; }
+  { auto _e = matrix_type(); _o->matrix_type = _e; }
 }
 
 inline ::flatbuffers::Offset<Kernel> CreateKernel(::flatbuffers::FlatBufferBuilder &_fbb, const KernelT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -3584,6 +3649,7 @@ inline ::flatbuffers::Offset<Kernel> Kernel::Pack(::flatbuffers::FlatBufferBuild
   auto _constant_count = _o->constant_count;
   auto _uses_matrices = _o->uses_matrices;
   auto _may_fail = _o->may_fail;
+  auto _matrix_type = _o->matrix_type;
   return vkpack::format::CreateKernel(
       _fbb,
       _name,
@@ -3591,7 +3657,8 @@ inline ::flatbuffers::Offset<Kernel> Kernel::Pack(::flatbuffers::FlatBufferBuild
       _parameters,
       _constant_count,
       _uses_matrices,
-      _may_fail);
+      _may_fail,
+      _matrix_type);
 }
 
 inline AlternativeT::AlternativeT(const AlternativeT &o)
@@ -3966,7 +4033,8 @@ inline VariantT::VariantT(const VariantT &o)
         invocation_count(o.invocation_count),
         shared_bytes(o.shared_bytes),
         matrix_shapes(o.matrix_shapes),
-        failures(o.failures) {
+        failures(o.failures),
+        int8_matrix_shapes(o.int8_matrix_shapes) {
   kernels.reserve(o.kernels.size());
   for (const auto &kernels_ : o.kernels) { kernels.emplace_back((kernels_) ? new vkpack::format::KernelT(*kernels_) : nullptr); }
   dispatches.reserve(o.dispatches.size());
@@ -3997,6 +4065,7 @@ inline VariantT &VariantT::operator=(VariantT o) FLATBUFFERS_NOEXCEPT {
   std::swap(matrix_shapes, o.matrix_shapes);
   std::swap(failures, o.failures);
   std::swap(load_dispatches, o.load_dispatches);
+  std::swap(int8_matrix_shapes, o.int8_matrix_shapes);
   return *this;
 }
 
@@ -4026,6 +4095,7 @@ inline void Variant::UnPackTo(VariantT *_o, const ::flatbuffers::resolver_functi
   { auto _e = matrix_shapes(); if (_e) { _o->matrix_shapes.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->matrix_shapes[_i] = *_e->Get(_i); } } else { _o->matrix_shapes.resize(0); } }
   { auto _e = failures(); if (_e) { _o->failures.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->failures[_i] = _e->Get(_i)->str(); } } else { _o->failures.resize(0); } }
   { auto _e = load_dispatches(); if (_e) { _o->load_dispatches.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { if(_o->load_dispatches[_i]) { _e->Get(_i)->UnPackTo(_o->load_dispatches[_i].get(), _resolver); } else { _o->load_dispatches[_i] = std::unique_ptr<vkpack::format::DispatchT>(_e->Get(_i)->UnPack(_resolver)); } } } else { _o->load_dispatches.resize(0); } }
+  { auto _e = int8_matrix_shapes(); if (_e) { _o->int8_matrix_shapes.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->int8_matrix_shapes[_i] = *_e->Get(_i); } } else { _o->int8_matrix_shapes.resize(0); } }
 }
 
 inline ::flatbuffers::Offset<Variant> CreateVariant(::flatbuffers::FlatBufferBuilder &_fbb, const VariantT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -4053,6 +4123,7 @@ inline ::flatbuffers::Offset<Variant> Variant::Pack(::flatbuffers::FlatBufferBui
   auto _matrix_shapes = _o->matrix_shapes.size() ? _fbb.CreateVectorOfStructs(_o->matrix_shapes) : 0;
   auto _failures = _o->failures.size() ? _fbb.CreateVectorOfStrings(_o->failures) : 0;
   auto _load_dispatches = _o->load_dispatches.size() ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Dispatch>> (_o->load_dispatches.size(), [](size_t i, _VectorArgs *__va) { return CreateDispatch(*__va->__fbb, __va->__o->load_dispatches[i].get(), __va->__rehasher); }, &_va ) : 0;
+  auto _int8_matrix_shapes = _o->int8_matrix_shapes.size() ? _fbb.CreateVectorOfStructs(_o->int8_matrix_shapes) : 0;
   return vkpack::format::CreateVariant(
       _fbb,
       _target,
@@ -4071,7 +4142,8 @@ inline ::flatbuffers::Offset<Variant> Variant::Pack(::flatbuffers::FlatBufferBui
       _shared_bytes,
       _matrix_shapes,
       _failures,
-      _load_dispatches);
+      _load_dispatches,
+      _int8_matrix_shapes);
 }
 
 inline RootT::RootT(const RootT &o)

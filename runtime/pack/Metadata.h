@@ -62,4 +62,9 @@ uint64_t pushConstantBytes(const format::Kernel &kernel);
 /// The dispatches of the load plan are numbered on from those of a run.
 const format::Dispatch &dispatchAt(const format::Variant &variant, uint32_t number);
 
+/// May be null.
+inline auto *matrixShapesOf(const format::Variant &variant, format::MatrixType type) {
+  return type == format::MatrixType::Int8 ? variant.int8_matrix_shapes() : variant.matrix_shapes();
+}
+
 } // namespace vkpack

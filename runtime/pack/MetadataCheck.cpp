@@ -60,7 +60,9 @@ void checkMatrixShape(const format::MatrixShape &shape) {
 }
 
 void checkKernel(const format::Kernel &kernel, const format::Variant &variant) {
-  if (kernel.uses_matrices() && countOf(variant.matrix_shapes()) == 0)
+  if (kernel.matrix_type() > format::MatrixType::MAX)
+    fail(VKPACK_BAD_PACK, "its matrices have an unknown type");
+  if (kernel.uses_matrices() && countOf(matrixShapesOf(variant, kernel.matrix_type())) == 0)
     fail(VKPACK_BAD_PACK, "it uses matrices, but the variant has no matrix shape");
   const std::vector<uint32_t> start = format::decodeKernel(
       {kernel.code()->data(), std::min(kernel.code()->size(), 5 * kSpirvHeaderWords)});
@@ -204,6 +206,7 @@ private:
     if (variant.subgroup_size() != 0)
       checkSubgroupSize(variant.subgroup_size());
     checkEach(variant.matrix_shapes(), "matrix shape", checkMatrixShape);
+    checkEach(variant.int8_matrix_shapes(), "int8 matrix shape", checkMatrixShape);
     for (const uint32_t block : *variant.arena_blocks())
       checkExpression(block);
     checkEach(variant.kernels(), "kernel",

@@ -29,7 +29,7 @@ bool listsExtension(const VkDeviceCreateInfo &info, std::string_view name) {
 
 bool isEnabled(const Feature &feature, uint32_t apiVersion, const VkDeviceCreateInfo &info) {
   const VkBool32 *member = find(feature, info);
-  return feature.subgroupOperation != 0 ||
+  return feature.isProperty() ||
          (member != nullptr && *member != VK_FALSE &&
           (apiVersion >= feature.coreSince || listsExtension(info, feature.extension)));
 }
@@ -41,8 +41,10 @@ void keepEnabled(PhysicalDevice &device, const VkDeviceCreateInfo &info) {
     return !isEnabled(*findFeature(name), device.apiVersion, info);
   });
   if (device.apiVersion < VK_API_VERSION_1_2 &&
-      !listsExtension(info, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME))
-    device.preservedFloatWidths.clear();
+      !listsExtension(info, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME)) {
+    device.floatModes.clear();
+    device.features.erase(std::string(kNearestFp16));
+  }
 }
 
 void DeviceRequest::enable(const FeatureSet &features, const std::vector<const char *> &extensions,
@@ -58,7 +60,7 @@ void DeviceRequest::enable(const FeatureSet &features, const std::vector<const c
     info.pEnabledFeatures = &coreFeatures.emplace_back(*info.pEnabledFeatures);
 
   for (const Feature &feature : knownFeatures()) {
-    if (feature.subgroupOperation != 0 || !features.contains(feature.name))
+    if (feature.isProperty() || !features.contains(feature.name))
       continue;
     if (find(feature, info) == nullptr && isCore(feature)) {
       info.pEnabledFeatures = &coreFeatures.emplace_back();

@@ -62,7 +62,7 @@ std::string extensionsOf(const PhysicalDevice &device) {
 std::string featuresOf(const PhysicalDevice &device) {
   std::map<std::string_view, Members> byStructure;
   for (const std::string &name : device.features)
-    if (const Feature &feature = *findFeature(name); !feature.ownStructure.empty())
+    if (const Feature &feature = *findFeature(name); !feature.isProperty())
       byStructure[feature.ownStructure].emplace_back(name, "true");
   Members structures;
   for (const auto &[name, members] : byStructure)
@@ -114,7 +114,17 @@ std::string propertiesOf(const PhysicalDevice &device) {
                                      boolean(device.hasFastDotProduct)},
                                     {"integerDotProduct4x8BitPackedMixedSignednessAccelerated",
                                      boolean(device.identity.hasFastMixedDotProduct)}}));
+  if (device.features.contains(kNearestFp16))
+    structures.emplace_back("VkPhysicalDeviceFloatControlsProperties",
+                            object({{std::string(kNearestFp16), "true"}}));
   return object(structures);
+}
+
+std::string listOf(const std::vector<MatrixSides> &matrices) {
+  std::string list;
+  for (const MatrixSides &sides : matrices)
+    appendItem(list, triple({sides.rows, sides.columns, sides.depth}));
+  return '[' + list + ']';
 }
 
 } // namespace
@@ -132,14 +142,12 @@ std::string writeProfile(const PhysicalDevice &device) {
   const std::string capabilities = object({{"extensions", extensionsOf(device)},
                                            {"features", featuresOf(device)},
                                            {"properties", propertiesOf(device)}});
-  std::string matrices;
-  for (const MatrixSides &sides : device.matrices)
-    appendItem(matrices, triple({sides.rows, sides.columns, sides.depth}));
   // The schema has no place for matrix shapes, but allows more members at the top.
   return object({{"$schema", "\"https://schema.khronos.org/vulkan/profiles-0.8-latest.json#\""},
                  {"profiles", object({{"VP_VKPACK_" + name, profile}})},
                  {"capabilities", object({{"device", capabilities}})},
-                 {"float16Matrices", '[' + matrices + ']'}});
+                 {"float16Matrices", listOf(device.matrices)},
+                 {"int8Matrices", listOf(device.int8Matrices)}});
 }
 
 } // namespace vkpack

@@ -31,6 +31,11 @@ namespace {
   {.name = (text),                                                                                 \
    .subgroupOperation = VK_SUBGROUP_FEATURE_##bit##_BIT,                                           \
    .subgroupBit = "VK_SUBGROUP_FEATURE_" #bit "_BIT"}
+/// The first member of a structure that is newer than our Vulkan headers.
+// NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange)
+constexpr Feature::Member kMixedDot{static_cast<VkStructureType>(1000673000),
+                                    sizeof(VkBaseOutStructure)};
+
 // robustBufferAccess is left out: it makes each access slower, and plans do not rely on it.
 constexpr Feature kFeatures[] = {
     CORE(shaderFloat64),
@@ -53,6 +58,13 @@ constexpr Feature kFeatures[] = {
     SINCE(3, ShaderIntegerDotProduct, SHADER_INTEGER_DOT_PRODUCT, shaderIntegerDotProduct, KHR),
     EXTENSION(CooperativeMatrix, COOPERATIVE_MATRIX, cooperativeMatrix),
     EXTENSION(PipelineExecutableProperties, PIPELINE_EXECUTABLE_PROPERTIES, pipelineExecutableInfo),
+    {.name = "shaderMixedFloatDotProductFloat16AccFloat32",
+     .ofVersion = kMixedDot,
+     .own = kMixedDot,
+     .ownStructure = "VkPhysicalDeviceShaderMixedFloatDotProductFeaturesVALVE",
+     .coreSince = UINT32_MAX,
+     .extension = "VK_VALVE_shader_mixed_float_dot_product"},
+    {.name = kNearestFp16},
     SUBGROUP("subgroupArithmetic", ARITHMETIC),
     SUBGROUP("subgroupBallot", BALLOT),
     SUBGROUP("subgroupBasic", BASIC),
@@ -72,7 +84,7 @@ constexpr Feature kFeatures[] = {
 
 VkBool32 *Feature::findIn(const void *chain) const {
   for (auto *link = static_cast<VkBaseOutStructure *>(const_cast<void *>(chain));
-       link != nullptr && subgroupOperation == 0; link = link->pNext)
+       link != nullptr && !isProperty(); link = link->pNext)
     for (const Member &member : {ofVersion, own})
       if (link->sType == member.structure)
         return reinterpret_cast<VkBool32 *>(reinterpret_cast<char *>(link) + member.byteOffset);
@@ -88,7 +100,7 @@ const Feature *findFeature(std::string_view name) {
 
 FeatureChain::FeatureChain(uint32_t apiVersion, const FeatureSet &features, VkBool32 value) {
   for (const Feature &feature : kFeatures) {
-    if (feature.subgroupOperation != 0 || !features.contains(feature.name))
+    if (feature.isProperty() || !features.contains(feature.name))
       continue;
     if (feature.findIn(&head) == nullptr) {
       // The structures of whole versions only came with Vulkan 1.2.

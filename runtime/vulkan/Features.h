@@ -14,7 +14,10 @@ namespace vkpack {
 /// Features by the names that packs use for them.
 using FeatureSet = std::set<std::string, std::less<>>;
 
-/// A VkBool32 in a feature structure, or a subgroup operation, which is always on.
+/// Conversions to fp16 and its arithmetic round to nearest even.
+inline constexpr std::string_view kNearestFp16 = "shaderRoundingModeRTEFloat16";
+
+/// A VkBool32 in a feature structure, or else a property, such as a subgroup operation.
 struct Feature {
   struct Member {
     VkStructureType structure;
@@ -31,6 +34,8 @@ struct Feature {
   VkSubgroupFeatureFlags subgroupOperation = 0;
   std::string_view subgroupBit;
 
+  /// If so, it needs no enabling.
+  [[nodiscard]] bool isProperty() const { return ownStructure.empty(); }
   /// Null if the chain has no structure for it.
   [[nodiscard]] VkBool32 *findIn(const void *chain) const;
 };

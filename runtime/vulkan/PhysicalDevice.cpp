@@ -40,7 +40,8 @@ Properties query(const InstanceFunctions &vk, VkPhysicalDevice handle, VkStructu
 #define QUERY(type, tag)                                                                           \
   query<VkPhysicalDevice##type>(vk, handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##tag)
 
-std::vector<MatrixSides> queryMatrices(const InstanceFunctions &vk, VkPhysicalDevice handle) {
+std::vector<MatrixSides> queryMatrices(const InstanceFunctions &vk, VkPhysicalDevice handle,
+                                       VkComponentTypeKHR operands, VkComponentTypeKHR sums) {
   const auto support = QUERY(CooperativeMatrixPropertiesKHR, COOPERATIVE_MATRIX_PROPERTIES_KHR);
   const auto list = vk.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR;
   if (list == nullptr ||
@@ -54,22 +55,11 @@ std::vector<MatrixSides> queryMatrices(const InstanceFunctions &vk, VkPhysicalDe
       {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
   std::vector<MatrixSides> matrices;
   for (const VkCooperativeMatrixPropertiesKHR &each : matmuls)
-    if (each.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && each.BType == each.AType &&
-        each.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && each.ResultType == each.CType &&
-        each.scope == VK_SCOPE_SUBGROUP_KHR && each.saturatingAccumulation == VK_FALSE)
+    if (each.AType == operands && each.BType == each.AType && each.CType == sums &&
+        each.ResultType == each.CType && each.scope == VK_SCOPE_SUBGROUP_KHR &&
+        each.saturatingAccumulation == VK_FALSE)
       matrices.push_back({.rows = each.MSize, .columns = each.NSize, .depth = each.KSize});
   return matrices;
-}
-
-std::vector<uint32_t> queryPreservedWidths(const InstanceFunctions &vk, VkPhysicalDevice handle) {
-  const auto controls = QUERY(FloatControlsProperties, FLOAT_CONTROLS_PROPERTIES);
-  std::vector<uint32_t> widths;
-  for (const auto &[width, isKept] : {std::pair(16, controls.shaderSignedZeroInfNanPreserveFloat16),
-                                      {32, controls.shaderSignedZeroInfNanPreserveFloat32},
-                                      {64, controls.shaderSignedZeroInfNanPreserveFloat64}})
-    if (isKept != VK_FALSE)
-      widths.push_back(width);
-  return widths;
 }
 
 /// As profiles spell it. Empty for a driver that is newer than this list.
@@ -160,7 +150,7 @@ void queryCapabilities(const InstanceFunctions &vk, PhysicalDevice &device) {
   if (isVulkan12 || hasExtension(extensions, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME))
     queryDriver(vk, handle, device);
   if (isVulkan12 || hasExtension(extensions, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME))
-    device.preservedFloatWidths = queryPreservedWidths(vk, handle);
+    device.floatModes = chooseFloatModes(QUERY(FloatControlsProperties, FLOAT_CONTROLS_PROPERTIES));
   device.maxBufferBytes =
       QUERY(Maintenance3Properties, MAINTENANCE_3_PROPERTIES).maxMemoryAllocationSize;
   const FeatureSet queriable = queriableFeatures(device.apiVersion, extensions);
@@ -172,9 +162,16 @@ void queryCapabilities(const InstanceFunctions &vk, PhysicalDevice &device) {
   vk.vkGetPhysicalDeviceFeatures2(handle, &chain.head);
   const bool inCompute = (subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
   device.features = offeredFeatures(chain, inCompute ? subgroup.supportedOperations : 0);
+  if (std::ranges::count(device.floatModes, FloatMode{FloatMode::RoundToNearest, 16}) != 0)
+    device.features.emplace(kNearestFp16);
+  device.identity.lacks16BitStorage = !device.features.contains("storageBuffer16BitAccess");
   device.applyKnownFaults();
-  if (device.features.contains("cooperativeMatrix"))
-    device.matrices = queryMatrices(vk, handle);
+  if (!device.features.contains("cooperativeMatrix"))
+    return;
+  device.matrices =
+      queryMatrices(vk, handle, VK_COMPONENT_TYPE_FLOAT16_KHR, VK_COMPONENT_TYPE_FLOAT32_KHR);
+  device.int8Matrices =
+      queryMatrices(vk, handle, VK_COMPONENT_TYPE_SINT8_KHR, VK_COMPONENT_TYPE_SINT32_KHR);
 }
 #undef QUERY
 
@@ -228,7 +225,7 @@ vkpack_device_desc PhysicalDevice::describe() const {
 
 std::vector<const char *> PhysicalDevice::extensionsFor(const FeatureSet &used) const {
   std::vector<const char *> names = extensionsOfFeatures(apiVersion, used);
-  if (apiVersion < VK_API_VERSION_1_2 && !preservedFloatWidths.empty())
+  if (apiVersion < VK_API_VERSION_1_2 && !floatModes.empty())
     names.push_back(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
   if (isPortabilitySubset)
     names.push_back(kPortabilitySubset);

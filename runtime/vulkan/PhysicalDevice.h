@@ -2,6 +2,7 @@
 
 #include "runtime/format/KnownDrivers.h"
 #include "runtime/vulkan/Features.h"
+#include "runtime/vulkan/FloatControls.h"
 #include "runtime/vulkan/Instance.h"
 
 #include <vkpack.h>
@@ -14,7 +15,7 @@
 
 namespace vkpack {
 
-/// The sides of a subgroup's cooperative matmul of fp16 matrices, with an fp32 accumulator.
+/// The sides of a subgroup's cooperative matmul.
 struct MatrixSides {
   uint32_t rows, columns, depth;
 
@@ -47,10 +48,10 @@ struct PhysicalDevice {
   uint32_t maxSubgroupSize = 0;
   bool takesRequiredSubgroupSize = false; ///< In compute pipelines.
   uint32_t maxSubgroupCount = 0;          ///< In a workgroup whose subgroup size is required.
-  std::vector<MatrixSides> matrices;
+  /// With fp16 operands and fp32 accumulators, and with int8 and int32.
+  std::vector<MatrixSides> matrices, int8Matrices;
   bool hasFastDotProduct = false; ///< Of signed bytes, packed in fours.
-  /// The bits of the float types whose infinities, NaN and signed zeros it can be asked to keep.
-  std::vector<uint32_t> preservedFloatWidths;
+  std::vector<FloatMode> floatModes;
   uint32_t queueFamily = 0;
   uint32_t timestampBits = 0;
   std::string profile; ///< What writeProfile() makes of the rest.

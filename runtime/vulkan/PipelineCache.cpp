@@ -24,10 +24,10 @@ struct Header {
 
 Header headerFor(const Device &device, uint64_t contents, std::span<const std::byte> payload) {
   // The same kernels are other pipelines with other execution modes.
-  const std::vector<uint32_t> &widths = device.physical().preservedFloatWidths;
+  const std::vector<FloatMode> &modes = device.physical().floatModes;
   return {.magic = {'V', 'K', 'C', 'A', 'C', 'H', 'E', '1'},
           .contents =
-              XXH3_64bits_withSeed(widths.data(), widths.size() * sizeof(uint32_t), contents),
+              XXH3_64bits_withSeed(modes.data(), modes.size() * sizeof(FloatMode), contents),
           .checksum = XXH3_64bits(payload.data(), payload.size()),
           .pointerBytes = sizeof(void *),
           .vendorId = device.physical().vendorId,

@@ -21,6 +21,7 @@ struct ScalarType {
 inline constexpr ScalarType
     kVoid{ScalarType::Kind::None, 0, "void"},
     kBool{ScalarType::Kind::Bool, 1, "bool", "bvec"},
+    kInt8{ScalarType::Kind::Signed, 8, "int8_t", "i8vec", "", "EXT_shader_explicit_arithmetic_types_int8"},
     kUint16{ScalarType::Kind::Unsigned, 16, "uint16_t", "u16vec", "us", "EXT_shader_16bit_storage"},
     kInt{ScalarType::Kind::Signed, 32, "int", "ivec"},
     kUint{ScalarType::Kind::Unsigned, 32, "uint", "uvec", "u"},
@@ -58,6 +59,6 @@ struct Type {
 };
 
 inline constexpr Type kVec2{kFloat, 2}, kVec4{kFloat, 4}, kIvec2{kInt, 2}, kIvec4{kInt, 4},
-    kUvec2{kUint, 2};
+    kUvec2{kUint, 2}, kFp16Pair{kFp16, 2};
 
 } // namespace vkmlc::codegen

@@ -11,8 +11,9 @@ namespace {
 using Point = InvocationTile::Point;
 using Step = InvocationTile::Step;
 
-/// A longer query would not stay in a GPU's registers, and is loaded again for each key.
-constexpr int64_t kMaxHeldDepth = 128;
+/// A CPU holds no longer a query, and a GPU none beyond a quarter of its registers. A loop takes it
+/// in parts of `kLoopDepth`, and loads it again for each key.
+constexpr int64_t kMaxHeldDepth = 256, kLoopDepth = 16;
 
 /// The points of a tile differ only along the values, so they have one row of weights.
 class AttentionWriter {
@@ -41,10 +42,14 @@ private:
     return softmax.scoresIndex(tile.points[0].index, key);
   }
 
-  Index depthSteps() const {
+  bool holdsQuery() const {
+    return depth <= (context.lane ? kMaxHeldDepth : context.target.chip.maxAccumulators());
+  }
+
+  Index depthSteps(const Expr &first, int64_t count) const {
     Index steps;
-    for (int64_t step = 0; step < depth; step += lanesShareDepth ? kLaneCount : 1)
-      steps.push_back(step + (lanesShareDepth ? *context.lane : 0));
+    for (int64_t step = 0; step < count; step += lanesShareDepth ? kLaneCount : 1)
+      steps.push_back(first + step + (lanesShareDepth ? *context.lane : 0));
     return steps;
   }
 
@@ -54,9 +59,8 @@ private:
         Expr::variable("key", {0, formula.nodes[softmax.mixNode].inner[0].range().high - 1});
     const Index index = scoresIndex(anyKey);
     for (const Read &read : formula.nodes[softmax.scoresNode].reads)
-      if (!dependsOn(compose(read.map, append(index, 0)), anyKey) &&
-          (context.lane || depth <= kMaxHeldDepth))
-        for (const Expr &step : depthSteps())
+      if (!dependsOn(compose(read.map, append(index, 0)), anyKey) && holdsQuery())
+        for (const Expr &step : depthSteps(0, depth))
           context.elements.operand(read, append(index, step), rowSite);
   }
 
@@ -66,17 +70,27 @@ private:
         llvm::map_to_vector(keys, [&](const Step &key) { return scoresIndex(key.index[0]); });
     const llvm::ArrayRef<Read> reads = formula.nodes[softmax.scoresNode].reads;
     Values dots(keys.size());
-    for (const Expr &step : depthSteps()) {
-      for (auto [dot, index] : llvm::zip_equal(dots, indices)) {
-        const Value left = context.elements.operand(reads[0], append(index, step), rowSite);
-        const Value product =
-            left * context.elements.operand(reads[1], append(index, step), rowSite);
-        if (dot.isNull())
-          dot = builder.declare("dot", product);
-        else
-          builder.assign(dot, dot + product);
+    auto add = [&](const Index &steps) {
+      for (const Expr &step : steps) {
+        for (auto [dot, index] : llvm::zip_equal(dots, indices)) {
+          const Value left = context.elements.operand(reads[0], append(index, step), rowSite);
+          const Value product =
+              left * context.elements.operand(reads[1], append(index, step), rowSite);
+          if (dot.isNull())
+            dot = builder.declare("dot", product);
+          else
+            builder.assign(dot, dot + product);
+        }
       }
+    };
+    const int64_t partCount = holdsQuery() ? 0 : depth / kLoopDepth;
+    if (partCount > 0) {
+      for (Value &dot : dots)
+        dot = builder.declare("dot", 0.0F);
+      builder.loop(0, partCount, 1,
+                   [&](const Expr &part) { add(depthSteps(part * kLoopDepth, kLoopDepth)); });
     }
+    add(depthSteps(partCount * kLoopDepth, depth - partCount * kLoopDepth));
     for (unsigned distance = kLaneCount / 2; lanesShareDepth && distance > 0; distance /= 2)
       for (const Value &dot : dots)
         builder.assign(dot, dot + call("subgroupShuffleXor", {dot, distance}));

@@ -15,10 +15,14 @@ Value ElementWriter::operand(const Read &read, const Index &point, Site site, Ac
   return readOrElse(read, point, std::move(site), zero).value;
 }
 
-Value ElementWriter::packFp16(const Value &low, const Value &high) {
-  for (const Value &operand : {low, high})
-    failIfOverflows(operand, {}, formula.findHeavy()->failure);
-  return memory.packFp16(low, high);
+Values ElementWriter::packFp16(llvm::ArrayRef<Value> operands) {
+  for (const Value &operand : operands)
+    noteRounded(operand, {}, formula.findHeavy()->failure);
+  failIfAnyOverflows();
+  Values words;
+  for (size_t i = 0; i < operands.size(); i += 2)
+    words.push_back(memory.packFp16(operands[i], operands[i + 1]));
+  return words;
 }
 
 void ElementWriter::failIf(const Value &test, const Site &site, int failure) {
@@ -32,9 +36,19 @@ void ElementWriter::failIf(const Value &test, const Site &site, int failure) {
   setsFailure = true;
 }
 
-void ElementWriter::failIfOverflows(const Value &value, const Site &site, int failure) {
-  if (failure != 0 && memory.fp16WordOf(value).isNull())
-    failIf(call("overflowsFp16", value), site, failure);
+void ElementWriter::noteRounded(const Value &value, const Site &site, int failure) {
+  if (failure == 0 || memory.isExactFp16(value))
+    return;
+  Value &greatest = roundedSizes[{site.all() & isStored, failure}];
+  const Value size = call("finiteSize", value);
+  greatest = builder.let(greatest.isNull() ? size : call("max", {greatest, size}));
+}
+
+/// An infinity or a NaN is stored as what it is.
+void ElementWriter::failIfAnyOverflows() {
+  constexpr unsigned kSizeOf65520 = (0x477ff000U << 1) + 0x1000000U;
+  for (const auto &[key, greatest] : std::exchange(roundedSizes, {}))
+    failIf(greatest >= kSizeOf65520, {key.first}, key.second);
 }
 
 Element ElementWriter::readOrElse(const Read &read, const Index &index, Site site,
@@ -66,6 +80,8 @@ Element ElementWriter::compute(const FormulaNode &node, const Index &index, cons
   auto follow = [&](const Read &read) {
     return element(read.node, compose(read.map, index), site);
   };
+  if (const auto given = accumulators.find(formula.numberOf(node)); given != accumulators.end())
+    return {given->second};
   switch (node.kind) {
   case Kind::Load:
     if (node.storage.isImage())
@@ -89,11 +105,11 @@ Element ElementWriter::compute(const FormulaNode &node, const Index &index, cons
     return merge(node, index, site);
   case Kind::Scatter:
     return scatter(node, index, site);
-  case Kind::Suppress:
-    throw InternalError("a suppression has no element by itself");
   case Kind::Reduce:
+    return sumInPlace(node, index, site);
+  case Kind::Suppress:
   case Kind::Softmax:
-    return {accumulators.at(static_cast<int>(&node - formula.nodes.data()))};
+    throw InternalError("a suppression or a softmax has no element by itself");
   case Kind::Function:
     break;
   }
@@ -107,6 +123,20 @@ Element ElementWriter::compute(const FormulaNode &node, const Index &index, cons
       llvm::map_to_vector(node.reads, [&](const Read &read) { return follow(read).value; });
   const ElementType operandType = formula.nodes[node.reads.back().node].type;
   return {builder.let(applyInOrder(node.function, operandType, node.type, operands, node.isExact))};
+}
+
+Element ElementWriter::sumInPlace(const FormulaNode &node, const Index &index, const Site &site) {
+  if (formula.form != Formula::Form::Reduction || &node == formula.findHeavy())
+    throw InternalError("a template gives no accumulator for a sum");
+  Value sum;
+  forEachIndex(toExtents(node.inner), [&](llvm::ArrayRef<int64_t> step) {
+    Index point = index;
+    point.append(step.begin(), step.end());
+    const Value left = readOrElse(node.reads[0], point, site, 0.0F).value;
+    const Value product = left * readOrElse(node.reads[1], point, site, 0.0F).value;
+    sum = builder.let(sum.isNull() ? product : sum + product);
+  });
+  return {sum};
 }
 
 Element ElementWriter::transform(const FormulaNode &node, const Index &index, const Site &site) {
@@ -144,8 +174,7 @@ Expr ElementWriter::pick(const FormulaNode &node, const Index &index, const Site
 
 Element ElementWriter::gather(const FormulaNode &node, Index index, const Site &site) {
   Expr picked = pick(node, index, site);
-  if (const auto cut = piece.picked.find(int(&node - formula.nodes.data()));
-      cut != piece.picked.end())
+  if (const auto cut = piece.picked.find(formula.numberOf(node)); cut != piece.picked.end())
     picked = builder.name("picked", clamp(picked, cut->second.start, cut->second.end() - 1),
                           node.inner[0]);
   index.push_back(picked);
@@ -203,10 +232,11 @@ void ElementWriter::store(llvm::ArrayRef<Result> results) {
         handOn(result, store);
       else
         store.value = element(output.node, result.index, result.site).value;
-      failIfOverflows(store.value, site, output.failure);
+      noteRounded(store.value, site, output.failure);
     }
   }
   isStored = {};
+  failIfAnyOverflows();
   for (const std::vector<Store> &stores : storesByOutput)
     memory.store(stores);
 }

@@ -14,15 +14,15 @@ public:
   ElementWriter(const Formula &formula, const Piece &piece, KernelBuilder &builder, Memory &memory)
       : formula(formula), piece(piece), builder(builder), memory(memory) {}
 
-  /// The values of Reduce nodes, by node, for one point.
+  /// The values of Reduce nodes, or of any that a template stands in for, by node, for one point.
   using Accumulators = std::map<int, Value>;
 
   /// What a Reduce or a Softmax reads at `point`. It is zero out of bounds and outside the site's
   /// guard.
   Value operand(const Read &read, const Index &point, Site site, Accumulators given = {});
 
-  /// Rounds two operands of the matmul for a matrix unit.
-  Value packFp16(const Value &low, const Value &high);
+  /// Rounds operands of the matmul to fp16, two to a word.
+  Values packFp16(llvm::ArrayRef<Value> operands);
   /// Whether what is built so far sets the global `failure`.
   bool mayFail() const { return setsFailure; }
 
@@ -42,12 +42,15 @@ private:
   Element compute(const FormulaNode &node, const Index &index, const Site &site);
   Element readOrElse(const Read &read, const Index &index, Site site, const Value &otherwise);
   Element gather(const FormulaNode &node, Index index, const Site &site);
+  Element sumInPlace(const FormulaNode &node, const Index &index, const Site &site);
   Element transform(const FormulaNode &node, const Index &index, const Site &site);
   Expr pick(const FormulaNode &node, const Index &index, const Site &site);
   Guard picksFromPiece(const Result &result);
   /// Spare lanes and partial sums hold any bits, so a test counts only where its element is used.
   void failIf(const Value &test, const Site &site, int failure);
-  void failIfOverflows(const Value &value, const Site &site, int failure);
+  /// Those that are noted for one place and failure share one test.
+  void noteRounded(const Value &value, const Site &site, int failure);
+  void failIfAnyOverflows();
   Guard isLastPiece() const;
   /// For a piece of the inner axes: takes up the accumulator of those before it, and leaves the new
   /// one in `store` unless it is the last.
@@ -76,6 +79,8 @@ private:
   /// Holds if the element that is being stored is this invocation's, and final.
   Guard isStored;
   bool setsFailure = false;
+  /// The greatest `finiteSize` of what has been noted.
+  std::map<std::pair<Guard, int>, Value> roundedSizes;
   /// By scope, node, index and site.
   std::map<std::tuple<int64_t, int, Index, Site>, Element> known;
   /// The positions that scatters have found, likewise, but by what they depend on.

@@ -77,7 +77,7 @@ Value onFloat32(Function function, const Value &a, const Value &b) {
   case Remainder: return call("floatRemainder", {a, b});
   case Pow: return call("exactPow", {a, b});
   case Min: return call("minOrNan", {a, b});
-  case Max: return call("maxOrNan", {a, b});
+  case Max: return b == 0.0F ? call("relu", a) : call("maxOrNan", {a, b});
   case Sqrt: return call("safeSqrt", a);
   case InverseSqrt: return call("safeInverseSqrt", a);
   case Exp: return call("safeExp", a);

@@ -53,19 +53,62 @@ Element Memory::loadFp16(const Storage &storage, const Expr &offset, const Site 
   return element;
 }
 
-Value Memory::fp16WordOf(const Value &value) const {
+Memory::Field Memory::halfOf(const Value &value) const {
   const Value component = builder.definitionOf(value);
+  if (component == 0.0F)
+    return {0, 0, 16};
   if (component->op != Op::Swizzle)
     return {};
   const Value pair = builder.definitionOf(component->operands[0]);
-  return pair.isCallOf(definitionNamed("unpackHalf2x16")) ? as(kInt, pair->operands[0]) : Value();
+  if (!pair.isCallOf(definitionNamed("unpackHalf2x16")))
+    return {};
+  return {as(kInt, pair->operands[0]), 16 * component->bits, 16};
 }
 
 Value Memory::packFp16(const Value &low, const Value &high) {
-  if (low->op == Op::Swizzle && low->bits == 0 && high == low->operands[0][1])
-    if (Value word = fp16WordOf(low); !word.isNull())
-      return word;
-  return builder.let(call("packFp16", {low, high}));
+  const Field first = halfOf(low), second = halfOf(high);
+  if (first.word.isNull() || second.word.isNull())
+    return builder.let(target.computesInFp16()
+                           ? as(kInt, call("packFloat2x16", construct(kFp16Pair, {low, high})))
+                           : call("packFp16", {low, high}));
+  if (first.word == second.word && first.position < second.position)
+    return first.word;
+  auto lowered = [](const Field &half) { return half.position == 0 ? half.word : half.word >> 16; };
+  return builder.let(call("bitfieldInsert", {lowered(first), lowered(second), 16, 16}));
+}
+
+Memory::Field Memory::byteOf(const Value &value) const {
+  Value field = builder.definitionOf(value);
+  const bool isUnsigned = field->op == Op::Construct;
+  if (isUnsigned)
+    field = Value(field->operands[0]);
+  if (!field.isCallOf(definitionNamed("bitfieldExtract")) || field->operands[1]->op != Op::Literal)
+    return {};
+  const int64_t bitCount = field->operands[2]->bits;
+  return bitCount == 8 || (isUnsigned && field.type() == kUint && bitCount < 8)
+             ? Field{as(kInt, field->operands[0]), field->operands[1]->bits, bitCount}
+             : Field();
+}
+
+Value Memory::packBytes(llvm::ArrayRef<Value> bytes) {
+  const Values definitions =
+      llvm::map_to_vector<4>(bytes, [&](const Value &byte) { return builder.definitionOf(byte); });
+  // A uint8 that is moved down to an int8 only has its top bit turned.
+  if (llvm::all_of(definitions,
+                   [](const Value &one) { return one->op == Op::Sub && one->operands[1] == 128; }))
+    return builder.let(packBytes(llvm::map_to_vector<4>(
+                           definitions, [](const Value &one) { return one->operands[0]; })) ^
+                       int64_t{0x80808080});
+  const Field first = byteOf(bytes[0]);
+  const bool isOneWord = !first.word.isNull() && llvm::all_of(llvm::seq(1, 4), [&](int i) {
+    const Field other = byteOf(bytes[i]);
+    return other.word == first.word && other.position == first.position + int64_t{8} * i &&
+           other.bitCount == first.bitCount;
+  });
+  if (!isOneWord)
+    return builder.let(call("packInt8", bytes));
+  const int64_t mask = ((int64_t{1} << first.bitCount) - 1) * 0x01010101;
+  return first.bitCount == 8 ? first.word : builder.let(first.word >> first.position & mask);
 }
 
 void Memory::storeFp16(const Store &store) {

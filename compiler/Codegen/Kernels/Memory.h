@@ -45,10 +45,11 @@ public:
   Value wordInPlace(const Storage &storage, const Expr &offset);
   /// Neighbours should follow each other in the list, so that they can be merged.
   void store(llvm::ArrayRef<Store> stores);
-  /// An int with two floats as fp16. Those that were loaded as one word are not converted.
+  /// An int with two floats as fp16. Those that were loaded as fp16 are not converted.
   Value packFp16(const Value &low, const Value &high);
-  /// The word from which a float was loaded as fp16, or a null value.
-  Value fp16WordOf(const Value &value) const;
+  bool isExactFp16(const Value &value) const { return !halfOf(value).word.isNull(); }
+  /// An int with the lowest bytes of four. Those that were loaded in one word are moved together.
+  Value packBytes(llvm::ArrayRef<Value> bytes);
 
   /// Tells that `symbol` is computed from data loaded at `index`.
   virtual void noteDerived(const Expr &symbol, const Index &index) {}
@@ -76,6 +77,14 @@ protected:
   KernelBuilder &builder;
 
 private:
+  /// Bits of a word, from which an element was loaded. The word is null if it was not.
+  struct Field {
+    Value word;
+    int64_t position = 0, bitCount = 0;
+  };
+
+  Field halfOf(const Value &value) const;
+  Field byteOf(const Value &value) const;
   void storePixel(const Store &store);
   Element loadFp16(const Storage &storage, const Expr &offset, const Site &site);
 

@@ -18,9 +18,10 @@ public:
         tile(context, schedule) {}
 
   void write() {
-    for (const int node : formula.findAll(FormulaNode::Kind::Reduce))
-      reduce(node);
     const bool storesRows = formula.form == Formula::Form::Rows;
+    for (const int node : formula.findAll(FormulaNode::Kind::Reduce))
+      if (storesRows || &formula.nodes[node] == formula.findHeavy())
+        reduce(node);
     if (!storesRows || schedule.split == 1)
       for (Point &point : tile.points)
         point.isOwner = point.isOwner & tile.isFirstSharer();

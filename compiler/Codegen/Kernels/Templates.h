@@ -42,8 +42,7 @@ inline Value sharedArray(Type type, const std::string &name, llvm::ArrayRef<int6
 
 void writeTemplate(KernelContext &context, const RegisterTiles &schedule);
 void writeTemplate(KernelContext &context, const SharedTiles &schedule);
-void writeTemplate(KernelContext &context, const MatrixTiles &schedule);
-void writeTemplate(KernelContext &context, const MatrixAttention &schedule);
+void writeTemplate(KernelContext &context, const SharedAttention &schedule);
 void writeTemplate(KernelContext &context, const Suppression &schedule);
 void writeAttention(KernelContext &context, const RegisterTiles &schedule);
 

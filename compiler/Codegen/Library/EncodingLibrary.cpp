@@ -59,15 +59,26 @@ int packFp16(const float low, const float high) {
   return int(packHalf2x16(mix(beyond, rounded, lessThan(abs(x), vec2(65520.0)))));
 }
 )"},
-    {"overflowsFp16", kBool, {kFloat}, {}, R"(
-// An infinity or a NaN is stored as what it is.
-bool overflowsFp16(const float x) {
-  return (floatBitsToUint(x) & 0x7fffffffu) - 0x477ff000u < 0x7f800000u - 0x477ff000u;
-}
+    {"finiteSize", kUint, {kFloat}, {}, R"(
+// It grows with the size of a finite number, and is least for infinities and NaN.
+uint finiteSize(const float x) { return (floatBitsToUint(x) << 1) + 0x1000000u; }
+)"},
+    {"bitsOf", kIvec4, {kVec4}, {}, R"(
+ivec4 bitsOf(const vec4 x) { return floatBitsToInt(x); }
+)"},
+    {"floatsOf", kVec4, {kIvec4}, {}, R"(
+vec4 floatsOf(const ivec4 bits) { return intBitsToFloat(bits); }
 )"},
     {"packInt8", kInt, {kInt, kInt, kInt, kInt}, {}, R"(
 int packInt8(const int a, const int b, const int c, const int d) {
   return bitfieldInsert(bitfieldInsert(bitfieldInsert(a, b, 8, 8), c, 16, 8), d, 24, 8);
+}
+)"},
+    {"subtractBytes", kInt, {kInt, kInt}, {}, R"(
+// With its top bit set, no byte borrows from the next.
+int subtractBytes(const int a, const int b) {
+  const int top = int(0x80808080u);
+  return ((a | top) - (b & ~top)) ^ ((a ^ ~b) & top);
 }
 )"},
     {"int8Dots", kIvec4, {kInt, kIvec4}, {}, R"(
@@ -76,6 +87,17 @@ ivec4 int8Dots(const int a, const ivec4 b) {
                dotPacked4x8EXT(a, b.w));
 }
 )", {"EXT_integer_dot_product"}},
+    {"addFp16Dots", kVec4, {kVec4, kInt, kIvec4}, {}, R"(
+spirv_instruction(extensions = ["SPV_VALVE_mixed_float_dot_product"], capabilities = [6912], id = 6916)
+float mixedDot(f16vec2 a, f16vec2 b, float sum);
+vec4 addFp16Dots(const vec4 sums, const int a, const ivec4 b) {
+  const f16vec2 pair = unpackFloat2x16(uint(a));
+  return vec4(mixedDot(pair, unpackFloat2x16(uint(b.x)), sums.x),
+              mixedDot(pair, unpackFloat2x16(uint(b.y)), sums.y),
+              mixedDot(pair, unpackFloat2x16(uint(b.z)), sums.z),
+              mixedDot(pair, unpackFloat2x16(uint(b.w)), sums.w));
+}
+)", {"EXT_spirv_intrinsics", "EXT_shader_explicit_arithmetic_types_float16"}},
     {"decodeExponent", kFloat, {kUint}, {}, R"(
 float decodeExponent(uint code) {
   return uintBitsToFloat(code << 23 | (code == 0u || code == 255u ? 0x400000u : 0u));

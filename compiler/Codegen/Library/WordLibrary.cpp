@@ -25,6 +25,10 @@ float minOrNan(float a, float b) { return mix(mix(min(a, b), b, hasNanBits(b)), 
     {"maxOrNan", kFloat, {kFloat, kFloat}, {"hasNanBits"}, R"(
 float maxOrNan(float a, float b) { return mix(mix(max(a, b), b, hasNanBits(b)), a, hasNanBits(a)); }
 )"},
+    {"relu", kFloat, {kFloat}, {}, R"(
+// As integers, the negative numbers lie below all NaN.
+float relu(float x) { return mix(x, 0.0, floatBitsToInt(x) <= int(0xff800000u)); }
+)"},
     {"orLimits", kFloat, {kFloat, kFloat, kFloat, kFloat}, {"hasNanBits", "hasInfBits"}, R"(
 // Vulkan defines roots and logarithms only for positive, finite operands.
 float orLimits(float value, float x, float atZero, float atInfinity) {

@@ -1,5 +1,7 @@
 #include "compiler/Codegen/Schedule/AttentionNodes.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+
 namespace vkmlc::codegen {
 
 using Kind = FormulaNode::Kind;
@@ -32,6 +34,23 @@ std::optional<int> AttentionNodes::findKeysRead(int64_t queryAxis) const {
     if (!moves(read, point[queryAxis]) && !moves(1 - read, key))
       return read;
   return std::nullopt;
+}
+
+std::optional<int> AttentionNodes::findMasked() const {
+  int number = formula.nodes[softmaxNode].reads[0].node;
+  bool hasMask = false;
+  for (;;) {
+    const FormulaNode &node = formula.nodes[number];
+    const auto scored = llvm::filter_to_vector(node.reads, [&](const Read &read) {
+      return formula.trace(read.node, read.map, scoresNode).has_value();
+    });
+    if (node.kind != Kind::Function || scored.size() != 1 ||
+        !llvm::is_contained({Function::Copy, Function::Add, Function::Select}, node.function) ||
+        (node.function == Function::Select && scored[0] == node.reads[0]))
+      return hasMask ? std::optional(number) : std::nullopt;
+    hasMask |= node.function != Function::Copy;
+    number = scored[0].node;
+  }
 }
 
 } // namespace vkmlc::codegen

@@ -15,6 +15,10 @@ struct AttentionNodes {
   /// the other read is the same for all keys.
   std::optional<int> findKeysRead(int64_t queryAxis) const;
 
+  /// If the softmax reads a sum or a choice of the scores and masks, the node that is masked. Where
+  /// a mask hides a key, that node's value makes no difference.
+  std::optional<int> findMasked() const;
+
   const Formula &formula;
   int scoresNode, mixNode, softmaxNode;
   /// Which of the mix's two reads has the weights. The other has the values.

@@ -1,123 +1,197 @@
 // Schedules for matmuls that are large enough to stage tiles in a GPU's shared memory.
 
+#include "compiler/Codegen/Schedule/Cost.h"
+#include "compiler/Codegen/Schedule/ScaledWeights.h"
 #include "compiler/Codegen/Schedule/Schedule.h"
-
-#include <cmath>
 
 namespace vkmlc::codegen {
 namespace {
 
-constexpr size_t kCandidateCount = 16;
-/// The vectors that an invocation may hold for the next stage.
-constexpr int64_t kMaxPrefetchedVectors = 8;
+using enum Arithmetic;
+using Kind = FormulaNode::Kind;
 
-/// Costs are times relative to one multiply-add for each step of each result on a busy device.
+/// The vectors that an invocation may bring in for a stage, and hold for the next.
+constexpr int64_t kMaxFetchedVectors = 16, kMaxPrefetchedVectors = 8;
+
 class MatmulScheduler {
 public:
   MatmulScheduler(const Formula &formula, const Accesses &accesses, int64_t columnAxis,
                   const Target &target)
-      : heavy(*formula.findHeavy()), accesses(accesses), target(target), columnAxis(columnAxis),
-        columnCount(accesses.outer[columnAxis]), depthCount(product(accesses.inner)) {}
+      : formula(formula), heavy(*formula.findHeavy()), accesses(accesses), target(target),
+        columnAxis(columnAxis), columnCount(accesses.outer[columnAxis]),
+        depthCount(product(accesses.inner)), work{workOf(heavy.reads[0]), workOf(heavy.reads[1])} {}
 
   Schedules list() && {
-    const bool hasMatrices = !target.matrixShapes.empty() && heavy.operandType == ElementType::F16;
     for (const int64_t columns : {16, 32, 64, 128}) {
-      std::optional<MatmulTile> tile = findAxes(columns);
-      if (!tile)
+      std::optional<SharedTiles> tiles = findAxes(columns);
+      if (!tiles)
         continue;
-      for (const int64_t rows : {16, 32, 64, 128}) {
-        tile->rows = rows;
-        addSharedTiles(*tile);
-        if (hasMatrices && std::min(rows, columns) >= MatrixShape::kBlock)
-          addMatrixTiles(*tile);
-      }
+      for (const Arithmetic arithmetic : listArithmetics(*tiles))
+        for (const int64_t rows : {16, 32, 64, 128}) {
+          tiles->product = {.arithmetic = arithmetic, .rows = rows, .columns = columns};
+          if (usesMatrices(arithmetic))
+            addMatrixTiles(*tiles);
+          else
+            addRegisterTiles(*tiles);
+        }
     }
-    return std::move(ranking).take(kCandidateCount);
+    return std::move(ranking).take();
   }
 
 private:
-  std::optional<MatmulTile> findAxes(int64_t columns) const {
-    MatmulTile tile{.columnRead = accesses.isInvariant(0, columnAxis, columns) ? 1 : 0,
-                    .columnAxis = columnAxis,
-                    .columns = columns};
+  /// The instructions that compute an element of an operand.
+  double workOf(const Read &read) const {
+    const FormulaNode &node = formula.nodes[read.node];
+    if (node.kind == Kind::Load)
+      return node.storage.elementsPerByte > 1 ? 1 : 0;
+    double sum = 0;
+    for (const Read &input : node.reads)
+      sum += workOf(input);
+    if (node.kind == Kind::Reduce)
+      return (sum + 3) * double(product(node.inner).constantPart());
+    return sum + (node.kind == Kind::Function && node.function != Function::Copy ? 1 : 0);
+  }
+
+  std::optional<SharedTiles> findAxes(int64_t columns) const {
+    SharedTiles tiles{.columnRead = accesses.isInvariant(0, columnAxis, columns) ? 1 : 0,
+                      .columnAxis = columnAxis};
     for (int64_t axis = 0; axis < std::ssize(accesses.outer); ++axis)
-      if (axis != columnAxis && accesses.isInvariant(tile.columnRead, axis))
-        tile.rowAxes.push_back(axis);
-    if (!accesses.isInvariant(1 - tile.columnRead, columnAxis, columns) || countRows(tile) < 16 ||
+      if (axis != columnAxis && accesses.isInvariant(tiles.columnRead, axis))
+        tiles.rowAxes.push_back(axis);
+    if (!accesses.isInvariant(1 - tiles.columnRead, columnAxis, columns) || countRows(tiles) < 16 ||
         columnCount < 12)
       return std::nullopt;
-    return tile;
+    tiles.leftLiesAlongDepth = accesses.findAlongDepth(1 - tiles.columnRead) != nullptr;
+    tiles.rightLiesAlongDepth = accesses.findAlongDepth(tiles.columnRead) != nullptr;
+    return tiles;
   }
 
-  int64_t countRows(const MatmulTile &tile) const {
-    return product(select(accesses.outer, tile.rowAxes));
+  int64_t countRows(const SharedTiles &tiles) const {
+    return product(select(accesses.outer, tiles.rowAxes));
   }
 
-  void addSharedTiles(const MatmulTile &tile) {
-    constexpr std::pair<int64_t, int64_t> kRowsAndVectors[] = {{8, 2}, {8, 1}, {4, 1}, {2, 1}};
-    SharedTiles tiles{tile};
-    tiles.packsInt8 = heavy.operandType == ElementType::I8 && target.has("shaderIntegerDotProduct");
-    const int64_t perWord = tiles.packsInt8 ? 4 : 1;
-    for (const auto [rows, vectors] : kRowsAndVectors) {
+  bool hasScaledBlocks(int read) const {
+    const std::optional<ScaledWeights> weights = findScaledWeights(formula, heavy.reads[read]);
+    const int64_t depthAxis = std::ssize(accesses.outer);
+    return weights && heavy.type == ElementType::F32 && accesses.inner.size() == 1 &&
+           accesses.isMultiple(depthAxis, TileProduct::kBlockSteps) &&
+           llvm::all_of(accesses.all, [&](const Accesses::Access &access) {
+             return access.heavyRead != read ||
+                    access.storage == &formula.nodes[weights->codes.node].storage ||
+                    accesses.strideOf(access, depthAxis, TileProduct::kBlockSteps) == Stride::Zero;
+           });
+  }
+
+  llvm::SmallVector<Arithmetic> listArithmetics(const SharedTiles &tiles) const {
+    const bool hasDots = target.has("shaderIntegerDotProduct");
+    if (heavy.operandType == ElementType::I8) {
+      llvm::SmallVector<Arithmetic> all = {hasDots ? Int8Dots : Plain};
+      if (!target.int8MatrixShapes.empty())
+        all.push_back(Int8Matrices);
+      return all;
+    }
+    llvm::SmallVector<Arithmetic> all = {Plain};
+    if (hasDots && hasScaledBlocks(tiles.columnRead))
+      all.push_back(ScaledInt8Dots);
+    if (heavy.operandType == ElementType::F16 && !target.matrixShapes.empty())
+      all.push_back(Fp16Matrices);
+    else if (heavy.operandType == ElementType::F16 && target.computesInFp16())
+      all.push_back(target.has(kMixedDot) ? Fp16Dots : PackedFp16);
+    return all;
+  }
+
+  void addRegisterTiles(SharedTiles tiles) {
+    constexpr std::pair<int64_t, int64_t> kRowsAndColumns[] = {{8, 8}, {8, 4}, {4, 8},
+                                                               {4, 4}, {2, 8}, {2, 4}};
+    TileProduct &product = tiles.product;
+    for (const auto [rows, columns] : kRowsAndColumns) {
+      if (columns % product.runLength() != 0 || (columns > rows && columns != product.runLength()))
+        continue;
       for (const int64_t split : {1, 2, 4, 8}) {
-        tiles.rowsPerInvocation = rows;
-        tiles.vectorsPerInvocation = vectors;
-        tiles.split = split;
-        const int64_t wordCount = std::max<int64_t>(tiles.packsInt8 ? 8 : 16, 8 * split);
-        tiles.depth = wordCount * perWord;
-        const int64_t size = tiles.workgroupSize(), accumulatorCount = 4 * rows * vectors;
-        const int64_t byteCount = 4 * (tile.rows * (wordCount + 4) + wordCount * tile.columns) +
-                                  (split > 1 ? 16 * size : 0);
-        if (size < 64 || size > target.maxInvocations ||
-            accumulatorCount > target.maxAccumulators || byteCount > target.maxSharedBytes ||
-            (split > 1 && depthCount < 4 * tiles.depth))
-          continue;
-        // A load from shared memory costs about two multiply-adds.
-        const double perStep =
-            (1 + 2 * double(rows + 4 * vectors) / double(accumulatorCount)) / double(perWord);
-        add(tiles, size, llvm::divideCeilSigned((tile.rows + tile.columns) * tiles.depth / 4, size),
-            perStep + 8.0 * double(split - 1) / double(depthCount));
+        product.rowsPerInvocation = rows;
+        product.columnsPerInvocation = columns;
+        product.split = split;
+        const int64_t least =
+            std::max(product.arithmetic == Plain ? int64_t{16} : 32,
+                     std::max<int64_t>(8 * product.stepsPerWord(), product.stepsPerTurn()) * split);
+        for (product.depth = least; product.depth <= 4 * least; product.depth *= 2)
+          if (split == 1 || depthCount >= 4 * product.depth)
+            add(tiles);
       }
     }
   }
 
-  void addMatrixTiles(const MatmulTile &tile) {
-    constexpr int64_t kSize = MatrixShape::kInvocations, kSumsBytes = 2 * 32 * 36 * 4;
-    MatrixTiles tiles{tile};
-    for (const int64_t depth : {32, 64}) {
-      tiles.depth = depth;
-      const int64_t byteCount = 2 * (tile.rows * (depth + 8) + depth * (tile.columns + 8));
-      if (tile.rows * tile.columns / kSize <= target.maxAccumulators &&
-          byteCount + kSumsBytes <= target.maxSharedBytes)
-        add(tiles, kSize, (tile.rows + tile.columns) * depth / 8 / kSize, 0.125);
+  void addMatrixTiles(SharedTiles tiles) {
+    TileProduct &product = tiles.product;
+    product.columnsPerInvocation =
+        product.columns / MatrixShape::kBlockColumns * product.runLength();
+    for (const int64_t size : {64, 128, 256}) {
+      product.rowsPerInvocation = product.rows / MatrixShape::blockRows(size);
+      for (const int64_t wordCount : {16, 32}) {
+        product.depth = wordCount * product.stepsPerWord();
+        if (product.accumulatorCount() > 0)
+          add(tiles);
+      }
     }
   }
 
-  /// An invocation loads `vectorCount` vectors in each stage.
-  template <typename Tiles>
-  void add(Tiles tiles, int64_t workgroupSize, int64_t vectorCount, double arithmetic) {
-    if (vectorCount > 2 * kMaxPrefetchedVectors)
-      return;
-    const double fill = fillOf(countRows(tiles), tiles.rows) * fillOf(columnCount, tiles.columns);
-    const auto area = double(tiles.rows * tiles.columns);
-    const double invocations =
-        double(product(accesses.outer)) / fill / area * double(workgroupSize);
-    // Each vector that is loaded costs its address, its tests and a store.
-    const double loads = 48 * double(vectorCount * workgroupSize) / area / double(tiles.depth);
-    const double barriers = 32 * double(workgroupSize) / area / double(tiles.depth);
-    const double cost = (arithmetic + loads + barriers) / fill / fillOf(depthCount, tiles.depth) *
-                        std::max(double(target.enoughInvocations) / invocations, 1.0);
-    ranking.add(cost, tiles);
-    tiles.prefetches = true;
-    // It hides the loads' latency where there are few other workgroups to run, and costs registers.
-    if (depthCount > 2 * tiles.depth && vectorCount <= kMaxPrefetchedVectors)
-      ranking.add(cost * (target.maxAccumulators >= 64 ? 0.9 : 1.1), tiles);
+  /// What the arithmetic adds to the work on an element, given that of its decoding.
+  double withPacking(Arithmetic arithmetic, int read, bool isRight, bool liesAlongDepth) const {
+    if (arithmetic == ScaledInt8Dots)
+      return isRight ? 0.7 : work[read] + 3;
+    if (arithmetic == Plain)
+      return work[read];
+    const bool liesAsStaged = liesAlongDepth != (isRight && arithmetic == PackedFp16);
+    return work[read] + (work[read] > 0 ? 2 : 0) + (liesAsStaged ? 0 : 1);
   }
 
+  void add(SharedTiles tiles) {
+    const TileProduct &product = tiles.product;
+    const Chip &chip = target.chip;
+    const int64_t size = product.workgroupSize(), fetched = countFetchedVectors(product);
+    if (size < 64 || size > target.maxInvocations || fetched > kMaxFetchedVectors ||
+        product.accumulatorCount() > chip.maxAccumulators() ||
+        16 * tiles.vectorCount() > target.maxSharedBytes)
+      return;
+    const int right = tiles.columnRead;
+    const Stage stage = stageOf(
+        product, chip, withPacking(product.arithmetic, 1 - right, false, tiles.leftLiesAlongDepth),
+        withPacking(product.arithmetic, right, true, tiles.rightLiesAlongDepth));
+    // Matrices and shares pass each run through shared memory.
+    const auto resultCount = double(product.accumulatorCount());
+    const double passes = usesMatrices(product.arithmetic) ? 1 : double(product.split - 1);
+    const Stage epilogue{.instructions = 100 + resultCount * (8 + 3 * passes),
+                         .sharedBytes = 8 * resultCount * passes,
+                         .loadedBytes = 2 * resultCount / double(product.split)};
+    const int64_t rowCount = countRows(tiles),
+                  stageCount = llvm::divideCeilSigned(depthCount, product.depth);
+    Launch launch{.groupCount = vkmlc::product(accesses.outer) / rowCount / columnCount *
+                                llvm::divideCeilSigned(rowCount, product.rows) *
+                                llvm::divideCeilSigned(columnCount, product.columns),
+                  .workgroupSize = size,
+                  .sharedBytes = 16 * tiles.vectorCount()};
+    for (const bool prefetches : {false, true}) {
+      if (prefetches && (stageCount <= 2 || fetched > kMaxPrefetchedVectors))
+        continue;
+      tiles.prefetches = prefetches;
+      // An operand that is computed holds its inputs too.
+      const auto inFlight = int64_t(4 * double(fetched) + std::min(work[0] + work[1], 48.0));
+      launch.registers =
+          prefetches ? stage.registers + inFlight
+                     : std::max(stage.registers, product.accumulatorCount() + inFlight + 20);
+      const double spilling = launch.registers > chip.maxRegisters ? 4 : 1;
+      ranking.add(spilling * (double(stageCount) * clocksOf(stage, launch, chip, prefetches) +
+                              clocksOf(epilogue, launch, chip)),
+                  tiles);
+    }
+  }
+
+  const Formula &formula;
   const FormulaNode &heavy;
   const Accesses &accesses;
   const Target &target;
   int64_t columnAxis, columnCount, depthCount;
+  std::array<double, 2> work;
   Ranking ranking;
 };
 

@@ -4,29 +4,31 @@
 #include "compiler/Codegen/Schedule/Strides.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/MathExtras.h"
-
-#include <cmath>
 
 namespace vkmlc::codegen {
 namespace {
 
 /// The axis along which most traffic is contiguous, so that neighbouring invocations coalesce.
 int64_t findContiguousAxis(const Accesses &accesses) {
-  int64_t best = -1;
-  double bestScore = -HUGE_VAL;
-  for (auto [axis, extent] : llvm::enumerate(accesses.outer)) {
-    double score = 0;
-    for (const Accesses::Access &access : accesses.all) {
-      const Stride stride = accesses.strideOf(access, axis, 4);
-      const double weight = access.isInLoop ? double(product(accesses.inner)) : 1;
+  const bool isProduct = llvm::any_of(accesses.all, [](auto &one) { return one.heavyRead == 1; });
+  std::vector<double> scores(accesses.outer.size());
+  for (const Accesses::Access &access : accesses.all) {
+    const auto strides = llvm::map_to_vector(llvm::seq(std::ssize(scores)), [&](int64_t axis) {
+      return accesses.strideOf(access, axis, 4);
+    });
+    // An operand that lies along the sum suits rows and columns alike.
+    if (isProduct && access.isInLoop && !llvm::is_contained(strides, Stride::One))
+      continue;
+    const double weight = access.isInLoop ? double(product(accesses.inner)) : 1;
+    for (auto [score, stride] : llvm::zip_equal(scores, strides))
       score += weight * (stride == Stride::One ? 1 : stride == Stride::Zero ? 0.5 : -1);
-    }
-    if (extent > 1 && score >= bestScore) {
-      best = static_cast<int64_t>(axis);
-      bestScore = score;
-    }
   }
+  int64_t best = -1;
+  for (auto [axis, extent] : llvm::enumerate(accesses.outer))
+    if (extent > 1 && (best < 0 || scores[axis] >= scores[best]))
+      best = static_cast<int64_t>(axis);
   return best;
 }
 
@@ -34,6 +36,7 @@ int64_t findContiguousAxis(const Accesses &accesses) {
 struct Aims {
   int64_t invocationCount, workgroupSize = 128;
   bool joinsBySubgroups = false;
+  int64_t maxAccumulators = 16;
 };
 
 RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, const Aims &aims) {
@@ -65,37 +68,79 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, co
                                             std::min<int64_t>(4, tileCount / aims.invocationCount));
     tileCount /= schedule.tile[rowAxis];
   }
-  // With too few, invocations share a long loop.
+  // A step takes a whole vector of narrow weights that lie along the sum.
+  const Accesses::Access *weights = accesses.findAlongDepth(1);
+  const int64_t perVector = weights ? std::min<int64_t>(16 * weights->storage->elementsPerByte /
+                                                            weights->storage->bytesPerElement,
+                                                        aims.maxAccumulators)
+                                    : 0;
+  // With too few tiles, invocations share a long loop.
   while (tileCount * schedule.split < aims.invocationCount &&
-         schedule.split < schedule.workgroupSize && steps >= 32 && steps >= 8 * schedule.split)
+         schedule.split < schedule.workgroupSize && steps >= 32 &&
+         steps >= std::max<int64_t>(8, 2 * perVector) * schedule.split)
     schedule.split *= 2;
   // Subgroups can combine the shares only if all have one tile.
   if (schedule.split >= 32 && aims.joinsBySubgroups)
     schedule.workgroupSize = schedule.split;
-  schedule.unroll = chooseUnroll(accesses.inner, steps <= 9 ? 9 : schedule.split > 1 ? 4 : 8);
+  schedule.unroll =
+      chooseUnroll(accesses.inner, std::max<int64_t>(perVector, steps <= 9           ? 9
+                                                                : schedule.split > 1 ? 4
+                                                                                     : 8));
+  return schedule;
+}
+
+/// A depthwise convolution's tile has a vector of channels of a few pixels, whose windows overlap.
+/// Only the loads on its rim are tested for padding, and no multiply-add is.
+std::optional<RegisterTiles> makeWindowTiles(const Formula &formula, const Accesses &accesses,
+                                             int64_t channelAxis, const Chip &chip) {
+  const FormulaNode *heavy = formula.findHeavy();
+  if (!heavy || formula.isMatmul || heavy->reads.size() != 2 || accesses.inner.size() < 2 ||
+      accesses.inner.back() != 1 || product(accesses.inner) == 1 || channelAxis != 1 ||
+      !accesses.isMultiple(channelAxis, 4))
+    return std::nullopt;
+  RegisterTiles schedule = makeRegisterTiles(accesses, channelAxis, {1});
+  const int64_t rowAxis = std::ssize(accesses.outer) - 1;
+  const int64_t resultCount =
+      std::min(product(accesses.outer) / (chip.computeUnits * schedule.workgroupSize),
+               std::min<int64_t>(chip.maxAccumulators() / 2, 32));
+  const bool isFp16 = llvm::any_of(accesses.all, [](const Accesses::Access &access) {
+    return access.heavyRead == 0 && access.storage->isFp16;
+  });
+  schedule.tile[channelAxis] =
+      isFp16 && accesses.isMultiple(channelAxis, 8) && resultCount >= 16 ? 2 : 1;
+  schedule.tile[rowAxis] =
+      largestDivisor(accesses.outer[rowAxis], resultCount / 4 / schedule.tile[channelAxis]);
   return schedule;
 }
 
 } // namespace
 
 Schedules listForGpu(const Formula &formula, const Accesses &accesses, const Target &target) {
-  const int64_t axis = findContiguousAxis(accesses), enough = target.enoughInvocations;
+  const int64_t axis = findContiguousAxis(accesses), enough = target.chip.enoughInvocations();
   const bool hasSubgroups = target.has("subgroupArithmetic");
   Schedules all;
   for (const int64_t size : {128, 64, 256})
     for (const int64_t invocationCount : {enough, enough / 8, enough * 8})
       if (size <= target.maxInvocations)
-        all.emplace_back(makeRegisterTiles(accesses, axis, {invocationCount, size, hasSubgroups}));
+        all.emplace_back(makeRegisterTiles(
+            accesses, axis,
+            {invocationCount, size, hasSubgroups, target.chip.maxAccumulators() / 2}));
   const Schedules staged = listForGpuMatmul(formula, accesses, axis, target);
-  if (!staged.empty())
-    all.resize(3);
-  all.insert(target.hasFastSharedMemory ? all.begin() : all.end(), staged.begin(), staged.end());
+  if (const std::optional<RegisterTiles> windows =
+          makeWindowTiles(formula, accesses, axis, target.chip))
+    all.insert(all.begin(), *windows);
+  if (staged.empty())
+    return all;
+  all.resize(3);
+  const auto rest = staged.begin() + std::min(staged.size(), kPromisingCount - all.size());
+  all.insert(target.chip.hasSharedMemory() ? all.begin() : all.end(), staged.begin(), rest);
+  all.insert(all.end(), rest, staged.end());
   return all;
 }
 
 RegisterTiles scheduleForGpuByElement(const Accesses &accesses, const Target &target) {
   RegisterTiles schedule =
-      makeRegisterTiles(accesses, findContiguousAxis(accesses), {target.enoughInvocations});
+      makeRegisterTiles(accesses, findContiguousAxis(accesses), {target.chip.enoughInvocations()});
   schedule.vectorWidth = 1;
   schedule.tile.assign(schedule.tile.size(), 1);
   return schedule;

@@ -15,24 +15,40 @@ std::string describeKind(const RegisterTiles &tiles) {
               list(tiles.unroll), tiles.split, tiles.workgroupSize);
 }
 
-std::string describeTile(const MatmulTile &tile) {
-  return text("tile={0}x{1}x{2}{3}", tile.rows, tile.columns, tile.depth,
-              tile.prefetches ? " prefetch" : "");
-}
-
 std::string describeKind(const SharedTiles &tiles) {
-  return text("shared {0} each={1}x{2} split={3}{4}", describeTile(tiles), tiles.rowsPerInvocation,
-              4 * tiles.vectorsPerInvocation, tiles.split, tiles.packsInt8 ? " int8" : "");
+  constexpr std::array kSuffixes = {"", " fp16", " dot2", " int8", " scaled", "", " int8"};
+  const TileProduct &product = tiles.product;
+  const char *suffix = kSuffixes[size_t(product.arithmetic)];
+  const std::string tile = text("tile={0}x{1}x{2}{3}", product.rows, product.columns, product.depth,
+                                tiles.prefetches ? " prefetch" : "");
+  if (!usesMatrices(product.arithmetic))
+    return text("shared {0} each={1}x{2} split={3}{4}", tile, product.rowsPerInvocation,
+                product.columnsPerInvocation, product.split, suffix);
+  const int64_t size = product.workgroupSize();
+  return text("matrices {0}{1}{2}", tile, size == 128 ? "" : text(" group={0}", size), suffix);
 }
 
-std::string describeKind(const MatrixTiles &tiles) { return "matrices " + describeTile(tiles); }
-std::string describeKind(const MatrixAttention &) { return "matrices attention"; }
+std::string describeKind(const SharedAttention &attention) {
+  const TileProduct &scores = attention.scores;
+  return text("{0} attention tile={1}x{2}x{3} values={4} group={5}{6}",
+              usesMatrices(scores.arithmetic) ? "matrices" : "shared", scores.rows, scores.columns,
+              scores.depth, attention.mix.columns, scores.workgroupSize(),
+              attention.holdsQueries ? " hold" : "");
+}
+
 std::string describeKind(const Suppression &) { return "suppression"; }
 
 } // namespace
 
 std::string describe(const Schedule &schedule) {
   return std::visit([](const auto &kind) { return describeKind(kind); }, schedule);
+}
+
+Arithmetic arithmeticOf(const Schedule &schedule) {
+  if (const auto *tiles = std::get_if<SharedTiles>(&schedule))
+    return tiles->product.arithmetic;
+  const auto *attention = std::get_if<SharedAttention>(&schedule);
+  return attention ? attention->scores.arithmetic : Arithmetic::Plain;
 }
 
 Schedules listSchedules(const Formula &formula, const Accesses &accesses, const Target &target) {

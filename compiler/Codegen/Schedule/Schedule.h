@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/Codegen/Schedule/Strides.h"
+#include "compiler/Codegen/Schedule/TileProduct.h"
 #include "compiler/Target/Target.h"
 
 #include <variant>
@@ -34,45 +35,42 @@ struct RegisterTiles {
   bool operator==(const RegisterTiles &) const = default;
 };
 
-/// A matmul's outer axes as those of a matrix, and the part of it that one workgroup computes.
-struct MatmulTile {
+/// A matmul whose workgroups stage tiles of both operands in shared memory.
+struct SharedTiles {
+  TileProduct product;
   /// Which of the two reads varies along the columns; the other varies along the rows.
   int columnRead = 1;
   int64_t columnAxis = 0;
   /// Taken together as one axis. The remaining axes are a batch.
   Extents rowAxes;
-  /// A stage has `depth` steps of the inner axes.
-  int64_t rows = 64, columns = 64, depth = 16;
+  /// Whether each operand's steps lie side by side in memory.
+  bool leftLiesAlongDepth = true, rightLiesAlongDepth = false;
   /// Whether the next stage is loaded into registers while this one is multiplied.
   bool prefetches = false;
 
-  bool operator==(const MatmulTile &) const = default;
-};
-
-/// A matmul whose workgroups stage tiles of both operands in shared memory.
-struct SharedTiles : MatmulTile {
-  /// An invocation computes so many rows of so many vectors of four columns.
-  int64_t rowsPerInvocation = 8, vectorsPerInvocation = 1;
-  /// The invocations that divide each stage of the same results among them.
-  int64_t split = 1;
-  /// Whether a word holds four steps of int8, for a dot product.
-  bool packsInt8 = false;
-
-  int64_t workgroupSize() const {
-    return rows / rowsPerInvocation * (columns / 4 / vectorsPerInvocation) * split;
+  int64_t vectorCount() const {
+    return std::max(product.left().size() + product.right().size(), product.scratch().size());
   }
   bool operator==(const SharedTiles &) const = default;
 };
 
-/// The same with fp16 tiles and cooperative matrices. Each side is a number of blocks.
-struct MatrixTiles : MatmulTile {};
-
-/// Attention with cooperative matrices. A workgroup has one block of queries, and all their
-/// results.
-struct MatrixAttention {
+/// Attention whose workgroups each have a block of queries, and stage a block of keys at a time.
+struct SharedAttention {
+  /// Queries by keys, and weights by values. A longer query takes several stages, and further
+  /// values another workgroup.
+  TileProduct scores, mix;
   int64_t queryAxis = 0, valueAxis = 0;
+  /// Whether the queries are staged only once.
+  bool holdsQueries = false;
 
-  bool operator==(const MatrixAttention &) const = default;
+  /// All else takes turns in the same vectors, from here on.
+  int64_t heldVectorCount() const { return holdsQueries ? scores.left().size() : 0; }
+  int64_t vectorCount() const {
+    return std::max(scores.left().size() + scores.right().size(),
+                    heldVectorCount() + std::max({mix.left().size() + mix.right().size(),
+                                                  scores.scratch().size(), mix.scratch().size()}));
+  }
+  bool operator==(const SharedAttention &) const = default;
 };
 
 /// A workgroup for each image and class, whose invocations share out the boxes.
@@ -83,15 +81,18 @@ struct Suppression {
 };
 
 /// How a formula is spread over a device: plain data, which changes no result but by rounding.
-using Schedule =
-    std::variant<RegisterTiles, SharedTiles, MatrixTiles, MatrixAttention, Suppression>;
+using Schedule = std::variant<RegisterTiles, SharedTiles, SharedAttention, Suppression>;
 using Schedules = std::vector<Schedule>;
 
-/// The schedules worth measuring, with the one expected to be the fastest first. Each is tuned for
-/// the sizes that `accesses` was made with, and right for all.
+/// So many of a list are worth measuring.
+inline constexpr size_t kPromisingCount = 20;
+
+/// The schedules that fit the target, with the one expected to be the fastest first. Each is tuned
+/// for the sizes that `accesses` was made with, and right for all.
 Schedules listSchedules(const Formula &formula, const Accesses &accesses, const Target &target);
 /// Tells a schedule from every other of its formula, in tuning files too.
 std::string describe(const Schedule &schedule);
+Arithmetic arithmeticOf(const Schedule &schedule);
 
 /// The parts of `listSchedules`. Those for matmuls may give none.
 Schedules listForCpu(const Formula &formula, const Accesses &accesses);
@@ -108,7 +109,7 @@ class Ranking {
 public:
   void add(double cost, Schedule schedule) { entries.emplace_back(cost, std::move(schedule)); }
   /// The cheapest `count`, in order. Among equals the earlier comes first.
-  Schedules take(size_t count) &&;
+  Schedules take(size_t count = SIZE_MAX) &&;
 
 private:
   std::vector<std::pair<double, Schedule>> entries;

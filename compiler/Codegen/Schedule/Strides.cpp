@@ -45,7 +45,8 @@ Accesses::Accesses(const Formula &formula, const SampleSizes &sizes) : sizes(siz
     if (node.kind == Kind::Reduce && (&node == heavy || storesInLoop))
       index.append(innerIndex);
     else if (node.kind == Kind::Reduce)
-      index.push_back(addVariable(node.inner[0]));
+      for (const Expr &extent : node.inner)
+        index.push_back(addVariable(extent));
     if (node.kind == Kind::Gather) {
       // Data picks the position, which is taken to jump about.
       const Read &indices = node.reads[1];
@@ -105,6 +106,16 @@ bool Accesses::isInvariant(int heavyRead, int64_t axis) const {
   return llvm::none_of(heavyIndices[heavyRead], [&](const Expr &position) {
     return position.dependsOn(variables[axis].symbol);
   });
+}
+
+const Accesses::Access *Accesses::findAlongDepth(int heavyRead) const {
+  if (inner.empty() || inner.back() < 4)
+    return nullptr;
+  const auto found = llvm::find_if(all, [&](const Access &access) {
+    return access.heavyRead == heavyRead &&
+           strideOf(access, std::ssize(outer) + std::ssize(inner) - 1, 4) == Stride::One;
+  });
+  return found == all.end() ? nullptr : &*found;
 }
 
 int64_t Accesses::bytesBehind(int heavyRead) const {

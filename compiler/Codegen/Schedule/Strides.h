@@ -23,7 +23,8 @@ public:
     int heavyRead;
   };
 
-  /// One for each axis, and after them one for each pick of a gather and each depth of scores.
+  /// One for each axis, and after them one for each pick of a gather and each inner axis of another
+  /// sum.
   struct Variable {
     Expr symbol, extent;
     /// For a pick: the gather's node, and something that changes when the position picked may.
@@ -43,6 +44,8 @@ public:
   bool isMultiple(int64_t axis, int64_t step) const {
     return mod(variables[axis].extent, step) == 0;
   }
+  /// The load behind one of the heavy node's reads whose steps lie side by side, or null.
+  const Access *findAlongDepth(int heavyRead) const;
   /// The bytes of the tensors behind one of the heavy node's reads, at the sample sizes.
   int64_t bytesBehind(int heavyRead) const;
 

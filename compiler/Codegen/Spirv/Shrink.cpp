@@ -126,7 +126,7 @@ void forward(Instruction &instruction, std::vector<Id> &ids, uint32_t block) {
 } // namespace
 
 Spirv shrink(const Spirv &spirv) {
-  constexpr size_t kHeaderWords = 5, kBoundWord = 3;
+  constexpr size_t kBoundWord = 3;
   std::vector<Instruction> all = parse(spirv);
   std::vector<Id> ids(spirv[kBoundWord]);
   classify(all, ids);

@@ -7,6 +7,7 @@
 namespace vkmlc::codegen {
 
 using Spirv = std::vector<uint32_t>;
+inline constexpr size_t kHeaderWords = 5;
 
 /// Compiles, shrinks and validates a compute shader. Throws an InternalError if that fails.
 Spirv compileShader(const std::string &glsl, const Target &target);

@@ -11,8 +11,6 @@
 namespace vkmlc::codegen {
 namespace {
 
-constexpr size_t kHeaderWords = 5;
-
 /// The feature that allows a capability: empty if every device has it, null if none is known.
 const char *featureFor(spv::Capability capability) {
   // clang-format off
@@ -28,6 +26,8 @@ const char *featureFor(spv::Capability capability) {
   case spv::Capability::GroupNonUniformArithmetic: return "subgroupArithmetic";
   case spv::Capability::StorageBuffer16BitAccess: return "storageBuffer16BitAccess";
   case spv::Capability::Float16: return "shaderFloat16";
+  case spv::Capability::Int8: return "shaderInt8";
+  case spv::Capability::DotProductFloat16AccFloat32VALVE: return kMixedDot.data();
   case spv::Capability::VulkanMemoryModel: return "vulkanMemoryModel";
   case spv::Capability::CooperativeMatrixKHR: return "cooperativeMatrix";
   case spv::Capability::DotProduct:

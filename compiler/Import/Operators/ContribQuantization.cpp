@@ -165,7 +165,6 @@ Value unpack(Node &node, StringRef name, Value packed, int64_t rows, int64_t row
   return node.constant(elements);
 }
 
-/// The matmul is in the input's type, whatever accuracy_level allows.
 Results importMatMulNBits(Node &node) {
   refuseInputs(node, kMatMulNBits, {4});
   const int64_t depth = node.integer("K"), width = node.integer("N");
@@ -189,6 +188,14 @@ Results importMatMulNBits(Node &node) {
                             ? node.apply(Sub, steps, node.cast(overBlocks(zeroPoints), kReal))
                             : node.apply(Sub, steps, double(1 << (bits - 1)));
   const Value weights = node.apply(Mul, centred, node.cast(overBlocks(node.input(2)), kReal));
+  // At this level the input may be quantised too, where the centred weights fit int8.
+  constexpr int64_t kInt8Level = 4;
+  const Value given = node.optionalInput(3);
+  if (auto scaled = weights.getDefiningOp<nn::ElementwiseOp>();
+      scaled && node.integer("accuracy_level") == kInt8Level &&
+      (!given || (bits < 8 && !isFloat(nn::elementTypeOf(given)))))
+    scaled->setAttr(nn::kOperandTypeAttr,
+                    TypeAttr::get(nn::toBuiltin(scaled.getContext(), ElementType::I8)));
   const Value y =
       expandAs(node, "MatMul", {node.cast(node.input(0), kReal), node.transpose(weights, {1, 0})});
   return addBias(node, node.cast(y, nn::elementTypeOf(node.input(0))), 5);

@@ -158,12 +158,12 @@ TEST_F(Profiles, OnlyWhatAllAlternativesOfferCounts) {
 TEST_F(Profiles, AVendorsDeviceGetsItsSchedulesWithinTheDevicesLimits) {
   block = withInvocations(192);
   properties()["vendorID"] = 0x13B5;
-  EXPECT_FALSE(targets()[0].hasFastSharedMemory);
+  EXPECT_FALSE(targets()[0].chip.hasSharedMemory());
   properties()["vendorID"] = 0x10DE;
   properties()["limits"]["maxComputeSharedMemorySize"] = 32768;
   const Target target = targets().at(0);
   EXPECT_EQ(target.vendorId, 0x10DE);
-  EXPECT_EQ(target.maxAccumulators, 64);
+  EXPECT_EQ(target.chip.maxAccumulators(), 64);
   EXPECT_EQ(target.maxInvocations, 128);
   EXPECT_EQ(target.maxSharedBytes, 32768);
 }

@@ -47,9 +47,10 @@ TEST_F(UnkindDevice, FreshMemoryIsGarbage) {
 
 TEST_F(UnkindDevice, FiniteHidesThatSpecialFloatsCanBePreserved) {
   open("garbage");
-  EXPECT_FALSE(device->physical().preservedFloatWidths.empty());
+  const FloatMode keeps{FloatMode::KeepSpecials, 32};
+  EXPECT_EQ(std::ranges::count(device->physical().floatModes, keeps), 1);
   open("finite");
-  EXPECT_TRUE(device->physical().preservedFloatWidths.empty());
+  EXPECT_EQ(std::ranges::count(device->physical().floatModes, keeps), 0);
 }
 
 TEST_F(UnkindDevice, DiscreteMemoryCannotBeMapped) {

@@ -1,4 +1,4 @@
-// Asking a device to keep infinities, NaN and signed zeros.
+// Asking a device to keep infinities, NaN and signed zeros, and to round fp16 well.
 
 #include "runtime/vulkan/FloatControls.h"
 
@@ -15,6 +15,8 @@ using testing::IsEmpty;
 using testing::StrEq;
 using Words = std::vector<uint32_t>;
 
+constexpr FloatMode kKeeps{FloatMode::KeepSpecials, 32};
+
 /// The start of a module whose entry point is %7.
 Words moduleWith(uint32_t version, const Words &floatWidths) {
   Words words = {0x07230203, version, 0, 20, 0, 0x20011, 1, 0x3000E, 0, 1, 0x4000F, 5, 7, 0};
@@ -24,7 +26,10 @@ Words moduleWith(uint32_t version, const Words &floatWidths) {
 }
 
 Words preserving(Words spirv, const Words &widths) {
-  preserveSpecialFloats(spirv, widths);
+  std::vector<FloatMode> modes;
+  for (const uint32_t width : widths)
+    modes.push_back({FloatMode::KeepSpecials, static_cast<uint16_t>(width)});
+  addFloatModes(spirv, modes);
   return spirv;
 }
 
@@ -34,6 +39,39 @@ TEST(FloatControls, AModeIsAddedForEachWidthThatBothTheKernelAndTheDeviceHave) {
   expected.insert(expected.begin() + 7, {0x20011, 4466});
   EXPECT_EQ(preserving(moduleWith(0x10500, {16, 32, 64}), {32, 64}), expected);
   EXPECT_EQ(preserving(moduleWith(0x10500, {32}), {16, 64}), moduleWith(0x10500, {32}));
+}
+
+TEST(FloatControls, OtherWidthsRoundWithFp16OnlyWhereTheDeviceTiesThem) {
+  const auto widthsThatRound = [](VkShaderFloatControlsIndependence independence,
+                                  const Words &types) {
+    Words spirv = moduleWith(0x10500, types), widths;
+    addFloatModes(spirv, chooseFloatModes({.roundingModeIndependence = independence,
+                                           .shaderRoundingModeRTEFloat16 = VK_TRUE,
+                                           .shaderRoundingModeRTEFloat32 = VK_TRUE,
+                                           .shaderRoundingModeRTEFloat64 = VK_TRUE}));
+    for (size_t at = 0; at < spirv.size(); ++at)
+      if (spirv[at] == FloatMode::RoundToNearest)
+        widths.push_back(spirv[at + 1]);
+    EXPECT_EQ(std::ranges::count(spirv, 4467), widths.empty() ? 0 : 1);
+    return widths;
+  };
+  EXPECT_THAT(widthsThatRound(VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL, {16, 32, 64}),
+              ElementsAre(16));
+  EXPECT_THAT(widthsThatRound(VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY, {16, 32, 64}),
+              ElementsAre(16, 64));
+  EXPECT_THAT(widthsThatRound(VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE, {16, 32}),
+              ElementsAre(16, 32));
+  EXPECT_THAT(widthsThatRound(VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE, {32}), IsEmpty());
+}
+
+TEST(FloatControls, Fp16DenormalsAreKeptUnlessFp32sWouldHaveToBe) {
+  const auto modes = [](VkShaderFloatControlsIndependence independence) {
+    return chooseFloatModes(
+        {.denormBehaviorIndependence = independence, .shaderDenormPreserveFloat16 = VK_TRUE});
+  };
+  EXPECT_THAT(modes(VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY),
+              ElementsAre(FloatMode{FloatMode::KeepDenormals, 16}));
+  EXPECT_THAT(modes(VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE), IsEmpty());
 }
 
 TEST(FloatControls, OlderSpirvAlsoGetsTheExtension) {
@@ -52,16 +90,16 @@ TEST(FloatControls, ATruncatedModuleIsLeftToTheDriver) {
 
 TEST(FloatControls, AnAppMustEnableTheExtensionOnlyBeforeVulkan12) {
   const char *name = VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME;
-  const auto widths = [&](uint32_t version, uint32_t extensionCount) {
-    PhysicalDevice device{.apiVersion = version, .preservedFloatWidths = {32}};
+  const auto modes = [&](uint32_t version, uint32_t extensionCount) {
+    PhysicalDevice device{.apiVersion = version, .floatModes = {kKeeps}};
     keepEnabled(device,
                 {.enabledExtensionCount = extensionCount, .ppEnabledExtensionNames = &name});
-    return device.preservedFloatWidths;
+    return device.floatModes;
   };
-  EXPECT_THAT(widths(VK_API_VERSION_1_1, 0), IsEmpty());
-  EXPECT_THAT(widths(VK_API_VERSION_1_1, 1), ElementsAre(32));
-  EXPECT_THAT(widths(VK_API_VERSION_1_2, 0), ElementsAre(32));
-  const PhysicalDevice device{.apiVersion = VK_API_VERSION_1_1, .preservedFloatWidths = {32}};
+  EXPECT_THAT(modes(VK_API_VERSION_1_1, 0), IsEmpty());
+  EXPECT_THAT(modes(VK_API_VERSION_1_1, 1), ElementsAre(kKeeps));
+  EXPECT_THAT(modes(VK_API_VERSION_1_2, 0), ElementsAre(kKeeps));
+  const PhysicalDevice device{.apiVersion = VK_API_VERSION_1_1, .floatModes = {kKeeps}};
   EXPECT_THAT(device.extensionsFor({}), ElementsAre(StrEq(name)));
 }
 
