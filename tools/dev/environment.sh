@@ -87,47 +87,6 @@ use_swiftshader() {
   export VK_DRIVER_FILES=$folder/vk_swiftshader_icd.json
 }
 
-# Unpacks RADV, and those libraries that it needs and the machine lacks.
-unpack_radv() {
-  local folder=$1 mirror release=() package
-  # Debian 12's own RADV has no cooperative matrices, so there it comes from the backports.
-  # shellcheck disable=SC2016
-  mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
-    awk '$1 == "bookworm" { found = $2 } END { print found }')
-  if [[ -n $mirror ]]; then
-    mkdir sources
-    printf 'deb %s %s main\n' "$mirror" bookworm "$mirror" bookworm-backports >sources/debian.list
-    apt+=(-o Dir::Etc::SourceParts="$PWD/sources")
-    release=(--target-release bookworm-backports)
-  fi
-  "${apt[@]}" update
-  "${apt[@]}" install --download-only --reinstall --no-install-recommends "${release[@]}" \
-    mesa-vulkan-drivers
-  for package in archives/*.deb; do dpkg-deb --extract "$package" root; done
-  mkdir -p "$folder"
-  find root -path '*/lib/*-linux-gnu/lib*.so*' \( ! -name 'libvulkan*' -o -name '*_radeon.so' \) \
-    -exec cp -P -t "$folder" {} +
-  # Unlike a runpath, an rpath also serves the libraries that are loaded on its behalf.
-  # shellcheck disable=SC2016
-  patchelf --force-rpath --set-rpath '$ORIGIN' "$folder/libvulkan_radeon.so"
-  sed -E 's|("library_path": *")[^"]*|\1./libvulkan_radeon.so|' \
-    root/usr/share/vulkan/icd.d/radeon_icd*.json >"$folder/radeon_icd.json"
-}
-
-# use_radv CHIP makes AMD's compiler the only driver. It makes pipelines, but can run nothing.
-use_radv() {
-  local folder=$VKMLC_CACHE_DIR/radv
-  if [[ ! -s $folder/radeon_icd.json ]]; then
-    if ! type -P apt-get dpkg-deb >/dev/null; then
-      echo "dev: error: RADV is taken from Debian's mesa-vulkan-drivers, which needs apt-get" >&2
-      echo "dev: note: or copy the manifest of an installed RADV to $folder/radeon_icd.json" >&2
-      exit 1
-    fi
-    with_apt unpack_radv "$folder"
-  fi
-  export VK_DRIVER_FILES=$folder/radeon_icd.json RADV_FORCE_FAMILY=$1
-}
-
 # Conda's activation is slow, and would set compiler flags that are meant for building packages.
 enter_environment() {
   export VKMLC_CACHE_DIR=$caches/vkmlc VKMLC_BUILD_DIR=$build
@@ -140,8 +99,11 @@ enter_environment() {
     "") offer_lavapipe ;;
     unkind) use_unkind ;;
     swiftshader) use_swiftshader ;;
-    navi21) use_radv navi21 ;;
-    gfx1100) use_radv navi31 ;; # RADV's name for it
-    *) echo "dev: error: the drivers are unkind, swiftshader, navi21 and gfx1100" >&2 && exit 2 ;;
+    *) # A chip of tools/dev/chips.py, which starts the program itself.
+      if [[ $command != exec ]]; then
+        echo "dev: error: the drivers are unkind and swiftshader; chips serve only exec" >&2 && exit 2
+      fi
+      on_chip=(env "PYTHONPATH=$root:$PYTHONPATH" python -P -m tools.dev.chips "$VKMLC_DRIVER")
+      ;;
   esac
 }

@@ -6,10 +6,10 @@ from pathlib import Path
 DEV = Path(__file__).resolve().parents[2] / "dev"
 
 
-def find_models(names: list[str]) -> list[Path]:
-    """A name is of an ONNX file or of a model of the zoo. With none, the whole zoo."""
-    files = [Path(name).absolute() for name in names if name.endswith(".onnx")]
-    in_zoo = [name for name in names if not name.endswith(".onnx")]
+def find_models(names: list[str], suffixes: tuple[str, ...] = (".onnx",)) -> list[Path]:
+    """A name is of such a file or of a model of the zoo. With none, the whole zoo."""
+    files = [Path(name).absolute() for name in names if name.endswith(suffixes)]
+    in_zoo = [name for name in names if not name.endswith(suffixes)]
     if files and not in_zoo:
         return files
     done = subprocess.run([DEV, "zoo", *in_zoo], stdout=subprocess.PIPE, text=True, check=False)

@@ -1,0 +1,1 @@
+"""The vendors' compilers as a check on the GPU schedules."""

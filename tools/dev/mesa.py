@@ -1,0 +1,77 @@
+"""Debian's Mesa, unpacked into the cache with all its libraries, and without root."""
+
+import getpass
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tools.bench.engine import EngineError, call
+from tools.bench.folders import fill_once
+
+# Debian 13 itself has Mesa 25. Its backports have 26, and change far less often than unstable.
+RELEASE, BACKPORTS = "trixie", "trixie-backports"
+DEBIAN_RELEASES = (
+    "bookworm",
+    "trixie",
+    "forky",
+    "sid",
+    "oldstable",
+    "stable",
+    "testing",
+    "unstable",
+)
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+
+def find_mirror() -> str:
+    if not (shutil.which("apt-get") and Path(KEYRING).exists()):
+        raise EngineError("Mesa is taken from Debian, which needs apt and debian-archive-keyring")
+    if mirror := os.getenv("VKMLC_DEBIAN_MIRROR"):
+        return mirror
+    sources = call(
+        "apt-get", "indextargets", "--no-release-info", "--format=$(RELEASE) $(REPO_URI)"
+    )
+    for release, _, mirror in (line.partition(" ") for line in sources.splitlines()):
+        if release in DEBIAN_RELEASES and "debian" in mirror:
+            return mirror
+    raise EngineError("apt knows no mirror of Debian; name one in VKMLC_DEBIAN_MIRROR")
+
+
+def download(packages: tuple[str, ...], work: Path) -> list[Path]:
+    """This apt has lists of its own and believes that nothing is installed."""
+    architectures = ",".join(sorted({each.partition(":")[2] or "amd64" for each in packages}))
+    source = f"deb [arch={architectures} signed-by={KEYRING}] {find_mirror()}"
+    (work / "debian.list").write_text(f"{source} {RELEASE} main\n{source} {BACKPORTS} main\n")
+    for folder in "lists/partial", "archives/partial", "empty":
+        (work / folder).mkdir(parents=True)
+    options = {
+        "Dir::Etc::SourceList": work / "debian.list",
+        "Dir::Etc::SourceParts": work / "empty",
+        "Dir::State::Lists": work / "lists",
+        "Dir::State::Status": os.devnull,
+        "Dir::Cache": work,
+        "Debug::NoLocking": 1,
+        "APT::Architectures": architectures,
+        "APT::Sandbox::User": getpass.getuser(),
+    }
+    apt = "apt-get", "-qq", *(f"-o{name}={value}" for name, value in options.items())
+    call(*apt, "update", "--error-on=any")
+    call(*apt, "install", "--download-only", "--no-install-recommends", "-t", BACKPORTS, *packages)
+    return sorted(work.glob("archives/*.deb"))
+
+
+def unpack(*packages: str) -> Path:
+    """The root of a tree that holds those packages and all that they depend on."""
+
+    def fill(root: Path) -> None:
+        print(f"dev: fetching {', '.join(packages)}; this happens once", file=sys.stderr)
+        with tempfile.TemporaryDirectory() as work:
+            for file in download(packages, Path(work)):
+                call("dpkg-deb", "--extract", file, root)
+        (root / "lib").symlink_to("usr/lib")
+
+    digest = hashlib.sha256(repr((BACKPORTS, packages)).encode()).hexdigest()
+    return fill_once(f"mesa-{digest[:12]}", fill)
