@@ -14,6 +14,9 @@ from typing import Any
 
 from tools.bench.engine import EngineError, cause_in
 from tools.dev import mesa
+from tools.dev.emulation import build_vkpack
+
+MESA = "mesa-vulkan-drivers", "mesa-drm-shim"
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Driver:
     shim: str  # a library of Mesa's that poses as the kernel's driver
     columns: dict[str, str]  # our headings for the driver's figures; registers and occupancy first
     spills: dict[str, str]  # those that must be zero. Arrays that fit no registers count too
+    is_emulated: bool = False
 
 
 RADV = Driver(
@@ -57,6 +61,13 @@ HONEYKRISP = Driver(
     {"half GPRs": "GPRs", "threads": "Threads"},
     {"spills": "Spills", "scratch B": "Scratch"},
 )
+PANVK = Driver(
+    "panfrost",
+    "panfrost",
+    {"registers": "Registers used", "threads": "Threads"},
+    {"spills": "Spills", "fills": "Fills"},
+    is_emulated=True,
+)
 
 
 @dataclass(frozen=True)
@@ -74,22 +85,31 @@ CHIPS = {
     "ampere": Chip(NVK, {"NOUVEAU_CHIPSET": "172"}, ("nvidia", "desktop"), True),
     "adreno-740": Chip(TURNIP, {"FD_GPU_ID": "740"}, ("adreno", "portable")),
     "apple-m1": Chip(HONEYKRISP, {}, ("apple", "desktop")),
+    "mali-g610": Chip(PANVK, {"PAN_GPU_ID": "a867"}, ("mali", "portable")),
 }
 
 
 def on_chip(name: str, program: str, *arguments: str | Path) -> list[str | Path]:
     """The command that runs a program with that chip as its only device."""
     chip = CHIPS[name]
-    if not (path := shutil.which(program)):
-        raise EngineError(f"there is no program {program}")
-    root = mesa.unpack("mesa-vulkan-drivers", "mesa-drm-shim")
-    libraries = root / "usr/lib/x86_64-linux-gnu"
-    # Mesa may need a newer C library than the machine's, and that needs its own loader.
-    start = [libraries / "ld-linux-x86-64.so.2"]
+    start: list[str | Path]
+    if chip.driver.is_emulated:
+        if (program, *arguments[:1]) != ("vkpack", "kernels"):
+            raise EngineError(f"{name} serves only `vkpack kernels`")
+        root = mesa.unpack(*(f"{each}:arm64" for each in (*MESA, "libstdc++-14-dev")), "qemu-user")
+        libraries, path = root / "usr/lib/aarch64-linux-gnu", str(build_vkpack(root))
+        # QEMU's default CPU signs pointers, which is slow to emulate.
+        start = [root / "usr/bin/qemu-aarch64", "-cpu", "cortex-a76"]
+        start += [libraries / "ld-linux-aarch64.so.1"]
+    else:
+        root = mesa.unpack(*MESA)
+        libraries, path = root / "usr/lib/x86_64-linux-gnu", shutil.which(program) or program
+        # Mesa may need a newer C library than the machine's, and that needs its own loader.
+        start = [libraries / "ld-linux-x86-64.so.2"]
     manifest = root / f"usr/share/vulkan/icd.d/{chip.driver.manifest}_icd.json"
     settings = chip.identity | {"VK_DRIVER_FILES": str(manifest), "VKPACK_DEVICE": ""}
     return [
-        *("env", *(f"{name}={value}" for name, value in settings.items()), *start),
+        *("env", *(f"{key}={value}" for key, value in settings.items()), *start),
         *("--library-path", libraries, "--preload", f"lib{chip.driver.shim}_noop_drm_shim.so"),
         *(path, *arguments),
     ]

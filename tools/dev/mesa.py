@@ -72,6 +72,9 @@ def unpack(*packages: str) -> Path:
             for file in download(packages, Path(work)):
                 call("dpkg-deb", "--extract", file, root)
         (root / "lib").symlink_to("usr/lib")
+        for emulator in root.glob("usr/bin/qemu-*"):  # Those for other CPUs take 500 MB.
+            if emulator.name != "qemu-aarch64":
+                emulator.unlink()
 
     digest = hashlib.sha256(repr((BACKPORTS, packages)).encode()).hexdigest()
     return fill_once(f"mesa-{digest[:12]}", fill)
