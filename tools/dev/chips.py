@@ -133,7 +133,7 @@ def main(chip: str, *command: str) -> None:
             f"dev: error: the drivers are unkind, swiftshader, {', '.join(CHIPS)}", file=sys.stderr
         )
         sys.exit(2)
-    os.execvp("env", on_chip(chip, *command))
+    os.execvp("env", tuple(on_chip(chip, *command)))
 
 
 if __name__ == "__main__":
