@@ -123,7 +123,7 @@ def compile_kernels(chip: str, pack: Path, variant: str, **settings: str) -> tup
     )
     if done.returncode != 0:
         cause = cause_in(f"{done.stderr}\nthe status is {done.returncode}")
-        raise EngineError(f"{chip}, {variant}: {cause}", done.stderr, done.returncode)
+        raise EngineError(f"{chip} {variant}".strip() + f": {cause}", done.stderr, done.returncode)
     return json.loads(done.stdout)["kernels"], done.stderr
 
 

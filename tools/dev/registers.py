@@ -111,6 +111,8 @@ def main() -> int:
                     )
     for chip in chips:
         print(summary(chip, [kernel for kernel in kernels if kernel.chip == chip]))
+    if not kernels:
+        raise EngineError("dev: error: no kernel was measured")
     return int(any(kernel.spills for kernel in kernels))
 
 
