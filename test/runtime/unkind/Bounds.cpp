@@ -3,7 +3,6 @@
 
 #include "test/runtime/unkind/Rewrites.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -12,18 +11,7 @@ namespace {
 
 using enum spv::Op;
 
-constexpr Type kBool = {OpTypeBool, 0, false, 1}, kUint = {OpTypeInt, 32, false, 1};
-constexpr uint32_t kPrivate = word(spv::StorageClass::Private);
-
-Id declareFlag(Module &module) {
-  const Id pointer = module.declare(OpTypePointer, {kPrivate, module.declare(kBool)});
-  const Id no = module.constant(kBool, 0), flag = module.newId();
-  module.addGlobal({OpVariable, {pointer, flag, kPrivate, no}});
-  // From SPIR-V 1.4 on, an entry point lists every variable that it uses.
-  if (module.version() >= 0x10400)
-    std::ranges::find(module.preamble, OpEntryPoint, &Instruction::op)->operands.push_back(flag);
-  return flag;
-}
+constexpr Type kBool = {OpTypeBool, 0, false, 1};
 
 void check(Module &module, Words &chain, Value flag) {
   Id type = module.findGlobal(module.findGlobal(chain[2])->operands[0])->operands[2];
@@ -52,7 +40,8 @@ void check(Module &module, Words &chain, Value flag) {
 } // namespace
 
 void checkBounds(Module &module) {
-  const Value flag{&module, declareFlag(module)};
+  const Value flag{&module, module.addVariable(spv::StorageClass::Private, module.declare(kBool),
+                                               module.constant(kBool, 0))};
   std::set<Id> elements;
   for (Instruction &each : std::exchange(module.code, {})) {
     Words &operands = each.operands;
@@ -61,13 +50,10 @@ void checkBounds(Module &module) {
       elements.insert(operands[1]);
     } else if (each.op == OpStore && elements.contains(operands[0])) {
       const Value stored{&module, operands[1]};
-      if (const Type type = stored.type(); type.lanes != 0) {
-        const Value once = flag.apply(OpLoad, kBool);
-        const Value strays = type.lanes == 1 ? once
-                                             : once.apply(OpCompositeConstruct, type.asBool(),
-                                                          Words(type.lanes - 1, once.id));
-        operands[1] = select(strays, {&module, module.constant(type, kGarbage)}, stored).id;
-      }
+      if (const Type type = stored.type(); type.lanes != 0)
+        operands[1] =
+            select(flag.apply(OpLoad, kBool), {&module, module.constant(type, kGarbage)}, stored)
+                .id;
     }
     module.code.push_back(std::move(each));
   }

@@ -1,10 +1,12 @@
 find_path(GLSLANG_INCLUDE_DIR glslang/SPIRV/spirv.hpp11 REQUIRED)
+find_package(SPIRV-Tools-opt CONFIG REQUIRED)
 
 add_library(unkind-layer MODULE
-  Bounds.cpp Commands.cpp Lanes.cpp Layer.cpp Memory.cpp Modes.cpp Module.cpp OpenCases.cpp
-  Precision.cpp Shaders.cpp SharedMemory.cpp Value.cpp)
+  Bounds.cpp Commands.cpp Gpu.cpp Halves.cpp Lanes.cpp Layer.cpp Matrices.cpp MatrixMemory.cpp
+  Memory.cpp MixedDot.cpp Modes.cpp Module.cpp OpenCases.cpp Precision.cpp Properties.cpp Shaders.cpp
+  SharedMemory.cpp Subgroups.cpp Value.cpp)
 target_include_directories(unkind-layer SYSTEM PRIVATE "${GLSLANG_INCLUDE_DIR}")
-target_link_libraries(unkind-layer PRIVATE vkpack-internal)
+target_link_libraries(unkind-layer PRIVATE vkpack-internal SPIRV-Tools-opt)
 file(GENERATE OUTPUT layers/unkind.json CONTENT [[{"file_format_version": "1.0.0", "layer": {
   "name": "VK_LAYER_VKMLC_unkind", "type": "GLOBAL", "library_path": "$<TARGET_FILE:unkind-layer>",
   "api_version": "1.4.0", "implementation_version": "1", "description": "Does what Vulkan allows",

@@ -37,7 +37,7 @@ VkResult VKAPI_CALL createInstance(const VkInstanceCreateInfo *info,
   const VkResult result = reinterpret_cast<PFN_vkCreateInstance>(
       lookUp(nullptr, "vkCreateInstance"))(info, allocator, instance);
   if (result == VK_SUCCESS)
-    hook<createDevice>(lookUp(*instance, "vkCreateDevice"));
+    hook<createDevice>(withMixedDotHooks("vkCreateDevice", lookUp(*instance, "vkCreateDevice")));
   return result;
 }
 
@@ -64,7 +64,7 @@ extern "C" PFN_vkVoidFunction VKAPI_CALL lookUpInInstance(VkInstance instance, c
   if (std::string_view(name) == "vkCreateDevice")
     return reinterpret_cast<PFN_vkVoidFunction>(createDevice);
   const PFN_vkVoidFunction function = lookUpNextInInstance.load()(instance, name);
-  return withPropertyHooks(name, withMemoryHooks(name, function));
+  return withPropertyHooks(name, withMixedDotHooks(name, withMemoryHooks(name, function)));
 }
 
 } // namespace vkpack::unkind

@@ -28,9 +28,19 @@ PFN_vkVoidFunction hook(PFN_vkVoidFunction function) {
   return reinterpret_cast<PFN_vkVoidFunction>(Hook);
 }
 
+/// The structure of this type in a chain, or null.
+template <typename Structure>
+Structure *findLink(void *chain, VkStructureType type) {
+  auto *link = static_cast<VkBaseOutStructure *>(chain);
+  while (link != nullptr && link->sType != type)
+    link = link->pNext;
+  return reinterpret_cast<Structure *>(link);
+}
+
 /// Each gives what stands in for `function`, which may be that itself.
 PFN_vkVoidFunction withShaderHooks(std::string_view name, PFN_vkVoidFunction function);
 PFN_vkVoidFunction withPropertyHooks(std::string_view name, PFN_vkVoidFunction function);
+PFN_vkVoidFunction withMixedDotHooks(std::string_view name, PFN_vkVoidFunction function);
 PFN_vkVoidFunction withCommandHooks(std::string_view name, PFN_vkVoidFunction function);
 PFN_vkVoidFunction withMemoryHooks(std::string_view name, PFN_vkVoidFunction function);
 

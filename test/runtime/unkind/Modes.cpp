@@ -1,5 +1,6 @@
 #include "test/runtime/unkind/Modes.h"
 
+#include <bit>
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
@@ -28,11 +29,13 @@ bool apply(const std::string &list, Modes &modes) {
                                                   {"faults", &modes.faults},
                                                   {"finite", &modes.finite},
                                                   {"bounds", &modes.bounds},
-                                                  {"broken-sqrt", &modes.brokenSqrt}};
+                                                  {"broken-sqrt", &modes.brokenSqrt},
+                                                  {"mixed-dot", &modes.mixedDot}};
   const std::map<std::string, std::optional<uint64_t> *> numbers = {
       {"heap", &modes.localHeapBytes},
       {"allocations", &modes.maxAllocationCount},
-      {"failing", &modes.failingCapability}};
+      {"failing", &modes.failingCapability},
+      {"subgroup", &modes.subgroupSize}};
 
   std::istringstream words(list);
   for (std::string word; std::getline(words, word, ',');) {
@@ -49,6 +52,11 @@ bool apply(const std::string &list, Modes &modes) {
     } else if (numbers.contains(name) && word.size() > name.size() + 1 &&
                std::from_chars(&word[name.size() + 1], end, number).ptr == end) {
       *numbers.at(name) = number;
+    } else if (word == "no-matrices") {
+      modes.gpu.reset();
+    } else if (const auto gpu = findGpu(word.substr(word.find('=') + 1));
+               gpu && word.starts_with("matrices=")) {
+      modes.gpu = gpu;
     } else {
       std::fprintf(stderr, "unkind: error: VKMLC_UNKIND has the unknown mode \"%s\"\n",
                    word.c_str());
@@ -63,7 +71,17 @@ bool apply(const std::string &list, Modes &modes) {
 std::optional<Modes> readModes() {
   const char *list = std::getenv("VKMLC_UNKIND");
   Modes modes;
-  return apply(list != nullptr ? list : kDefault, modes) ? std::optional(modes) : std::nullopt;
+  if (!apply(list != nullptr ? list : kDefault, modes))
+    return std::nullopt;
+  if (const std::optional<uint64_t> size = modes.subgroupSize) {
+    if (!std::has_single_bit(*size) || *size < 16 || *size > 128) {
+      std::fputs("unkind: error: VKMLC_UNKIND's subgroup must be 16, 32, 64 or 128\n", stderr);
+      return std::nullopt;
+    }
+    modes.gpu = modes.gpu ? modes.gpu : findGpu("lavapipe");
+    modes.gpu->minSubgroupSize = modes.gpu->maxSubgroupSize = *size;
+  }
+  return modes;
 }
 
 } // namespace vkpack::unkind

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "test/runtime/unkind/Gpu.h"
+
 #include <cstdint>
 #include <optional>
 
@@ -21,10 +23,14 @@ struct Modes {
   bool finite = false;
   bool bounds = false;
   bool brokenSqrt = false;
+  bool mixedDot = false;
   std::optional<uint64_t> localHeapBytes;
   std::optional<uint64_t> maxAllocationCount;
   /// Pipelines fail if their code declares the SPIR-V capability with this number.
   std::optional<uint64_t> failingCapability;
+  std::optional<uint64_t> subgroupSize;
+  /// If there is one, subgroups and matrices are emulated. Its sizes follow `subgroupSize`.
+  std::optional<Gpu> gpu;
 };
 
 /// What VKMLC_UNKIND says, or nothing if it is misspelt.

@@ -1,7 +1,7 @@
 #include "test/runtime/unkind/Module.h"
 
 #include <algorithm>
-#include <string_view>
+#include <utility>
 
 namespace vkpack::unkind {
 namespace {
@@ -16,7 +16,11 @@ struct Form {
   bool hasResult = false, hasType = false;
 };
 
+std::string_view textAt(const uint32_t &first) { return reinterpret_cast<const char *>(&first); }
+
 } // namespace
+
+bool hasType(spv::Op op) { return Form(op).hasType; }
 
 Module::Module(std::span<const uint32_t> words)
     : header(words.begin(), words.begin() + kHeaderWords) {
@@ -27,8 +31,7 @@ Module::Module(std::span<const uint32_t> words)
     words = words.subspan(count);
     if (Form(each.op).hasType)
       valueTypes[each.operands[1]] = each.operands[0];
-    if (each.op == OpExtInstImport &&
-        std::string_view(reinterpret_cast<const char *>(&each.operands[1])) == "GLSL.std.450")
+    if (each.op == OpExtInstImport && textAt(each.operands[1]) == "GLSL.std.450")
       glslSet = each.operands[0];
 
     if (!code.empty() || each.op == OpFunction)
@@ -64,6 +67,38 @@ void Module::addGlobal(Instruction instruction) {
   globals.push_back(std::move(instruction));
 }
 
+std::vector<Instruction> Module::takeGlobals() {
+  globalPositions.clear();
+  declared.clear();
+  return std::exchange(globals, {});
+}
+
+Id Module::addVariable(spv::StorageClass storage, Id type, Id initializer) {
+  const Id pointer = declare(OpTypePointer, {word(storage), type}), variable = newId();
+  Words operands = {pointer, variable, word(storage)};
+  if (initializer != 0)
+    operands.push_back(initializer);
+  addGlobal({OpVariable, operands});
+  // From SPIR-V 1.4 on, an entry point lists every variable that it uses.
+  if (storage == spv::StorageClass::Input || version() >= 0x10400)
+    std::ranges::find(preamble, OpEntryPoint, &Instruction::op)->operands.push_back(variable);
+  return variable;
+}
+
+void Module::require(spv::Capability capability) {
+  if (!declares(OpCapability, 0, word(capability)))
+    preamble.insert(preamble.begin(), {OpCapability, {word(capability)}});
+}
+
+bool Module::withdraw(spv::Capability capability, std::string_view extension) {
+  std::erase_if(preamble, [&](const Instruction &each) {
+    return each.op == OpExtension && textAt(each.operands[0]) == extension;
+  });
+  return 0 != std::erase_if(preamble, [&](const Instruction &each) {
+           return each.op == OpCapability && each.operands[0] == word(capability);
+         });
+}
+
 bool Module::declares(spv::Op op, size_t position, uint32_t value) const {
   return std::ranges::any_of(preamble, [&](const Instruction &each) {
     return each.op == op && each.operands[position] == value;
@@ -71,10 +106,33 @@ bool Module::declares(spv::Op op, size_t position, uint32_t value) const {
 }
 
 Words Module::workgroupSize() const {
-  for (const auto &[op, operands] : preamble)
+  const auto numbersIn = [&](const Words &ids) {
+    return Words{numberIn(ids[2]), numberIn(ids[3]), numberIn(ids[4])};
+  };
+  // The built-in constant, which comes later, overrules an execution mode.
+  Words size;
+  for (const auto &[op, operands] : preamble) {
     if (op == OpExecutionMode && operands[1] == word(spv::ExecutionMode::LocalSize))
-      return {operands.begin() + 2, operands.end()};
-  return {1, 1, 1};
+      size = {operands.begin() + 2, operands.end()};
+    else if (op == OpExecutionModeId && operands[1] == word(spv::ExecutionMode::LocalSizeId))
+      size = numbersIn(operands);
+    else if (op == OpDecorate && operands[1] == word(spv::Decoration::BuiltIn) &&
+             operands[2] == word(spv::BuiltIn::WorkgroupSize))
+      size = numbersIn(findGlobal(operands[0])->operands);
+  }
+  return size;
+}
+
+uint32_t Module::invocationCount() const {
+  const Words size = workgroupSize();
+  return size[0] * size[1] * size[2];
+}
+
+uint32_t Module::numberIn(Id constant) const {
+  const Instruction *global = findGlobal(constant);
+  if (global == nullptr || (global->op != OpConstant && global->op != OpConstantNull))
+    throw Refusal("a size or a layout does not fold to a constant");
+  return global->op == OpConstant ? global->operands[2] : 0;
 }
 
 const Instruction *Module::findGlobal(Id id) const {
@@ -137,6 +195,13 @@ Id Module::emit(spv::Op op, Id type, Words operands) {
   code.push_back({op, std::move(operands)});
   valueTypes[id] = type;
   return id;
+}
+
+void Module::emitBarrier() {
+  const Id scope = constant(kUint, word(spv::Scope::Workgroup));
+  const auto order =
+      spv::MemorySemanticsMask::AcquireRelease | spv::MemorySemanticsMask::WorkgroupMemory;
+  code.push_back({OpControlBarrier, {scope, scope, constant(kUint, word(order))}});
 }
 
 void Module::decorate(Id target, spv::Decoration decoration, const Words &operands) {

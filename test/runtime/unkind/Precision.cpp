@@ -2,7 +2,6 @@
 
 #include "test/runtime/unkind/Rewrites.h"
 
-#include <algorithm>
 #include <numbers>
 
 namespace vkpack::unkind {
@@ -123,51 +122,12 @@ std::optional<Value> loosen(Glsl function, const Site &site, const Modes &modes)
   }
 }
 
-/// Of a float32: zero, if it would be a denormal float16.
-Value flushHalf(Value x) {
-  const Value bits = bitsOf(x), sign = bits & double{0x80000000};
-  return floatWithBits(select((bits ^ sign) < double{0x38800000}, sign, bits));
-}
-
-/// Of a float32: the nearest float16 towards zero, which is never an overflow.
-Value truncateToHalf(Value x) {
-  const Value bits = bitsOf(x), sign = bits & double{0x80000000}, size = bits ^ sign;
-  const Value cut =
-      select(size < double{0x47800000}, bits & double{0xffffe000}, sign | double{0x477fe000});
-  return floatWithBits(select(size < double{0x7f800000}, cut, bits));
-}
-
-bool asksForHalves(const Module &module, spv::ExecutionMode mode) {
-  return std::ranges::any_of(module.preamble, [&](const Instruction &each) {
-    return each.op == OpExecutionMode && each.operands[1] == word(mode) && each.operands[2] == 16;
-  });
-}
-
-std::optional<Value> convertHalves(const Site &site, const Modes &modes) {
-  Value x = site.operand(0);
-  const bool isCore = site.instruction.op == OpFConvert;
-  const bool flushes =
-      modes.denormals && !asksForHalves(site.module, spv::ExecutionMode::DenormPreserve);
-  const uint32_t from = x.type().bitCount, to = site.type().bitCount;
-  if (site.function() == Glsl::UnpackHalf2x16 || (from == 16 && to == 32))
-    return flushes ? std::optional(flushHalf(site.original())) : std::nullopt;
-  if (isCore && (from != 32 || to != 16))
-    return std::nullopt;
-  if (modes.rounding &&
-      !(isCore && asksForHalves(site.module, spv::ExecutionMode::RoundingModeRTE)))
-    x = truncateToHalf(x);
-  return site.original(flushes ? flushHalf(x) : x);
-}
-
 } // namespace
 
 std::optional<Value> loosenPrecision(const Site &site, const Modes &modes) {
   const std::optional<Glsl> function = site.function();
   if (site.instruction.op == OpFDiv && (modes.reciprocal || modes.ulps))
     return divide(site.operand(0), site.operand(1), modes);
-  if (site.instruction.op == OpFConvert || function == Glsl::PackHalf2x16 ||
-      function == Glsl::UnpackHalf2x16)
-    return convertHalves(site, modes);
   if (function == Glsl::Sqrt && modes.brokenSqrt)
     return call(Glsl::FAbs, site.operand(0));
   if (function && modes.ulps && site.type().bitCount == 32)

@@ -9,26 +9,10 @@ namespace {
 
 using enum spv::Op;
 
-constexpr Type kUint = {OpTypeInt, 32, false, 1};
 constexpr uint32_t kShared = word(spv::StorageClass::Workgroup);
 
 Instruction &findInPreamble(Module &module, spv::Op op) {
   return *std::ranges::find(module.preamble, op, &Instruction::op);
-}
-
-/// The variable that holds gl_LocalInvocationIndex.
-Id declareIndex(Module &module) {
-  const Words builtIn = {word(spv::Decoration::BuiltIn), word(spv::BuiltIn::LocalInvocationIndex)};
-  for (const auto &[op, operands] : module.preamble)
-    if (op == OpDecorate && std::ranges::equal(std::span(operands).subspan(1), builtIn))
-      return operands[0];
-  const uint32_t input = word(spv::StorageClass::Input);
-  const Id pointer = module.declare(OpTypePointer, {input, module.declare(kUint)});
-  const Id variable = module.newId();
-  module.addGlobal({OpVariable, {pointer, variable, input}});
-  module.decorate(variable, spv::Decoration::BuiltIn, {builtIn[1]});
-  findInPreamble(module, OpEntryPoint).operands.push_back(variable);
-  return variable;
 }
 
 /// Has the invocations take turns at the elements of a variable, which may be arrays of arrays.
@@ -63,8 +47,7 @@ Id fill(Module &module, Id variable, Id type, Value invocation, Id block) {
   const Id pointer =
       module.emit(OpAccessChain, module.declare(OpTypePointer, {kShared, type}), chain);
   module.code.push_back({OpStore, {pointer, module.constant(element, kGarbage * 0x100000001ULL)}});
-  const Words size = module.workgroupSize();
-  const Id following = (position + static_cast<double>(size[0] * size[1] * size[2])).id;
+  const Id following = (position + static_cast<double>(module.invocationCount())).id;
   module.code[phi].operands.insert(module.code[phi].operands.end(), {following, body});
   module.code.push_back({OpBranch, {head}});
   module.code.push_back({OpLabel, {end}});
@@ -83,17 +66,14 @@ void spoilSharedMemory(Module &module) {
 
   // A new entry point fills them, waits, and calls the old one.
   const Id oldEntry = findInPreamble(module, OpEntryPoint).operands[1];
-  const Id index = declareIndex(module), nothing = module.declare(OpTypeVoid, {});
+  const Id nothing = module.declare(OpTypeVoid, {});
   const Id entry = module.emit(OpFunction, nothing, {0, module.declare(OpTypeFunction, {nothing})});
   Id block = module.newId();
   module.code.push_back({OpLabel, {block}});
-  const Value invocation{&module, module.emit(OpLoad, module.declare(kUint), {index})};
+  const Value invocation = loadBuiltIn(module, spv::BuiltIn::LocalInvocationIndex);
   for (const auto &[variable, type] : variables)
     block = fill(module, variable, type, invocation, block);
-  const Id scope = module.constant(kUint, word(spv::Scope::Workgroup));
-  const auto order =
-      spv::MemorySemanticsMask::AcquireRelease | spv::MemorySemanticsMask::WorkgroupMemory;
-  module.code.push_back({OpControlBarrier, {scope, scope, module.constant(kUint, word(order))}});
+  module.emitBarrier();
   module.emit(OpFunctionCall, nothing, {oldEntry});
   module.code.push_back({OpReturn, {}});
   module.code.push_back({OpFunctionEnd, {}});

@@ -48,6 +48,11 @@ Value Value::apply(spv::Op op, const Type &result, Words others) const {
                    type().isFloat() && op != OpBitcast);
 }
 
+Value Value::operator[](uint32_t component) const {
+  return {module,
+          module->emit(OpCompositeExtract, module->declare(type().withLanes(1)), {id, component})};
+}
+
 Value operator+(Value a, Operand b) { return combine(OpIAdd, OpFAdd, a, b); }
 Value operator-(Value a, Operand b) { return combine(OpISub, OpFSub, a, b); }
 Value operator*(Value a, Operand b) { return combine(OpIMul, OpFMul, a, b); }
@@ -64,14 +69,43 @@ Value operator|(Value a, Operand b) { return combine(OpBitwiseOr, OpLogicalOr, a
 Value operator^(Value a, Operand b) { return combine(OpBitwiseXor, OpLogicalNotEqual, a, b); }
 
 Value select(Value condition, Value ifTrue, Value ifFalse) {
+  if (condition.type().lanes < ifTrue.type().lanes)
+    condition = join(Values(ifTrue.type().lanes, condition));
   return condition.apply(OpSelect, ifTrue.type(), {ifTrue.id, ifFalse.id});
 }
 
-Value call(Glsl function, Value x) {
+Value call(Glsl function, Value x, Words others) {
   Module &module = *x.module;
-  const Id type = module.declare(x.type());
-  return keepExact({&module, module.emit(OpExtInst, type, {module.glslSet, word(function), x.id})},
+  others.insert(others.begin(), {module.glslSet, word(function), x.id});
+  return keepExact({&module, module.emit(OpExtInst, module.declare(x.type()), std::move(others))},
                    true);
+}
+
+Value join(const Values &components) {
+  Module &module = *components[0].module;
+  Words ids;
+  for (const Value component : components)
+    ids.push_back(component.id);
+  const Id type = module.declare(components[0].type().withLanes(ids.size()));
+  return {&module, module.emit(OpCompositeConstruct, type, ids)};
+}
+
+Value convert(Value x, uint32_t bitCount) {
+  const Type type = x.type();
+  return type.bitCount == bitCount
+             ? x
+             : x.apply(OpFConvert, {OpTypeFloat, bitCount, false, type.lanes});
+}
+
+Value loadBuiltIn(Module &module, spv::BuiltIn builtIn) {
+  const Id type = module.declare(kUint);
+  for (const auto &[op, operands] : module.preamble)
+    if (op == OpDecorate && operands[1] == word(spv::Decoration::BuiltIn) &&
+        operands[2] == word(builtIn))
+      return {&module, module.emit(OpLoad, type, {operands[0]})};
+  const Id variable = module.addVariable(spv::StorageClass::Input, type);
+  module.decorate(variable, spv::Decoration::BuiltIn, {word(builtIn)});
+  return {&module, module.emit(OpLoad, type, {variable})};
 }
 
 Value isNan(Value x) { return x.apply(OpIsNan, x.type().asBool()); }
