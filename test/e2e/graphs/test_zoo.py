@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from harness import compile_model, inspect, read_tensors, run_pack
+from harness import compile_model, inspect, read_tensors, run_pack, unkind
 from zoo_models import MODELS, export_zoo
 
 pytestmark = [pytest.mark.full, pytest.mark.heavy]
@@ -57,6 +57,21 @@ def test_fp16_is_close_at_about_half_the_memory(zoo, tmp_path, name):
     for flags in [(), *forced]:
         for got, want in zip(run_pack(pack, inputs, len(expected), *flags), expected, strict=True):
             assert np.linalg.norm(got - want) <= 1e-2 * np.linalg.norm(want), flags
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_fp16_is_close_on_an_unkind_gpu_with_real_matrices(zoo, tmp_path, name):
+    """The vendors take turns at the models."""
+    gpu = ("nvidia", "xe2", "amd")[MODELS.index(name) % 3]
+    model, data_set = zoo / name / "model.onnx", zoo / name / "test_data_set_0"
+    inputs, expected = read_tensors(data_set, "input"), read_tensors(data_set, "output")
+    pack = compile_model(model, tmp_path, "--target", "desktop", "--precision", "fp16")
+    # That is `desktop-coopmat`, unless the model has no large product.
+    flags = "--variant", inspect(pack)["variants"][0]["target"], "--device", "llvmpipe"
+    env = unkind(f"default,matrices={gpu}")
+    outputs = run_pack(pack, inputs, len(expected), *flags, env=env, timeout=1800)
+    for got, want in zip(outputs, expected, strict=True):
+        assert np.linalg.norm(got - want) <= 1e-2 * np.linalg.norm(want), gpu
 
 
 def test_tiled_srvgg_equals_untiled(zoo, tmp_path, variants):

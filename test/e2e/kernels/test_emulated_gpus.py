@@ -1,4 +1,4 @@
-"""The kernels for GPUs at real matrix shapes and subgroup sizes, which the unkind layer emulates."""
+"""GPU kernels at real matrix shapes and subgroup sizes, which the unkind layer emulates."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,13 @@ from harness import Graph, assert_close, command, compile_model, oracle, run_pac
 pytestmark = pytest.mark.unkind
 # With `bounds`, an access beyond an array shows even if its value is never used.
 UNKIND = "default,bounds"
+LAVAPIPE = ("--device", "llvmpipe")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def lavapipe():
+    if "llvmpipe" not in command("vkpack", "devices").stdout:
+        pytest.skip("the emulation runs on lavapipe")
 
 
 def matmul():
@@ -45,26 +52,36 @@ def assert_kernels_use(instruction, pack, *flags):
     assert instruction in emitted.stdout, emitted.stderr
 
 
-@pytest.mark.parametrize("gpu", ["nvidia", "amd", "xe2"])
-@pytest.mark.parametrize("build", [matmul, convolution, attention])
+def pair(builds, choices):
+    """Each with each. The quick tests take as few pairs as have every one of both."""
+    return [
+        pytest.param(build, choice, marks=() if i == j else pytest.mark.full)
+        for i, build in enumerate(builds)
+        for j, choice in enumerate(choices)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("build", "gpu"), pair([matmul, convolution, attention], ["xe2", "amd", "nvidia"])
+)
 def test_matrix_kernels_are_right_at_each_vendors_shape(tmp_path, build, gpu):
     g, outputs = build()
     model, flags = g.model(*outputs), ("--target", "desktop", "--precision", "fp16")
     pack = compile_model(model, tmp_path, *flags)
     assert_kernels_use("OpCooperativeMatrixMulAddKHR", pack, *flags)
     env = unkind(f"{UNKIND},matrices={gpu}")
-    [got] = run_pack(pack, g.feeds.values(), 1, "--variant", "desktop-coopmat", env=env)
+    [got] = run_pack(pack, g.feeds.values(), 1, *LAVAPIPE, "--variant", "desktop-coopmat", env=env)
     [want] = oracle(model, g.feeds)
     assert_close(got, want, gpu, rtol=1e-2, atol=1e-2 * np.abs(want).mean())
 
 
-@pytest.mark.parametrize("size", [32, 64])
-@pytest.mark.parametrize("build", [rows, matvecs])
+@pytest.mark.parametrize(("build", "size"), pair([rows, matvecs], [64, 32]))
 def test_subgroup_kernels_are_right_in_wide_subgroups(tmp_path, build, size):
     g, outputs = build()
     model, flags = g.model(*outputs), ("--target", "desktop")
     pack = compile_model(model, tmp_path, *flags)
     assert_kernels_use("OpGroupNonUniformFAdd", pack, *flags)
-    got = run_pack(pack, g.feeds.values(), len(outputs), env=unkind(f"{UNKIND},subgroup={size}"))
+    env = unkind(f"{UNKIND},subgroup={size}")
+    got = run_pack(pack, g.feeds.values(), len(outputs), *LAVAPIPE, env=env)
     for name, value, want in zip(outputs, got, oracle(model, g.feeds), strict=True):
         assert_close(value, want, name)

@@ -176,13 +176,13 @@ def failed_run(pack, *inputs, flags=()):
     return done.stderr
 
 
-def run_pack(pack, inputs, output_count, *flags, validate=True, env=None):
+def run_pack(pack, inputs, output_count, *flags, **options):
     arguments = input_arguments(pack, inputs)
     outputs = [pack.with_name(f"out{i}.npy") for i in range(output_count)]
     for output in outputs:
         output.unlink(missing_ok=True)
         arguments += ["--output", output]
-    succeed("vkpack", "run", pack, *arguments, *flags, validate=validate, env=env)
+    succeed("vkpack", "run", pack, *arguments, *flags, **options)
     return [np.load(output) for output in outputs]
 
 
