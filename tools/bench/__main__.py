@@ -1,7 +1,7 @@
-"""Time the zoo with vkmlc, ncnn and IREE on one Vulkan device, and ONNX Runtime on the CPU.
+"""Time the zoo with vkmlc, ncnn, IREE and ONNX Runtime's WebGPU provider on one Vulkan device.
 
-With --sizes, measure what symbolic sizes cost instead. Prints Markdown. Exits with 1 if vkmlc fails
-on a model or gives a wrong answer.
+ONNX Runtime is timed on the CPU too. With --sizes, measure what symbolic sizes cost instead. Prints
+Markdown. Exits with 1 if vkmlc fails on a model or gives a wrong answer.
 """
 
 import argparse
@@ -16,13 +16,15 @@ import sys
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from tools.bench import chart, onnxruntime_engine, peers, sizes, sizes_report
-from tools.bench.comparison import RIVALS, Comparison, Plan, chosen_device
+from tools.bench.comparison import GPU_VARIANT, RIVALS, Comparison, Plan, default_variants
+from tools.bench.device import chosen_device
 from tools.bench.engine import ROOT, EngineError, call
 from tools.bench.options import FP16_BOUND, GROUPS, PRECISIONS, count, expand, some_of
 from tools.bench.peer import Terms
-from tools.bench.report import OURS, YARDSTICK, Report, markdown
+from tools.bench.report import OURS, YARDSTICK, Report, as_json, markdown
 
 SIZES_RUNS = 10
 
@@ -38,9 +40,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--device", metavar="N|NAME", help="as for vkpack; the peers follow")
     add("--precision", choices=PRECISIONS, default="fp32", help="of vkmlc's pack (default fp32)")
     add("--flags", default="", help="for vkmlc, as in --flags='--target portable'")
-    add("--variant", action="append", default=[], metavar="NAME", help="also time this variant")
+    add("--variant", action="append", default=[], metavar="NAME",
+        help=f"also time this variant (default {GPU_VARIANT} on a CPU driver)")  # fmt: skip
     add("--l2", type=float, help=f"vkmlc's relative L2 bound (the zoo's, or {FP16_BOUND} in fp16)")
-    add("--peers", type=some_of(RIVALS), default="ncnn,iree,onnxruntime", metavar="A,B",
+    add("--peers", type=some_of(RIVALS), default="ncnn,iree,webgpu,onnxruntime", metavar="A,B",
         help=f"none, or any of {', '.join(RIVALS)} (default %(default)s)")  # fmt: skip
     add("--no-install", action="store_true", help="take the peers that this Python has")
     add("--search-again", action="store_true", help="forget the peers' kept models and settings")
@@ -77,20 +80,20 @@ def our_version() -> str:
 
 def compare_engines(zoo: Path, args: argparse.Namespace, facts: dict[str, str]) -> int:
     packages = None
-    if not args.no_install and {"ncnn", "iree"} & set(args.peers):
+    if not args.no_install and {"ncnn", "iree", "webgpu"} & set(args.peers):
         try:
             packages = peers.install()
         except EngineError as problem:
             facts["The pinned peers"] = f"cannot be installed: {problem}"
-    with tempfile.TemporaryDirectory() as work:
-        terms = Terms(chosen_device(Path(work)), packages, args.limit, args.search_again)
+    terms = Terms(chosen_device(), packages, args.limit, args.search_again)
     report = Report(facts)
-    plan = Plan(args.flags, args.l2, args.variant, args.rounds, args.runs)
+    variants = args.variant or default_variants(terms.device, args.flags, report)
+    plan = Plan(args.flags, args.l2, variants, args.rounds, args.runs)
     comparison = Comparison(plan, terms, args.peers, report)
     comparison.add_product()
     for name in args.models:
         comparison.add_model(zoo / name)
-        write_json(report, args.json)  # each time, so that a run cut short leaves something
+        write_json(as_json(report), args.json)  # each time, so a run cut short leaves something
     print(markdown(report))
     if args.chart:
         args.chart.write_text(chart.svg(report))
@@ -103,13 +106,13 @@ def compare_sizes(zoo: Path, args: argparse.Namespace, facts: dict[str, str]) ->
         study = sizes.Study(zoo, Path(work), args.flags, args.l2)
         report = study.run(args.rounds, args.runs or SIZES_RUNS, facts)
     print(sizes_report.markdown(report))
-    write_json(report, args.json)
+    write_json(asdict(report), args.json)
     return 0
 
 
-def write_json(report: Report | sizes_report.SizesReport, file: Path | None) -> None:
+def write_json(results: dict[str, Any], file: Path | None) -> None:
     if file:
-        file.write_text(json.dumps(asdict(report), indent=2) + "\n")
+        file.write_text(json.dumps(results, indent=2) + "\n")
 
 
 def main() -> int:

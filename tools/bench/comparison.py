@@ -1,27 +1,32 @@
 """Run every engine that the machine has on each model."""
 
-import re
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tools.bench import decoding, onnxruntime_engine, product, vkmlc_engine
 from tools.bench.case import Case, load_case
-from tools.bench.engine import Contender, EngineError, call
+from tools.bench.device import Device, describe_driver
+from tools.bench.engine import Contender, EngineError
 from tools.bench.iree_engine import Iree
 from tools.bench.ncnn_engine import Ncnn
 from tools.bench.peer import Peer, Terms
-from tools.bench.report import OURS, YARDSTICK, Report
+from tools.bench.report import OURS, YARDSTICK, Report, ours
 from tools.bench.rounds import Outcome, race
 from tools.bench.torch_engine import Torch
+from tools.bench.webgpu_engine import WebGpu
 
-PEERS: dict[str, type[Peer[Any]]] = {"ncnn": Ncnn, "iree": Iree, "pytorch": Torch}
+Result = TypeVar("Result")
+
+PEERS: dict[str, type[Peer[Any]]] = {"ncnn": Ncnn, "iree": Iree, "webgpu": WebGpu, "pytorch": Torch}
 # The names that --peers takes.
 RIVALS = (*PEERS, "onnxruntime")
+# The variant of the default pack that a desktop GPU runs.
+GPU_VARIANT = "desktop"
 
 
 @dataclass(frozen=True)
@@ -33,15 +38,16 @@ class Plan:
     runs: int | None
 
 
-def chosen_device(work: Path) -> str:
-    """The name of the device that vkpack uses."""
-    case = product.make_case(work)
-    return str(vkmlc_engine.bench(vkmlc_engine.compile_for(case, []), case, 1)["device"])
-
-
-def describe_device(device: str) -> str:
-    described = re.search(rf"{re.escape(device)}.*\n\s*(.*)", call("vkpack", "devices"))
-    return described[1] if described else "unknown"
+def default_variants(device: Device, flags: Sequence[str], report: Report) -> list[str]:
+    """A CPU driver picks kernels that no GPU runs, so a GPU's are timed beside them."""
+    if not device.is_cpu:
+        return []
+    with tempfile.TemporaryDirectory() as work:
+        case = product.make_case(Path(work))
+        reason = vkmlc_engine.refusal(vkmlc_engine.compile_for(case, flags), case, GPU_VARIANT)
+    if reason:
+        report.facts[ours(GPU_VARIANT)] = f"skipped: {reason}"
+    return [] if reason else [GPU_VARIANT]
 
 
 class Comparison:
@@ -49,7 +55,10 @@ class Comparison:
         self.plan, self.report = plan, report
         self.peers: list[Peer[Any]] = []
         self.has_yardstick = False
-        report.facts |= {"Vulkan device": terms.device, "Driver": describe_device(terms.device)}
+        report.facts |= {
+            "Vulkan device": terms.device.name,
+            "Driver": describe_driver(terms.device),
+        }
         for key in (key for key in RIVALS if key in rivals):
             name = PEERS[key].name if key in PEERS else YARDSTICK
             try:
@@ -64,18 +73,16 @@ class Comparison:
 
     def add_product(self) -> None:
         with tempfile.TemporaryDirectory() as work:
-            try:
-                rate = product.measure(Path(work), self.plan.flags, self.plan.bound)
-            except EngineError as problem:
-                rate = f"failed: {problem}"
-        self.report.facts[product.NAME] = rate
+            case = product.make_case(Path(work))
+            rates = self.on_each_variant(case, product.measure)
+        self.report.facts |= {f"{product.NAME}, {name}": rate for name, rate in rates.items()}
 
     def add_model(self, folder: Path) -> None:
         print(folder.name, file=sys.stderr)
         load = decoding.load_step if folder.name == decoding.DECODER else load_case
         with tempfile.TemporaryDirectory() as work:
             case = load(folder, Path(work))
-            entered = self.enter_ours(case) | self.enter_rivals(case)
+            entered = self.on_each_variant(case, vkmlc_engine.prepare) | self.enter_rivals(case)
             ready = {name: each for name, each in entered.items() if not isinstance(each, str)}
             raced = race(ready, self.plan.rounds, self.plan.runs)
         outcomes: dict[str, Outcome] = {
@@ -83,20 +90,22 @@ class Comparison:
         }
         self.report.models[folder.name] = outcomes
 
-    def enter_ours(self, case: Case) -> dict[str, list[Contender] | str]:
+    def on_each_variant(
+        self, case: Case, use: Callable[[Path, Case, float | None, str], Result]
+    ) -> dict[str, Result | str]:
+        """What `use` makes of the case's pack, or why it failed, by our engines' names."""
         try:
             pack = vkmlc_engine.compile_for(case, self.plan.flags)
+            variants = vkmlc_engine.variants_to_time(pack, case, self.plan.variants)
         except EngineError as problem:
             return {OURS: str(problem)}
-        forced = [name for name in vkmlc_engine.variants_of(pack) if name in self.plan.variants]
-        choices = {OURS: [], **{f"{OURS}, {name}": [f"--variant={name}"] for name in forced}}
-        entered: dict[str, list[Contender] | str] = {}
-        for name, flags in choices.items():
+        results: dict[str, Result | str] = {}
+        for variant in variants:
             try:
-                entered[name] = vkmlc_engine.prepare(pack, case, self.plan.bound, *flags)
+                results[ours(variant)] = use(pack, case, self.plan.bound, variant)
             except EngineError as problem:
-                entered[name] = str(problem)
-        return entered
+                results[ours(variant)] = str(problem)
+        return results
 
     def enter_rivals(self, case: Case) -> dict[str, list[Contender] | str]:
         entered: dict[str, list[Contender] | str] = {}

@@ -35,6 +35,7 @@ class Timing:
     median_ms: float
     load_ms: float
     peak_bytes: int
+    on_cpu: tuple[str, ...] = ()  # the operators that a peer left to its code for the CPU
 
     @staticmethod
     def of(reply: Mapping[str, Any], settings: str) -> "Timing":
@@ -42,7 +43,8 @@ class Timing:
         # Drivers and engines put off work until the first call. That is loading too.
         load_ms = reply["load_ms"] + max(reply["first_run_ms"] - reply["median_ms"], 0)
         times = reply["min_ms"], reply["median_ms"], load_ms
-        return Timing(reply["device"], settings, *times, reply["peak_bytes"])
+        on_cpu = tuple(reply.get("on_cpu", ()))
+        return Timing(reply["device"], settings, *times, reply["peak_bytes"], on_cpu)
 
 
 # An engine at fixed settings, ready to time the given number of calls. It has checked its answer.
@@ -55,12 +57,13 @@ def cause_in(log: str) -> str:
     return next(errors, lines[-1])[:MAX_CAUSE_LENGTH]
 
 
-def call(
+def call_logged(
     *command: str | Path,
     cwd: Path = ROOT,
     env: Mapping[str, str] | None = None,
     limit_s: float = TIMEOUT_S,
-) -> str:
+) -> tuple[str, str]:
+    """The command's standard output and standard error."""
     name = Path(command[0]).name
     try:
         process = subprocess.Popen(
@@ -82,18 +85,23 @@ def call(
         raise EngineError(f"{name} died of signal {-status}", log, status)
     if status > 0:
         raise EngineError(cause_in(log.strip() or f"{name} exited with {status}"), log, status)
-    return output
+    return output, log
+
+
+def call(*command: str | Path, **options: Any) -> str:
+    return call_logged(*command, **options)[0]
 
 
 def call_measured(
     *command: str | Path, env: Mapping[str, str] | None = None, limit_s: float = TIMEOUT_S
 ) -> dict[str, Any]:
-    """The JSON object that ends a command's output, with its process's `peak_bytes` added."""
+    """The JSON object that ends a command's output, with its `peak_bytes` and `log` added."""
     launcher = sys.executable, "-IS", Path(__file__).with_name("peak_memory.py")
-    *lines, peak = call(*launcher, *command, env=env, limit_s=limit_s).splitlines()
+    output, log = call_logged(*launcher, *command, env=env, limit_s=limit_s)
+    *lines, peak = output.splitlines()
     start = max(i for i, line in enumerate(lines) if line.startswith("{"))
     reply, _ = json.JSONDecoder().raw_decode("".join(lines[start:]))
-    return {**reply, "peak_bytes": int(peak)}
+    return {**reply, "peak_bytes": int(peak), "log": log}
 
 
 def call_worker(
@@ -101,8 +109,9 @@ def call_worker(
     request: Mapping[str, Any],
     packages: Path | None = None,
     limit_s: float = TIMEOUT_S,
+    env: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Run a peer in a process of its own, so that its crashes and idle threads stay there."""
-    env = {"PYTHONPATH": str(packages)} if packages else {}
+    env = {**(env or {}), **({"PYTHONPATH": str(packages)} if packages else {})}
     command = sys.executable, "-m", f"tools.bench.{module}", json.dumps(request, default=str)
     return call_measured(*command, env=env, limit_s=limit_s)

@@ -97,7 +97,7 @@ def time_model(request: Request) -> dict[str, Any]:
     return {
         **time_calls(request, started, infer, lambda: [value.numpy() for _, value in results]),
         "device": net.vulkan_device().info().device_name(),
-        "remark": f"; {', '.join(on_cpu)} on the CPU" if on_cpu else "",
+        "on_cpu": on_cpu,
     }
 
 

@@ -11,6 +11,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from tools.bench.cache import Cache
 from tools.bench.case import Case
+from tools.bench.device import Device
 from tools.bench.engine import Contender, EngineError, Timing, call_worker
 from tools.bench.search import search
 
@@ -31,7 +32,7 @@ Settings = TypeVar("Settings", bound=HasPrecision)
 
 @dataclass(frozen=True)
 class Terms:
-    device: str  # the name of the Vulkan device that vkpack uses
+    device: Device
     packages: Path | None  # None takes what this Python has
     limit_s: float  # for each conversion, and for each process that times calls
     search_again: bool
@@ -55,9 +56,13 @@ class Peer(ABC, Generic[Settings]):
         self.on_lavapipe = self.device.startswith("llvmpipe")
 
     def choose_device(self, names: list[str]) -> str:
-        if self.terms.device not in names:
-            raise EngineError(f"it does not find {self.terms.device}")
-        return self.terms.device
+        if (name := self.terms.device.name) not in names:
+            raise EngineError(f"it does not find {name}")
+        return name
+
+    def environment(self) -> dict[str, str]:
+        """Variables for the worker."""
+        return {}
 
     @abstractmethod
     def starts(self, case: Case) -> Sequence[Settings]: ...
@@ -74,7 +79,8 @@ class Peer(ABC, Generic[Settings]):
         return
 
     def ask(self, request: dict[str, Any]) -> dict[str, Any]:
-        return call_worker(self.worker, request, self.terms.packages, self.terms.limit_s)
+        terms = self.terms
+        return call_worker(self.worker, request, terms.packages, terms.limit_s, self.environment())
 
     def run(self, case: Case, folder: Path, settings: Settings, runs: int) -> dict[str, Any]:
         details = self.details(case, folder, settings)
@@ -102,7 +108,7 @@ class Peer(ABC, Generic[Settings]):
 
         def measure(settings: Settings, runs: int) -> Timing:
             reply = self.run(case, cache.folder, settings, runs)
-            return Timing.of(reply, f"{settings}{reply.get('remark', '')}{cut_short}")
+            return Timing.of(reply, f"{settings}{cut_short}")
 
         finalists = search(self.starts(case), self.changes(case), time_ms, HOPELESS * rival_ms)
         self.tidy(cache.folder, finalists)

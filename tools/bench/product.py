@@ -1,6 +1,5 @@
 """The rate of one large matrix product, which shows the kernels apart from any model."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ from onnx import helper, numpy_helper
 
 from tools.bench import vkmlc_engine
 from tools.bench.case import Case
+from tools.bench.rounds import calls_in_turn
 
 ROWS, COLUMNS, DEPTH = 768, 512, 1152
 NAME = f"A {ROWS}x{COLUMNS}x{DEPTH} product"
@@ -32,10 +32,10 @@ def make_case(work: Path) -> Case:
     return Case(work / "model.onnx", work, inputs, outputs, [x @ weights], {}, 1e-4, False)
 
 
-def measure(work: Path, flags: Sequence[str], bound: float | None) -> str:
-    case = make_case(work)
-    pack = vkmlc_engine.compile_for(case, flags)
-    vkmlc_engine.check(pack, case, bound)
-    profile = vkmlc_engine.bench(pack, case, 30, "--profile")["profile"]
+def measure(pack: Path, case: Case, bound: float | None, variant: str) -> str:
+    flag = f"--variant={variant}"
+    vkmlc_engine.check(pack, case, bound, flag)
+    runs = calls_in_turn(vkmlc_engine.bench(pack, case, 1, "--warm-up=1", flag)["min_ms"])
+    profile = vkmlc_engine.bench(pack, case, runs, "--warm-up=1", "--profile", flag)["profile"]
     rate = 2 * ROWS * COLUMNS * DEPTH / 1e6 / sum(dispatch["min_ms"] for dispatch in profile)
     return f"{rate:,.0f} GFLOP/s, from the device's time for its dispatches"

@@ -16,6 +16,10 @@ HEATS = 2  # the rounds after which only an engine's fastest contender goes on
 ROUND_S = 8  # an engine's share of the time, which one that is slow uses up in fewer rounds
 
 
+def calls_in_turn(call_ms: float) -> int:
+    return max(min(round(TURN_MS / call_ms), MAX_CALLS), MIN_CALLS)
+
+
 @dataclass
 class Runner:
     contender: Contender
@@ -26,8 +30,8 @@ class Runner:
         return min(timing.min_ms for timing in self.timings)
 
     def take_turn(self, runs: int | None) -> None:
-        fitting = min(round(TURN_MS / self.min_ms), MAX_CALLS) if self.timings else 0
-        self.timings.append(self.contender(runs or max(fitting, MIN_CALLS)))
+        fitting = calls_in_turn(self.min_ms) if self.timings else MIN_CALLS
+        self.timings.append(self.contender(runs or fitting))
 
     def summary(self) -> Timing:
         return replace(

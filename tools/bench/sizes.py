@@ -61,7 +61,8 @@ class Study:
         results = take_turns(turns, rounds)
         first = results[SYMBOLIC][0]
         return SizesReport(
-            facts | {"Vulkan device": first["device"], "Variant": first["variant"]},
+            facts | {"Vulkan device": first["device"]},
+            variant=first["variant"],
             encoders={name: summarise(results[name]) for name in encoders},
             steps={past: summarise(results[past]) for past in steps},
             yardstick_step_ms={p: min(t.min_ms for t in results[p, "yardstick"]) for p in steps},

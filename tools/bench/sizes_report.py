@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tools.bench.report import OURS, YARDSTICK, section
+from tools.bench.report import YARDSTICK, ours, section
 
 SYMBOLIC, FIXED, STATIC = "minilm_dynamic", "minilm_dynamic with --shape", "minilm"
 MAX_SLOWDOWN = 1.15
@@ -22,6 +22,7 @@ class Figures:
 @dataclass(frozen=True)
 class SizesReport:
     facts: dict[str, str]
+    variant: str
     encoders: dict[str, Figures]
     steps: dict[int, Figures]  # by the length of the past
     yardstick_step_ms: dict[int, float]
@@ -56,12 +57,13 @@ def target_rows(report: SizesReport) -> list[list[str]]:
 
 
 def markdown(report: SizesReport) -> str:
+    our_ms = f"{ours(report.variant)}, ms"
     encoders = [
         [name, f"{figures.min_ms:.1f}", f"{figures.bind_ms:.2f}" if name == SYMBOLIC else ""]
         for name, figures in report.encoders.items()
     ]
     step_header = [
-        "llama_tiny_kv: one token, after", f"{OURS}, ms", "Binding, ms", f"{YARDSTICK}, ms",
+        "llama_tiny_kv: one token, after", our_ms, "Binding, ms", f"{YARDSTICK}, ms",
         "Bytes copied by the host", "By the device",
     ]  # fmt: skip
     steps = [
@@ -77,7 +79,7 @@ def markdown(report: SizesReport) -> str:
         for length, size in report.arena_bytes.items()
     ]
     lines = [
-        *section(["At 1x128", f"{OURS}, ms", "Binding, ms"], encoders),
+        *section(["At 1x128", our_ms, "Binding, ms"], encoders),
         *section(step_header, steps),
         *section(["llama_tiny_kv: a prompt of", "Arena, bytes", "Per token"], arenas),
         *section(["Target", "Measured", "Limit", ""], target_rows(report)),

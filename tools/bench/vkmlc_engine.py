@@ -8,7 +8,7 @@ from typing import Any
 
 from tools.bench.case import Case
 from tools.bench.decoding import STATE_FLAG
-from tools.bench.engine import Contender, Timing, call, call_measured
+from tools.bench.engine import Contender, EngineError, Timing, call, call_measured
 
 
 def file_arguments(flag: str, files: Iterable[Path]) -> list[str]:
@@ -48,8 +48,24 @@ def compile_for(case: Case, flags: Sequence[str]) -> Path:
     return compile_pack(case, [*flags, *([STATE_FLAG] if case.state else fixed_shapes(case))])
 
 
-def prepare(pack: Path, case: Case, bound: float | None, *flags: str) -> list[Contender]:
-    flags = (*flags, f"--cache={tempfile.mkdtemp(dir=case.work)}/pipelines")
+def variants_to_time(pack: Path, case: Case, others: Sequence[str]) -> list[str]:
+    """The variant that the runtime picks, then those of `others` that the pack has."""
+    picked = bench(pack, case, 1, "--warm-up=0")["variant"]
+    return list(dict.fromkeys([picked, *(name for name in variants_of(pack) if name in others)]))
+
+
+def refusal(pack: Path, case: Case, variant: str) -> str | None:
+    """Why the runtime will not load the variant. A crash is no refusal."""
+    try:
+        bench(pack, case, 1, "--warm-up=0", f"--variant={variant}")
+    except EngineError as problem:
+        if problem.status == 1 and "variant" in str(problem):
+            return str(problem)
+    return None
+
+
+def prepare(pack: Path, case: Case, bound: float | None, variant: str) -> list[Contender]:
+    flags = f"--variant={variant}", f"--cache={tempfile.mkdtemp(dir=case.work)}/pipelines"
     check(pack, case, bound, *flags)  # which saves the cache
 
     def measure(runs: int) -> Timing:

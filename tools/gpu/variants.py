@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tools.bench import product, vkmlc_engine
-from tools.bench.engine import EngineError
 
 
 @dataclass
@@ -21,12 +20,8 @@ def probe(precision: str) -> Variants:
         case = product.make_case(Path(work))
         pack = vkmlc_engine.compile_for(case, [f"--precision={precision}"])
         for name in vkmlc_engine.variants_of(pack):
-            try:
-                vkmlc_engine.bench(pack, case, 1, "--warm-up=0", f"--variant={name}")
-            except EngineError as problem:
-                if problem.status == 1 and "variant" in str(problem):
-                    found.unfit[name] = str(problem)
-                    continue
-            # A variant that crashes stays in, so that the cases report it as a fault.
-            found.fit.append(name)
+            if reason := vkmlc_engine.refusal(pack, case, name):
+                found.unfit[name] = reason
+            else:  # a variant that crashes stays in, so that the cases report it as a fault
+                found.fit.append(name)
     return found
