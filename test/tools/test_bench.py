@@ -14,13 +14,15 @@ import pytest
 
 from tools.bench import chart, decoding, product, rounds, sizes, sizes_report
 from tools.bench.case import check_answer, load_case
+from tools.bench.device import Device
 from tools.bench.engine import ROOT, EngineError, Timing, call, call_measured
 from tools.bench.ncnn_settings import SWITCHES, Settings, flip
 from tools.bench.peer import Peer, Terms
-from tools.bench.report import OURS, PYTORCH, YARDSTICK, Report, markdown
+from tools.bench.report import PYTORCH, WEBGPU, YARDSTICK, Report, as_json, markdown, ours
 from tools.bench.rounds import race
 from tools.bench.search import search
 
+CPU, DESKTOP = ours("cpu"), ours("desktop")
 STARTS = [Settings(False, True), Settings(True, False), Settings(True, True)]
 CHANGES = [partial(flip, name) for name in SWITCHES]
 
@@ -109,7 +111,7 @@ class FakePeer(Peer):
 
     def __init__(self, case, device="GPU", search_again=False):
         self.case, self.asked = case, 0
-        super().__init__(Terms(device, None, 1, search_again))
+        super().__init__(Terms(Device(device), None, 1, search_again))
 
     def starts(self, case):
         return STARTS
@@ -199,7 +201,7 @@ def test_turns_fit_the_time_of_a_call_and_slow_engines_get_fewer():
 @pytest.fixture
 def report():
     def row(ncnn, iree):
-        return {OURS: timing(10, "cpu"), "ncnn": ncnn, "IREE": iree, YARDSTICK: timing(2)}
+        return {CPU: timing(10, "cpu"), "ncnn": ncnn, "IREE": iree, YARDSTICK: timing(2)}
 
     models = {
         "a": row(timing(20, "fp32"), timing(30, "O3")),
@@ -218,13 +220,13 @@ def test_table_compares_with_the_best_peer_that_can_run_each_model(report):
         "| Geometric mean |  |  |  |  | **4.00** |",
     ]
     assert {"| a | 1,000 | 2,000 | 3,000 | 200 |", "| a | 10 | 20 | 30 | 2 |"} < set(lines)
-    assert {"| a | cpu | fp32 | O3 |", "- ncnn cannot run b<: no such layer"} < set(lines)
-    assert "- ncnn / vkmlc: 2.00 by geometric mean, over 1 of 3 models" in lines
+    assert {"| a | fp32 | O3 |", "- ncnn cannot run b<: no such layer"} < set(lines)
+    assert "- ncnn / vkmlc (cpu): 2.00 by geometric mean, over 1 of 3 models" in lines
     assert not report.has_our_failures
 
 
 def test_pytorch_is_no_vulkan_peer_and_any_of_our_variants_can_fail(report):
-    report.models["a"] |= {PYTORCH: timing(7), f"{OURS}, portable": "wrong answer"}
+    report.models["a"] |= {PYTORCH: timing(7), ours("portable"): "wrong answer"}
     assert markdown(report).splitlines()[2].endswith("| 2.00 | 0.70 |")
     assert report.has_our_failures
 
@@ -238,13 +240,42 @@ def test_chart_scales_bars_by_speed_and_names_what_cannot_run(report):
     assert "b<" in words and words.count("cannot run") == 3
 
 
+def chart_words(report):
+    return [
+        element.text for element in ElementTree.fromstring(chart.svg(report)).findall("{*}text")
+    ]
+
+
+def test_each_variant_has_its_own_ratios_and_means(report):
+    report.models["a"][DESKTOP], report.models["b<"][DESKTOP] = timing(80), timing(125)
+    lines = markdown(report).splitlines()
+    assert lines[0].endswith(f"| Best Vulkan peer / {CPU} | Best Vulkan peer / {DESKTOP} |")
+    assert lines[2] == "| a | 10.0 | 80.0 | 20.0 | 30.0 | 2.00 | 2.00 | 0.25 |"
+    assert lines[5].endswith("| **4.00** | **0.40** |")
+    assert f"- ncnn / {DESKTOP}: 0.25 by geometric mean, over 1 of 3 models" in lines
+    results = json.loads(json.dumps(as_json(report)))
+    assert results["ratios"][f"IREE / {DESKTOP}"] == {"a": 0.375, "b<": 0.64}
+    assert results["geometric_means"][f"Best Vulkan peer / {DESKTOP}"] == pytest.approx(0.4)
+    words = chart_words(report)
+    assert {CPU, DESKTOP, "80.0 ms", "2.0 times", "0.25 times"} < set(words)
+    assert f"Right: {DESKTOP} over the best Vulkan peer, 0.40 by geometric mean" in words
+
+
+def test_webgpu_is_a_vulkan_peer_and_its_work_on_the_cpu_is_marked(report):
+    report.models["c"][WEBGPU] = replace(timing(50), on_cpu=("IsNaN", "Det"))
+    lines = markdown(report).splitlines()
+    assert lines[4] == "| c | 10.0 | cannot run | cannot run | 50.0 † | 2.00 | 5.00 |"
+    assert f"- † {WEBGPU} runs part of c on the CPU: IsNaN, Det" in lines
+    assert {"50.0 ms †", "† Some operators run on the CPU"} < set(chart_words(report))
+
+
 @pytest.mark.full
 def test_peers_decode_or_say_why_not(tmp_path):
     results = tmp_path / "results.json"
     call(sys.executable, "-m", "tools.bench", "decoding", "--rounds=1", f"--json={results}")
     outcomes = json.loads(results.read_text())["models"]["llama_tiny_kv"]
     assert outcomes["ncnn"].startswith("it has no layer")
-    assert outcomes["IREE"]["device"] == outcomes[OURS]["device"]
+    assert len({outcomes[name]["device"] for name in ("IREE", WEBGPU, DESKTOP)}) == 1
 
 
 @pytest.mark.full
@@ -268,6 +299,7 @@ def sizes_targets(symbolic_ms=11, step_bind_ms=1, power=1):
 
     report = sizes_report.SizesReport(
         facts={},
+        variant="cpu",
         encoders={
             sizes_report.SYMBOLIC: figures(symbolic_ms),
             sizes_report.FIXED: figures(10, bind_ms=99),  # creating a session, which binds nothing

@@ -88,5 +88,5 @@ def test_gpu_script_runs_from_the_archive_alone(unpacked, tmp_path):
     summary = (tmp_path / "results/summary.md").read_text()
     assert summary.count("| portable | 1 | 0 |") == 2
     assert "| srvgg |" in summary
-    for peer in "ncnn", "IREE", "PyTorch":
+    for peer in "ncnn", "IREE", "ORT WebGPU", "PyTorch":
         assert f"- {peer}: skipped: " in summary
