@@ -39,16 +39,21 @@ void ElementWriter::failIf(const Value &test, const Site &site, int failure) {
 void ElementWriter::noteRounded(const Value &value, const Site &site, int failure) {
   if (failure == 0 || memory.isExactFp16(value))
     return;
-  Value &greatest = roundedSizes[{site.all() & isStored, failure}];
-  const Value size = call("finiteSize", value);
+  // Drivers move a ReLU after the rounding, and would keep another one for this test.
+  const Value definition = builder.definitionOf(value);
+  const bool isRelu = definition.isCallOf(definitionNamed("relu"));
+  Value &greatest = roundedSizes[{site.all() & isStored, failure, isRelu}];
+  const Value size =
+      isRelu ? call("positiveSize", definition->operands[0]) : call("finiteSize", value);
   greatest = builder.let(greatest.isNull() ? size : call("max", {greatest, size}));
 }
 
 /// An infinity or a NaN is stored as what it is.
 void ElementWriter::failIfAnyOverflows() {
-  constexpr unsigned kSizeOf65520 = (0x477ff000U << 1) + 0x1000000U;
-  for (const auto &[key, greatest] : std::exchange(roundedSizes, {}))
-    failIf(greatest >= kSizeOf65520, {key.first}, key.second);
+  for (const auto &[key, greatest] : std::exchange(roundedSizes, {})) {
+    const auto &[isUsed, failure, isRelu] = key;
+    failIf(greatest >= call(isRelu ? "positiveSize" : "finiteSize", Value(65520.0F)), {isUsed}, failure);
+  }
 }
 
 Element ElementWriter::readOrElse(const Read &read, const Index &index, Site site,

@@ -79,8 +79,8 @@ private:
   /// Holds if the element that is being stored is this invocation's, and final.
   Guard isStored;
   bool setsFailure = false;
-  /// The greatest `finiteSize` of what has been noted.
-  std::map<std::pair<Guard, int>, Value> roundedSizes;
+  /// The greatest size that has been noted, by place, failure and whether signs count.
+  std::map<std::tuple<Guard, int, bool>, Value> roundedSizes;
   /// By scope, node, index and site.
   std::map<std::tuple<int64_t, int, Index, Site>, Element> known;
   /// The positions that scatters have found, likewise, but by what they depend on.

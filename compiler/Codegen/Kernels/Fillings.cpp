@@ -118,9 +118,10 @@ Filling scaledFilling(KernelContext &context, int64_t bitCount, RightAt code, Ri
                 const Value codes = context.memory.packBytes(listOf(4, [&](int64_t byte) {
                   return code(column, first + stepOf(word, byte, bitCount));
                 }));
-                const Value zeros =
-                    context.builder.let(as(kInt, zeroPoint(column, first)) * 0x01010101);
-                return context.builder.let(call("subtractBytes", {codes, zeros}));
+                // No byte carries into the next, since each stays within 128 of its zero point.
+                const Value lift =
+                    context.builder.let((128 - as(kInt, zeroPoint(column, first))) * 0x01010101);
+                return context.builder.let((codes + lift) ^ int64_t{0x80808080});
               });
             });
             vectors.push_back(vectorOf([&](const Column &column) {

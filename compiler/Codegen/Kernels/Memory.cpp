@@ -192,8 +192,10 @@ Element BufferMemory::loadWord(const Storage &storage, const Expr &wordOffset, c
     width = 1;
   const Expr offset = wordOffset + firstWord(storage);
   const Value words = at(storage, ReadBuffer, wordType(storage, width), floorDiv(offset, width));
-  const Value loaded =
-      builder.let(ifElse(builder.condition(site.guard), words, zeroOf(words.type())));
+  // Loads in branches would wait for each other, so one that is not wanted reads the first words.
+  const Value isWanted = builder.condition(site.guard);
+  const Value any = builder.let(words->operands[0][choose(isWanted, words->operands[1], 0)]);
+  const Value loaded = builder.let(choose(isWanted, any, zeroOf(any.type())));
   return {width == 1 ? loaded : loaded[mod(offset, width).constantPart()], true};
 }
 

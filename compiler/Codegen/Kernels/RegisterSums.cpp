@@ -7,7 +7,8 @@ namespace {
 
 using enum Arithmetic;
 
-/// An iteration is unrolled to about so many instructions, beside which its test costs little.
+/// An iteration is unrolled to about so many instructions for each step in a word. Beside those its
+/// addresses and its test cost little.
 constexpr int64_t kProductsPerIteration = 256;
 
 class RegisterSums : public TileSums {
@@ -23,9 +24,9 @@ public:
 
   void addProduct(const SharedTile &left, const SharedTile &right) override {
     const int64_t turnCount = product.depth / product.stepsPerTurn() / product.split;
-    const int64_t unroll =
-        largestDivisor(turnCount, kProductsPerIteration * product.stepsPerWord() /
-                                      product.stepsPerTurn() / product.accumulatorCount());
+    const int64_t unroll = largestDivisor(
+        turnCount, kProductsPerIteration * product.stepsPerWord() * product.stepsPerWord() /
+                       product.stepsPerTurn() / product.accumulatorCount());
     builder.loop(0, turnCount / unroll, 1, [&](const Expr &iteration) {
       for (const int64_t i : llvm::seq(unroll)) {
         const Expr turn = (iteration * unroll + i) * product.split + share;

@@ -63,6 +63,10 @@ int packFp16(const float low, const float high) {
 // It grows with the size of a finite number, and is least for infinities and NaN.
 uint finiteSize(const float x) { return (floatBitsToUint(x) << 1) + 0x1000000u; }
 )"},
+    {"positiveSize", kInt, {kFloat}, {}, R"(
+// The same for a positive number. For any other it is less.
+int positiveSize(const float x) { return floatBitsToInt(x) + 0x800000; }
+)"},
     {"bitsOf", kIvec4, {kVec4}, {}, R"(
 ivec4 bitsOf(const vec4 x) { return floatBitsToInt(x); }
 )"},
@@ -72,13 +76,6 @@ vec4 floatsOf(const ivec4 bits) { return intBitsToFloat(bits); }
     {"packInt8", kInt, {kInt, kInt, kInt, kInt}, {}, R"(
 int packInt8(const int a, const int b, const int c, const int d) {
   return bitfieldInsert(bitfieldInsert(bitfieldInsert(a, b, 8, 8), c, 16, 8), d, 24, 8);
-}
-)"},
-    {"subtractBytes", kInt, {kInt, kInt}, {}, R"(
-// With its top bit set, no byte borrows from the next.
-int subtractBytes(const int a, const int b) {
-  const int top = int(0x80808080u);
-  return ((a | top) - (b & ~top)) ^ ((a ^ ~b) & top);
 }
 )"},
     {"int8Dots", kIvec4, {kInt, kIvec4}, {}, R"(

@@ -9,12 +9,14 @@ using enum Arithmetic;
 
 // These differ little between GPUs. The rates are for one compute unit and one clock, and shared
 // memory's allows for the loads that neighbours have in common.
-constexpr double kSharedBytesPerClock = 256, kCacheBytesPerClock = 32;
+constexpr double kSharedBytesPerClock = 256, kCacheBytesPerClock = 20;
 constexpr double kLoadClocks = 500, kBarrierClocks = 40;
 /// With fewer invocations on a compute unit, even its arithmetic waits.
 constexpr int64_t kEnoughResidents = 512;
 /// A vector's address, tests, load and store.
 constexpr double kInstructionsPerVector = 6;
+/// A vector from shared memory takes two instructions, or the time of two.
+constexpr double kInstructionsPerRead = 2;
 /// Indices, addresses and conditions.
 constexpr int64_t kOtherRegisters = 20;
 
@@ -57,15 +59,23 @@ Stage stageOf(const TileProduct &product, const Chip &chip, double leftWork, dou
   const double flushes = arithmetic == PackedFp16       ? 1.0 / TileProduct::kPartialSteps
                          : arithmetic == ScaledInt8Dots ? 3.0 / TileProduct::kBlockSteps
                                                         : 0;
-  const double decoding =
-      double(perVector) * (leftWork * double(turnsToFill(product.left(), product)) +
-                           rightWork * double(turnsToFill(product.right(), product)));
-  const int64_t operandRegisters = usesMatrices(arithmetic)   ? 8 + columns
-                                   : arithmetic == PackedFp16 ? 4 * rows + columns * (rows + 2) / 2
+  // One invocation takes a whole scaled block of a row, or of four columns.
+  auto elementsOf = [&](const TileShape &tile, int64_t lineCount, int64_t linesTogether) {
+    const int64_t blockCount = product.depth / TileProduct::kBlockSteps;
+    return double(arithmetic == ScaledInt8Dots
+                      ? TileProduct::kBlockSteps * linesTogether *
+                            turnsToFill({lineCount / linesTogether, blockCount}, product)
+                      : perVector * turnsToFill(tile, product));
+  };
+  const double decoding = leftWork * elementsOf(product.left(), product.rows, 1) +
+                          rightWork * elementsOf(product.right(), product.columns, 4);
+  const int64_t operandRegisters = usesMatrices(arithmetic)       ? 8 + columns
+                                   : arithmetic == PackedFp16     ? rows + columns * (rows + 1) / 2
                                    : arithmetic == ScaledInt8Dots ? 24 + 9 * columns
                                                                   : 2 * (rows + columns);
-  return {.instructions = productCount * (1 / rateOf(arithmetic, chip) + flushes) + reads +
-                          kInstructionsPerVector * fetched + decoding,
+  return {.instructions = productCount * (1 / rateOf(arithmetic, chip) + flushes) +
+                          kInstructionsPerRead * reads + kInstructionsPerVector * fetched +
+                          decoding,
           .sharedBytes = 16 * (reads + 2 * fetched),
           .loadedBytes = 16 * fetched,
           .registers = rows * columns + operandRegisters + kOtherRegisters};
@@ -88,9 +98,11 @@ double clocksOf(const Stage &stage, const Launch &launch, const Chip &chip, bool
   if (chip.hasSharedMemory() && launch.sharedBytes > 0)
     residents = std::min(residents, chip.sharedBytes / launch.sharedBytes);
   residents = std::max<int64_t>(residents, 1);
-  const int64_t perUnit = llvm::divideCeilSigned(launch.groupCount, chip.computeUnits);
-  const double throughput = double(perUnit) * busy,
-               latency = double(llvm::divideCeilSigned(perUnit, residents)) * alone;
+  // Chips of one kind differ in their units, so a last round counts as somewhat empty on any.
+  const double perUnit =
+      std::max(double(launch.groupCount) / double(chip.computeUnits), 1.0) + 0.25;
+  const double throughput = perUnit * busy,
+               latency = std::max(perUnit / double(residents), 1.0) * alone;
   const double clocks = std::max(throughput, latency) + 0.25 * std::min(throughput, latency);
   // An idle unit also leaves its share of the bandwidth unused.
   const double idleness = double(chip.computeUnits) / double(launch.groupCount);

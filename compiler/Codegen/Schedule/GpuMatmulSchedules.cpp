@@ -138,7 +138,7 @@ private:
   /// What the arithmetic adds to the work on an element, given that of its decoding.
   double withPacking(Arithmetic arithmetic, int read, bool isRight, bool liesAlongDepth) const {
     if (arithmetic == ScaledInt8Dots)
-      return isRight ? 0.7 : work[read] + 3;
+      return isRight ? 1 : work[read] + 4.5;
     if (arithmetic == Plain)
       return work[read];
     const bool liesAsStaged = liesAlongDepth != (isRight && arithmetic == PackedFp16);

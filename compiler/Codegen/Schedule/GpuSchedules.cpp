@@ -98,18 +98,19 @@ std::optional<RegisterTiles> makeWindowTiles(const Formula &formula, const Acces
       accesses.inner.back() != 1 || product(accesses.inner) == 1 || channelAxis != 1 ||
       !accesses.isMultiple(channelAxis, 4))
     return std::nullopt;
-  RegisterTiles schedule = makeRegisterTiles(accesses, channelAxis, {1});
-  const int64_t rowAxis = std::ssize(accesses.outer) - 1;
-  const int64_t resultCount =
-      std::min(product(accesses.outer) / (chip.computeUnits * schedule.workgroupSize),
-               std::min<int64_t>(chip.maxAccumulators() / 2, 32));
+  RegisterTiles schedule = makeRegisterTiles(accesses, channelAxis, {1, 64});
+  // The tile's inputs take as many registers as its results, or twice that in fp32.
   const bool isFp16 = llvm::any_of(accesses.all, [](const Accesses::Access &access) {
     return access.heavyRead == 0 && access.storage->isFp16;
   });
-  schedule.tile[channelAxis] =
-      isFp16 && accesses.isMultiple(channelAxis, 8) && resultCount >= 16 ? 2 : 1;
-  schedule.tile[rowAxis] =
-      largestDivisor(accesses.outer[rowAxis], resultCount / 4 / schedule.tile[channelAxis]);
+  int64_t pixelCount =
+      std::min(product(accesses.outer) / (chip.computeUnits * schedule.workgroupSize),
+               chip.maxAccumulators() / (isFp16 && chip.maxRegisters > 128 ? 1 : 2)) /
+      4;
+  for (int64_t axis = std::ssize(accesses.outer) - 1; axis > channelAxis; --axis) {
+    schedule.tile[axis] = largestDivisor(accesses.outer[axis], std::min<int64_t>(pixelCount, 4));
+    pixelCount /= schedule.tile[axis];
+  }
   return schedule;
 }
 
