@@ -49,6 +49,10 @@ def SimplifyAttention : FunctionPass<"simplify-attention"> {
   let summary = "Fold NaN guards into softmax, and move scales from queries and keys to the scores";
 }
 
+def MergeEqualOps : FunctionPass<"merge-equal-ops"> {
+  let summary = "Compute equal results once, where that makes no kernel store more";
+}
+
 def MergeMatmuls : FunctionPass<"merge-matmuls"> {
   let summary = "Compute matmuls of one input with several weights as one wider matmul";
 }
@@ -75,7 +79,11 @@ def CheckFunctions : FunctionPass<"check-functions"> {
 
 def ChoosePrecision : FunctionPass<"choose-precision"> {
   let summary = "Mark the results and the matmul operands that may be rounded to fp16";
-  let options = [ListOption<"keptNodes", "keep", "std::string", "The nodes that stay in fp32">];
+  let options = [
+    ListOption<"keptNodes", "keep", "std::string", "The nodes that stay in fp32">,
+    Option<"followsModel", "follow-model", "bool", "false",
+           "Mark only what the model itself holds in float16">
+  ];
 }
 
 def ChooseLayouts : FunctionPass<"choose-layouts"> {
@@ -92,6 +100,12 @@ def MarkExact : Pass<"mark-exact", "::mlir::ModuleOp"> {
 
 def UseWinograd : FunctionPass<"use-winograd"> {
   let summary = "Compute large 3x3 convolutions as products of transformed tiles";
+  let options = [
+    Option<"byteCost", "byte-cost", "double", "0",
+           "The fp32 multiply-adds that take as long as a byte of traffic">,
+    Option<"fp16Speedup", "fp16-speedup", "double", "1",
+           "How many times faster a matmul is if its operands may be rounded to fp16">
+  ];
 }
 
 def Fuse : FunctionPass<"fuse"> {

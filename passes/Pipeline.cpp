@@ -20,6 +20,8 @@ void simplify(OpPassManager &segment) {
   segment.addPass(createUseInt8Matmuls());
   segment.addPass(createFoldBatchNorm());
   segment.addPass(createSimplifyAttention());
+  // The passes above match ops that have one reader.
+  segment.addPass(createMergeEqualOps());
   segment.addPass(createMergeMatmuls());
   segment.addPass(createSinkRearrangements());
 }
@@ -42,16 +44,20 @@ void buildPipeline(OpPassManager &module, const PipelineOptions &options) {
     segment.addPass(createPackOutputs());
     segment.addPass(createInsertCopies());
     segment.addPass(createCheckFunctions());
-    if (options.usesFp16)
-      segment.addPass(createChoosePrecision({fp32Nodes}));
+    if (options.precision != Precision::Float32)
+      segment.addPass(createChoosePrecision(
+          {.keptNodes = fp32Nodes, .followsModel = options.precision == Precision::OfModel}));
   }));
   module.addPass(createMarkExact());
 
   // From here on, targets have separate plans wherever their options make a difference.
   module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
     segment.addPass(createChooseLayouts({.weightBlock = target.weightBlock}));
+  }));
+  module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
     if (target.usesWinograd)
-      segment.addPass(createUseWinograd());
+      segment.addPass(
+          createUseWinograd({.byteCost = target.byteCost, .fp16Speedup = target.fp16Speedup}));
   }));
   module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
     segment.addPass(createFuse({.maxBuffers = target.maxStorageBuffers}));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "passes/Nesting.h"
+#include "passes/Precision.h"
 
 #include <vector>
 
@@ -11,7 +12,7 @@ struct PipelineOptions {
 
   /// The most specialised first.
   std::vector<PlanOptions> targets = {PlanOptions()};
-  bool usesFp16 = false;
+  Precision precision = Precision::OfModel;
   /// The nodes that fp16 leaves alone, by name. A `*` matches any text.
   std::vector<std::string> fp32Nodes;
   End end = End::Plan;

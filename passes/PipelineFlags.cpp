@@ -1,5 +1,5 @@
 // The pipeline's options as text:
-//   --vkmlc-pipeline='targets={name=cpu winograd=true},{name=gpu max-buffers=8} fp16 end=fuse'
+//   --vkmlc-pipeline='targets={name=cpu winograd=true},{name=gpu max-buffers=8} end=fuse'
 
 #include "passes/Pipeline.h"
 
@@ -17,6 +17,8 @@ struct TargetFlags : PassPipelineOptions<TargetFlags> {
   Option<int> maxBuffers{*this, "max-buffers", init(PlanOptions().maxStorageBuffers)};
   Option<int64_t> maxBindingBytes{*this, "max-binding-bytes", init(PlanOptions().maxBindingBytes)};
   Option<bool> winograd{*this, "winograd"};
+  Option<double> byteCost{*this, "byte-cost", init(PlanOptions().byteCost)};
+  Option<double> fp16Speedup{*this, "fp16-speedup", init(PlanOptions().fp16Speedup)};
   Option<int64_t> weightBlock{*this, "weight-block", init(PlanOptions().weightBlock)};
 
   PlanOptions read() const {
@@ -24,6 +26,8 @@ struct TargetFlags : PassPipelineOptions<TargetFlags> {
             .maxStorageBuffers = maxBuffers,
             .maxBindingBytes = maxBindingBytes,
             .usesWinograd = winograd,
+            .byteCost = byteCost,
+            .fp16Speedup = fp16Speedup,
             .weightBlock = weightBlock};
   }
 };
@@ -33,8 +37,14 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
 
   ListOption<std::string> targets{
       *this, "targets",
-      desc("Each as {name=N max-buffers=4 max-binding-bytes=B winograd=false weight-block=8}")};
-  Option<bool> fp16{*this, "fp16", desc("Store weights and activations as fp16")};
+      desc("Each as {name=N max-buffers=4 max-binding-bytes=B winograd=false byte-cost=0 "
+           "fp16-speedup=1 weight-block=8}")};
+  Option<Precision> precision{
+      *this, "precision", desc("Of weights and activations; by default the model's own"),
+      init(Precision::OfModel),
+      llvm::cl::values(clEnumValN(Precision::OfModel, "model", "As the model holds them"),
+                       clEnumValN(Precision::Float32, "fp32", "Round nothing"),
+                       clEnumValN(Precision::Float16, "fp16", "Round all that can bear it"))};
   ListOption<std::string> fp32Nodes{*this, "keep-fp32", desc("The nodes that stay in fp32")};
   Option<End> end{*this, "end", desc("The last stage"), init(End::Plan),
                   llvm::cl::values(clEnumValN(End::Simplify, "simplify", "Simplified primitives"),
@@ -47,7 +57,7 @@ LogicalResult addPipeline(OpPassManager &module, StringRef text,
   PipelineFlags flags;
   if (failed(flags.parseFromString(text)))
     return failure();
-  PipelineOptions options{.usesFp16 = flags.fp16,
+  PipelineOptions options{.precision = flags.precision,
                           .fp32Nodes = {flags.fp32Nodes.begin(), flags.fp32Nodes.end()},
                           .end = flags.end};
   if (!flags.targets.empty())

@@ -13,6 +13,11 @@ struct PlanOptions {
   int maxStorageBuffers = 4;
   int64_t maxBindingBytes = int64_t{128} << 20;
   bool usesWinograd = false;
+  /// The fp32 multiply-adds that take as long as a byte of traffic; 0 where arithmetic is the
+  /// bound.
+  double byteCost = 0;
+  /// How many times faster a matmul is if its operands may be rounded to fp16.
+  double fp16Speedup = 1;
   /// The output channels of a weight that lie side by side.
   int64_t weightBlock = 8;
 };

@@ -140,7 +140,8 @@ void parseArguments(Request request, Arguments &arguments) {
                  "Vulkan Profiles JSON file; by default cpu, desktop and portable")
       ->delimiter(',')
       ->allow_extra_args(false);
-  app.add_option("--precision", precision, "The precision of weights and activations")
+  app.add_option("--precision", precision,
+                 "The precision of weights and activations; by default the model's own")
       ->check(CLI::IsMember({"fp32", "fp16"}));
   app.add_option("--keep-fp32", options.float32Nodes,
                  "Keep a node's operands and results in fp32; * matches any text")
@@ -214,8 +215,8 @@ void parseArguments(Request request, Arguments &arguments) {
   if (!stage.empty())
     options.stage = stages.at(stage);
   options.makesReport = request.makesReport || !arguments.report.empty();
-  if (precision == "fp16")
-    options.precision = Precision::Float16;
+  if (!precision.empty())
+    options.precision = precision == "fp16" ? Precision::Float16 : Precision::Float32;
   const std::string stem = vkpack::tool::toPath(arguments.model).stem().string();
   if (tunes) {
     options.tuningSeconds = tuningSeconds;

@@ -4,6 +4,7 @@
 #include "dialects/NN/Access.h"
 #include "dialects/NN/HostTensor.h"
 #include "dialects/NN/Locations.h"
+#include "dialects/Plan/Plan.h"
 
 using namespace mlir;
 
@@ -32,9 +33,12 @@ public:
       define(argument, Kind::Load).storage = storage;
     for (Operation &op : body.without_terminator())
       addOp(&op);
+    // `prepare-weights` takes only results that it has shown to fit.
+    const bool mayOverflow = !plan::isLoadPlan(body.getParentOp()->getParentOp());
     for (auto [value, storage] : llvm::zip_equal(results, storages.take_back(results.size())))
       formula.outputs.push_back(
-          {nodes[value], storage, storage.isFp16 ? addOverflow(value.getLoc(), "a result") : 0});
+          {nodes[value], storage,
+           storage.isFp16 && mayOverflow ? addOverflow(value.getLoc(), "a result") : 0});
     return std::move(formula);
   }
 

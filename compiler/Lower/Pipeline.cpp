@@ -20,18 +20,27 @@ using namespace mlir;
 namespace vkmlc {
 namespace {
 
+/// The fp32 multiply-adds that a GPU does while it moves a byte.
+constexpr double kGpuByteCost = 25;
+/// How many times faster than in fp32 a GPU multiplies packed fp16, and matrices.
+constexpr double kPackedSpeedup = 2, kMatrixSpeedup = 6;
+
 PlanOptions planOptionsOf(const Target &target) {
+  const bool isGpu = target.family == ScheduleFamily::Gpu;
+  const double gpuSpeedup = target.matrixShapes.empty() ? kPackedSpeedup : kMatrixSpeedup;
   return {.target = target.name,
           .maxStorageBuffers = static_cast<int>(target.maxStorageBuffers),
           .maxBindingBytes = target.maxBindingBytes,
           .usesWinograd = target.usesWinograd,
+          .byteCost = isGpu ? kGpuByteCost : 0,
+          .fp16Speedup = isGpu ? gpuSpeedup : 1,
           .weightBlock = target.weightBlock};
 }
 
 PipelineOptions pipelineOptionsOf(const CompileOptions &options, ArrayRef<Target> targets) {
   using End = PipelineOptions::End;
   PipelineOptions pipeline{.targets = {},
-                           .usesFp16 = options.precision == Precision::Float16,
+                           .precision = options.precision,
                            .fp32Nodes = options.float32Nodes,
                            .end = options.stage == Stage::Simplify ? End::Simplify
                                   : options.stage == Stage::Fuse   ? End::Fuse

@@ -2,6 +2,7 @@
 
 #include "dialects/Expr/Shape.h"
 #include "dialects/NN/Scalar.h"
+#include "passes/Precision.h"
 
 #include <map>
 #include <string>
@@ -56,8 +57,6 @@ inline bool isStoredAlike(ElementType a, ElementType b) {
 /// Where a compile stops. All but the last give text.
 enum class Stage : uint8_t { Import, Simplify, Fuse, Plan, Glsl, Spirv, Pack };
 
-enum class Precision : uint8_t { Float32, Float16 };
-
 /// What MLIR writes to standard error as the passes run. Passes are named as in `vkmlc-opt`.
 struct PassTraces {
   std::vector<std::string> printsBefore, printsAfter;
@@ -68,8 +67,8 @@ struct CompileOptions {
   InputBindings inputs;
   /// Empty for the default set.
   std::vector<std::string> targets;
-  Precision precision = Precision::Float32;
-  /// The nodes that Float16 leaves alone, by name. A `*` matches any text.
+  Precision precision = Precision::OfModel;
+  /// The nodes that fp16 leaves alone, by name. A `*` matches any text.
   std::vector<std::string> float32Nodes;
   /// The text of a tuning file.
   std::optional<std::string> tuning;

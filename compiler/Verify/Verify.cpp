@@ -5,6 +5,7 @@
 #include "compiler/Import/Onnx/ModelFile.h"
 #include "compiler/Lower/Pipeline.h"
 #include "compiler/Verify/KernelCheck.h"
+#include "dialects/NN/Fp16Nodes.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -96,6 +97,8 @@ public:
     MLIRContext context(MLIRContext::Threading::DISABLED);
     const OwningOpRef<ModuleOp> imported = importModel(context, model, options.inputs);
     auto graph = cast<func::FuncOp>(imported.get().front());
+    isFp16 = options.precision == Precision::Float16 ||
+             (options.precision == Precision::OfModel && nn::hasFp16Nodes(graph));
     inputs = chooseInputs(graph, given, sizes);
     for (const unsigned number : llvm::seq(graph.getNumResults()))
       outputNames.push_back(graph.getResultAttrOfType<StringAttr>(number, nn::kNameAttr).str());
@@ -128,17 +131,15 @@ private:
                            inputs);
   } catch (const BadData &bad) {
     failure = {bad.what(), "give real inputs with --input, if these were generated"};
-    if (!isFp16())
+    if (!isFp16)
       throw Refusal(std::vector{*failure});
     return {};
   }
 
-  bool isFp16() const { return options.precision == Precision::Float16; }
-
   bool areRight(const Tensors &outputs) const {
     return llvm::all_of_zip(outputs, expected, [&](const auto &got, const auto &want) {
       return relativeL2Error(got, want) <=
-             (isFp16() || isNarrowFloat(want.getType()) ? kToleranceInFp16 : kToleranceInFp32);
+             (isFp16 || isNarrowFloat(want.getType()) ? kToleranceInFp16 : kToleranceInFp32);
     });
   }
 
@@ -159,7 +160,7 @@ private:
            text("the fault is vkmlc's or that of the driver, {0}; please report it. "
                 "Another --target may avoid it",
                 testbed.driverName())});
-    else if (!areRight(outputs) && isFp16())
+    else if (!areRight(outputs) && isFp16)
       verdict.problems.push_back(explainDrift(failure || !kernels.overflows.empty()));
     else if (!areRight(outputs))
       verdict.problems.push_back(
@@ -195,6 +196,7 @@ private:
   const CompileOptions &options;
   const Progress &progress;
   const Testbed testbed{"verify where the device is"};
+  bool isFp16 = false;
   SampleSizes sizes;
   Tensors inputs, expected;
   Names outputNames;

@@ -288,7 +288,7 @@ Expected<TensorType> TransformOp::inferType() {
     return misfit("it needs float32, a matrix of whole rows, and a positive step");
   for (const int64_t axis : getAxes()) {
     const Expr rest = shape[axis] - getWindow();
-    if (!rest.isConstant() || rest.constantPart() < 0 || mod(rest, step) != 0)
+    if (rest.range().high < 0 || mod(rest, step) != 0)
       return misfit("its windows do not fill axis {0} of shape {1}", axis, shapeText(getSource()));
     shape[axis] = (floorDiv(rest, step) + 1) * rows;
   }

@@ -1,5 +1,7 @@
 #include "dialects/NN/Access.h"
+#include "dialects/NN/Decoding.h"
 #include "dialects/NN/Fold.h"
+#include "dialects/NN/Fp16Nodes.h"
 #include "dialects/NN/Locations.h"
 #include "passes/Passes.h"
 #include "passes/Rewrite.h"
@@ -86,18 +88,37 @@ bool isBranchResult(OpOperand &use) {
          product(nn::shapeOf(select.getInputs()[0])) == 1;
 }
 
+/// A weight that the model only casts to float32 is of its float32 part.
+bool isFp16InModel(Operation *op) {
+  if (!isa<nn::ConstantOp>(op))
+    return nn::isInFp16(op->getLoc());
+  return nn::elementTypeOf(op->getResult(0)) == ElementType::F16 &&
+         llvm::all_of(op->getUsers(), [](Operation *user) { return nn::isInFp16(user->getLoc()); });
+}
+
+/// Whether it is a weight, maybe a narrow one behind its cast, that flushing would spoil.
+bool isTinyWeight(Value value) {
+  nn::ConstantOp stored = nn::findStoredWeights(value);
+  return stored && isFloat(nn::elementTypeOf(stored)) && !stored->hasAttr(nn::kFp16Attr) &&
+         !survivesFlushing(*nn::HostTensor::of(stored));
+}
+
 class PrecisionChooser {
 public:
-  explicit PrecisionChooser(std::set<std::string> keptNodes) : kept(std::move(keptNodes)) {}
+  PrecisionChooser(std::set<std::string> keptNodes, bool followsModel)
+      : kept(std::move(keptNodes)), followsModel(followsModel) {}
 
   void run(func::FuncOp function) {
-    rewriteInOrder(function, skipRounding);
+    if (!followsModel)
+      rewriteInOrder(function, skipRounding);
     for (Operation &op : llvm::reverse(function.front().without_terminator())) {
       noteNeeds(&op);
       noteSpeculation(&op);
     }
     for (Operation &op : function.front().without_terminator()) {
       magnitudes[op.getResult(0)] = findMagnitude(&op);
+      if (followsModel && !isFp16InModel(&op))
+        continue;
       if (mayStoreFp16(&op))
         op.setAttr(nn::kFp16Attr, UnitAttr::get(op.getContext()));
       if (mayRoundOperands(&op))
@@ -219,15 +240,13 @@ private:
            nn::elementTypeOf(op->getResult(0)) == ElementType::F32 && !isKept(op) &&
            !speculative.contains(op) && llvm::all_of(op->getOperands(), [&](Value operand) {
              const Value source = nn::traceViews(operand).source;
-             const std::optional<nn::HostTensor> constant = nn::HostTensor::of(source);
              return magnitudes.lookup(operand) == Magnitude::Ordinary &&
-                    needs.lookup(source) != Need::Kept &&
-                    (!constant || source.getDefiningOp()->hasAttr(nn::kFp16Attr) ||
-                     survivesFlushing(*constant));
+                    needs.lookup(source) != Need::Kept && !isTinyWeight(source);
            });
   }
 
   std::set<std::string> kept;
+  bool followsModel;
   DenseSet<Operation *> speculative;
   DenseMap<Value, Need> needs;
   DenseMap<Value, Magnitude> magnitudes;
@@ -237,7 +256,9 @@ struct ChoosePrecisionPass : impl::ChoosePrecisionBase<ChoosePrecisionPass> {
   using ChoosePrecisionBase::ChoosePrecisionBase;
 
   void runOnOperation() override {
-    PrecisionChooser(nn::findNodes(getOperation(), *keptNodes)).run(getOperation());
+    if (followsModel && !nn::hasFp16Nodes(getOperation()))
+      return markAllAnalysesPreserved();
+    PrecisionChooser(nn::findNodes(getOperation(), *keptNodes), followsModel).run(getOperation());
   }
 };
 

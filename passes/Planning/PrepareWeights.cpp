@@ -1,7 +1,10 @@
+#include "dialects/NN/HostTensor.h"
 #include "passes/Passes.h"
 #include "passes/Planning/LoadPlan.h"
 
 #include "llvm/ADT/SetVector.h"
+
+#include <cmath>
 
 using namespace mlir;
 
@@ -15,6 +18,8 @@ namespace {
 /// A prepared weight is held as long as the model, so it may be only so many times the size of what
 /// it is made from. Winograd's F(4,3) makes 36 elements of 9.
 constexpr int64_t kMaxGrowth = 4;
+/// The largest fp16, less room for the rounding of weights and sums.
+constexpr double kSafeInFp16 = 65000;
 
 plan::WeightOp weightOf(Value buffer) { return buffer.getDefiningOp<plan::WeightOp>(); }
 
@@ -41,30 +46,67 @@ bool mayFail(Operation &op) {
   return op.hasAttr(nn::kFailureAttr) || (operandType && operandType.getValue().isF16());
 }
 
+/// Whether it is a transform of a stored weight, whose elements show that fp16 can hold it.
+bool fitsFp16(plan::DispatchOp dispatch, Value result) {
+  auto transform = result.getDefiningOp<nn::TransformOp>();
+  if (!transform)
+    return false;
+  Value source = transform.getSource();
+  if (auto cast = source.getDefiningOp<nn::ElementwiseOp>();
+      cast && cast.getFunction() == Function::Cast)
+    source = cast.getInputs()[0];
+  const auto argument = dyn_cast<BlockArgument>(source);
+  if (!argument || !isFloat(nn::elementTypeOf(source)))
+    return false;
+  plan::WeightOp weight = weightOf(dispatch.getReads()[argument.getArgNumber()]);
+  if (weight.getPrepared())
+    return false;
+  double gain = 0;
+  for (ArrayRef<float> rows = transform.getMatrix(); !rows.empty();
+       rows = rows.drop_front(transform.getWindow())) {
+    double sum = 0;
+    for (const float coefficient : rows.take_front(transform.getWindow()))
+      sum += std::abs(coefficient);
+    gain = std::max(gain, sum);
+  }
+  const double limit = kSafeInFp16 / std::pow(gain, transform.getAxes().size());
+  const auto tensor = nn::HostTensor::from(weight.getValueAttr());
+  return llvm::all_of(llvm::seq(tensor.getElementCount()),
+                      [&](int64_t offset) { return std::abs(tensor.get(offset).real) <= limit; });
+}
+
 /// Whether the result is the whole of an alloc, and lies there as it would among the weights.
-bool canBecomeWeight(Value buffer, Value result) {
+bool canBecomeWeight(plan::DispatchOp dispatch, Value buffer, Value result) {
   auto alloc = buffer.getDefiningOp<plan::AllocOp>();
   auto isWrite = [](OpOperand &use) {
     return use.getOperandNumber() >= cast<plan::DispatchOp>(use.getOwner()).getReads().size();
   };
   // The reader of allocs that are bound together has no binding to spare.
   return alloc && alloc.getByteCount().isConstant() && !alloc.getBoundTogether() &&
-         !isNarrow(result, alloc.getFp16()) && llvm::count_if(buffer.getUses(), isWrite) == 1;
+         llvm::count_if(buffer.getUses(), isWrite) == 1 &&
+         (alloc.getFp16() ? fitsFp16(dispatch, result) : !isNarrow(result, false));
 }
 
 bool isSameInEveryRun(plan::DispatchOp dispatch) {
   return llvm::all_of(dispatch.getReads(), weightOf) &&
          llvm::all_of_zip(dispatch.getWrites(), dispatch.getBody()->back().getOperands(),
-                          canBecomeWeight) &&
+                          [&](Value buffer, Value result) {
+                            return canBecomeWeight(dispatch, buffer, result);
+                          }) &&
          llvm::none_of(*dispatch.getBody(), mayFail) && nn::symbolsIn(dispatch).empty();
 }
 
-/// Narrow weights stay narrow. Only what is reduced from them, as a sum of each column, is kept.
+/// Narrow weights stay narrow. Only what is reduced from them, as a sum of each column, is kept,
+/// and their transforms, which each run would otherwise store: fp16 filters may then become fp32.
 int64_t growthAllowedTo(plan::DispatchOp dispatch) {
-  for (auto [buffer, tensor] : llvm::zip(dispatch.getReads(), dispatch.getBody()->getArguments()))
-    if (isNarrow(tensor, weightOf(buffer).getFp16()))
-      return dispatch.getBody()->getOps<nn::ReduceOp>().empty() ? 0 : 1;
-  return kMaxGrowth;
+  Block &body = *dispatch.getBody();
+  if (llvm::all_of_zip(dispatch.getReads(), body.getArguments(), [](Value buffer, Value tensor) {
+        return !isNarrow(tensor, weightOf(buffer).getFp16());
+      }))
+    return kMaxGrowth;
+  if (!body.getOps<nn::TransformOp>().empty())
+    return 2 * kMaxGrowth;
+  return body.getOps<nn::ReduceOp>().empty() ? 0 : 1;
 }
 
 class Preparer {
@@ -94,9 +136,13 @@ private:
         return {};
       reads.push_back(known->getResult(0));
     }
+    auto isStoredAlike = [](Value prepared, Value alloc) {
+      return weightOf(prepared).getFp16() == alloc.getDefiningOp<plan::AllocOp>().getFp16();
+    };
     for (Operation *user : reads[0].getUsers())
       if (auto other = cast<plan::DispatchOp>(user);
           llvm::equal(other.getReads(), reads) &&
+          llvm::all_of_zip(other.getWrites(), dispatch.getWrites(), isStoredAlike) &&
           other.getLayoutsAttr() == dispatch.getLayoutsAttr() &&
           OperationEquivalence::isRegionEquivalentTo(&other.getRegion(), &dispatch.getRegion(),
                                                      OperationEquivalence::IgnoreLocations))
@@ -109,7 +155,7 @@ private:
     int64_t left = allowance - sumBytes(dispatch.getWrites());
     for (const Value buffer : dispatch.getReads())
       if (!load.find(weightOf(buffer)))
-        left += kMaxGrowth * bytesOf(buffer);
+        left += std::max(kMaxGrowth, growthAllowedTo(dispatch)) * bytesOf(buffer);
     allowance = left >= 0 ? left : allowance;
     return left >= 0;
   }
@@ -121,7 +167,7 @@ private:
     // Fusion has counted a binding for each result in its readers.
     for (const Value buffer : dispatch.getWrites())
       buffers.push_back(load.addPrepared(buffer.getLoc(), bytesOf(buffer), /*hasOwnBinding=*/true,
-                                         /*isFp16=*/false));
+                                         buffer.getDefiningOp<plan::AllocOp>().getFp16()));
     Operation *once = load.builder().clone(*dispatch);
     once->setOperands(buffers);
     return cast<plan::DispatchOp>(once);

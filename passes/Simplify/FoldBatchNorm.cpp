@@ -72,6 +72,7 @@ Value scaleForFree(nn::Builder &builder, Value value, Value scale) {
         return {};
       op->moveAfter(weights.getDefiningOp());
       op->setOperand(side, weights);
+      op->setLoc(FusedLoc::get(op->getContext(), {op->getLoc(), builder.getLocation()}));
       return value;
     }
   }

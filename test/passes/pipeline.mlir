@@ -2,7 +2,7 @@
 // RUN:   | FileCheck %s --implicit-check-not=nn.targets --implicit-check-not=plan.dispatch
 // RUN: vkmlc-opt %s --split-input-file --vkmlc-pipeline=end=simplify \
 // RUN:   | FileCheck %s --check-prefix=SIMPLE --implicit-check-not=nn.targets --implicit-check-not=nn.fused
-// RUN: vkmlc-opt %s --split-input-file --vkmlc-pipeline='fp16 end=fuse' \
+// RUN: vkmlc-opt %s --split-input-file --vkmlc-pipeline='precision=fp16 end=fuse' \
 // RUN:   | FileCheck %s --check-prefix=FUSED --implicit-check-not=plan.dispatch
 // RUN: vkmlc-opt %s --split-input-file --vkmlc-pipeline --mlir-print-ir-after=fuse --mlir-timing \
 // RUN:   -o /dev/null 2>&1 | FileCheck %s --check-prefix=TRACE

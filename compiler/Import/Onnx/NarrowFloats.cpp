@@ -1,6 +1,7 @@
 #include "compiler/Import/Onnx/NarrowFloats.h"
 
 #include "dialects/NN/Fold.h"
+#include "dialects/NN/Fp16Nodes.h"
 
 #include "onnx/defs/schema.h"
 
@@ -77,20 +78,7 @@ SmallVector<std::optional<ElementType>> findRoundedTypes(Node &node, const Impor
   });
 }
 
-} // namespace
-
-Value unrounded(Value value) {
-  auto rounding = value.getDefiningOp<nn::ElementwiseOp>();
-  if (!rounding || rounding.getFunction() != Function::Cast || !isFp16(value))
-    return value;
-  // Attention in one kernel never has a softmax's result, and so cannot round it.
-  const Value source = rounding.getInputs()[0];
-  const bool isSkipped =
-      rounding->hasAttr(nn::kImpliedAttr) || source.getDefiningOp<nn::SoftmaxOp>();
-  return isSkipped && nn::elementTypeOf(source) == ElementType::F32 ? source : value;
-}
-
-Results expandWidened(Node &node, const Importer &importer) {
+Results expandInFloat32(Node &node, const Importer &importer) {
   if (llvm::none_of(node.givenInputs(), isFp16))
     return importer.expand(node);
   const auto types = findRoundedTypes(node, importer);
@@ -110,6 +98,42 @@ Results expandWidened(Node &node, const Importer &importer) {
         rounding && !isUnchanged && result != computed)
       rounding->setAttr(nn::kImpliedAttr, UnitAttr::get(rounding.getContext()));
   }
+  return results;
+}
+
+/// Tells `choose-precision` of the node's ops behind its float16 results.
+void noteFp16Results(const Node &node, const Results &results) {
+  SmallVector<Value> open;
+  for (const Value result : results)
+    if (result && nn::elementTypeOf(result) == ElementType::F16)
+      open.push_back(result);
+  const SmallPtrSet<Value, 4> inputs(llvm::from_range, node.givenInputs());
+  while (!open.empty()) {
+    const Value value = open.pop_back_val();
+    if (Operation *op = value.getDefiningOp();
+        op && op->getLoc() == node.getLocation() && !inputs.contains(value)) {
+      op->setLoc(nn::inFp16(op->getLoc()));
+      llvm::append_range(open, op->getOperands());
+    }
+  }
+}
+
+} // namespace
+
+Value unrounded(Value value) {
+  auto rounding = value.getDefiningOp<nn::ElementwiseOp>();
+  if (!rounding || rounding.getFunction() != Function::Cast || !isFp16(value))
+    return value;
+  // Attention in one kernel never has a softmax's result, and so cannot round it.
+  const Value source = rounding.getInputs()[0];
+  const bool isSkipped =
+      rounding->hasAttr(nn::kImpliedAttr) || source.getDefiningOp<nn::SoftmaxOp>();
+  return isSkipped && nn::elementTypeOf(source) == ElementType::F32 ? source : value;
+}
+
+Results expandWidened(Node &node, const Importer &importer) {
+  Results results = expandInFloat32(node, importer);
+  noteFp16Results(node, results);
   return results;
 }
 

@@ -1,4 +1,4 @@
-"""--precision fp16, on every variant that the device can run."""
+"""--precision fp16 and models stored in float16, on every variant that the device can run."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from harness import (
     command,
     compile_model,
     failed_run,
+    input_arguments,
     inspect,
     oracle,
     refusal,
@@ -23,10 +24,10 @@ HALF = ("--precision", "fp16")
 def check_half(tmp_path):
     """Compares at each set of sizes, by an error relative to the output's typical size."""
 
-    def run(build, *sizes, flags=(), error=4e-3):
+    def run(build, *sizes, flags=(), error=4e-3, precision=HALF):
         graph, outputs = build(*sizes[0])
         model = graph.model(*outputs)
-        pack = compile_model(model, tmp_path, *HALF, *flags)
+        pack = compile_model(model, tmp_path, *precision, *flags)
         for variant in runnable_variants(pack):
             for size in sizes:
                 feeds = build(*size)[0].feeds
@@ -45,8 +46,8 @@ def variants_of(pack):
     return {variant["target"]: variant for variant in inspect(pack)["variants"]}
 
 
-def count_matrix_kernels(pack):
-    flags = *HALF, "--target", "desktop", "--emit", "spirv"
+def count_matrix_kernels(pack, precision=HALF):
+    flags = *precision, "--target", "desktop", "--emit", "spirv"
     kernels = command("vkmlc", pack.with_suffix(".onnx"), *flags).stdout.split("; desktop-coopmat")
     return sum("OpCooperativeMatrixMulAddKHR" in kernel for kernel in kernels)
 
@@ -175,12 +176,61 @@ def test_stores_round_to_the_nearest(tmp_path):
         np.testing.assert_array_equal(got, want, variant)
 
 
-def test_a_float16_model_keeps_its_types(check_half):
+def float16_layers():
+    g = Graph()
+    x = g.input(g.normal(37, 50), np.float16)
+    for depth, width in (50, 55), (55, 58), (58, 61):
+        x = g.Tanh(g.MatMul(x, g.const(g.normal(depth, width, scale=0.15), np.float16)))
+    return g, [x]
+
+
+@pytest.mark.parametrize("precision", [(), pytest.param(HALF, marks=pytest.mark.full)])
+def test_a_float16_model_keeps_its_types_and_takes_matrices(check_half, precision):
+    pack = check_half(float16_layers, (), error=1e-2, precision=precision)
+    assert count_matrix_kernels(pack, precision) == 3
+
+
+def test_a_float16_model_has_float32_activations_only_on_request(tmp_path):
+    g, outputs = float16_layers()
+    own = variants_of(compile_model(g.model(*outputs), tmp_path, "--target=portable"))
+    asked = variants_of(compile_model(g.model(*outputs), tmp_path, "--precision=fp32"))
+    assert own["portable"]["arena_bytes"] <= 0.8 * asked["portable"]["arena_bytes"]
+    assert "desktop-coopmat" not in asked
+
+
+def test_float16_weights_that_a_device_may_flush_stay_off_the_matrices(tmp_path):
+    def names(scale):
+        g = Graph()
+        w = g.const(g.normal(64, 64, scale=scale), np.float16)
+        y = g.MatMul(g.input(g.normal(64, 64), np.float16), w)
+        return list(variants_of(compile_model(g.model(y), tmp_path, "--target=desktop")))
+
+    assert names(1) == ["desktop-coopmat", "desktop"] and names(1e-5) == ["desktop"]
+
+
+def test_the_float32_part_of_a_float16_model_keeps_its_range_and_digits(check):
+    g = Graph()
+    x, w = (g.rng.integers(-3, 4, (40, 40)) for _ in range(2))
+    half = g.MatMul(g.input(x, np.float16), g.const(w, np.float16))
+    large = g.MatMul(g.Cast(half, to=TensorProto.FLOAT), g.const(1001 * w, np.float32))
+    y = g.MatMul(large, g.const(np.eye(40), np.float32))
+    check(g, y, expected=[np.float32(x @ w @ w * 1001)], rtol=0, atol=0)
+
+
+def test_an_overflow_in_a_float16_model_fails_and_either_flag_mends_it(check_half, tmp_path):
     def build():
         g = Graph()
-        x = g.input(g.normal(37, 50), np.float16)
-        for depth, width in (50, 55), (55, 58), (58, 61):
-            x = g.Tanh(g.MatMul(x, g.const(g.normal(depth, width, scale=0.15), np.float16)))
-        return g, [x]
+        x = g.input(g.normal(40, 64, scale=1000), np.float16)
+        large = g.MatMul(x, g.const(g.normal(64, 64, scale=100), np.float16))
+        return g, [g.MatMul(large, g.const(g.normal(64, 64, scale=1e-3), np.float16))]
 
-    assert count_matrix_kernels(check_half(build, (), error=1e-2)) == 3
+    g, outputs = build()
+    pack = compile_model(g.model(*outputs), tmp_path)
+    for variant in runnable_variants(pack):
+        said = failed_run(pack, *g.feeds.values(), flags=["--variant", variant])
+        assert 'node "MatMul_0"' in said and "overflows float16" in said
+    inputs = input_arguments(pack, g.feeds.values())
+    advice = command("vkmlc", "verify", pack.with_suffix(".onnx"), "--input", f"x0={inputs[1]}")
+    assert "this mends it: --keep-fp32 'MatMul_" in advice.stderr, advice.stderr
+    for flag in "--keep-fp32=MatMul_0", "--precision=fp32":
+        check_half(build, (), flags=[flag, "--target=portable"], precision=())

@@ -80,6 +80,26 @@ def test_winograd_takes_padding_batches_and_epilogues(check, height, width, pads
     assert " transform_" in glsl_of(pack, "cpu") and " transform_" not in glsl_of(pack, "portable")
 
 
+@pytest.mark.parametrize(
+    ("declared", "sizes"),
+    [
+        (["N", 32, "H", "W"], [(2, 9, 14), (1, 1, 2), (1, 31, 24)]),
+        pytest.param(["N", 32, 24, 24], [(1, 24, 24), (3, 24, 24)], marks=pytest.mark.full),
+        pytest.param([1, 32, "H", 24], [(1, 5, 24), (1, 32, 24)], marks=pytest.mark.full),
+        pytest.param([1, 32, 8, "W"], [(1, 8, 3), (1, 8, 70)], marks=pytest.mark.full),
+    ],
+)
+def test_winograd_takes_symbolic_sizes_in_pieces(check_sizes, declared, sizes):
+    def build(batch, height, width):
+        g = Graph()
+        w, bias = g.weight(32, 32, 3, 3, scale=0.05), g.weight(32)
+        x = g.input(g.normal(batch, 32, height, width), declared=declared)
+        return g, [g.Add(g.Conv(x, w, bias, pads=[1] * 4), x)]
+
+    pack = check_sizes(build, *sizes, env={"VKPACK_MAX_BINDING_BYTES": "196608"}, atol=2e-5)
+    assert " transform_" in glsl_of(pack, "cpu")
+
+
 def test_a_sum_of_a_million_equal_terms_stays_accurate(check):
     g = Graph()
     mean = g.ReduceMean(g.input(np.full((1, 1000, 1000), 0.1), np.float32), keepdims=0)

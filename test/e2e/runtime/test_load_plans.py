@@ -44,10 +44,15 @@ def test_winograds_weights_are_transformed_once_and_stored_once(check, tmp_path)
     assert (tmp_path / "report.html").read_text().count("run once, at load") == 1
 
 
-def test_fp16_weights_are_not_widened_at_load(tmp_path):
-    g, y = convolutions()
-    pack = compile_model(g.model(y), tmp_path, "--precision=fp16", "--target=cpu")
-    assert variants_of(pack)["cpu"]["load_dispatches"] == 0
+@pytest.mark.parametrize(("kind", "flags"), [(np.float32, ["--precision=fp16"]), (np.float16, [])])
+def test_fp16_filters_are_transformed_at_load_too(check, kind, flags):
+    g = Graph()
+    x = g.input(g.normal(1, 32, 24, 24), kind)
+    y = g.Conv(g.Relu(x), g.const(g.normal(32, 32, 3, 3, scale=0.05), kind), pads=[1] * 4)
+    pack = check(g, y, flags=flags, rtol=2e-3, atol=2e-3)
+    cpu, filters = variants_of(pack)["cpu"], 2 * 9 * 32 * 32
+    assert cpu["load_dispatches"] == 1 and inspect(pack)["weight_bytes"] < filters + 2048
+    assert 8 * filters <= cpu["model_bytes"] < 10 * filters
 
 
 def test_a_load_in_many_submissions_gives_the_same_bits(tmp_path, variants):

@@ -164,3 +164,39 @@ func.func @these_stay_in_the_run() {
   }
   return
 }
+
+// -----
+
+!v = !nn.tensor<[4], f32>
+
+// CHECK-LABEL: func @load
+// CHECK:         plan.weight fp16 40 prepared 0 own_binding
+// CHECK:         plan.weight 48 prepared 1 own_binding
+// CHECK-LABEL: func @transforms_of_fp16_move_unless_they_may_overflow
+// CHECK-NOT:     plan.dispatch
+// CHECK:         %[[LARGE:.+]] = plan.weight fp16 40 {{.*}} dense<4.000000e+04>
+// CHECK-NEXT:    plan.alloc fp16
+// CHECK-NEXT:    plan.dispatch reads(%[[LARGE]])
+func.func @transforms_of_fp16_move_unless_they_may_overflow() {
+  %w = plan.weight fp16 40 layout [d0] dense<3.0e4> : tensor<4xf32>
+  %half = plan.alloc fp16 40
+  plan.dispatch reads(%w) writes(%half) layouts [d0, d0] {
+  ^bb0(%0: !v):
+    %1 = nn.transform %0 [0] by [1.0, 1.0, 1.0, -1.0] rows 2 step 2 : !v -> !v
+    nn.yield %1 : !v
+  }
+  %single = plan.alloc 48
+  plan.dispatch reads(%w) writes(%single) layouts [d0, d0] {
+  ^bb0(%0: !v):
+    %1 = nn.transform %0 [0] by [1.0, 1.0, 1.0, -1.0] rows 2 step 2 : !v -> !v
+    nn.yield %1 : !v
+  }
+  %large = plan.weight fp16 40 layout [d0] dense<4.0e4> : tensor<4xf32>
+  %beyond = plan.alloc fp16 40
+  plan.dispatch reads(%large) writes(%beyond) layouts [d0, d0] {
+  ^bb0(%0: !v):
+    %1 = nn.transform %0 [0] by [1.0, 1.0, 1.0, -1.0] rows 2 step 2 : !v -> !v
+    nn.yield %1 : !v
+  }
+  return
+}
