@@ -108,11 +108,12 @@ bool isCandidate(nn::ConvOp conv) {
       conv->hasAttr(nn::kDirectAttr))
     return false;
   const int64_t width = filter[0].constantPart(), depth = filter[1].constantPart();
-  const Expr elementCount = size[0] * size[2] * size[3] * std::max(width, depth);
+  // A bound that no kernel could index is not the user's, and says nothing of the real sizes.
+  const Range count = (size[0] * size[2] * size[3] * std::max(width, depth)).range();
+  const int64_t largest = count.high <= kMaxExtent ? count.high : count.low;
   // What follows a count must fit one binding, which was proved for the tensors as they are.
   return std::min(width, depth) >= kMinChannels && std::gcd(width, depth) % kBlock == 0 &&
-         std::max(findBound(elementCount).value_or(elementCount.range().low), width * depth * 9) <=
-             kMaxElements &&
+         std::max(largest, width * depth * 9) <= kMaxElements &&
          !dependsOnAny(product(size) + product(nn::shapeOf(conv.getInput())), nn::countsOf(conv));
 }
 

@@ -14,7 +14,7 @@
 !few = !nn.tensor<[1, 32, 8, 8], f32>
 !huge = !nn.tensor<[N{1 to 4096}, 32, 24, 24], f32>
 !batch = !nn.tensor<[N, 32, 24, 24], f32>
-!any = !nn.tensor<[N, 32, H, W], f32>
+!any = !nn.tensor<[N, 32, H{1 to 32767}, W], f32>
 !counted = !nn.tensor<[n{0 to 8}, 32, 24, 24], f32>
 func.func @sides_of_four_take_tiles_of_four(%x: !a) -> !a {
   %w = nn.constant dense<1.0> : tensor<32x32x3x3xf32>
@@ -49,7 +49,7 @@ func.func @at_a_symbolic_batch_each_tile_lies_in_one_place(%x: !batch) -> !batch
 // CHECK:         nn.transform {{.*}} rows 6 step 3
 // CHECK:         nn.contract "ijnytc,kcij->ijnytk"
 // CHECK:         nn.transform {{.*}} rows 4 step 6 {nn.layout
-// CHECK-NEXT:    nn.view {{.*}} -> !nn.tensor<[N, 32, H, W], f32>
+// CHECK-NEXT:    nn.view {{.*}} -> !nn.tensor<[N, 32, H{1 to 32767}, W], f32>
 // CHECK-NEXT:    nn.elementwise copy {{.*}} {nn.fp16}
 func.func @symbolic_sides_are_cut_from_whole_tiles(%x: !any) -> !any {
   %w = nn.constant dense<1.0> : tensor<32x32x3x3xf32>
