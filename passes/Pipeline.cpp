@@ -20,6 +20,8 @@ void simplify(OpPassManager &segment) {
   segment.addPass(createUseInt8Matmuls());
   segment.addPass(createFoldBatchNorm());
   segment.addPass(createSimplifyAttention());
+  // The passes above match ops that have one reader.
+  segment.addPass(createMergeEqualOps());
   segment.addPass(createMergeMatmuls());
   segment.addPass(createSinkRearrangements());
 }
@@ -42,8 +44,9 @@ void buildPipeline(OpPassManager &module, const PipelineOptions &options) {
     segment.addPass(createPackOutputs());
     segment.addPass(createInsertCopies());
     segment.addPass(createCheckFunctions());
-    if (options.usesFp16)
-      segment.addPass(createChoosePrecision({fp32Nodes}));
+    if (options.precision != Precision::Float32)
+      segment.addPass(createChoosePrecision(
+          {.keptNodes = fp32Nodes, .followsModel = options.precision == Precision::OfModel}));
   }));
   module.addPass(createMarkExact());
 
@@ -52,8 +55,11 @@ void buildPipeline(OpPassManager &module, const PipelineOptions &options) {
     segment.addPass(createChooseLayouts({.weightBlock = target.weightBlock,
                                          .hasFp16Dots = target.hasFp16Dots,
                                          .hasInt8Dots = target.hasInt8Dots}));
+  }));
+  module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
     if (target.usesWinograd)
-      segment.addPass(createUseWinograd());
+      segment.addPass(
+          createUseWinograd({.byteCost = target.byteCost, .fp16Speedup = target.fp16Speedup}));
   }));
   module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
     if (target.computeUnits > 0)

@@ -21,25 +21,28 @@ namespace vkmlc {
 namespace {
 
 PlanOptions planOptionsOf(const Target &target) {
+  const Chip &chip = target.chip;
+  const bool isGpu = target.family == ScheduleFamily::Gpu;
   // Nothing is known of the chip that gets `portable`, so it gets no more dispatches for it.
-  const bool knowsChip = target.isOnlyForGpus;
-  const int64_t computeUnits = knowsChip ? target.chip.computeUnits : 0;
+  const int64_t computeUnits = target.isOnlyForGpus ? chip.computeUnits : 0;
   return {.target = target.name,
           .maxStorageBuffers = static_cast<int>(target.maxStorageBuffers),
           .maxBindingBytes = target.maxBindingBytes,
           .usesWinograd = target.usesWinograd,
+          .byteCost = isGpu ? double(chip.computeUnits * chip.lanes) / double(chip.bytesPerClock) : 0,
+          .fp16Speedup = double(target.matrixShapes.empty() ? chip.fp16Rate : chip.matrixRate),
           .weightBlock = target.weightBlock,
           .hasFp16Dots = !target.matrixShapes.empty(),
           .hasInt8Dots = target.has("shaderIntegerDotProduct") || !target.int8MatrixShapes.empty(),
           .computeUnits = computeUnits,
           // A tile of 32 pixels on each compute unit.
-          .fusedDepthwisePixels = target.chip.hasSharedMemory() ? 32 * computeUnits : 0};
+          .fusedDepthwisePixels = chip.hasSharedMemory() ? 32 * computeUnits : 0};
 }
 
 PipelineOptions pipelineOptionsOf(const CompileOptions &options, ArrayRef<Target> targets) {
   using End = PipelineOptions::End;
   PipelineOptions pipeline{.targets = {},
-                           .usesFp16 = options.precision == Precision::Float16,
+                           .precision = options.precision,
                            .fp32Nodes = options.float32Nodes,
                            .end = options.stage == Stage::Simplify ? End::Simplify
                                   : options.stage == Stage::Fuse   ? End::Fuse

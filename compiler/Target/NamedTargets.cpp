@@ -49,7 +49,9 @@ Target toTarget(const Gpu &gpu) {
                 .maxInvocations = gpu.maxInvocations,
                 .maxWorkgroupSize = {gpu.maxInvocations, gpu.maxInvocations, 64},
                 .maxSharedBytes = gpu.maxSharedBytes,
-                .chip = gpu.chip};
+                .chip = gpu.chip,
+// A transform's window does not fit in fewer.
+.usesWinograd = gpu.chip.maxRegisters >= 128};
   if (gpu.hasFastDotProduct)
     target.features.emplace_back("shaderIntegerDotProduct");
   if (gpu.mayHaveMixedDot)

@@ -186,7 +186,7 @@ void Script::recordLine(const Recorder &commands, const Line &line, uint64_t fir
       commands.barrier(kKernels, kKernels);
     recordLaunch(commands, launch, grid, static_cast<uint32_t>(group));
     if (profiler != nullptr)
-      profiler->countLaunch(line.item, grid);
+      profiler->countLaunch(line.item, launch.grid);
   };
   if (end - first == line.grainCount)
     return launchFrom(0, launch.grid);

@@ -426,7 +426,7 @@ typedef struct vkpack_statistics_desc {
 typedef struct vkpack_profile_desc {
   const char *kernel; /* NULL if it had nothing to do. */
   size_t piece_count; /* More than 1 if it was split, for the device's limits or its length. */
-  uint32_t grid[3];   /* The workgroups of the first piece. */
+  uint32_t grid[3];   /* The workgroups of the first piece, in all its slices. */
   uint64_t flops;
   double nanoseconds;
 } vkpack_profile_desc;

@@ -114,9 +114,22 @@ std::optional<RegisterTiles> makeWindowTiles(const Formula &formula, const Acces
   return schedule;
 }
 
+/// An invocation has all that one window gives, for as many channels as its registers allow.
+RegisterTiles makeTransformTiles(const Formula &formula, const Accesses &accesses, const Chip &chip) {
+  const int64_t axis = accesses.strideOf(accesses.all[0], 0, 4) == Stride::One ? 0 : 1;
+  RegisterTiles schedule = makeRegisterTiles(accesses, axis, {chip.enoughInvocations()});
+  for (const int node : formula.findAll(FormulaNode::Kind::Transform))
+    schedule.tile[formula.nodes[node].axis] = formula.nodes[node].countMatrixRows();
+  while (schedule.vectorWidth > 1 && schedule.vectorWidth * product(schedule.tile) > chip.maxAccumulators())
+    schedule.vectorWidth /= 2;
+  return schedule;
+}
+
 } // namespace
 
 Schedules listForGpu(const Formula &formula, const Accesses &accesses, const Target &target) {
+  if (!formula.findAll(FormulaNode::Kind::Transform).empty())
+    return {makeTransformTiles(formula, accesses, target.chip)};
   const int64_t axis = findContiguousAxis(accesses), enough = target.chip.enoughInvocations();
   const bool hasSubgroups = target.has("subgroupArithmetic");
   Schedules all;

@@ -25,12 +25,12 @@ std::vector<std::string> namesOf(const std::vector<Target> &targets) {
 
 TEST(NamedTargets, TheDefaultSetGoesFromTheMostSpecialised) {
   EXPECT_THAT(namesOf(findTargets({})),
-              ElementsAre("cpu", "desktop-coopmat", "desktop", "portable"));
+              ElementsAre("cpu", "desktop-coopmat", "desktop", "desktop-nofp16", "portable"));
 }
 
 TEST(NamedTargets, TheirOrderAndRepeatsDoNotMatter) {
   EXPECT_THAT(namesOf(findTargets({"portable", "mali", "amd", "mali"})),
-              ElementsAre("amd-coopmat", "amd", "mali", "portable"));
+              ElementsAre("amd-coopmat", "amd-dot2", "amd", "amd-nofp16", "mali", "mali-nofp16", "portable"));
 }
 
 TEST(NamedTargets, AllSuitTheirDevicesAndTheMatrixKernels) {
@@ -39,14 +39,17 @@ TEST(NamedTargets, AllSuitTheirDevicesAndTheMatrixKernels) {
        findTargets({"cpu", "desktop", "nvidia", "amd", "intel", "apple", "adreno", "mali"})) {
     SCOPED_TRACE(target.name);
     const bool isDesktopGpu =
-        target.isOnlyForGpus && target.name != "adreno" && target.name != "mali";
+        target.isOnlyForGpus && !target.name.starts_with("adreno") && !target.name.starts_with("mali");
     EXPECT_EQ(target.maxStorageBuffers, isDesktopGpu ? 16 : least.maxStorageBuffers);
-    EXPECT_EQ(target.usesWinograd, target.name == "cpu");
+    EXPECT_EQ(target.usesWinograd, !target.name.starts_with("mali"));
     EXPECT_LE(target.maxBindingBytes, least.maxBindingBytes);
     EXPECT_LE(target.maxWorkgroupCount, least.maxWorkgroupCount);
     EXPECT_EQ(target.name.ends_with("-coopmat"), !target.matrixShapes.empty());
     EXPECT_EQ(target.has("cooperativeMatrix"), !target.matrixShapes.empty());
-    EXPECT_TRUE(llvm::all_of(target.matrixShapes, std::mem_fn(&MatrixShape::tilesBlock)));
+    EXPECT_EQ(target.name.ends_with("-dot2"), target.has(kMixedDot));
+    EXPECT_EQ(target.computesInFp16(), target.isOnlyForGpus && !target.name.ends_with("-nofp16"));
+    for (const auto &shapes : {target.matrixShapes, target.int8MatrixShapes})
+      EXPECT_TRUE(llvm::all_of(shapes, std::mem_fn(&MatrixShape::tilesBlock)));
   }
 }
 
