@@ -47,7 +47,7 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
       *this, "targets",
       desc("Each as {name=N max-buffers=4 max-binding-bytes=B winograd=false byte-cost=0 "
            "fp16-speedup=1 weight-block=8 fp16-dots=false int8-dots=false compute-units=0 "
-"depthwise-pixels=0}")};
+           "depthwise-pixels=0}")};
   Option<Precision> precision{
       *this, "precision", desc("Of weights and activations; by default the model's own"),
       init(Precision::OfModel),

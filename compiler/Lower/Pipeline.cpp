@@ -29,7 +29,8 @@ PlanOptions planOptionsOf(const Target &target) {
           .maxStorageBuffers = static_cast<int>(target.maxStorageBuffers),
           .maxBindingBytes = target.maxBindingBytes,
           .usesWinograd = target.usesWinograd,
-          .byteCost = isGpu ? double(chip.computeUnits * chip.lanes) / double(chip.bytesPerClock) : 0,
+          .byteCost =
+              isGpu ? double(chip.computeUnits * chip.lanes) / double(chip.bytesPerClock) : 0,
           .fp16Speedup = double(target.matrixShapes.empty() ? chip.fp16Rate : chip.matrixRate),
           .weightBlock = target.weightBlock,
           .hasFp16Dots = !target.matrixShapes.empty(),

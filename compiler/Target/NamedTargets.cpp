@@ -50,8 +50,8 @@ Target toTarget(const Gpu &gpu) {
                 .maxWorkgroupSize = {gpu.maxInvocations, gpu.maxInvocations, 64},
                 .maxSharedBytes = gpu.maxSharedBytes,
                 .chip = gpu.chip,
-// A transform's window does not fit in fewer.
-.usesWinograd = gpu.chip.maxRegisters >= 128};
+                // A transform's window does not fit in fewer.
+                .usesWinograd = gpu.chip.maxRegisters >= 128};
   if (gpu.hasFastDotProduct)
     target.features.emplace_back("shaderIntegerDotProduct");
   if (gpu.mayHaveMixedDot)

@@ -115,12 +115,14 @@ std::optional<RegisterTiles> makeWindowTiles(const Formula &formula, const Acces
 }
 
 /// An invocation has all that one window gives, for as many channels as its registers allow.
-RegisterTiles makeTransformTiles(const Formula &formula, const Accesses &accesses, const Chip &chip) {
+RegisterTiles makeTransformTiles(const Formula &formula, const Accesses &accesses,
+                                 const Chip &chip) {
   const int64_t axis = accesses.strideOf(accesses.all[0], 0, 4) == Stride::One ? 0 : 1;
   RegisterTiles schedule = makeRegisterTiles(accesses, axis, {chip.enoughInvocations()});
   for (const int node : formula.findAll(FormulaNode::Kind::Transform))
     schedule.tile[formula.nodes[node].axis] = formula.nodes[node].countMatrixRows();
-  while (schedule.vectorWidth > 1 && schedule.vectorWidth * product(schedule.tile) > chip.maxAccumulators())
+  while (schedule.vectorWidth > 1 &&
+         schedule.vectorWidth * product(schedule.tile) > chip.maxAccumulators())
     schedule.vectorWidth /= 2;
   return schedule;
 }

@@ -30,7 +30,8 @@ TEST(NamedTargets, TheDefaultSetGoesFromTheMostSpecialised) {
 
 TEST(NamedTargets, TheirOrderAndRepeatsDoNotMatter) {
   EXPECT_THAT(namesOf(findTargets({"portable", "mali", "amd", "mali"})),
-              ElementsAre("amd-coopmat", "amd-dot2", "amd", "amd-nofp16", "mali", "mali-nofp16", "portable"));
+              ElementsAre("amd-coopmat", "amd-dot2", "amd", "amd-nofp16", "mali", "mali-nofp16",
+                          "portable"));
 }
 
 TEST(NamedTargets, AllSuitTheirDevicesAndTheMatrixKernels) {
@@ -38,8 +39,8 @@ TEST(NamedTargets, AllSuitTheirDevicesAndTheMatrixKernels) {
   for (const Target &target :
        findTargets({"cpu", "desktop", "nvidia", "amd", "intel", "apple", "adreno", "mali"})) {
     SCOPED_TRACE(target.name);
-    const bool isDesktopGpu =
-        target.isOnlyForGpus && !target.name.starts_with("adreno") && !target.name.starts_with("mali");
+    const bool isDesktopGpu = target.isOnlyForGpus && !target.name.starts_with("adreno") &&
+                              !target.name.starts_with("mali");
     EXPECT_EQ(target.maxStorageBuffers, isDesktopGpu ? 16 : least.maxStorageBuffers);
     EXPECT_EQ(target.usesWinograd, !target.name.starts_with("mali"));
     EXPECT_LE(target.maxBindingBytes, least.maxBindingBytes);

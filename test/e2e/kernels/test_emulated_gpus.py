@@ -62,7 +62,7 @@ def pair(builds, choices):
 
 
 @pytest.mark.parametrize(
-    ("build", "gpu"), pair([matmul, convolution, attention], ["xe2", "amd", "nvidia"])
+    ("build", "gpu"), pair([matmul, convolution, attention], ["xe2", "amd", "nvidia", "xe-hpg"])
 )
 def test_matrix_kernels_are_right_at_each_vendors_shape(tmp_path, build, gpu):
     g, outputs = build()

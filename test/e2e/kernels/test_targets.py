@@ -17,10 +17,10 @@ def layer():
 
 
 def targets_of(folder, *targets):
-    """Without the variants for matrices."""
+    """Without the variants that are derived from another."""
     pack = compile_model(layer()[1], folder, "--target", ",".join(map(str, targets)))
     names = [variant["target"] for variant in inspect(pack)["variants"]]
-    return [name for name in names if not name.endswith("-coopmat")]
+    return [name for name in names if not name.endswith(("-coopmat", "-dot2", "-nofp16"))]
 
 
 def refused(folder, target):
