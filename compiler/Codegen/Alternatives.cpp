@@ -1,5 +1,6 @@
 #include "compiler/Codegen/Alternatives.h"
 
+#include "compiler/Codegen/Schedule/ScaledWeights.h"
 #include "compiler/Codegen/Schedule/Work.h"
 #include "runtime/format/Work.h"
 
@@ -128,11 +129,12 @@ private:
   Cuts deepCuts() const {
     Cuts cuts;
     const Storage &first = formula.outputs[0].storage;
+    const int64_t granule = mayQuantise(formula) ? TileProduct::kBlockSteps : 1;
     if (isGpu && formula.form == Form::Reduction && first.type == formula.findHeavy()->type &&
         !first.isFp16 && !first.isImage())
       for (auto [axis, extent] : llvm::enumerate(formula.innerExtents()))
         if (extent != 1)
-          cuts.push_back({Cut::Kind::Inner, int64_t(axis)});
+          cuts.push_back({Cut::Kind::Inner, int64_t(axis), granule});
     if (!isGpu || formula.form != Form::Map || !formula.findAll(FormulaNode::Kind::Fill).empty())
       return cuts;
     for (const int gather : formula.findAll(FormulaNode::Kind::Gather)) {

@@ -1,5 +1,6 @@
 #include "compiler/Device/Sample.h"
 
+#include "compiler/Codegen/Schedule/ScaledWeights.h"
 #include "compiler/Device/Differences.h"
 #include "compiler/Lower/StoredTensors.h"
 
@@ -78,7 +79,10 @@ bool Sample::accepts(ArrayRef<Bytes> written) {
       expected.push_back(actual);
     const bool isRounded =
         roundsOperands || output.storage.isFp16 || isNarrowFloat(actual.getType());
-    if (findWorstElement(actual, expected[number]).error > (isRounded ? 4e-3 : 1e-4))
+    const double tolerance = codegen::mayQuantise(formula) ? codegen::kQuantisingTolerance
+                             : isRounded                   ? 4e-3
+                                                           : 1e-4;
+    if (findWorstElement(actual, expected[number]).error > tolerance)
       return false;
   }
   return true;

@@ -1,5 +1,6 @@
 #include "compiler/Verify/KernelCheck.h"
 
+#include "compiler/Codegen/Schedule/ScaledWeights.h"
 #include "compiler/Device/Differences.h"
 #include "compiler/Lower/StoredTensors.h"
 #include "runtime/format/FileHeader.h"
@@ -25,10 +26,13 @@ std::string describeNodes(const Dispatch &dispatch) {
   return llvm::join(llvm::map_to_vector(dispatch.nodeNames, quote), ", ");
 }
 
-bool isRounded(const codegen::Formula &formula, const Storage &output) {
-  return output.isFp16 || llvm::any_of(formula.nodes, [](const FormulaNode &node) {
-           return node.operandType == ElementType::F16 || isNarrowFloat(node.type);
-         });
+double toleranceOf(const codegen::Formula &formula, const Storage &output) {
+  if (codegen::mayQuantise(formula))
+    return codegen::kQuantisingTolerance;
+  const bool isRounded = output.isFp16 || llvm::any_of(formula.nodes, [](const FormulaNode &node) {
+                           return node.operandType == ElementType::F16 || isNarrowFloat(node.type);
+                         });
+  return isRounded ? kToleranceIfRounded : kTolerance;
 }
 
 /// Where a computed float is rounded or compared, the last bit may send an element either way.
@@ -191,7 +195,7 @@ private:
       const auto [error, offset] = findWorstElement(
           got, want, hasTies(dispatch.formula) ? 1 + want.getElementCount() / 1000 : 0);
       findings.worstError = std::max(findings.worstError, error);
-      if (error > (isRounded(dispatch.formula, storage) ? kToleranceIfRounded : kTolerance)) {
+      if (error > toleranceOf(dispatch.formula, storage)) {
         findings.departure =
             text("kernel {0} (dispatch {1}) departs from the reference, with a relative error of "
                  "{2:e1}: "

@@ -1,5 +1,6 @@
 #include "compiler/Verify/Verify.h"
 
+#include "compiler/Codegen/Schedule/ScaledWeights.h"
 #include "compiler/Device/Differences.h"
 #include "compiler/Import/Import.h"
 #include "compiler/Import/Onnx/ModelFile.h"
@@ -111,6 +112,7 @@ public:
       verdict.lines.push_back(
           text("device   {0}, with driver {1}", testbed.deviceName(), testbed.driverName()));
       verdict.lines.push_back("variant  " + variant.target.name);
+      quantises = variant.uses(codegen::Arithmetic::ScaledInt8Dots);
       outputs = runOnDevice(pack);
       kernels = checkKernels(testbed, variant, pack, inputs, sizes, progress);
       for (const Dispatch &dispatch : variant.plan->dispatches)
@@ -138,8 +140,10 @@ private:
 
   bool areRight(const Tensors &outputs) const {
     return llvm::all_of_zip(outputs, expected, [&](const auto &got, const auto &want) {
-      return relativeL2Error(got, want) <=
-             (isFp16 || isNarrowFloat(want.getType()) ? kToleranceInFp16 : kToleranceInFp32);
+      const bool isRounded = isFp16 || isNarrowFloat(want.getType());
+      return relativeL2Error(got, want) <= (quantises   ? codegen::kQuantisingTolerance
+                                            : isRounded ? kToleranceInFp16
+                                                        : kToleranceInFp32);
     });
   }
 
@@ -196,7 +200,7 @@ private:
   const CompileOptions &options;
   const Progress &progress;
   const Testbed testbed{"verify where the device is"};
-  bool isFp16 = false;
+  bool isFp16 = false, quantises = false;
   SampleSizes sizes;
   Tensors inputs, expected;
   Names outputNames;

@@ -83,6 +83,16 @@ void checkCompiled(VkResult result, const format::Kernel &kernel) {
                      formatted("cannot {}: VkResult {}", action, static_cast<int>(result)));
 }
 
+/// Those for fp16's rounding and denormals go only to a variant that asks.
+std::vector<FloatMode> floatModesOf(const format::Variant &variant, const PhysicalDevice &device) {
+  std::vector<FloatMode> modes = device.floatModes;
+  for (const flatbuffers::String *feature : *variant.features())
+    if (feature->string_view() == kNearestFp16)
+      return modes;
+  std::erase_if(modes, [](FloatMode mode) { return mode.kind != FloatMode::KeepSpecials; });
+  return modes;
+}
+
 Pipeline createPipeline(const Device &device, const format::Variant &variant,
                         const format::Kernel &kernel, VkPipelineCache cache,
                         VkPipelineCreateFlags flags) {
@@ -92,7 +102,7 @@ Pipeline createPipeline(const Device &device, const format::Variant &variant,
   pipeline.layout = createLayout(device, *pipeline.setLayout, pushConstantBytes(kernel));
   std::vector<uint32_t> spirv =
       format::decodeKernel({kernel.code()->data(), kernel.code()->size()});
-  addFloatModes(spirv, device.physical().floatModes);
+  addFloatModes(spirv, floatModesOf(variant, device.physical()));
   const VkShaderModuleCreateInfo codeInfo{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                           .codeSize = spirv.size() * sizeof(uint32_t),
                                           .pCode = spirv.data()};

@@ -138,7 +138,7 @@ func.func @fp16_has_a_value(%x: !x) {
 
 !x = !nn.tensor<[4], f32>
 func.func @operand_type_on_a_map(%x: !x) {
-  // expected-error @+1 {{may stand only on a contract or a conv}}
+  // expected-error @+1 {{may stand only on a contract, a conv or a mul}}
   %y = nn.elementwise neg %x {nn.operand_type = f16} : !x -> !x
   return
 }

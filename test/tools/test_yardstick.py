@@ -93,5 +93,7 @@ def test_no_matrix_loop_has_a_narrow_shared_load(tmp_path, name):
 @pytest.mark.parametrize("name", AT_BATCH_1)
 def test_under_a_tenth_of_the_arithmetic_is_in_small_dispatches(tmp_path, name, target, precision):
     pack, variants = compile_model(name, tmp_path, target, precision)
-    shares = {x["target"]: starved_share(list_dispatches(pack, x["target"])) for x in variants}
+    # lavapipe has no mixed dot products.
+    names = [x["target"] for x in variants if not x["target"].endswith("-dot2")]
+    shares = {name: starved_share(list_dispatches(pack, name)) for name in names}
     assert max(shares.values()) < 0.1, shares

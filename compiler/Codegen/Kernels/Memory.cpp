@@ -186,17 +186,38 @@ void Memory::storeOneWord(const Store &store) {
   });
 }
 
+int64_t BufferMemory::distanceFromLeader(const Storage &storage, const Expr &index, int64_t width,
+                                         const Guard &guard) {
+  const int64_t own = index.constantPart();
+  const auto leader =
+      leaders.try_emplace({storage.parameter, width, guard, index - own}, own).first;
+  const int64_t distance = own - leader->second;
+  // That far from the start must be in the binding too, which it is if that has the whole tensor.
+  const Range bytes = storage.byteCount.range();
+  return storage.firstPage == 0 && bytes.high <= target.maxBindingBytes && distance > 0 &&
+                 (distance + 1) * width * 4 <= bytes.low
+             ? distance
+             : 0;
+}
+
 Element BufferMemory::loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) {
   int64_t width = std::gcd(wordOffset.termDivisor(), 4);
   if (!storage.hasSlack && storage.byteCount.divisor() % (4 * width) != 0)
     width = 1;
   const Expr offset = wordOffset + firstWord(storage);
-  const Value words = at(storage, ReadBuffer, wordType(storage, width), floorDiv(offset, width));
+  const Expr index = floorDiv(offset, width);
+  const Value words = at(storage, ReadBuffer, wordType(storage, width), index);
+  auto wordOf = [&](const Value &loaded) {
+    return Element{width == 1 ? loaded : loaded[mod(offset, width).constantPart()], true};
+  };
+  if (site.guard.isAlwaysTrue())
+    return wordOf(builder.let(words));
   // Loads in branches would wait for each other, so one that is not wanted reads the first words.
   const Value isWanted = builder.condition(site.guard);
-  const Value any = builder.let(words->operands[0][choose(isWanted, words->operands[1], 0)]);
-  const Value loaded = builder.let(choose(isWanted, any, zeroOf(any.type())));
-  return {width == 1 ? loaded : loaded[mod(offset, width).constantPart()], true};
+  const int64_t distance = distanceFromLeader(storage, index, width, site.guard);
+  const Value leader = builder.let(choose(isWanted, builder.integer(index - distance), 0));
+  const Value any = builder.let(words->operands[0][distance == 0 ? leader : leader + distance]);
+  return wordOf(builder.let(choose(isWanted, any, zeroOf(any.type()))));
 }
 
 size_t BufferMemory::storeWords(llvm::ArrayRef<Store> stores) {

@@ -4,6 +4,8 @@
 #include "compiler/Codegen/Schedule/BindingRanges.h"
 #include "compiler/Codegen/Schedule/Schedule.h"
 
+#include <map>
+
 namespace vkmlc::codegen {
 
 /// Where a kernel is, as far as memory is concerned.
@@ -75,6 +77,7 @@ protected:
   void storeOneWord(const Store &store);
 
   KernelBuilder &builder;
+  const Target &target;
 
 private:
   /// Bits of a word, from which an element was loaded. The word is null if it was not.
@@ -87,8 +90,6 @@ private:
   Field byteOf(const Value &value) const;
   void storePixel(const Store &store);
   Element loadFp16(const Storage &storage, const Expr &offset, const Site &site);
-
-  const Target &target;
 };
 
 /// Every tensor is in a storage buffer. Aligned neighbours are merged into vectors.
@@ -99,6 +100,12 @@ public:
 private:
   Element loadWord(const Storage &storage, const Expr &wordOffset, const Site &site) override;
   size_t storeWords(llvm::ArrayRef<Store> stores) override;
+  /// Loads under one guard can share the address of the first, and add a constant to it.
+  int64_t distanceFromLeader(const Storage &storage, const Expr &index, int64_t width,
+                             const Guard &guard);
+
+  /// The constant part of that address, by parameter, width, guard and the rest of it.
+  std::map<std::tuple<int, int64_t, Guard, Expr>, int64_t> leaders;
 };
 
 } // namespace vkmlc::codegen

@@ -2,6 +2,12 @@
 
 namespace vkmlc::codegen {
 
+bool mayQuantise(const Formula &formula) {
+  return llvm::any_of(formula.nodes, [](const FormulaNode &node) {
+    return node.kind == FormulaNode::Kind::Function && node.operandType == ElementType::I8;
+  });
+}
+
 std::optional<ScaledWeights> findScaledWeights(const Formula &formula, const Read &operand) {
   auto applies = [&](const Read &read, Function function) {
     const FormulaNode &node = formula.nodes[read.node];

@@ -9,6 +9,12 @@ struct ScaledWeights {
   Read codes, zeroPoints, scales;
 };
 
+/// An element's error, relative to the typical one, where a matmul quantises its input.
+inline constexpr double kQuantisingTolerance = 5e-2;
+
+/// Whether it has weights that allow that.
+bool mayQuantise(const Formula &formula);
+
 /// Empty unless the operand has that form, and allows the other one to be quantised.
 std::optional<ScaledWeights> findScaledWeights(const Formula &formula, const Read &operand);
 

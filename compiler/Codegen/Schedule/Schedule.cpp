@@ -60,10 +60,6 @@ Schedules listSchedules(const Formula &formula, const Accesses &accesses, const 
                                                          : listForCpu(formula, accesses);
   llvm::StringSet<> seen;
   std::erase_if(all, [&](const Schedule &one) { return !seen.insert(describe(one)).second; });
-  if (const char *force = getenv("VKMLC_FORCE")) // TEMPORARY
-    std::stable_partition(all.begin(), all.end(), [&](const Schedule &one) {
-      return llvm::StringRef(describe(one) + "$").contains(force);
-    }); // TEMPORARY
   return all;
 }
 

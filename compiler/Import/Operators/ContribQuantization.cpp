@@ -205,8 +205,8 @@ constexpr StringLiteral kTies = "A result on a rounding tie may differ by one st
 
 constexpr Importer kImporters[] = {
     {"com.microsoft.MatMulNBits", importMatMulNBits,
-     "Constant weights of 2, 4 or 8 bits, which stay that small; no `g_idx`. The matmul is never "
-     "in int8",
+     "Constant weights of 2, 4 or 8 bits, which stay that small; no `g_idx`. At `accuracy_level` 4 "
+     "it may use int8",
      schemaFor<kMatMulNBits>},
     {"com.microsoft.QGemm", importGemm, kTies, schemaFor<kGemm>},
     {"com.microsoft.QLinearAdd", importBinary<Add>, kTies, schemaFor<kBinary>},

@@ -190,13 +190,17 @@ TEST_F(Profiles, BindingsAreAsManyAndAsLongAsStatedAndUseful) {
 TEST_F(Profiles, MatrixShapesAreThoseThatTheProfileDoesNotRuleOut) {
   offerMatrices();
   EXPECT_THAT(namesOf(targets()), ElementsAre("native-coopmat", "native"));
-  EXPECT_EQ(targets()[0].matrixShapes.size(), 3);
+  EXPECT_EQ(targets()[0].matrixShapes.size(), 4);
   offerSubgroups(16, 32);
   EXPECT_EQ(targets()[0].matrixShapes.size(), 2);
   file["float16Matrices"] = {{8, 16, 16}, {8, 8, 8}};
   ASSERT_EQ(targets()[0].matrixShapes.size(), 1);
   EXPECT_EQ(targets()[0].matrixShapes[0].subgroupSize, 16);
-  file["float16Matrices"] = Json::array();
+  EXPECT_TRUE(targets()[0].int8MatrixShapes.empty());
+  features("VkPhysicalDeviceShaderFloat16Int8FeaturesKHR")["shaderInt8"] = true;
+  file["int8Matrices"] = {{8, 16, 32}, {16, 8, 32}};
+  EXPECT_EQ(targets()[0].int8MatrixShapes.size(), 1);
+  file["float16Matrices"] = file["int8Matrices"] = Json::array();
   EXPECT_THAT(namesOf(targets()), ElementsAre("native"));
 }
 

@@ -62,7 +62,7 @@ def test_fp16_is_close_at_about_half_the_memory(zoo, tmp_path, name):
 @pytest.mark.parametrize("name", MODELS)
 def test_fp16_is_close_on_an_unkind_gpu_with_real_matrices(zoo, tmp_path, name):
     """The vendors take turns at the models."""
-    gpu = ("nvidia", "xe2", "amd")[MODELS.index(name) % 3]
+    gpu = ("nvidia", "xe2", "amd", "xe-hpg")[MODELS.index(name) % 4]
     model, data_set = zoo / name / "model.onnx", zoo / name / "test_data_set_0"
     inputs, expected = read_tensors(data_set, "input"), read_tensors(data_set, "output")
     pack = compile_model(model, tmp_path, "--target", "desktop", "--precision", "fp16")

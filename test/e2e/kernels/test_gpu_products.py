@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import onnx
 import pytest
 from harness import Graph, assert_close, command, compile_model, inspect, oracle, run_pack, unkind
 
@@ -78,7 +79,7 @@ def test_a_device_without_fp16_has_a_variant_only_where_that_matters(tmp_path):
 
 def blocks_of_bits(g, bits, zero_points, level):
     """Inputs that int8 holds exactly, so that quantising them changes nothing."""
-    rows, depth, width = 203, 192, 150
+    rows, depth, width = 603, 192, 650
     steps = g.rng.integers(-127, 128, (rows, depth // 32, 32))
     steps[..., 5] = 127
     x = (steps * g.rng.uniform(0, 0.01, (rows, depth // 32, 1))).reshape(rows, depth)
@@ -107,6 +108,15 @@ def test_blocks_of_few_bits_take_int8_dot_products(tmp_path, bits, zero_points):
     [got] = run_pack(tmp_path / "model.vkpack", [x], 1, "--variant", "desktop")
     assert [*np.flatnonzero(~np.isfinite(got).all(axis=1))] == [3, 9]
     assert not np.isfinite(got[[3, 9]]).any()
+
+
+@pytest.mark.full
+def test_verify_allows_for_an_input_that_is_quantised(tmp_path):
+    g = Graph()
+    onnx.save(g.model(*blocks_of_bits(g, 4, False, level=4)), tmp_path / "model.onnx")
+    done = command("vkmlc", "verify", tmp_path / "model.onnx", "--target", "desktop")
+    error = re.search(r"relative L2 error of (\S+)", done.stdout)
+    assert done.returncode == 0 and 1e-3 < float(error[1]) < 1e-2, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(("bits", "zero_points", "level"), [(4, False, 0), (8, True, 4)])

@@ -97,12 +97,12 @@ def test_extremes_of_floats_are_taken_one_at_a_time(kernels):
     assert kinds == {"OpTypeFloat"}
 
 
-def test_no_scalar_or_vector_is_a_float16(kernels):
-    find(kernels, "OpTypeCooperativeMatrixKHR")
-    for _, kernel in kernels:
-        halves = {each.result for each in kernel.all("OpTypeFloat") if each.operands[0] == "16"}
-        users = {each.op for each in kernel.instructions if halves & {*each.operands}}
-        assert users <= {"OpTypeCooperativeMatrixKHR"}
+def test_fp16_is_only_in_variants_for_it_and_no_subgroup_shares_one(kernels):
+    floats = find(kernels, "OpTypeFloat")
+    users = {name for name, _, each in floats if each.operands[0] == "16"}
+    assert users == {"desktop", "desktop-coopmat"}
+    for _, kernel, each in find(kernels, r"OpGroupNonUniform(F|Shuffle|Broadcast)\w*"):
+        assert kernel.type_of(each.result).operands[0] == "32"
 
 
 def test_barriers_and_matrices_are_reached_by_whole_workgroups(kernels):

@@ -161,22 +161,24 @@ func.func @transposed_softmax_over_keys_is_attention(%x: !x) -> !x {
 
 !wide = !nn.tensor<[N, 257], f32>
 
-// CHECK-LABEL: func @long_queries_are_no_attention
-// CHECK-COUNT-3: nn.fused
-func.func @long_queries_are_no_attention(%x: !x, %q: !wide) -> !x {
+// CHECK-LABEL: func @long_queries_are_attention_too
+// CHECK-NEXT:    nn.fused
+// CHECK-NOT:     nn.fused
+func.func @long_queries_are_attention_too(%x: !x, %q: !wide) -> !x {
   %s = nn.contract "qd,kd->qk" %q, %q : !wide, !wide -> !s
   %p = nn.softmax %s [1] : !s -> !s
   %y = nn.contract "qk,kd->qd" %p, %x : !s, !x -> !x
   return %y : !x
 }
 
-// CHECK-LABEL: func @long_values_are_no_attention
+// CHECK-LABEL: func @values_of_symbolic_length_are_no_attention
 // CHECK-COUNT-3: nn.fused
-func.func @long_values_are_no_attention(%x: !x, %v: !wide) -> !wide {
+!any = !nn.tensor<[N, D], f32>
+func.func @values_of_symbolic_length_are_no_attention(%x: !x, %v: !any) -> !any {
   %s = nn.contract "qd,kd->qk" %x, %x : !x, !x -> !s
   %p = nn.softmax %s [1] : !s -> !s
-  %y = nn.contract "qk,kd->qd" %p, %v : !s, !wide -> !wide
-  return %y : !wide
+  %y = nn.contract "qk,kd->qd" %p, %v : !s, !any -> !any
+  return %y : !any
 }
 
 !codes = !nn.tensor<[N, 8], i32>

@@ -151,6 +151,17 @@ TEST_F(VariantChoice, TakesTheFirstMatrixShapeWhoseSubgroupsCanBeRequired) {
   EXPECT_EQ(chooseMatrixShape(variant, device), nullptr);
 }
 
+TEST_F(VariantChoice, Int8MatricesHaveShapesOfTheirOwn) {
+  pack.useMatrices({{16, 16, 16, 32}});
+  pack.portable().int8_matrix_shapes = {{16, 16, 32, 32}};
+  for (const auto &kernel : pack.portable().kernels)
+    kernel->matrix_type = format::MatrixType::Int8;
+  offerMatrices({{16, 16, 16}, {16, 16, 32}});
+  EXPECT_THAT(chosen("portable"), HasSubstr("int8 cooperative matrices of 16x16x32"));
+  device.int8Matrices = {{16, 16, 32}};
+  EXPECT_EQ(chosen("portable"), "portable");
+}
+
 TEST(FeatureChoice, TheMemoryModelIsLeftOffWithoutDeviceScope) {
   const auto offered = [](const FeatureSet &features) {
     return offeredFeatures(FeatureChain(VK_API_VERSION_1_2, features, VK_TRUE), 0);

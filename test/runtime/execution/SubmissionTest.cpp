@@ -184,8 +184,8 @@ TEST_P(Submissions, AProfileCountsSlicesAndTheirWorkOnce) {
   sessionInfo.flags = VKPACK_SESSION_PROFILE;
   ASSERT_OK(start(HeavyPack()));
   for (int run = 0; run < 2; ++run) {
-    const std::vector<uint64_t> groups = groupsOfRun(10, 25);
-    EXPECT_THAT(profile(0).grid, ElementsAre(groups[0], 1, 1));
+    EXPECT_LT(groupsOfRun(10, 25)[0], 250);
+    EXPECT_THAT(profile(0).grid, ElementsAre(25, 10, 1));
     for (const size_t dispatch : {0, 1}) {
       EXPECT_THAT(profile(dispatch).piece_count, AllOf(Ge(3), Le(4)));
       EXPECT_EQ(profile(dispatch).flops, 250);

@@ -125,6 +125,14 @@ TEST_F(Drivers, AdrenoLosesMatricesTurnipFullSubgroupsAndASizeOfZeroSubgroups) {
   EXPECT_FALSE(mali.features.contains("subgroupArithmetic"));
 }
 
+TEST_F(Drivers, AnOldAdrenoComputesNothingInFp16) {
+  PhysicalDevice adreno = posingAs({0x5143, VK_DRIVER_ID_QUALCOMM_PROPRIETARY});
+  EXPECT_TRUE(adreno.features.contains("shaderFloat16"));
+  adreno.identity.lacks16BitStorage = true;
+  adreno.applyKnownFaults();
+  EXPECT_FALSE(adreno.features.contains("shaderFloat16"));
+}
+
 TEST_F(Drivers, TuringGetsMatricesExceptForAttention) {
   TestPack pack;
   pack.useMatrices({{8, 8, 8, 8}});
