@@ -41,10 +41,6 @@ def FoldBatchNorm : FunctionPass<"fold-batch-norm"> {
   let summary = "Fold constant scales into the weights before them, and merge constant shifts";
 }
 
-def UseInt8Matmuls : FunctionPass<"use-int8-matmuls"> {
-  let summary = "Take zero points and scales out of quantised matmuls, whose operands are then int8";
-}
-
 def SimplifyAttention : FunctionPass<"simplify-attention"> {
   let summary = "Fold NaN guards into softmax, and move scales from queries and keys to the scores";
 }
@@ -83,6 +79,14 @@ def ChoosePrecision : FunctionPass<"choose-precision"> {
     ListOption<"keptNodes", "keep", "std::string", "The nodes that stay in fp32">,
     Option<"followsModel", "follow-model", "bool", "false",
            "Mark only what the model itself holds in float16">
+  ];
+}
+
+def UnscaleQuantizedMatmuls : FunctionPass<"unscale-quantized-matmuls"> {
+  let summary = "Take the scales out of quantised matmuls, which then multiply whole numbers";
+  let options = [
+    Option<"hasInt8Dots", "has-int8-dots", "bool", "true",
+           "Multiply int8, with the zero points taken out too; otherwise floats are faster">
   ];
 }
 

@@ -17,7 +17,6 @@ void simplify(OpPassManager &segment) {
   segment.addPass(createFoldTransposes());
   segment.addPass(createFoldConstants());
   segment.addPass(createSimplifyViews());
-  segment.addPass(createUseInt8Matmuls());
   segment.addPass(createFoldBatchNorm());
   segment.addPass(createSimplifyAttention());
   // The passes above match ops that have one reader.
@@ -52,6 +51,7 @@ void buildPipeline(OpPassManager &module, const PipelineOptions &options) {
 
   // From here on, targets have separate plans wherever their options make a difference.
   module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
+    segment.addPass(createUnscaleQuantizedMatmuls({.hasInt8Dots = target.hasInt8Dots}));
     segment.addPass(createChooseLayouts({.weightBlock = target.weightBlock,
                                          .hasFp16Dots = target.hasFp16Dots,
                                          .hasInt8Dots = target.hasInt8Dots}));

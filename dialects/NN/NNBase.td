@@ -47,6 +47,7 @@ def NN_Dialect : Dialect {
     // The result is rounded to fp16 if it is stored in the arena or the weights.
     "::mlir::UnitAttr":$fp16,
     // On a matmul or a convolution: i8 if that holds both operands, f16 if they may be rounded to it.
+    // On the scaling of weights in blocks: i8 if their matmul may quantise its other operand.
     "::mlir::TypeAttr":$operand_type,
     // On a convolution that must not be Winograd's, which spreads a NaN over a whole tile.
     "::mlir::UnitAttr":$direct,

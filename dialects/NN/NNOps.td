@@ -134,7 +134,7 @@ def NN_TransformOp : NN_PrimitiveOp<"transform",
   let summary = "Multiplies windows by a small matrix, along each of `axes` in turn";
   let description = [{
     `matrix` is row-major, and a window is as long as its rows. Windows start `step` apart, and each
-    gives `rows` elements of the result. The axes have fixed sizes.
+    gives `rows` elements of the result.
 
     ```mlir
     %sumsAndDifferences = nn.transform %x [0] by [1.0, 1.0, 1.0, -1.0] rows 2 step 2

@@ -1,5 +1,6 @@
 #include "dialects/NN/Access.h"
 #include "dialects/NN/Decoding.h"
+#include "passes/Fusion/WidenedWeights.h"
 #include "passes/Passes.h"
 
 using namespace mlir;
@@ -43,9 +44,10 @@ std::optional<int64_t> weightAxisOf(Operation *op, const nn::Reduction &reductio
 /// [batch][block of channels][reduction][channel in the block].
 void packWeights(Operation *op, const nn::Reduction &reduction, int side, int64_t blockSize) {
   const Value weights = op->getOperand(side);
-  auto constant = nn::findStoredWeights(weights);
+  Operation *holder =
+      findWidenedWeights(weights) ? weights.getDefiningOp() : nn::findStoredWeights(weights);
   const std::optional<int64_t> channelAxis = weightAxisOf(op, reduction, side);
-  if (!constant || !channelAxis || constant->hasAttr(nn::kLayoutAttr))
+  if (!holder || !channelAxis || holder->hasAttr(nn::kLayoutAttr))
     return;
   const Index &map = reduction.operandMaps[side];
   const Shape &shape = nn::shapeOf(weights);
@@ -57,13 +59,16 @@ void packWeights(Operation *op, const nn::Reduction &reduction, int side, int64_
   };
   llvm::sort(order, [&](int64_t a, int64_t b) { return rankInOrder(a) < rankInOrder(b); });
 
-  const Expr block = minimum(shape[blocked], blockSize), channel = Expr::coordinate(blocked);
+  // Only a constant has room to pad its last block.
+  const bool hasBlocks = isa<nn::ConstantOp>(holder) || mod(shape[blocked], blockSize) == 0;
+  const Expr block = hasBlocks ? minimum(shape[blocked], blockSize) : shape[blocked];
+  const Expr channel = Expr::coordinate(blocked);
   Index index = coordinates(std::ssize(shape));
   Shape blocks = shape;
   index[blocked] = floorDiv(channel, block);
   blocks[blocked] = ceilDiv(shape[blocked], block);
-  setLayout(constant, linearize(select(index, order), select(blocks, order)) * block +
-                          (blocks[blocked] == 1 ? channel : mod(channel, block)));
+  setLayout(holder, linearize(select(index, order), select(blocks, order)) * block +
+                        (blocks[blocked] == 1 ? channel : mod(channel, block)));
 }
 
 /// Whether the weights let their matmul quantise its other operand.

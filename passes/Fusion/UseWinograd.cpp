@@ -1,6 +1,7 @@
 #include "dialects/Expr/Bounds.h"
 #include "dialects/NN/Access.h"
 #include "dialects/NN/Decoding.h"
+#include "passes/Fusion/WidenedWeights.h"
 #include "passes/Passes.h"
 #include "passes/Rewrite.h"
 
@@ -88,9 +89,12 @@ bool liesInFp16(Value value) {
          keepsType(keepsType, value);
 }
 
-/// The constant that the filter is, or in fp16 is cast from. Null if there is none.
+/// The constant that the filter is, is widened from, or in fp16 is cast from. Null if there is
+/// none.
 nn::ConstantOp findFilter(nn::ConvOp conv) {
   Value filter = conv.getFilter();
+  if (const Value decoded = findWidenedWeights(filter))
+    return nn::findStoredWeights(decoded);
   if (auto cast = filter.getDefiningOp<nn::ElementwiseOp>();
       cast && cast.getFunction() == Function::Cast && mayRoundOperands(conv) &&
       nn::elementTypeOf(cast.getInputs()[0]) == ElementType::F16)
@@ -250,8 +254,9 @@ private:
   }
 
   Value transformWeights() {
-    const Value weights =
-        builder.transform(conv.getFilter(), {2, 3}, form.transforms.weights, side, kTaps);
+    const Value decoded = findWidenedWeights(conv.getFilter());
+    const Value weights = builder.transform(decoded ? decoded : conv.getFilter(), {2, 3},
+                                            form.transforms.weights, side, kTaps);
     layOut(weights, {d[2], d[3], floorDiv(d[0], kBlock), d[1], mod(d[0], kBlock)},
            {side, side, floorDiv(width, kBlock), depth, kBlock});
     storeAsFp16If(form.hasFp16Weights, weights);

@@ -18,6 +18,8 @@ namespace {
 /// A prepared weight is held as long as the model, so it may be only so many times the size of what
 /// it is made from. Winograd's F(4,3) makes 36 elements of 9.
 constexpr int64_t kMaxGrowth = 4;
+/// From int8 to fp32.
+constexpr int64_t kWidening = 4;
 /// The largest fp16, less room for the rounding of weights and sums.
 constexpr double kSafeInFp16 = 65000;
 
@@ -97,7 +99,7 @@ bool isSameInEveryRun(plan::DispatchOp dispatch) {
 }
 
 /// Narrow weights stay narrow. Only what is reduced from them, as a sum of each column, is kept,
-/// and their transforms, which each run would otherwise store: fp16 filters may then become fp32.
+/// and their copies and transforms, which each run would otherwise store: those may become fp32.
 int64_t growthAllowedTo(plan::DispatchOp dispatch) {
   Block &body = *dispatch.getBody();
   if (llvm::all_of_zip(dispatch.getReads(), body.getArguments(), [](Value buffer, Value tensor) {
@@ -105,7 +107,10 @@ int64_t growthAllowedTo(plan::DispatchOp dispatch) {
       }))
     return kMaxGrowth;
   if (!body.getOps<nn::TransformOp>().empty())
-    return 2 * kMaxGrowth;
+    return kWidening * kMaxGrowth;
+  if (llvm::any_of(body.getOps<nn::ElementwiseOp>(),
+                   [](nn::ElementwiseOp op) { return op.getFunction() == Function::Copy; }))
+    return kWidening;
   return body.getOps<nn::ReduceOp>().empty() ? 0 : 1;
 }
 

@@ -68,7 +68,7 @@ Value truncate(ElementType from, ElementType to, const Value &value) {
                                         floatLiteral(kDouble, double(highest))}))[0];
   if (bitCount == 32)
     return call(to == I32 ? "truncateToInt" : "truncateToUint", value);
-  return call("clamp", {call("truncateToInt", value), lowest, highest});
+  return call("truncateWithin", {value, float(lowest), float(highest)});
 }
 
 } // namespace

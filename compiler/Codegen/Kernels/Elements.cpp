@@ -15,9 +15,32 @@ Value ElementWriter::operand(const Read &read, const Index &point, Site site, Ac
   return readOrElse(read, point, std::move(site), zero).value;
 }
 
+/// For a scaled 4-bit code around 8, the largest weight that its block can have, so that one test
+/// serves the block. Any other value stands for itself.
+static Value largestOfBlock(Builder &builder, const Value &value) {
+  auto operandsOf = [&](const Value &result, llvm::StringRef function) {
+    const Value definition = builder.definitionOf(result);
+    return definition.isCallOf(definitionNamed(function)) ? llvm::to_vector<4>(definition->operands)
+                                                          : Values();
+  };
+  const Values scaled = operandsOf(value, "orderedMul");
+  const Values centred = scaled.empty() ? Values() : operandsOf(scaled[0], "orderedSub");
+  if (centred.empty())
+    return value;
+  Value code = builder.definitionOf(centred[0]);
+  while (code->op == Op::Construct)
+    code = builder.definitionOf(code->operands[0]);
+  const Values field = operandsOf(code, "bitfieldExtract");
+  const bool isCentred =
+      !field.empty() && field[0].type() == kUint && field[2] == 4 && centred[1] == 8.0F;
+  return isCentred ? builder.let(scaled[1] * 8.0F) : value;
+}
+
 Values ElementWriter::packFp16(llvm::ArrayRef<Value> operands) {
+  Value noted;
   for (const Value &operand : operands)
-    noteRounded(operand, {}, formula.findHeavy()->failure);
+    if (const Value largest = largestOfBlock(builder, operand); noted.isNull() || largest != noted)
+      noteRounded(noted = largest, {}, formula.findHeavy()->failure);
   failIfAnyOverflows();
   Values words;
   for (size_t i = 0; i < operands.size(); i += 2)
@@ -52,7 +75,8 @@ void ElementWriter::noteRounded(const Value &value, const Site &site, int failur
 void ElementWriter::failIfAnyOverflows() {
   for (const auto &[key, greatest] : std::exchange(roundedSizes, {})) {
     const auto &[isUsed, failure, isRelu] = key;
-    failIf(greatest >= call(isRelu ? "positiveSize" : "finiteSize", Value(65520.0F)), {isUsed}, failure);
+    failIf(greatest >= call(isRelu ? "positiveSize" : "finiteSize", Value(65520.0F)), {isUsed},
+           failure);
   }
 }
 

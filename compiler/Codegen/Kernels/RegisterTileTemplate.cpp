@@ -11,6 +11,32 @@ namespace {
 using Point = InvocationTile::Point;
 using Step = InvocationTile::Step;
 
+/// A loaded term that is added to a sum, which has no other reader.
+struct Bias {
+  int additionNode;
+  const Read *term;
+};
+
+/// In fp16 a short sum may start from its bias, which spares an addition for each result.
+std::optional<Bias> findBiasToStartFrom(const Formula &formula, int sum) {
+  const FormulaNode &heavy = formula.nodes[sum];
+  auto isSum = [&](const auto &use) { return use.node == sum; };
+  auto readsSum = [&](const FormulaNode &node) { return llvm::any_of(node.reads, isSum); };
+  if (heavy.operandType != ElementType::F16 || product(heavy.inner).range().high > 64 ||
+      llvm::count_if(formula.nodes, readsSum) != 1 || llvm::any_of(formula.outputs, isSum) ||
+      !formula.outputs[0].storage.isFp16)
+    return std::nullopt;
+  const FormulaNode &addition = *llvm::find_if(formula.nodes, readsSum);
+  const Index same = coordinates(std::ssize(heavy.extents));
+  if (addition.kind != FormulaNode::Kind::Function || addition.function != Function::Add ||
+      addition.extents != heavy.extents || !isSum(addition.reads[0]) ||
+      formula.nodes[addition.reads[1].node].kind != FormulaNode::Kind::Load ||
+      !llvm::all_of_zip(addition.reads[0].map, same, heavy.extents,
+                        [](auto &at, auto &own, auto &extent) { return at == own || extent == 1; }))
+    return std::nullopt;
+  return Bias{formula.numberOf(addition), &addition.reads[1]};
+}
+
 class RegisterTileWriter {
 public:
   RegisterTileWriter(KernelContext &context, const RegisterTiles &schedule)
@@ -61,9 +87,12 @@ private:
     auto add = [&](const Value &accumulator, const Value &value) {
       builder.assign(accumulator, accumulate(node.function, node.type, accumulator, value));
     };
+    const std::optional<Bias> bias =
+        schedule.split == 1 ? findBiasToStartFrom(formula, number) : std::nullopt;
     Values accumulators;
-    for (size_t point = 0; point < tile.points.size(); ++point)
-      accumulators.push_back(builder.declare("acc", identity));
+    for (const Point &point : tile.points)
+      accumulators.push_back(builder.declare(
+          "acc", bias ? context.elements.operand(*bias->term, point.index, point.site) : identity));
     tile.forEachIteration([&](llvm::ArrayRef<Step> steps) {
       // A plain sum adds up each iteration first, which keeps long sums accurate.
       const bool sumsApart = node.reads.size() == 1 && node.function == Function::Add;
@@ -86,7 +115,7 @@ private:
     });
     tile.combineShares(node.function, node.type, accumulators);
     for (auto [point, accumulator] : llvm::zip_equal(tile.points, accumulators))
-      point.accumulators[number] = accumulator;
+      point.accumulators[bias ? bias->additionNode : number] = accumulator;
   }
 
   KernelContext &context;

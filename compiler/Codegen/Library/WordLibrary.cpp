@@ -97,6 +97,11 @@ int truncateToInt(float x) {
   return hasNanBits(x) ? 0 : x >= 2147483648.0 ? 0x7fffffff : inRange;
 }
 )"},
+    {"truncateWithin", kInt, {kFloat, kFloat, kFloat}, {"hasNanBits"}, R"(
+int truncateWithin(float x, float low, float high) {
+  return int(mix(clamp(x, low, high), 0.0, hasNanBits(x)));
+}
+)"},
     {"logOnePlus", kFloat, {kFloat}, {"orLimits"}, R"(
 // Near 1 the error of log is absolute, so there this is the series of 2 atanh(x / (2 + x)).
 float logOnePlus(float x) {
@@ -118,12 +123,15 @@ float safeLog(float x) {
 // nothing beyond. Here the turns are counted in integers, which no driver can reassociate: the
 // significand times the 64 bits of 1 / 2pi that the exponent brings just below the point.
 float shiftedSine(float x, uint quarters) {
-  const uint inverseTurn[7] = uint[](0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u,
-                                     0x36d8a566u, 0x4f10e410u);
   uint bits = floatBitsToUint(x) & 0x7fffffffu;
   uint first = max(bits >> 23, 118u) - 118u, word = first >> 5, shift = first & 31u;
-  uvec2 window = uvec2(inverseTurn[word], inverseTurn[word + 1u]) << shift |
-                 uvec2(inverseTurn[word + 1u], inverseTurn[word + 2u]) >> 1 >> (31u - shift);
+  // A table that is indexed would lie in private memory.
+  uvec3 words = uvec3(0u, 0x28be60dbu, 0x9391054au);
+  words = mix(words, uvec3(words.yz, 0x7f09d5f4u), bvec3(word >= 1u));
+  words = mix(words, uvec3(words.yz, 0x7d4d3770u), bvec3(word >= 2u));
+  words = mix(words, uvec3(words.yz, 0x36d8a566u), bvec3(word >= 3u));
+  words = mix(words, uvec3(words.yz, 0x4f10e410u), bvec3(word >= 4u));
+  uvec2 window = words.xy << shift | words.yz >> 1 >> (31u - shift);
   uint significand = (bits & 0x7fffffu) | 0x800000u, high, low;
   umulExtended(significand, window.y, high, low);
   high += significand * window.x;

@@ -101,13 +101,14 @@ double clocksOf(const Stage &stage, const Launch &launch, const Chip &chip, bool
   // Chips of one kind differ in their units, so a last round counts as somewhat empty on any.
   const double perUnit =
       std::max(double(launch.groupCount) / double(chip.computeUnits), 1.0) + 0.25;
-  const double throughput = perUnit * busy,
-               latency = std::max(perUnit / double(residents), 1.0) * alone;
-  const double clocks = std::max(throughput, latency) + 0.25 * std::min(throughput, latency);
+  const double throughput = perUnit * busy, roundCount = std::max(perUnit / double(residents), 1.0);
+  // Other workgroups hide most of the waiting.
+  const double clocks = std::max(throughput, roundCount * alone) +
+                        0.25 * std::min(throughput, roundCount * (alone - busy));
   // An idle unit also leaves its share of the bandwidth unused.
   const double idleness = double(chip.computeUnits) / double(launch.groupCount);
   const double starvation = double(kEnoughResidents) / double(residents * launch.workgroupSize);
-  return clocks * (idleness > 1 ? 1.5 * idleness : 1) * (starvation > 1 ? 1.25 * starvation : 1);
+  return clocks * (idleness > 1 ? 2 * idleness : 1) * (starvation > 1 ? 1.25 * starvation : 1);
 }
 
 Burden burdenOf(const Formula &formula, Arithmetic arithmetic, int64_t groupCount,

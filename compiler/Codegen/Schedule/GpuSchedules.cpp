@@ -92,7 +92,8 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, co
 /// A depthwise convolution's tile has a vector of channels of a few pixels, whose windows overlap.
 /// Only the loads on its rim are tested for padding, and no multiply-add is.
 std::optional<RegisterTiles> makeWindowTiles(const Formula &formula, const Accesses &accesses,
-                                             int64_t channelAxis, const Chip &chip) {
+                                             int64_t channelAxis, const Target &target) {
+  const Chip &chip = target.chip;
   const FormulaNode *heavy = formula.findHeavy();
   if (!heavy || formula.isMatmul || heavy->reads.size() != 2 || accesses.inner.size() < 2 ||
       accesses.inner.back() != 1 || product(accesses.inner) == 1 || channelAxis != 1 ||
@@ -103,9 +104,11 @@ std::optional<RegisterTiles> makeWindowTiles(const Formula &formula, const Acces
   const bool isFp16 = llvm::any_of(accesses.all, [](const Accesses::Access &access) {
     return access.heavyRead == 0 && access.storage->isFp16;
   });
+  // A variant for no one vendor also runs on chips with 128 registers.
+  const bool hasRoom = isFp16 && chip.maxRegisters > 128 && target.vendorId != 0;
   int64_t pixelCount =
       std::min(product(accesses.outer) / (chip.computeUnits * schedule.workgroupSize),
-               chip.maxAccumulators() / (isFp16 && chip.maxRegisters > 128 ? 1 : 2)) /
+               chip.maxAccumulators() / (hasRoom ? 1 : 2)) /
       4;
   for (int64_t axis = std::ssize(accesses.outer) - 1; axis > channelAxis; --axis) {
     schedule.tile[axis] = largestDivisor(accesses.outer[axis], std::min<int64_t>(pixelCount, 4));
@@ -142,8 +145,7 @@ Schedules listForGpu(const Formula &formula, const Accesses &accesses, const Tar
             accesses, axis,
             {invocationCount, size, hasSubgroups, target.chip.maxAccumulators() / 2}));
   const Schedules staged = listForGpuMatmul(formula, accesses, axis, target);
-  if (const std::optional<RegisterTiles> windows =
-          makeWindowTiles(formula, accesses, axis, target.chip))
+  if (const std::optional<RegisterTiles> windows = makeWindowTiles(formula, accesses, axis, target))
     all.insert(all.begin(), *windows);
   if (staged.empty())
     return all;

@@ -47,6 +47,11 @@ Value overInput(Node &node, StringRef name, Value parameter) {
   return node.view(node.requireShape(name, parameter, blocks), shape, map);
 }
 
+bool isZero(Value zeroPoint) {
+  return nn::isSplatConstant(zeroPoint) &&
+         nn::HostTensor::of(zeroPoint)->get(0).toDouble(nn::elementTypeOf(zeroPoint)) == 0;
+}
+
 /// `x - zeroPoint` in `type`. The zero point may be null.
 Value centre(Node &node, Value x, Value zeroPoint, ElementType type) {
   const Value wide = node.cast(x, type);
@@ -54,15 +59,13 @@ Value centre(Node &node, Value x, Value zeroPoint, ElementType type) {
     return wide;
   if (nn::elementTypeOf(zeroPoint) != nn::elementTypeOf(x))
     refuse("a zero point must have the type of its tensor");
-  const bool isZero = nn::isSplatConstant(zeroPoint) &&
-                      nn::HostTensor::of(zeroPoint)->get(0).toDouble(nn::elementTypeOf(x)) == 0;
-  return isZero ? wide : node.apply(Sub, wide, node.cast(zeroPoint, type));
+  return isZero(zeroPoint) ? wide : node.apply(Sub, wide, node.cast(zeroPoint, type));
 }
 
 /// Rounds float32 `steps`, adds the zero point if there is one, and saturates.
 Value quantize(Node &node, Value steps, Value zeroPoint, ElementType type) {
   Value value = isFloat(type) ? steps : node.apply(Round, steps);
-  if (zeroPoint)
+  if (zeroPoint && (isFloat(type) || !isZero(zeroPoint)))
     value = node.apply(Add, value, node.cast(zeroPoint, F32));
   return isFloat(type) ? castByRules(node, value, type) : node.cast(value, type);
 }

@@ -24,12 +24,12 @@ def matmul():
 def convolution():
     g = Graph()
     w = g.weight(37, 18, 3, 3, scale=0.1)
-    return g, [g.Conv(g.random(1, 18, 23, 19), w, g.weight(37), pads=[1] * 4)]
+    return g, [g.Conv(g.random(1, 18, 43, 37), w, g.weight(37), pads=[1] * 4)]
 
 
 def attention():
     g = Graph(opset=23)
-    return g, [g.Attention(g.random(1, 2, 45, 20), g.random(1, 1, 77, 20), g.random(1, 1, 77, 27))]
+    return g, [g.Attention(g.random(1, 34, 45, 20), g.random(1, 1, 77, 20), g.random(1, 1, 77, 27))]
 
 
 def rows():

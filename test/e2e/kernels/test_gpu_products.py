@@ -129,11 +129,14 @@ def test_no_input_is_quantised_unless_allowed_and_exact(tmp_path, bits, zero_poi
 
 @pytest.mark.parametrize(
     "gpu",
-    ["nvidia", *(pytest.param(gpu, marks=pytest.mark.full) for gpu in ("amd", "xe2", "xe-hpg", ""))],
+    [
+        "nvidia",
+        *(pytest.param(gpu, marks=pytest.mark.full) for gpu in ("amd", "xe2", "xe-hpg", "")),
+    ],
 )
 def test_int8_matrices_are_exact(tmp_path, gpu):
     g = Graph()
-    x = g.input(g.rng.integers(0, 256, (213, 208)), np.uint8)
+    x = g.input(g.rng.integers(0, 256, (613, 208)), np.uint8)
     w = g.const(g.rng.integers(0, 256, (208, 250)), np.uint8)
     y = g.MatMulInteger(x, w, g.const(3, np.uint8), g.const(131, np.uint8))
     modes = gpu and f"matrices={gpu}"
@@ -188,7 +191,9 @@ def test_attention_skips_only_keys_that_get_no_weight(tmp_path, variant, flags, 
     assert np.isfinite(got[:, :, :64]).all()
 
 
-@pytest.mark.parametrize(("queries", "heads"), [(3, 1), pytest.param(90, 6, marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    ("queries", "heads"), [(3, 1), pytest.param(90, 6, marks=pytest.mark.full)]
+)
 def test_attention_of_any_head_size_is_one_kernel(check, queries, heads):
     g = Graph(opset=23)
     sizes = (queries, 515), (70, 515), (70, 300)
