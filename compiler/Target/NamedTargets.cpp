@@ -88,7 +88,8 @@ std::vector<Target> listTargets() {
        .subgroupSize = 8,
        .usesWinograd = true}};
   llvm::append_range(targets, llvm::map_range(gpus, toTarget));
-  targets.push_back({.name = "portable"});
+  // It is what phones get, and Mali has the fewest registers.
+  targets.push_back({.name = "portable", .chip = {.maxRegisters = kMaliG610.maxRegisters}});
   return targets;
 }
 

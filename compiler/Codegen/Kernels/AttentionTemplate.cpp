@@ -2,6 +2,7 @@
 
 #include "compiler/Codegen/Kernels/InvocationTile.h"
 #include "compiler/Codegen/Kernels/OnlineSoftmax.h"
+#include "compiler/Codegen/Schedule/Cost.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -12,8 +13,8 @@ using Point = InvocationTile::Point;
 using Step = InvocationTile::Step;
 
 /// A CPU holds no longer a query, and a GPU none beyond a quarter of its registers. A loop takes it
-/// in parts of `kLoopDepth`, and loads it again for each key.
-constexpr int64_t kMaxHeldDepth = 256, kLoopDepth = 16;
+/// in parts, and loads it again for each key.
+constexpr int64_t kMaxHeldDepth = 256;
 
 /// The points of a tile differ only along the values, so they have one row of weights.
 class AttentionWriter {
@@ -43,7 +44,7 @@ private:
   }
 
   bool holdsQuery() const {
-    return depth <= (context.lane ? kMaxHeldDepth : context.target.chip.maxAccumulators());
+    return depth <= (context.lane ? kMaxHeldDepth : maxUnrolledAccumulators(context.target));
   }
 
   Index depthSteps(const Expr &first, int64_t count) const {
@@ -83,14 +84,15 @@ private:
         }
       }
     };
-    const int64_t partCount = holdsQuery() ? 0 : depth / kLoopDepth;
+    const int64_t partDepth = context.lane ? 16 : maxUnrolledAccumulators(context.target) / 2;
+    const int64_t partCount = holdsQuery() ? 0 : depth / partDepth;
     if (partCount > 0) {
       for (Value &dot : dots)
         dot = builder.declare("dot", 0.0F);
       builder.loop(0, partCount, 1,
-                   [&](const Expr &part) { add(depthSteps(part * kLoopDepth, kLoopDepth)); });
+                   [&](const Expr &part) { add(depthSteps(part * partDepth, partDepth)); });
     }
-    add(depthSteps(partCount * kLoopDepth, depth - partCount * kLoopDepth));
+    add(depthSteps(partCount * partDepth, depth - partCount * partDepth));
     for (unsigned distance = kLaneCount / 2; lanesShareDepth && distance > 0; distance /= 2)
       for (const Value &dot : dots)
         builder.assign(dot, dot + call("subgroupShuffleXor", {dot, distance}));

@@ -12,7 +12,7 @@ namespace {
 /// The multiply-adds in one iteration, which takes several keys to pay for rescaling the results.
 constexpr int64_t kCpuProductsPerIteration = 768, kGpuProductsPerIteration = 512;
 /// The results in one invocation's registers. More tiles share a wider head, and repeat its scores.
-constexpr int64_t kGpuMaxValues = 64, kGpuMaxValuesOfFewQueries = 16;
+constexpr int64_t kGpuMaxValuesOfFewQueries = 16;
 constexpr int64_t kGpuWorkgroupSize = 128;
 /// A CPU's are in memory anyway, so they are bounded only by the length of the code.
 constexpr int64_t kCpuMaxValues = 256;
@@ -45,7 +45,7 @@ public:
     }
     const int64_t most = product(accesses.outer) / valueCount < kGpuWorkgroupSize
                              ? kGpuMaxValuesOfFewQueries
-                             : std::min(kGpuMaxValues, chip.maxAccumulators());
+                             : maxUnrolledAccumulators(target);
     for (const int64_t enough : {chip.enoughInvocations(), chip.enoughInvocations() / 16})
       for (const int64_t valueLimit : {most, most / 2})
         all.emplace_back(forGpu(valueLimit, enough));
@@ -125,7 +125,8 @@ private:
                                        4 * scores.rows * (scores.gridWidth() + 1) + 16,
                         .registers =
                             second.registers + 2 * scores.accumulatorCount() + 4 * fetched};
-    if (launch.sharedBytes > target.maxSharedBytes || launch.registers > chip.maxRegisters)
+    if (launch.sharedBytes > target.maxSharedBytes ||
+        launch.registers + kSpareRegisters > chip.maxRegisters)
       return;
     if (attention.holdsQueries)
       first.loadedBytes *= double(scores.columns) / double(scores.rows + scores.columns);
@@ -156,9 +157,9 @@ private:
     while (tileCount * schedule.split < enoughInvocations &&
            schedule.split < schedule.workgroupSize && 4 * schedule.split <= accesses.inner[0])
       schedule.split *= 2;
-    return complete(schedule,
-                    std::min(valueCount, 4 * llvm::divideCeilSigned(valueCount, 4 * partCount)),
-                    std::min(kGpuProductsPerIteration, 8 * chip.maxAccumulators()));
+    return complete(
+        schedule, std::min(valueCount, 4 * llvm::divideCeilSigned(valueCount, 4 * partCount)),
+        std::min(kGpuProductsPerIteration, 12 * (maxUnrolledAccumulators(target) - 12)));
   }
 
   RegisterTiles complete(RegisterTiles schedule, int64_t valuesPerTile,

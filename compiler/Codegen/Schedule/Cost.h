@@ -3,10 +3,19 @@
 
 #include "compiler/Codegen/Schedule/TileProduct.h"
 #include "compiler/Lower/Formula.h"
-#include "compiler/Target/Chip.h"
+#include "compiler/Target/Target.h"
 #include "dialects/Expr/Bounds.h"
 
 namespace vkmlc::codegen {
+
+/// Compilers load ahead as far as they like, so an estimate must leave so many free.
+inline constexpr int64_t kSpareRegisters = 12;
+
+/// For a tile whose loads are unrolled beside its sums. A variant for no one vendor also runs on
+/// chips with 128 registers.
+inline int64_t maxUnrolledAccumulators(const Target &target) {
+  return std::min<int64_t>(target.chip.maxAccumulators(), target.vendorId == 0 ? 32 : 64);
+}
 
 /// What one invocation does between two waits for memory.
 struct Stage {

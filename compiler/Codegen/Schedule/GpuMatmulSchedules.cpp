@@ -66,6 +66,9 @@ private:
     return tiles;
   }
 
+  /// Such an operand's terms fill the registers, and leave none for wider or earlier loads.
+  bool sumsInLoads() const { return formula.findAll(Kind::Reduce).size() > 1; }
+
   int64_t countRows(const SharedTiles &tiles) const {
     return product(select(accesses.outer, tiles.rowAxes));
   }
@@ -95,7 +98,7 @@ private:
       all.push_back(ScaledInt8Dots);
     if (heavy.operandType == ElementType::F16 && !target.matrixShapes.empty())
       all.push_back(Fp16Matrices);
-    else if (heavy.operandType == ElementType::F16 && target.computesInFp16())
+    else if (heavy.operandType == ElementType::F16 && target.computesInFp16() && !sumsInLoads())
       all.push_back(target.has(kMixedDot) ? Fp16Dots : PackedFp16);
     return all;
   }
@@ -150,7 +153,7 @@ private:
     const Chip &chip = target.chip;
     const int64_t size = product.workgroupSize(), fetched = countFetchedVectors(product);
     if (size < 64 || size > target.maxInvocations || fetched > kMaxFetchedVectors ||
-        product.accumulatorCount() > chip.maxAccumulators() ||
+        product.accumulatorCount() > std::max<int64_t>(chip.maxAccumulators(), 32) ||
         16 * tiles.vectorCount() > target.maxSharedBytes)
       return;
     const int right = tiles.columnRead;
@@ -171,7 +174,7 @@ private:
                   .workgroupSize = size,
                   .sharedBytes = 16 * tiles.vectorCount()};
     for (const bool prefetches : {false, true}) {
-      if (prefetches && (stageCount <= 2 || fetched > kMaxPrefetchedVectors))
+      if (prefetches && (stageCount <= 2 || fetched > kMaxPrefetchedVectors || sumsInLoads()))
         continue;
       tiles.prefetches = prefetches;
       // An operand that is computed holds its inputs too.
@@ -179,7 +182,9 @@ private:
       launch.registers =
           prefetches ? stage.registers + inFlight
                      : std::max(stage.registers, product.accumulatorCount() + inFlight + 20);
-      const double spilling = launch.registers > chip.maxRegisters ? 4 : 1;
+      // Each prefetched vector also holds its address.
+      const int64_t margin = kSpareRegisters + (prefetches ? 2 * fetched : 0);
+      const double spilling = launch.registers + margin > chip.maxRegisters ? 4 : 1;
       ranking.add(spilling * (double(stageCount) * clocksOf(stage, launch, chip, prefetches) +
                               clocksOf(epilogue, launch, chip)),
                   tiles);

@@ -1,5 +1,6 @@
 // Schedules for any GPU, within the target's limits.
 
+#include "compiler/Codegen/Schedule/Cost.h"
 #include "compiler/Codegen/Schedule/Schedule.h"
 #include "compiler/Codegen/Schedule/Strides.h"
 
@@ -36,7 +37,7 @@ int64_t findContiguousAxis(const Accesses &accesses) {
 struct Aims {
   int64_t invocationCount, workgroupSize = 128;
   bool joinsBySubgroups = false;
-  int64_t maxAccumulators = 16;
+  int64_t maxAccumulators = 32, maxVectorWidth = 4;
 };
 
 RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, const Aims &aims) {
@@ -47,7 +48,8 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, co
                          .workgroupSize = aims.workgroupSize};
   if (vectorAxis >= 0) {
     schedule.order.push_back(vectorAxis);
-    schedule.vectorWidth = std::gcd(accesses.variables[vectorAxis].extent.divisor(), 4);
+    schedule.vectorWidth =
+        std::gcd(accesses.variables[vectorAxis].extent.divisor(), aims.maxVectorWidth);
   }
   int64_t tileCount = product(accesses.outer) / schedule.vectorWidth;
 
@@ -64,15 +66,16 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, co
   // With tiles to spare, each takes a few neighbours, which share their loads.
   if (steps > 1 && rank > 1) {
     const int64_t rowAxis = schedule.order[rank - 2];
-    schedule.tile[rowAxis] = largestDivisor(accesses.outer[rowAxis],
-                                            std::min<int64_t>(4, tileCount / aims.invocationCount));
+    const int64_t room = aims.maxAccumulators / (schedule.vectorWidth * product(schedule.tile));
+    schedule.tile[rowAxis] = largestDivisor(
+        accesses.outer[rowAxis], std::min<int64_t>({4, room, tileCount / aims.invocationCount}));
     tileCount /= schedule.tile[rowAxis];
   }
   // A step takes a whole vector of narrow weights that lie along the sum.
   const Accesses::Access *weights = accesses.findAlongDepth(1);
   const int64_t perVector = weights ? std::min<int64_t>(16 * weights->storage->elementsPerByte /
                                                             weights->storage->bytesPerElement,
-                                                        aims.maxAccumulators)
+                                                        aims.maxAccumulators / 2)
                                     : 0;
   // With too few tiles, invocations share a long loop.
   while (tileCount * schedule.split < aims.invocationCount &&
@@ -93,7 +96,6 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, co
 /// Only the loads on its rim are tested for padding, and no multiply-add is.
 std::optional<RegisterTiles> makeWindowTiles(const Formula &formula, const Accesses &accesses,
                                              int64_t channelAxis, const Target &target) {
-  const Chip &chip = target.chip;
   const FormulaNode *heavy = formula.findHeavy();
   if (!heavy || formula.isMatmul || heavy->reads.size() != 2 || accesses.inner.size() < 2 ||
       accesses.inner.back() != 1 || product(accesses.inner) == 1 || channelAxis != 1 ||
@@ -104,11 +106,10 @@ std::optional<RegisterTiles> makeWindowTiles(const Formula &formula, const Acces
   const bool isFp16 = llvm::any_of(accesses.all, [](const Accesses::Access &access) {
     return access.heavyRead == 0 && access.storage->isFp16;
   });
-  // A variant for no one vendor also runs on chips with 128 registers.
-  const bool hasRoom = isFp16 && chip.maxRegisters > 128 && target.vendorId != 0;
+  const int64_t most = maxUnrolledAccumulators(target);
   int64_t pixelCount =
-      std::min(product(accesses.outer) / (chip.computeUnits * schedule.workgroupSize),
-               chip.maxAccumulators() / (hasRoom ? 1 : 2)) /
+      std::min(product(accesses.outer) / (target.chip.computeUnits * schedule.workgroupSize),
+               isFp16 && most > 32 ? most : most / 2) /
       4;
   for (int64_t axis = std::ssize(accesses.outer) - 1; axis > channelAxis; --axis) {
     schedule.tile[axis] = largestDivisor(accesses.outer[axis], std::min<int64_t>(pixelCount, 4));
@@ -119,13 +120,13 @@ std::optional<RegisterTiles> makeWindowTiles(const Formula &formula, const Acces
 
 /// An invocation has all that one window gives, for as many channels as its registers allow.
 RegisterTiles makeTransformTiles(const Formula &formula, const Accesses &accesses,
-                                 const Chip &chip) {
+                                 const Target &target) {
   const int64_t axis = accesses.strideOf(accesses.all[0], 0, 4) == Stride::One ? 0 : 1;
-  RegisterTiles schedule = makeRegisterTiles(accesses, axis, {chip.enoughInvocations()});
+  RegisterTiles schedule = makeRegisterTiles(accesses, axis, {target.chip.enoughInvocations()});
   for (const int node : formula.findAll(FormulaNode::Kind::Transform))
     schedule.tile[formula.nodes[node].axis] = formula.nodes[node].countMatrixRows();
   while (schedule.vectorWidth > 1 &&
-         schedule.vectorWidth * product(schedule.tile) > chip.maxAccumulators())
+         schedule.vectorWidth * product(schedule.tile) > maxUnrolledAccumulators(target))
     schedule.vectorWidth /= 2;
   return schedule;
 }
@@ -134,16 +135,23 @@ RegisterTiles makeTransformTiles(const Formula &formula, const Accesses &accesse
 
 Schedules listForGpu(const Formula &formula, const Accesses &accesses, const Target &target) {
   if (!formula.findAll(FormulaNode::Kind::Transform).empty())
-    return {makeTransformTiles(formula, accesses, target.chip)};
+    return {makeTransformTiles(formula, accesses, target)};
   const int64_t axis = findContiguousAxis(accesses), enough = target.chip.enoughInvocations();
   const bool hasSubgroups = target.has("subgroupArithmetic");
+  // A norm gains nothing from several rows at once if they are stored apart, and each takes
+  // registers.
+  const bool hasRowsApart =
+      formula.form == Formula::Form::Rows && axis >= 0 &&
+      llvm::any_of(accesses.all, [&](const Accesses::Access &access) {
+        return access.isStore && accesses.strideOf(access, axis, 4) != Stride::One;
+      });
   Schedules all;
   for (const int64_t size : {128, 64, 256})
     for (const int64_t invocationCount : {enough, enough / 8, enough * 8})
       if (size <= target.maxInvocations)
-        all.emplace_back(makeRegisterTiles(
-            accesses, axis,
-            {invocationCount, size, hasSubgroups, target.chip.maxAccumulators() / 2}));
+        all.emplace_back(makeRegisterTiles(accesses, axis,
+                                           {invocationCount, size, hasSubgroups,
+                                            target.chip.maxAccumulators(), hasRowsApart ? 1 : 4}));
   const Schedules staged = listForGpuMatmul(formula, accesses, axis, target);
   if (const std::optional<RegisterTiles> windows = makeWindowTiles(formula, accesses, axis, target))
     all.insert(all.begin(), *windows);

@@ -182,16 +182,20 @@ Results importQLinearConv(Node &node) {
                     alongAxis(node, "scale", node.input(4), nn::shapeOf(sums), 1));
 }
 
+constexpr llvm::StringLiteral kExactSums =
+    "Sums are exact, unless they are at once scaled as floats";
+
 constexpr Importer kImporters[] = {
-    {"ConvInteger", importConvInteger, "Sums are exact, in int32"},
+    {"ConvInteger", importConvInteger, kExactSums},
     {"DequantizeLinear", importDequantizeLinear},
     {"DynamicQuantizeLinear", importDynamicQuantizeLinear,
      "A tensor of zeros gets a scale of 1, as in ONNX Runtime"},
-    {"MatMulInteger", importMatMulInteger, "Sums are exact, in int32"},
-    {"QLinearConv", importQLinearConv, "Sums are exact, in int32"},
+    {"MatMulInteger", importMatMulInteger, kExactSums},
+    {"QLinearConv", importQLinearConv},
     {"QLinearMatMul", importQLinearMatMul, "If an operand is a vector, each scale is one number"},
     {"QuantizeLinear", importQuantizeLinear,
-     "The division is correctly rounded on every device. NaN becomes the integer 0"},
+     "The division is correctly rounded, unless it is of sums of dequantised values. NaN becomes "
+     "the integer 0"},
 };
 
 } // namespace

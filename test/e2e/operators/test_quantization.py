@@ -87,6 +87,32 @@ def test_products_between_dequantisations_take_dot_products_of_bytes(check, dtyp
     assert sum("dotPacked" in kernel for kernel in glsl.split("// desktop")) == 2
 
 
+@pytest.mark.parametrize("form", ["qdq", "operator"])
+def test_without_dot_products_a_convolution_takes_winograds_form_at_load(check, form):
+    def build(g, is_quantised):
+        x, zero = g.input(whole(g, np.uint8, 1, 32, 24, 24)), g.const(117, np.uint8)
+        w, w_zero = g.const(whole(g, np.int8, 40, 32, 3, 3)), g.const(np.zeros(40), np.int8)
+        step, unit, out = g.scalar(0.02), scales(g, 40), g.scalar(0.05)
+        if is_quantised and form == "operator":
+            return g.QLinearConv(x, step, zero, w, unit, w_zero, out, zero, pads=[1] * 4)
+        real = (
+            g.DequantizeLinear(w, unit, w_zero, axis=0) if is_quantised else g.weight(40, 32, 3, 3)
+        )
+        y = g.Conv(g.DequantizeLinear(x, step, zero), real, pads=[1] * 4)
+        return g.QuantizeLinear(y, out, zero)
+
+    def dispatches(is_quantised):
+        g = Graph()
+        # A sum next to a tie may round either way.
+        y = g.Cast(build(g, is_quantised), to=TensorProto.FLOAT)
+        facts = inspect(check(g, y, rtol=0, atol=1))
+        return {each["target"]: each["dispatches"] for each in facts["variants"]}, facts
+
+    (quantised, facts), (floats, _) = dispatches(True), dispatches(False)
+    assert quantised["cpu"] == floats["cpu"] > floats["portable"] == quantised["portable"]
+    assert facts["weight_bytes"] < 2 * 40 * 32 * 9
+
+
 def test_scales_that_do_not_fit_the_blocks_are_refused(tmp_path):
     g = Graph(21)
     y = g.QuantizeLinear(g.random(4, 10), scales(g, 4, 2), block_size=4)

@@ -1,4 +1,4 @@
-// RUN: vkmlc-opt %s --use-int8-matmuls | FileCheck %s --implicit-check-not=nn.operand_type
+// RUN: vkmlc-opt %s --unscale-quantized-matmuls | FileCheck %s --implicit-check-not=nn.operand_type
 
 // Equal sides: a scale on the wrong axis would still pass the verifier.
 !bytes = !nn.tensor<[16, 16], i8>
@@ -64,10 +64,10 @@ func.func @filters_off_centre_need_the_sums_of_windows(%x: !nn.tensor<[1, 2, 5, 
   return %y : !nn.tensor<[1, 4, 3, 3], f32>
 }
 
-// CHECK-LABEL: func @grouped_filters_off_centre_stay
+// CHECK-LABEL: func @grouped_filters_off_centre_take_floats
 // CHECK-NOT:     nn.operand_type
 // CHECK:         return
-func.func @grouped_filters_off_centre_stay(%x: !nn.tensor<[1, 4, 5, 5], i8>) -> !nn.tensor<[1, 4, 3, 3], f32> {
+func.func @grouped_filters_off_centre_take_floats(%x: !nn.tensor<[1, 4, 5, 5], i8>) -> !nn.tensor<[1, 4, 3, 3], f32> {
   %w = nn.constant dense<3> : tensor<4x2x3x3xui8>
   %a = nn.elementwise cast %x : !nn.tensor<[1, 4, 5, 5], i8> -> !nn.tensor<[1, 4, 5, 5], f32>
   %b = nn.elementwise cast %w : !nn.tensor<[4, 2, 3, 3], ui8> -> !nn.tensor<[4, 2, 3, 3], f32>
