@@ -46,8 +46,9 @@ KINDS = {
 
 @pytest.mark.parametrize(
     ("variant", "precision"),
-    [pytest.param(*key, marks=[pytest.mark.full] if key[0] != "desktop" else []) for key in KINDS],
+    KINDS,
 )
+@pytest.mark.full
 def test_every_candidate_agrees_with_the_evaluator(tmp_path, all_variants, variant, precision):
     if variant in ("cpu", "desktop") and variant not in all_variants:
         pytest.skip("the device cannot run this variant")
