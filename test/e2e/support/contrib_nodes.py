@@ -18,7 +18,7 @@ class RandomGraph(Graph):
     def __init__(self, seed):
         super().__init__(opset=17, seed=seed)
         self.symbol_count = 0
-        # Outputs of an operator whose CPU kernel is missing or wrong, with others that spell it out.
+        # Outputs of operators whose CPU kernel is missing or wrong, with others that spell it out.
         self.stand_ins = {}
 
     def pick(self, *choices):
