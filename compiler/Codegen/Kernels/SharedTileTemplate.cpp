@@ -57,7 +57,7 @@ private:
 
   /// Past an edge, rows and columns repeat the last ones, so that loads need no test.
   Expr clamped(const Column &column) const {
-    const Expr position = firstColumn + column.position();
+    Expr position = firstColumn + column.position();
     if (mod(columnCount, tile.columns) == 0)
       return position;
     // What stays side by side can be loaded together.

@@ -52,10 +52,10 @@ Stage stageOf(const TileProduct &product, const Chip &chip, double leftWork, dou
   const auto productCount = double(rows * columns * steps);
   const auto fetched = double(countFetchedVectors(product));
   // The grid's other invocations hold the rest of each matrix.
-  const double reads =
-      usesMatrices(arithmetic)
-          ? 0.75 * double((rows + columns / product.runLength()) * steps) / double(perVector)
-          : double((rows + columns) * steps) / double(perVector);
+  const int64_t runs = columns / product.runLength();
+  const double reads = usesMatrices(arithmetic)
+                           ? 0.75 * double((rows + runs) * steps) / double(perVector)
+                           : double((rows + columns) * steps) / double(perVector);
   const double flushes = arithmetic == PackedFp16       ? 1.0 / TileProduct::kPartialSteps
                          : arithmetic == ScaledInt8Dots ? 3.0 / TileProduct::kBlockSteps
                                                         : 0;

@@ -182,8 +182,10 @@ private:
       launch.registers =
           prefetches ? stage.registers + inFlight
                      : std::max(stage.registers, product.accumulatorCount() + inFlight + 20);
-      // Each prefetched vector also holds its address.
-      const int64_t margin = kSpareRegisters + (prefetches ? 2 * fetched : 0);
+      // Each prefetched vector also holds its address, and a window of symbolic size its bounds.
+      const int64_t margin =
+          kSpareRegisters + (prefetches ? 2 : 0) * fetched +
+          (accesses.inner.size() > 1 && !isStatic(formula.domain()) ? 6 : 0) * fetched;
       const double spilling = launch.registers + margin > chip.maxRegisters ? 4 : 1;
       ranking.add(spilling * (double(stageCount) * clocksOf(stage, launch, chip, prefetches) +
                               clocksOf(epilogue, launch, chip)),

@@ -85,10 +85,9 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, co
   // Subgroups can combine the shares only if all have one tile.
   if (schedule.split >= 32 && aims.joinsBySubgroups)
     schedule.workgroupSize = schedule.split;
-  schedule.unroll =
-      chooseUnroll(accesses.inner, std::max<int64_t>(perVector, steps <= 9           ? 9
-                                                                : schedule.split > 1 ? 4
-                                                                                     : 8));
+  const bool hasFewRegisters = aims.maxAccumulators < 32 && accesses.inner.size() > 1;
+  const int64_t unrolled = steps <= 9 ? 9 : schedule.split > 1 || hasFewRegisters ? 4 : 8;
+  schedule.unroll = chooseUnroll(accesses.inner, std::max(perVector, unrolled));
   return schedule;
 }
 
