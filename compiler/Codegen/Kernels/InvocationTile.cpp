@@ -70,10 +70,16 @@ Guard InvocationTile::isFirstSharer() const {
 }
 
 void InvocationTile::loopOver(const Shape &counts, llvm::function_ref<void(const Index &)> body) {
-  if (!context.lane)
-    return builder.loop(share, product(counts), schedule.split, [&](const Expr &number) {
-      body(context.splitNumber("block", number, counts));
+  if (!context.lane) {
+    // lavapipe enters a loop even with no lane active, and then crashes on a buffer that a loop
+    // within it was the first to use. It does skip a branch.
+    Guard hasSteps;
+    hasSteps.requireWithin(share, product(counts));
+    return builder.onlyIf(hasSteps, [&] {
+      builder.loop(share, product(counts), schedule.split,
+                   [&](const Expr &number) { body(context.splitNumber("block", number, counts)); });
     });
+  }
   // lavapipe would divide a counter by a size lane by lane, so each such count has its own loop.
   size_t outerCount = counts.size();
   for (size_t axis = counts.size(); axis-- > 1;)

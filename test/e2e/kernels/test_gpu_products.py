@@ -216,3 +216,12 @@ def test_the_report_says_what_bounds_each_dispatch(tmp_path):
         "traffic": ("1.0", "8.00", True),
         "too few workgroups": ("0.0", "0.00", False),
     }
+
+
+def test_a_long_head_takes_fewer_keys_than_share_them(check_sizes):
+    def build(keys):
+        g = Graph(opset=23)
+        k, v = (g.input(g.normal(1, 2, keys, 96), declared=[1, 2, "keys", 96]) for _ in "kv")
+        return g, [g.Attention(g.random(1, 2, 1, 96), k, v)]
+
+    check_sizes(build, (3,), (1,))
