@@ -106,6 +106,7 @@ Value onFloat64(Function function, const Value &a, const Value &b) {
   case Max: return call("doubleMax", {a, b});
   case Sqrt: return call("doubleSqrt", a);
   case InverseSqrt: return call("doubleDivide", {floatLiteral(kDouble, 1), call("doubleSqrt", a)});
+  case Round: return call("doubleRound", a);
   case Exp: return call("doubleExp", a);
   case Log: return call("doubleLog", a);
   case Log1p: return call("doubleLogOnePlus", a);

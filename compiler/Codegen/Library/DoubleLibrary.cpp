@@ -76,6 +76,14 @@ double doubleSqrt(double x) {
                    : x == 0.0lf || isInfDouble(x) || isNanDouble(x) ? x : root;
 }
 )"},
+    {"doubleRound", kDouble, {kDouble}, {}, R"(
+// lavapipe's roundEven leaves a double beyond 2^24 as it is.
+double doubleRound(double x) {
+  precise double below = floor(x), fraction = x - below, above = below + 1.0lf;
+  bool isOdd = floor(0.5lf * below) != 0.5lf * below;
+  return fraction > 0.5lf || (fraction == 0.5lf && isOdd) ? above : below;
+}
+)"},
     {"roundToOdd", kFloat, {kDouble}, {}, R"(
 // Rounding this float again, to fewer bits, is like rounding the double once.
 float roundToOdd(double x) {
