@@ -99,7 +99,7 @@ CompileResult compile(ModelFile model, const CompileOptions &options, const Prog
   }
   progress("importing");
   OwningOpRef<ModuleOp> module =
-      importModel(context, *file, options.inputs, tiling ? &*tiling : nullptr);
+      importModel(context, *file, options.inputs, tiling ? &*tiling : nullptr, &result.notes);
   file.reset();
   progress("optimising");
   runPipeline(*module, options, targets);

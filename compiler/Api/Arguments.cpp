@@ -158,6 +158,21 @@ void parseArguments(Request request, Arguments &arguments) {
                  "Use the schedules in a tuning file. --tune adds to it; by default to the model's "
                  "name with .tuning.json, in the current folder")
       ->type_name("FILE");
+  app.add_option_function<std::vector<std::string>>(
+         "--input-tensor",
+         [&](const auto &all) {
+           for (const StringRef each : all) {
+             const auto [name, type] = each.rsplit('=');
+             arguments.cut.inputs.emplace(name, type);
+           }
+         },
+         "Make a tensor of the model an input, and leave out what computed it")
+      ->type_name("NAME[=TYPE]")
+      ->allow_extra_args(false);
+  app.add_option("--output-tensor", arguments.cut.outputs,
+                 "Give the tensors that are so named, in place of the model's outputs")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
   addNamedOption(app, "--shape", "NAME=1x3x224x224", "Fix an input's shape", options.inputs.shapes,
                  parseShape);
   addNamedOption(app, "--dim", "NAME=8|NAME=1..512", "Fix a symbolic dimension, or bound it",

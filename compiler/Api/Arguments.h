@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/Api/Request.h"
+#include "compiler/Import/GraphCut.h"
 #include "tools/support/FileUses.h"
 
 namespace vkmlc {
@@ -13,6 +14,7 @@ struct Arguments {
   /// The tuning file, or empty.
   std::string tuning;
   CompileOptions options;
+  GraphCut cut;
   std::string report;
   /// Those that the command line names.
   vkpack::tool::FileUses files;

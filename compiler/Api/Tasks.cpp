@@ -41,6 +41,11 @@ std::string summarise(const CompileResult &pack, double seconds) {
       pack.arenaBytes ? bytesText(*pack.arenaBytes) + " arena" : "symbolic sizes", seconds);
 }
 
+ModelFile cut(ModelFile model, const Arguments &arguments) {
+  cutGraph(model, arguments.cut);
+  return model;
+}
+
 void runCompile(const ModelSource &source, Arguments &arguments, const Progress &progress,
                 Outcome &outcome) {
   const auto start = std::chrono::steady_clock::now();
@@ -54,7 +59,8 @@ void runCompile(const ModelSource &source, Arguments &arguments, const Progress 
   const FileHooks hooks{
       .reads = [&](const auto &path, const char *role) { arguments.files.reads(path, role); },
       .saveTuning = [&](const auto &text) { writeAllOrNothing({{tuning, text}}, [](auto &) {}); }};
-  CompileResult result = compile(std::move(model), arguments.options, progress, {}, hooks);
+  CompileResult result =
+      compile(cut(std::move(model), arguments), arguments.options, progress, {}, hooks);
   throwIfCancelled();
   for (const std::string &note : result.notes)
     if (!arguments.quiet)
@@ -76,7 +82,8 @@ void runCompile(const ModelSource &source, Arguments &arguments, const Progress 
 
 void runVerify(const ModelSource &source, const Arguments &arguments, const Progress &progress,
                Outcome &outcome) {
-  const Verdict verdict = verify(ModelFile(source), arguments.options, arguments.inputs, progress);
+  const Verdict verdict =
+      verify(cut(ModelFile(source), arguments), arguments.options, arguments.inputs, progress);
   for (const std::string &line : verdict.lines)
     if (!arguments.quiet)
       outcome.addToSummary(line);
@@ -102,7 +109,7 @@ void run(Request request, Arguments &arguments, const Progress &listener, Outcom
   else if (task == VKMLC_TASK_VERIFY)
     runVerify(source, arguments, progress, outcome);
   else
-    outcome.setNodes(checkNodes(ModelFile(source), arguments.options, progress));
+    outcome.setNodes(checkNodes(cut(ModelFile(source), arguments), arguments.options, progress));
 }
 
 } // namespace

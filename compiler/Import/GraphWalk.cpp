@@ -138,16 +138,14 @@ Items GraphWalk::importNodes(const Nodes &nodes, ArrayRef<StringRef> outputs, Sc
 
   // A node that no output needs is not worth a refusal.
   scope.needed.insert_range(outputs);
-  std::vector<const onnx::NodeProto *> live;
-  for (const onnx::NodeProto &node : llvm::reverse(nodes)) {
-    scope.needed.erase("");
-    if (llvm::none_of(node.output(), [&](StringRef name) { return scope.needed.contains(name); }))
-      continue;
-    live.push_back(&node);
-    addNamesRead(node, scope.needed);
+  const std::vector<const onnx::NodeProto *> live = order.sort(nodes, scope.needed);
+  scope.ranked.insert_range(outputs);
+  for (const onnx::NodeProto *node : live) {
+    const std::vector<StringRef> read = order.namesRead(*node);
+    const bool ignoresRank = llvm::is_contained({"Reshape", "Size"}, qualifiedType(*node));
+    scope.ranked.insert_range(llvm::drop_begin(read, ignoresRank && !read.empty()));
   }
-  scope.needed.erase("");
-  for (const onnx::NodeProto *node : llvm::reverse(live))
+  for (const onnx::NodeProto *node : live)
     importNode(*node, scope, problems);
 
   Items results;
@@ -159,31 +157,6 @@ Items GraphWalk::importNodes(const Nodes &nodes, ArrayRef<StringRef> outputs, Sc
     }
   }
   return results;
-}
-
-void GraphWalk::addNamesRead(const onnx::NodeProto &node, llvm::StringSet<> &names) {
-  names.insert_range(node.input());
-  for (const onnx::AttributeProto &attribute : node.attribute()) {
-    if (!attribute.has_g())
-      continue;
-    const onnx::GraphProto &graph = attribute.g();
-    const auto [entry, isNew] = outerNames.try_emplace(&graph);
-    llvm::StringSet<> &read = entry->second;
-    if (isNew) {
-      for (const onnx::ValueInfoProto &output : graph.output())
-        read.insert(output.name());
-      for (const onnx::NodeProto &inner : llvm::reverse(graph.node())) {
-        for (const std::string &name : inner.output())
-          read.erase(name);
-        addNamesRead(inner, read);
-      }
-      for (const onnx::ValueInfoProto &input : graph.input())
-        read.erase(input.name());
-      for (const onnx::TensorProto &weight : graph.initializer())
-        read.erase(weight.name());
-    }
-    names.insert_range(read.keys());
-  }
 }
 
 Item GraphWalk::lookUp(StringRef name, const Scope &scope) {
@@ -204,7 +177,7 @@ Items GraphWalk::lookUpInputs(const Site &site) {
   for (const std::string &name : site.proto.input()) {
     if (!name.empty() && !site.scope.sees(name))
       throw Refusal("it reads " + quote(name) + " before anything defines it",
-                    "the graph has a cycle, lacks a node, or lists its nodes out of order");
+                    "the graph has a cycle, or lacks a node");
     inputs.push_back(name.empty() ? Item::Kind::Omitted : lookUp(name, site.scope));
     if (isRefused(inputs.back()))
       throw Abandoned();
@@ -229,7 +202,9 @@ void GraphWalk::importNode(const onnx::NodeProto &proto, Scope &scope,
                     scope,
                     {scope.frame.path + name, kind},
                     resolveAttributes(proto, scope.frame.attributes),
-                    llvm::map_to_vector(proto.output(), isNeeded)};
+                    llvm::map_to_vector(proto.output(), isNeeded),
+                    llvm::map_to_vector(proto.output(),
+                                        [&](StringRef id) { return scope.ranked.contains(id); })};
     results = expand(site);
     results.resize(proto.output_size());
     for (auto [id, result] : llvm::zip_equal(proto.output(), results))
@@ -283,8 +258,9 @@ Items GraphWalk::expand(const Site &site) {
   if (!importer && !itemImporter && !(schema && hasFunctionBody(*schema)))
     throw Refusal("this operator is not supported",
                   "docs/operators.md lists the operators that are; export the model without the "
-                  "others, or cut the graph before them");
-  if (!site.scope.frame.opsets.contains(domain))
+                  "others, or cut them off with --input-tensor or --output-tensor");
+  // ONNX Runtime's tools write its own operators without importing their domain.
+  if (!site.scope.frame.opsets.contains(domain) && !hasOwnSchema)
     refuse("the model imports no opset of its domain");
   if (!schema)
     throw Refusal("this operator is newer than the model's opset",
@@ -314,7 +290,7 @@ Items GraphWalk::expand(const Site &site) {
   auto nested = [&](const onnx::GraphProto &graph, const Items &arguments) {
     return importNested(graph, arguments, site.scope);
   };
-  ItemNode itemNode(std::move(node), inputs, site.neededOutputs, nested);
+  ItemNode itemNode(std::move(node), inputs, site.neededOutputs, site.rankedOutputs, nested);
   return itemImporter->expand(itemNode);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/Import/Flow/Flow.h"
+#include "compiler/Import/Onnx/NodeOrder.h"
 #include "compiler/Import/Onnx/Schemas.h"
 #include "dialects/NN/Locations.h"
 
@@ -21,8 +22,6 @@ public:
   Items importMainGraph(llvm::StringMap<Item> inputs, std::vector<Problem> &problems);
 
 private:
-  using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
-
   /// The main graph, or one call of a function.
   struct Frame {
     Opsets opsets;
@@ -41,7 +40,8 @@ private:
     int depth = 0;
     llvm::StringMap<Item> items;
     llvm::StringMap<const onnx::TensorProto *> weights;
-    llvm::StringSet<> needed;
+    /// The names that are read, and those of them that more than a reshape reads.
+    llvm::StringSet<> needed, ranked;
 
     bool defines(llvm::StringRef name) const {
       return items.contains(name) || weights.contains(name);
@@ -55,7 +55,7 @@ private:
     const Scope &scope;
     nn::NodeName name;
     Attributes attributes;
-    llvm::SmallVector<bool> neededOutputs;
+    llvm::SmallVector<bool> neededOutputs, rankedOutputs;
   };
 
   /// What a node last gave.
@@ -78,8 +78,6 @@ private:
 
   Item lookUp(llvm::StringRef name, const Scope &scope);
   Items lookUpInputs(const Site &site);
-  /// Adds the node's inputs, and what its graphs read from around them.
-  void addNamesRead(const onnx::NodeProto &node, llvm::StringSet<> &names);
 
   Flow &flow;
   mlir::OpBuilder &ops;
@@ -87,7 +85,7 @@ private:
   std::vector<nn::SizeRule> &rules;
   /// By domain, name and overload.
   std::map<std::array<std::string, 3>, const onnx::FunctionProto *> functions;
-  std::map<const onnx::GraphProto *, llvm::StringSet<>> outerNames;
+  NodeOrder order;
   llvm::DenseMap<const onnx::TensorProto *, mlir::Value> constants;
   llvm::DenseMap<const onnx::NodeProto *, Expansion> expansions;
   int64_t nestedNodeCount = 0;

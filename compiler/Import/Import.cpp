@@ -4,6 +4,7 @@
 #include "compiler/Import/GraphWalk.h"
 #include "compiler/Import/Images/Images.h"
 #include "compiler/Import/Ports.h"
+#include "compiler/Import/SharedNames.h"
 #include "compiler/Import/State.h"
 #include "passes/Rewrite.h"
 
@@ -19,12 +20,18 @@ struct Request {
   const InputBindings &bindings;
   const Tiling *tiling = nullptr;
   llvm::function_ref<void(Signature &)> adjust;
+  bool squeezesSymbols = false;
+  /// If set, the import only shows its rules to this.
+  llvm::function_ref<void(ArrayRef<nn::SizeRule>)> onRules;
+  llvm::SetVector<std::string, std::vector<std::string>, std::set<std::string>> *rankNotes =
+      nullptr;
 };
 
 /// Null if it has learnt more of the sizes, and should be done again.
 OwningOpRef<ModuleOp> importOnce(MLIRContext &context, const ModelFile &file,
                                  const Request &request, SizeFacts &facts, bool mayLearn) {
   const onnx::GraphProto &graph = file.getProto().graph();
+  context.loadDialect<func::FuncDialect, nn::NNDialect>();
   OpBuilder ops(&context);
   OwningOpRef<ModuleOp> module = ModuleOp::create(ops.getUnknownLoc());
   ops.setInsertionPointToStart(module->getBody());
@@ -47,6 +54,7 @@ OwningOpRef<ModuleOp> importOnce(MLIRContext &context, const ModelFile &file,
     problems = refusal.problems;
   }
   Flow flow(ops, rules, givenSizes);
+  flow.squeezesSymbols = request.squeezesSymbols;
   llvm::StringMap<Item> inputs;
   if (problems.empty())
     inputs = ports.read(flow);
@@ -54,6 +62,12 @@ OwningOpRef<ModuleOp> importOnce(MLIRContext &context, const ModelFile &file,
     for (const onnx::ValueInfoProto &input : graph.input())
       inputs[input.name()] = {};
   const Items outputs = GraphWalk(flow, file, rules).importMainGraph(std::move(inputs), problems);
+  if (request.rankNotes)
+    request.rankNotes->insert_range(flow.rankNotes);
+  if (request.onRules && problems.empty()) {
+    request.onRules(rules);
+    return nullptr;
+  }
   if (mayLearn && facts.learn(flow.rulesOfInputs(), givenSizes))
     return nullptr;
   if (!problems.empty())
@@ -69,7 +83,6 @@ OwningOpRef<ModuleOp> importOnce(MLIRContext &context, const ModelFile &file,
 
 OwningOpRef<ModuleOp> import(MLIRContext &context, const ModelFile &file, const Request &request,
                              SizeFacts &facts) try {
-  context.loadDialect<func::FuncDialect, nn::NNDialect>();
   // What is not learnt by then stays a guard.
   constexpr int kMaxRounds = 6;
   for (int round = 1;; ++round)
@@ -78,6 +91,50 @@ OwningOpRef<ModuleOp> import(MLIRContext &context, const ModelFile &file, const 
 } catch (const std::overflow_error &error) {
   throw Refusal(std::string("in the rules that the model sets for its inputs, ") + error.what(),
                 "use smaller inputs");
+}
+
+/// The names stay as they are declared if the model cannot be imported without them.
+SharedNames findSharedNames(MLIRContext &context, const ModelFile &file, Request request) try {
+  SharedNames names;
+  Signature declared = readSignature(file.getProto().graph(), request.bindings);
+  names.split(declared);
+  if (!names.isAnySplit() || request.tiling)
+    return {};
+  auto split = [&](Signature &signature) { signature = declared; };
+  auto join = [&](ArrayRef<nn::SizeRule> rules) { names.join(rules); };
+  request.adjust = split;
+  request.onRules = join;
+  SizeFacts facts;
+  importOnce(context, file, request, facts, /*mayLearn=*/false);
+  return names;
+} catch (const std::runtime_error &) {
+  return {};
+}
+
+/// Sizes stay as free as the model lets them be.
+OwningOpRef<ModuleOp> importFreely(MLIRContext &context, const ModelFile &file, Request request,
+                                   std::vector<std::string> *notes) {
+  const SharedNames names = findSharedNames(context, file, request);
+  auto apply = [&](Signature &signature) { names.apply(signature); };
+  request.adjust = apply;
+  std::remove_pointer_t<decltype(request.rankNotes)> rankNotes;
+  request.rankNotes = &rankNotes;
+  auto attempt = [&] {
+    SizeFacts facts;
+    OwningOpRef<ModuleOp> module = import(context, file, request, facts);
+    if (notes)
+      llvm::append_range(*notes, rankNotes);
+    return module;
+  };
+  try {
+    return attempt();
+  } catch (const Refusal &) {
+    if (rankNotes.empty())
+      throw;
+  }
+  rankNotes.clear();
+  request.squeezesSymbols = true;
+  return attempt();
 }
 
 /// At fixed sizes a node sees only numbers that differ. With the sizes left symbolic, the model
@@ -140,9 +197,9 @@ void openPicture(Signature &signature, const InputBindings &bindings, Tiling &ti
 } // namespace
 
 OwningOpRef<ModuleOp> importModel(MLIRContext &context, const ModelFile &file,
-                                  const InputBindings &bindings, const Tiling *tiling) try {
-  SizeFacts facts;
-  return import(context, file, {bindings, tiling}, facts);
+                                  const InputBindings &bindings, const Tiling *tiling,
+                                  std::vector<std::string> *notes) try {
+  return importFreely(context, file, {bindings, tiling}, notes);
 } catch (Refusal &refusal) {
   explainGivenSizes(context, file, bindings, refusal.problems.front());
   throw Refusal(std::move(refusal.problems));

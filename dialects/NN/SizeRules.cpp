@@ -82,9 +82,12 @@ Value Builder::conformOrStretch(Value source, const Shape &shape) {
     if (own == wanted || own == 1)
       continue;
     if (wanted != 1 && (mayStretch(own) || (wanted.isConstant() && mayBeEqual(own, 1)))) {
+      const std::string text = own.plain() + " must be 1 or equal " + wanted.plain();
+      // This follows, but only a rule on one symbol narrows its range, where a state starts.
+      if (wanted.range().low > 0 && !wanted.isConstant())
+        requireNonNegative(own - 1, text);
       const size_t earlierCount = rules ? rules->size() : 0;
-      requireNonNegative(minimum(magnitude(own - 1), magnitude(own - wanted)) * -1,
-                         own.plain() + " must be 1 or equal " + wanted.plain());
+      requireNonNegative(minimum(magnitude(own - 1), magnitude(own - wanted)) * -1, text);
       if (rules && rules->size() > earlierCount)
         rules->back().stretched = own;
       position *= clamp(own - 1, 0, 1);

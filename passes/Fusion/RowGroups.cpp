@@ -1,6 +1,7 @@
 // Norms and softmaxes, however they are spelt: reductions whose results return to their own rows.
 
 #include "dialects/NN/Access.h"
+#include "dialects/Plan/Plan.h"
 #include "passes/Fusion/FusionGroups.h"
 
 #include <set>
@@ -95,10 +96,25 @@ private:
   int64_t reductionCount = 0;
 };
 
+/// A kernel of rows cannot be cut within a row, and a picture's statistics are over rows that span
+/// all of it. Apart, the sums can be cut, and the map has a workgroup for more than each row.
+bool mayOverfillBinding(Operation *anchor) {
+  constexpr int64_t kLongRow = 1 << 16;
+  const Shape &shape = nn::shapeOf(anchor->getOperand(0));
+  const Extents axes = nn::rowAxesOf(anchor);
+  Operation *source = nn::traceViews(anchor->getOperand(0)).source.getDefiningOp();
+  return isa<nn::ReduceOp>(anchor) && product(select(shape, axes)).range().high > kLongRow &&
+         (axes.size() > 1 || (source && source->hasAttr(nn::kLayoutAttr))) &&
+         product(ArrayRef(shape).drop_front(axes[0] == 0 ? 0 : 1)).range().high >
+             plan::kMaxBindingBytes / 4;
+}
+
 } // namespace
 
 FusionGroup findRowGroup(Operation *anchor, llvm::function_ref<bool(Value)> isReady,
                          int maxBuffers) {
+  if (mayOverfillBinding(anchor))
+    return {};
   return RowGroupFinder(anchor, isReady).trim(maxBuffers);
 }
 

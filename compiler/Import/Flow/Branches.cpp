@@ -28,9 +28,17 @@ struct Branch {
       throw;
     }
     draft.close();
-    for (auto [output, item] : llvm::enumerate(items)) {
+    for (auto [output, item] : llvm::enumerate(items))
       if (!node.needsOutput(output))
         item = {};
+    listTensors();
+  }
+
+  void listTensors() {
+    tensors.clear();
+    for (const Item &item : items) {
+      if (item.joined)
+        refuse("it cannot give a sequence of unknown length");
       if (item.tensor)
         tensors.push_back(item.tensor);
       llvm::append_range(tensors, item.elements);
@@ -42,6 +50,46 @@ struct Branch {
   /// Those of all the items.
   SmallVector<Value> tensors;
 };
+
+/// A result that is only reshaped gets axes of length 1 at its end, up to the other branch's rank.
+void evenOutRanks(ItemNode &node, Branch &first, Branch &second) {
+  for (auto [output, a, b] : llvm::enumerate(first.items, second.items)) {
+    if (!a.tensor || !b.tensor || node.needsRank(output))
+      continue;
+    const int64_t rank = std::max(nn::rankOf(a.tensor), nn::rankOf(b.tensor));
+    for (Branch *branch : {&first, &second}) {
+      Value &tensor = branch->items[output].tensor;
+      Shape shape = shapeOf(tensor);
+      shape.resize(rank, 1);
+      OpBuilder ops(tensor.getContext());
+      ops.setInsertionPointToEnd(&branch->draft.block());
+      tensor = nn::Builder(ops, node.getLocation()).reshape(tensor, shape);
+    }
+  }
+  first.listTensors();
+  second.listTensors();
+}
+
+/// PyTorch exports a squeeze as a test of whether its axis is 1. That is expected to hold, unless
+/// it would leave an input's own dimension just that value.
+Items assumeOne(ItemNode &node, const Expr &isTrue) {
+  const std::set<Expr> symbols = symbolsIn(isTrue);
+  const Expr &symbol = *symbols.begin();
+  auto isTrueIn = [&](Range values) {
+    return isTrue.replace(symbol, Expr::symbol(symbol.asAtom()->name, values)).range();
+  };
+  Flow &flow = node.flow();
+  const bool testsForOne = symbols.size() == 1 && symbol.range().high > 1 &&
+                           isTrueIn({1, 1}).low == 1 &&
+                           isTrueIn({2, symbol.range().high}).high == 0;
+  if (testsForOne)
+    return node.call(assumeIsSqueezed(node, symbol) ? "then_branch" : "else_branch", {},
+                     node.outputCount());
+  const Items results = node.call("then_branch", {}, node.outputCount());
+  flow.assume(node, isTrue - 1, "sizes at which its condition holds",
+              "for others, fix the sizes with --dim");
+  return results;
+}
 
 /// What keeps one graph from following either branch. Empty if nothing does.
 std::string findMismatch(const Branch &first, const Branch &second) {
@@ -86,6 +134,32 @@ SmallVector<Value> selectOne(Node &node, Value condition, Branch &first, Branch 
   return results;
 }
 
+/// Exporters test for no boxes, and then give an empty result. Where sizes decide, and the other
+/// branch can run on nothing, its results are cropped instead, so that the host need not know.
+std::optional<SmallVector<Value>> cropOne(Node &node, Value condition, const Expr &isTrue,
+                                          Branch &first, Branch &second) {
+  auto isEmpty = [](Value tensor) { return nn::typeOf(tensor).isEmpty(); };
+  if (first.tensors.empty() || !llvm::all_of(first.tensors, isEmpty) || !first.draft.isHarmless() ||
+      !second.draft.isHarmless(/*mayCount=*/true))
+    return std::nullopt;
+  SmallVector<Shape> shapes;
+  for (auto [none, some] : llvm::zip_equal(first.tensors, second.tensors)) {
+    for (auto [size, empty] : llvm::zip_equal(shapes.emplace_back(shapeOf(some)), shapeOf(none))) {
+      if (size != empty && empty != 0)
+        return std::nullopt;
+      if (size != empty && !node.flow().counts.prove(minimum(size, isTrue) * -1))
+        size = minimum(size, (1 - isTrue) * std::min(size.range().high, kMaxExtent));
+    }
+  }
+  passUnlessTaken(second, condition, false);
+  first.draft.splice();
+  second.draft.splice();
+  SmallVector<Value> results;
+  for (auto [some, shape] : llvm::zip_equal(second.tensors, shapes))
+    results.push_back(node.view(some, shape, coordinates(std::ssize(shape))));
+  return results;
+}
+
 SmallVector<Value> runOne(Node &node, const Expr &holds, Branch &first, Branch &second) {
   // Sizes that are equal in both branches stay equal.
   std::map<std::pair<Expr, Expr>, Expr> symbols;
@@ -111,6 +185,18 @@ SmallVector<Value> runOne(Node &node, const Expr &holds, Branch &first, Branch &
 }
 
 } // namespace
+
+bool assumeIsSqueezed(Node &node, const Expr &length) {
+  Flow &flow = node.flow();
+  const std::string name = length.plain();
+  if (flow.squeezesSymbols)
+    flow.assume(node, magnitude(length - 1) * -1, name + " = 1",
+                "the model cannot be compiled for more");
+  else
+    flow.assume(node, magnitude(length - 1) - 1, name + " other than 1",
+                "for that, compile another with the sizes fixed by --dim");
+  return flow.squeezesSymbols;
+}
 
 Value asCondition(Node &node, const Item &item) {
   const Value condition = item.asTensor("condition");
@@ -140,23 +226,24 @@ Items importIf(ItemNode &node) {
   const std::optional<Shape> traced = traceSizes(node, condition);
   const Expr isTrue =
       traced ? traced->front() : node.flow().newSymbol(node.getLocation(), "condition", {0, 1});
-  Branch first(node, condition, "then_branch");
+  std::optional<Branch> one(std::in_place, node, condition, "then_branch");
   std::optional<Branch> other(std::in_place, node, condition, "else_branch");
-  if (const std::string mismatch = findMismatch(first, *other); !mismatch.empty()) {
+  Branch &first = *one, &second = *other;
+  evenOutRanks(node, first, second);
+  if (const std::string mismatch = findMismatch(first, second); !mismatch.empty()) {
     if (!traced)
       throw Refusal(std::vector{undecided(condition, mismatch)});
-    // This is how PyTorch exports the squeeze of an axis that it expects to be 1.
     other.reset();
-    first.draft.splice();
-    node.requireNonNegative(isTrue - 1, mismatch + ", so its condition must be true, or be decided "
-                                                   "by compiling with --dim");
-    return first.items;
+    one.reset();
+    return assumeOne(node, isTrue);
   }
-  Branch &second = *other;
   SmallVector<Value> tensors;
   if (first.draft.isHarmless() && second.draft.isHarmless() &&
       ValueRange(first.tensors).getTypes() == ValueRange(second.tensors).getTypes()) {
     tensors = selectOne(node, condition, first, second);
+  } else if (const auto cropped =
+                 traced ? cropOne(node, condition, isTrue, first, second) : std::nullopt) {
+    tensors = *cropped;
   } else {
     if (!traced)
       readBackCondition(node, condition, isTrue);

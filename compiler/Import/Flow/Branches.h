@@ -11,6 +11,9 @@ std::optional<bool> knownCondition(Node &node, mlir::Value condition);
 /// Has `symbol` be 1 or 0 as the condition is, through a readback.
 void readBackCondition(Node &node, mlir::Value condition, const Expr &symbol);
 
+/// Decides whether an axis of symbolic length is 1, where a rank depends on that.
+bool assumeIsSqueezed(Node &node, const Expr &length);
+
 Items importIf(ItemNode &node);
 
 } // namespace vkmlc

@@ -31,9 +31,12 @@ void Flow::Draft::close() {
   flow.ops.restoreInsertionPoint(outside);
 }
 
-bool Flow::Draft::isHarmless() {
-  return endOfRules == firstRule && llvm::none_of(region.front(), [](Operation &op) {
-           return isa<nn::ReadbackOp, nn::IfOp, nn::LoopOp>(op);
+bool Flow::Draft::isHarmless(bool mayCount) {
+  const auto own = ArrayRef(flow.rules).slice(firstRule, endOfRules - firstRule);
+  return llvm::all_of(own, [&](const nn::SizeRule &rule) { return flow.counts.prove(rule); }) &&
+         llvm::none_of(region.front(), [&](Operation &op) {
+           auto readback = dyn_cast<nn::ReadbackOp>(op);
+           return readback ? !(mayCount && readback.getIsCount()) : isa<nn::IfOp, nn::LoopOp>(op);
          });
 }
 
@@ -86,6 +89,14 @@ Value Flow::findOnce(Value source, llvm::function_ref<Value()> find) {
   return result;
 }
 
+void Flow::assume(nn::Builder &builder, const Expr &holds, const std::string &what,
+                  StringRef otherwise) {
+  const std::string text = "the rank of its result depends on sizes, so the pack is only for " +
+                           what + "; " + otherwise.str();
+  builder.requireNonNegative(holds, text);
+  rankNotes.push_back(describeFirstNode(builder.getLocation()) + ": " + text);
+}
+
 bool Flow::isOpen(int64_t scope) const {
   return llvm::any_of(scopes, [&](const Scope &open) { return open.number == scope; });
 }
@@ -122,7 +133,7 @@ void Flow::placeOtherRules() {
   for (auto [number, check] : llvm::enumerate(checks)) {
     std::vector<nn::SizeRule> own;
     for (const nn::SizeRule &rule : rulesOf(number))
-      if (!isOfInputs(check, rule))
+      if (!isOfInputs(check, rule) && !counts.prove(rule))
         own.push_back(rule);
     check.op.setGuardsAttr(ops.getArrayAttr(Guards(ops.getContext(), own).attributes));
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dialects/NN/Builder.h"
+#include "compiler/Import/Flow/Counts.h"
 
 #include "llvm/ADT/StringMap.h"
 
@@ -26,8 +26,8 @@ public:
     }
     void close();
     /// Once it is closed: whether it has no rule and no step, and so can run where it is not
-    /// needed.
-    bool isHarmless();
+    /// needed. With `mayCount`, it may have counts, which can stay on the device.
+    bool isHarmless(bool mayCount = false);
     mlir::Block &block() { return region.front(); }
     /// Puts its ops in line.
     void splice();
@@ -67,6 +67,14 @@ public:
   Shape steps() const;
   /// How many earlier nodes have drawn random numbers with this seed.
   int64_t countDraw(uint32_t seed) { return drawCounts[seed]++; }
+
+  Counts counts;
+  /// Whether an axis of symbolic length is squeezed, where the model leaves that to its length. A
+  /// pack has one rank, so the rule that follows from this is noted for the user.
+  bool squeezesSymbols = false;
+  std::vector<std::string> rankNotes;
+  void assume(nn::Builder &builder, const Expr &holds, const std::string &what,
+              llvm::StringRef otherwise);
 
   /// The rules that every run must pass, and that only the inputs' sizes decide.
   std::vector<nn::SizeRule> rulesOfInputs() const;

@@ -2,6 +2,7 @@
 
 #include "compiler/Import/Flow/Flow.h"
 #include "compiler/Import/Flow/SizeChains.h"
+#include "dialects/NN/Fold.h"
 
 using namespace mlir;
 
@@ -85,16 +86,8 @@ Tensor countFloatSteps(const Tensor &span, const Tensor &step) {
 } // namespace
 
 bool isData(const Node &node, size_t position) {
-  llvm::SetVector<Value> sources;
-  if (const Value given = node.optionalInput(position))
-    sources.insert(given);
-  for (size_t next = 0; next < sources.size(); ++next) {
-    Operation *op = sources[next].getDefiningOp();
-    if (!isa_and_present<nn::Primitive, nn::ConstantOp>(op))
-      return true;
-    sources.insert_range(op->getOperands());
-  }
-  return false;
+  const Value given = node.optionalInput(position);
+  return given && !nn::HostTensor::of(given) && !nn::knownIntegers(given);
 }
 
 Shape readBack(const Tensor &list, StringRef role, Range range) {

@@ -11,7 +11,7 @@ inline Range upTo(const Expr &length) {
   return {0, std::clamp<int64_t>(length.range().high, 1, kMaxExtent)};
 }
 
-/// Whether the input is given, and follows from more than constants and sizes.
+/// Whether the input is given, and no formula of the sizes tells its elements.
 bool isData(const Node &node, size_t position);
 
 /// The elements of a short list of whole numbers. Those that follow from sizes stay formulas. A run

@@ -12,7 +12,7 @@ struct Kind {
 };
 
 constexpr Kind kKinds[] = {
-    {0, "version https://git-lfs", "a Git LFS pointer", "fetch the model with `git lfs pull`"},
+    {0, kLfsPointer, "a Git LFS pointer", "fetch the model with `git lfs pull`"},
     {0, "<", "an HTML or XML page", "download the raw file, not the page that shows it"},
     {0, "{", "JSON", "the model's own file is needed, in ONNX's binary form"},
     {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint", kExport},

@@ -13,6 +13,9 @@ Value Item::asTensor(StringRef name) const {
 const std::vector<Value> &ItemNode::sequence(size_t position) const {
   if (position >= items.size() || items[position].kind != Item::Kind::Sequence)
     refuse("its input {0} must be a sequence", position);
+  if (items[position].joined)
+    throw Refusal("it needs a sequence whose length is known",
+                  "fix the inputs' sizes with --dim or --shape");
   return items[position].elements;
 }
 

@@ -8,6 +8,25 @@ namespace vkmlc {
 /// The most steps that a loop is unrolled to, and the longest sequence.
 inline constexpr int64_t kMaxUnrolled = 1024;
 
+/// The tensors of a sequence whose length is symbolic, side by side along an axis of one tensor.
+struct JoinedSequence {
+  /// Null within the loop that builds it.
+  mlir::Value whole;
+  int64_t axis = 0;
+  /// Empty if the places of the parts are not known.
+  std::optional<Expr> count;
+  /// The length of each part, though the last may be shorter; or else a list of them.
+  Expr partLength = 1;
+  mlir::Value lengths;
+  /// Whether the parts lack the axis.
+  bool dropsAxis = false;
+
+  static JoinedSequence ofSlices(mlir::Value whole, int64_t axis, bool dropsAxis) {
+    return {
+        .whole = whole, .axis = axis, .count = nn::shapeOf(whole)[axis], .dropsAxis = dropsAxis};
+  }
+};
+
 /// What a name in a graph stands for. An optional that holds something is that thing.
 struct Item {
   enum class Kind : uint8_t { Refused, Omitted, Tensor, Sequence, EmptyOptional };
@@ -15,12 +34,15 @@ struct Item {
   Item(Kind kind = Kind::Refused) : kind(kind) {}
   Item(mlir::Value tensor) : kind(tensor ? Kind::Tensor : Kind::Refused), tensor(tensor) {}
   Item(std::vector<mlir::Value> elements) : kind(Kind::Sequence), elements(std::move(elements)) {}
+  explicit Item(JoinedSequence joined) : kind(Kind::Sequence), joined(std::move(joined)) {}
 
   /// Refuses any other kind. `name` is what the node calls it.
   mlir::Value asTensor(llvm::StringRef name) const;
 
   Kind kind;
   mlir::Value tensor;
+  /// A sequence has these, if any, and then the `elements`.
+  std::optional<JoinedSequence> joined;
   std::vector<mlir::Value> elements;
 };
 
@@ -33,20 +55,22 @@ using ImportNested = llvm::function_ref<Items(const onnx::GraphProto &, const It
 class ItemNode : public Node {
 public:
   ItemNode(Node node, const Items &items, llvm::ArrayRef<bool> neededOutputs,
-           ImportNested importNested)
+           llvm::ArrayRef<bool> rankedOutputs, ImportNested importNested)
       : Node(std::move(node)), importNested(importNested), items(items),
-        neededOutputs(neededOutputs) {}
+        neededOutputs(neededOutputs), rankedOutputs(rankedOutputs) {}
 
   llvm::ArrayRef<Item> allItems() const { return items; }
   const std::vector<mlir::Value> &sequence(size_t position) const;
   bool needsOutput(size_t position) const { return neededOutputs[position]; }
+  /// False if it is only reshaped.
+  bool needsRank(size_t position) const { return rankedOutputs[position]; }
   /// Imports the graph in `attribute` once more. It sees the names around this node.
   Items call(llvm::StringRef attribute, const Items &arguments, int64_t resultCount) const;
 
 private:
   ImportNested importNested;
   const Items &items;
-  llvm::ArrayRef<bool> neededOutputs;
+  llvm::ArrayRef<bool> neededOutputs, rankedOutputs;
 };
 
 struct ItemImporter {

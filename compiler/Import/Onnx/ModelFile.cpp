@@ -62,6 +62,13 @@ std::shared_ptr<llvm::MemoryBuffer> mapExternal(const onnx::TensorProto &tensor,
   if (error)
     throw Refusal("cannot read " + what + ": " + error.message(),
                   "keep the model's external data beside it, under its original name");
+  // A pointer has about 130 bytes, which a small tensor would take for its own.
+  if (fileBytes < 1024) {
+    const auto whole = isGiven ? llvm::MemoryBuffer::getMemBufferCopy(given->second)
+                               : llvm::MemoryBuffer::getFile(path.string());
+    if (whole && (*whole)->getBuffer().contains(kLfsPointer))
+      throw Refusal(what + " is a Git LFS pointer", "fetch the weights with `git lfs pull`");
+  }
   if (offset > fileBytes || length > fileBytes - offset)
     throw Refusal(what + " is truncated");
   if (isGiven)

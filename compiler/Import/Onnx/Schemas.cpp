@@ -55,12 +55,20 @@ const onnx::OpSchema *registeredSchema(const onnx::NodeProto &node, int opset) {
 }
 
 int definingOpset(const onnx::NodeProto &node, int opset) {
+  // ONNX Runtime has these in every opset, and its optimiser writes the first.
+  for (const auto &[opType, since] : {std::pair("LayerNormalization", 17), {"ThresholdedRelu", 10}})
+    if (canonicalDomain(node.domain()).empty() && node.op_type() == opType)
+      return std::max(opset, since);
   const onnx::OpSchema *schema = registeredSchema(node, opset);
-  const bool hasEarlier = schema && registeredSchema(node, schema->SinceVersion() - 1);
-  if (schema && schema->Deprecated() && !hasEarlier)
-    throw Refusal("ONNX has withdrawn this version of the operator",
-                  "export the model with a later opset");
-  return schema && schema->Deprecated() ? schema->SinceVersion() - 1 : opset;
+  if (!schema || !schema->Deprecated())
+    return opset;
+  if (registeredSchema(node, schema->SinceVersion() - 1))
+    return schema->SinceVersion() - 1;
+  // A first version that was withdrawn is read by the schema of its successor.
+  for (int later = opset; later <= kNewestOpset; ++later)
+    if (!registeredSchema(node, later)->Deprecated())
+      return later;
+  throw Refusal("ONNX has withdrawn this operator", "export the model with a later opset");
 }
 
 void checkInputTypes(const onnx::OpSchema &schema, const Items &inputs) {

@@ -45,6 +45,7 @@ Value listNonZero(const Tensor &x) {
   const Tensor flags = x.cast(Bool).cast(I32);
   const Expr &length = flags.shape()[0];
   const Shape count = {node.flow().newSymbol(node.getLocation(), "count", upTo(length))};
+  node.flow().counts.add(count[0], length);
   node.flow().readBack(node.getLocation(), flags.reduce(Add, 0).reshape({1}), count,
                        /*isCount=*/true);
   // Of the elements that have k others kept before them, the last is the next that is kept.

@@ -53,22 +53,20 @@ Results importShape(Node &node) {
 
 Results importSize(Node &node) { return node.sizes({product(nn::shapeOf(node.input(0)))}, {}); }
 
-/// Floats pass if they are whole, as in `arange(length, dtype=float32)`.
+/// Null unless the operands are whole, as in `arange(length, dtype=float32)`.
 Value symbolicRange(Node &node) {
-  auto operand = [&](const char *name, size_t position) {
-    const std::optional<Shape> sizes = traceSizes(node, node.input(position));
-    if (!sizes && !nn::HostTensor::of(node.input(position)))
-      Node::refuseUnknown(name, node.input(position));
+  Shape operands;
+  for (const Value input : node.allInputs()) {
+    const std::optional<Shape> sizes = traceSizes(node, input);
     if (!sizes || sizes->size() != 1 ||
         !Expr(sizes->front().constantPart()).range().within(-kMaxExtent, kMaxExtent))
-      throw Refusal(llvm::formatv("its {0} must be one whole number of 32 bits, since its length "
-                                  "is symbolic",
-                                  name),
-                    "scale a range of whole numbers, or fix the inputs' sizes with --dim");
-    return sizes->front();
-  };
-  const Expr start = operand("start", 0), span = operand("limit", 1) - start;
-  const int64_t delta = Node::fixedSize(operand("delta", 2));
+      return {};
+    operands.push_back(sizes->front());
+  }
+  if (!operands[2].isConstant())
+    return {};
+  const Expr start = operands[0], span = operands[1] - start;
+  const int64_t delta = operands[2].constantPart();
   if (delta == 0)
     refuse("its delta is 0");
   const Expr count = maximum(ceilDiv(delta > 0 ? span : span * -1, std::abs(delta)), 0);
@@ -77,10 +75,10 @@ Value symbolicRange(Node &node) {
 }
 
 Results importRange(Node &node) {
-  if (isData(node, 0) || isData(node, 1) || isData(node, 2))
-    return readBackRange(node);
-  if (!llvm::all_of(node.allInputs(), nn::HostTensor::of))
-    return symbolicRange(node);
+  if (!llvm::all_of(node.allInputs(), nn::HostTensor::of)) {
+    const Value formula = symbolicRange(node);
+    return formula ? formula : readBackRange(node);
+  }
   auto operand = [&](const char *name, size_t position) {
     const SmallVector<double> values = node.knownReals(name, position);
     if (values.size() != 1 || !(std::abs(values[0]) < 0x1p53))
@@ -106,9 +104,7 @@ Results importRange(Node &node) {
 constexpr Importer kImporters[] = {
     {"Constant", importConstant, "No strings"},
     {"ConstantOfShape", importConstantOfShape},
-    {"Range", importRange,
-     "At most 2^24 elements if its operands are constants. If they are symbolic sizes, whole "
-     "numbers of 32 bits and a constant delta"},
+    {"Range", importRange, "At most 2^24 elements if its operands are constants"},
     {"Shape", importShape},
     {"Size", importSize},
 };

@@ -33,14 +33,11 @@ void addAttribute(OpSchema &schema, StringRef word) {
     byDefault.set_f(static_cast<float>(real));
   }
   byDefault.set_name(name.str());
-  if (byDefault.has_type())
-    schema.Attr(OpSchema::Attribute(name.str(), "", byDefault));
+  AttributeProto::AttributeType type = AttributeProto::UNDEFINED;
+  if (AttributeProto::AttributeType_Parse(value.upper(), &type))
+    schema.Attr(name.str(), "", type, /*required=*/type == AttributeProto::INT);
   else
-    schema.Attr(name.str(), "",
-                value == "int"    ? AttributeProto::INT
-                : value == "ints" ? AttributeProto::INTS
-                                  : AttributeProto::STRING,
-                /*required=*/value == "int");
+    schema.Attr(OpSchema::Attribute(name.str(), "", byDefault));
 }
 
 } // namespace
@@ -61,7 +58,7 @@ const OpSchema &makeSchema(const ContribForm &form) {
     schema.Output(static_cast<int>(position), word.rtrim('?').str(), "", "T", option(word));
   for (const StringRef word : wordsOf(form.attributes))
     addAttribute(schema, word);
-  schema.TypeConstraint("T", OpSchema::all_tensor_types_ir4(), "");
+  schema.TypeConstraint("T", OpSchema::all_tensor_types_ir10(), "");
   schema.Finalize();
   return schema;
 }
@@ -81,6 +78,17 @@ Value addBias(Node &node, Value x, size_t position) {
   return bias ? node.apply(Function::Add, x,
                            node.requireShape("bias", bias, {nn::shapeOf(x).back()}))
               : x;
+}
+
+Value multiplyToFloat(Node &node, const Quantized &a, const Quantized &b) {
+  const Value sums = expandAs(node, "MatMulInteger", {a.codes, b.codes, a.zeroPoint, b.zeroPoint});
+  auto scaleOf = [&](const Quantized &operand) {
+    return product(nn::shapeOf(operand.scale)) == 1
+               ? node.reshape(operand.scale, {})
+               : node.requireBroadcast("scale", operand.scale, nn::shapeOf(sums));
+  };
+  return node.apply(Function::Mul, node.cast(sums, nn::elementTypeOf(a.scale)),
+                    node.apply(Function::Mul, scaleOf(a), scaleOf(b)));
 }
 
 } // namespace vkmlc

@@ -1,6 +1,6 @@
 // ONNX Runtime's attention operators, as its CPU kernels define them.
 
-#include "compiler/Import/Onnx/Tensor.h"
+#include "compiler/Import/Flow/Readbacks.h"
 #include "compiler/Import/Operators/Contrib.h"
 #include "compiler/Import/Operators/Families.h"
 #include "compiler/Import/Operators/Heads.h"
@@ -19,6 +19,12 @@ constexpr ContribForm kAttention{
     "output present?",
     "num_heads:int scale=0.0 mask_filter_value=-10000.0 unidirectional=0 qkv_hidden_sizes:ints "
     "do_rotary=0 rotary_embedding_dim=0 past_present_share_buffer=0"};
+constexpr ContribForm kQuantizedAttention{
+    "input weight bias input_scale weight_scale mask_index? input_zero_point? weight_zero_point? "
+    "past?",
+    "output present?",
+    "num_heads:int scale=0.0 mask_filter_value=-10000.0 unidirectional=0 do_rotary=0 "
+    "past_present_share_buffer=0"};
 constexpr ContribForm kMultiHeadAttention{
     "query key value bias? key_padding_mask? attention_bias? past_key? past_value? "
     "past_sequence_length? cache_indirection?",
@@ -98,11 +104,9 @@ Value attendUnpadded(Node &node, Value scores, Value values, Value mask, const E
   return mergeHeads(node, mixValues(node, node.softmax(scores, {3}), values));
 }
 
-Results importAttention(Node &node) {
-  refuseInputs(node, kAttention, {6});
+/// `all` has the queries, keys and values side by side.
+Results attendPacked(Node &node, Value all, Value mask, Value past, Value bias) {
   refuseFlags(node, {"do_rotary", "past_present_share_buffer"});
-  const Value all =
-      addBias(node, node.contract({"bpc", "cn", "bpn"}, node.input(0), node.input(1)), 2);
   const int64_t width = Node::fixedSize(shapeOf(all)[2]);
   const Extents widths =
       node.has("qkv_hidden_sizes") ? node.integers("qkv_hidden_sizes") : Extents(3, width / 3);
@@ -116,7 +120,7 @@ Results importAttention(Node &node) {
   std::array<Value, 2> cache = {part(widths[0], widths[1]), part(widths[0] + widths[1], widths[2])};
 
   Expr pastLength = 0;
-  if (const Value past = node.optionalInput(4)) {
+  if (past) {
     const Shape shape(ArrayRef(shapeOf(requireRank("past", past, 5))).drop_front());
     node.requireEqual(shapeOf(past)[0], 2);
     pastLength = shape[kPosition];
@@ -124,8 +128,8 @@ Results importAttention(Node &node) {
       cache[half] =
           node.concat({node.reshape(node.slice(past, 0, half, 1), shape), cache[half]}, kPosition);
   }
-  const Value scores = scoreWithBias(node, part(0, widths[0]), cache[0], node.optionalInput(5));
-  Results results = attendUnpadded(node, scores, cache[1], node.optionalInput(3), pastLength);
+  const Value scores = scoreWithBias(node, part(0, widths[0]), cache[0], bias);
+  Results results = attendUnpadded(node, scores, cache[1], mask, pastLength);
   if (!node.hasOutput(1))
     return results;
   for (Value &half : cache) {
@@ -135,6 +139,21 @@ Results importAttention(Node &node) {
   }
   results.push_back(node.concat(cache, 0));
   return results;
+}
+
+Results importAttention(Node &node) {
+  refuseInputs(node, kAttention, {6});
+  const Value all = node.contract({"bpc", "cn", "bpn"}, node.input(0), node.input(1));
+  return attendPacked(node, addBias(node, all, 2), node.optionalInput(3), node.optionalInput(4),
+                      node.optionalInput(5));
+}
+
+Results importQuantizedAttention(Node &node) {
+  const Value all = multiplyToFloat(
+      node, {requireRank("input", node.input(0), 3), node.input(3), node.optionalInput(6)},
+      {requireRank("weight", node.input(1), 2), node.input(4), node.optionalInput(7)});
+  return attendPacked(node, addBias(node, all, 2), node.optionalInput(5), node.optionalInput(8),
+                      {});
 }
 
 Results importMultiHeadAttention(Node &node) {
@@ -169,14 +188,14 @@ Results importMultiHeadAttention(Node &node) {
 }
 
 /// Each batch has the first `starts` of its past, then its new positions, then zeros.
-Value appendAt(Node &node, Value past, Value fresh, Value starts) {
+Value appendAt(Node &node, Value past, Value fresh, Value starts, const Expr &capacity) {
   if (!past)
     return fresh;
   const Shape &own = shapeOf(fresh);
   Shape shape = own;
   shape[kPosition] = shapeOf(requireRank("past", past, 4))[kPosition];
   past = node.requireShape("past", past, shape);
-  shape[kPosition] += own[kPosition];
+  shape[kPosition] = capacity;
   const Value zero = node.scalar(fresh, 0),
               count = node.sizeAsScalar(own[kPosition], ElementType::I32);
   const Value offsets = node.apply(Sub, positions(node, shape[kPosition]), starts);
@@ -228,35 +247,43 @@ Results importGroupQueryAttention(Node &node) {
 
   const Value past = node.optionalInput(3);
   const Expr pastLength = past ? shapeOf(requireRank("past", past, 4))[kPosition] : 0;
+  const Shape totals = sizeOperand(node, "total_sequence_length", 6);
+  const Expr total = product(totals);
+  node.requireNonNegative(minimum(total - length, pastLength + length - total),
+                          "its total length " + total.plain() +
+                              " must be from that of its queries to that with its past");
+  // A past that is longer than the total is a buffer with room to spare.
+  const Expr capacity = past ? maximum(total, pastLength) : length;
   const Tensor last = Tensor::input(node, 5).cast(ElementType::I32).reshape({batch, 1});
-  const Value lengths = last.requireWithin(0, pastLength + length - 1,
-                                           "the new positions do not fit the cache: seqlens_k") +
-                        1;
+  const Value lengths =
+      last.requireWithin(0, total - 1, "the new positions do not fit the cache: seqlens_k") + 1;
   const Value starts =
       node.apply(Max, node.apply(Sub, lengths, node.sizeAsScalar(length, ElementType::I32)), 0);
   const Value places = node.apply(Add, starts, positions(node, length));
   if (node.flag("do_rotary")) {
     const Value cosines = requireRank("cos_cache", node.input(7), 2);
     const Value ids =
-        node.optionalInput(9) ? readPositionIds(node, batch, length, pastLength) : places;
+        node.optionalInput(9) ? readPositionIds(node, batch, length, total - length) : places;
     const Rotation rotation{cosines, node.input(8), ids, 2 * Node::fixedSize(shapeOf(cosines)[1]),
                             node.flag("rotary_interleaved")};
     queries = rotate(node, queries, kHead, rotation);
     keys = rotate(node, keys, kHead, rotation);
   }
-  keys = appendAt(node, past, keys, starts);
-  const Value values = appendAt(
-      node, past ? node.input(4) : Value(),
-      withFinitePadding({node, read(2, heads + sharedHeads, sharedHeads)}, lengths), starts);
-  // A smaller total would mean that the past is a buffer with room to spare.
-  const Expr total = shapeOf(keys)[kPosition];
-  node.requireEqual(product(node.knownSizes("total_sequence_length", 6)), total);
+  keys = appendAt(node, past, keys, starts, capacity);
+  const Value values =
+      appendAt(node, past ? node.requireShape("past_value", node.input(4), shapeOf(past)) : Value(),
+               withFinitePadding({node, read(2, heads + sharedHeads, sharedHeads)}, lengths),
+               starts, capacity);
 
-  Value scores = scoreWithBias(node, queries, keys, node.optionalInput(10), node.real("softcap"));
+  Value bias = node.optionalInput(10);
+  if (bias)
+    bias = Tensor(node, requireRank("attention_bias", bias, 4)).withLength(3, capacity);
+  const Value scores = scoreWithBias(node, queries, keys, bias, node.real("softcap"));
   const Value age =
-      node.apply(Sub, node.reshape(places, {batch, 1, length, 1}), positions(node, total));
-  Value isKept = node.apply(And, node.apply(LessEqual, node.scalar(age, 0), age),
-                            node.apply(Less, positions(node, total), alignAt(node, lengths, 0, 4)));
+      node.apply(Sub, node.reshape(places, {batch, 1, length, 1}), positions(node, capacity));
+  Value isKept =
+      node.apply(And, node.apply(LessEqual, node.scalar(age, 0), age),
+                 node.apply(Less, positions(node, capacity), alignAt(node, lengths, 0, 4)));
   if (const int64_t window = node.integer("local_window_size"); window >= 0)
     isKept = node.apply(And, isKept, node.apply(Less, age, double(std::min(window, kMaxExtent))));
   const Value weights = node.softmax(keepWhere(node, isKept, scores), {3}, /*orZeros=*/true);
@@ -291,13 +318,13 @@ constexpr Importer kImporters[] = {
      "No rotary embedding and no shared past buffer. A mask of rank 1 has only lengths",
      schemaFor<kAttention>},
     {"com.microsoft.GroupQueryAttention", importGroupQueryAttention,
-     "A known total length that is the past plus the new. No head sink, smooth softmax or "
-     "quantised cache",
-     schemaFor<kGroupQueryAttention>},
+     "No head sink, smooth softmax or quantised cache", schemaFor<kGroupQueryAttention>},
     {"com.microsoft.MultiHeadAttention", importMultiHeadAttention,
      "No rotary embedding and no shared past buffer. A mask of rank 1 has only lengths. Queries, "
      "keys and values are not packed. A past needs both present outputs. No `qk` output",
      schemaFor<kMultiHeadAttention>},
+    {"com.microsoft.QAttention", importQuantizedAttention, "As `Attention`",
+     schemaFor<kQuantizedAttention>},
     {"com.microsoft.RotaryEmbedding", importRotaryEmbedding, "No packed batching",
      schemaFor<kRotaryEmbedding>},
 };

@@ -27,8 +27,15 @@ constexpr ContribForm kConcat{"Y_scale Y_zero_point inputs*", "Y", "axis:int"};
 constexpr ContribForm kGemm{
     "A a_scale a_zero_point B b_scale b_zero_point C? y_scale? y_zero_point?", "Y",
     "alpha=1.0 transA=0 transB=0"};
-constexpr ContribForm kMatMulNBits{"A B scales zero_points? g_idx? bias?", "Y",
-                                   "K:int N:int bits=4 block_size:int accuracy_level=0"};
+constexpr ContribForm kConv{"x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point B?",
+                            "y",
+                            "channels_last=0 group=1 pads:ints strides:ints dilations:ints "
+                            "kernel_shape:ints auto_pad:string"};
+constexpr ContribForm kWhere{
+    "condition X x_scale x_zero_point Y y_scale y_zero_point z_scale z_zero_point", "Z", ""};
+constexpr ContribForm kMatMulToFloat{"A B a_scale b_scale a_zero_point? b_zero_point? bias?", "Y",
+                                     ""};
+constexpr ContribForm kDynamicMatMul{"A B b_scale b_zero_point? bias?", "Y", ""};
 
 Value readScalar(Node &node, size_t position) {
   const Value value = node.optionalInput(position);
@@ -111,11 +118,40 @@ Value averageWindows(Node &node, Value x) {
 }
 
 Value averagePool(Node &node, Value x) {
-  if (!node.flag("channels_last") || rankOf(x) < 3)
-    return averageWindows(node, x);
-  Extents order = otherAxes(rankOf(x) - 1, {});
-  order.insert(order.begin() + 1, rankOf(x) - 1);
-  return node.transpose(averageWindows(node, node.transpose(x, order)), invertPermutation(order));
+  auto average = [&](Value channelsFirst) { return averageWindows(node, channelsFirst); };
+  return node.flag("channels_last") ? withChannelsFirst(node, x, average) : average(x);
+}
+
+Results importConv(Node &node) {
+  auto convolve = [&](Value x) {
+    SmallVector<Value> inputs(node.givenInputs());
+    inputs[0] = x;
+    return expandAs(node, "QLinearConv", inputs);
+  };
+  return node.flag("channels_last") ? withChannelsFirst(node, node.input(0), convolve)
+                                    : convolve(node.input(0));
+}
+
+Results importWhere(Node &node) {
+  const Value chosen =
+      node.elementwise(Select, {node.input(0), dequantize(node, 1), dequantize(node, 4)});
+  return quantize(node, chosen, 7, node.input(1));
+}
+
+Results importMatMulToFloat(Node &node) {
+  return addBias(node,
+                 multiplyToFloat(node, {node.input(0), node.input(2), node.optionalInput(4)},
+                                 {node.input(1), node.input(3), node.optionalInput(5)}),
+                 6);
+}
+
+Results importDynamicMatMul(Node &node) {
+  Node input = node.withInputs({node.input(0)});
+  const Results a = findImporter("DynamicQuantizeLinear")->expand(input);
+  return addBias(node,
+                 multiplyToFloat(node, {a[0], a[1], a[2]},
+                                 {node.input(1), node.input(2), node.optionalInput(3)}),
+                 4);
 }
 
 Results importConcat(Node &node) {
@@ -146,68 +182,13 @@ Results importGemm(Node &node) {
   return node.optionalInput(7) ? node.apply(Div, y, readScalar(node, 7)) : y;
 }
 
-/// Each of `rows` is `rowBytes` long, and has its first element in the lowest bits.
-Value unpack(Node &node, StringRef name, Value packed, int64_t rows, int64_t rowBytes,
-             int64_t count) {
-  const std::optional<nn::HostTensor> bytes = nn::HostTensor::of(packed);
-  if (!bytes || bytes->getType() != ElementType::U8 || bytes->getElementCount() != rows * rowBytes)
-    refuse("its {0} must be a constant of {1} bytes", name, rows * rowBytes);
-  const int64_t bits = node.integer("bits");
-  nn::HostTensor elements(bits == 2   ? ElementType::U2
-                          : bits == 4 ? ElementType::U4
-                                      : ElementType::U8,
-                          {rows, count});
-  for (int64_t row = 0; row < rows; ++row)
-    for (int64_t column = 0; column < count; ++column)
-      *elements.mutableElement(row * count + column) = static_cast<char>(
-          uint8_t(*bytes->element(row * rowBytes + column * bits / 8)) >> (column * bits % 8) &
-          ((1 << bits) - 1));
-  return node.constant(elements);
-}
-
-Results importMatMulNBits(Node &node) {
-  refuseInputs(node, kMatMulNBits, {4});
-  const int64_t depth = node.integer("K"), width = node.integer("N");
-  const int64_t bits = node.integer("bits"), blockSize = node.integer("block_size");
-  if (!llvm::is_contained({2, 4, 8}, bits) || blockSize < 16 || blockSize > 1 << 16 ||
-      !llvm::isPowerOf2_64(blockSize) || !nn::hasValidSizes({width, depth}))
-    refuse("it needs 2, 4 or 8 bits, blocks of a power of two from 16, and possible sizes");
-  const int64_t blockCount = llvm::divideCeilSigned(depth, blockSize);
-  auto overBlocks = [&](Value perBlock) {
-    return node.view(node.reshape(perBlock, {width, blockCount}), {width, depth},
-                     {Expr::coordinate(0), floorDiv(Expr::coordinate(1), blockSize)});
-  };
-  constexpr ElementType kReal = ElementType::F32;
-  const Value steps = node.cast(
-      unpack(node, "B", node.input(1), width, blockCount * blockSize * bits / 8, depth), kReal);
-  Value zeroPoints = node.optionalInput(3);
-  if (zeroPoints && !isFloat(nn::elementTypeOf(zeroPoints)))
-    zeroPoints = unpack(node, "zero_points", zeroPoints, width,
-                        llvm::divideCeilSigned(blockCount * bits, 8), blockCount);
-  const Value centred = zeroPoints
-                            ? node.apply(Sub, steps, node.cast(overBlocks(zeroPoints), kReal))
-                            : node.apply(Sub, steps, double(1 << (bits - 1)));
-  const Value weights = node.apply(Mul, centred, node.cast(overBlocks(node.input(2)), kReal));
-  // At this level the input may be quantised too, where the centred weights fit int8.
-  constexpr int64_t kInt8Level = 4;
-  const Value given = node.optionalInput(3);
-  if (auto scaled = weights.getDefiningOp<nn::ElementwiseOp>();
-      scaled && node.integer("accuracy_level") == kInt8Level &&
-      (!given || (bits < 8 && !isFloat(nn::elementTypeOf(given)))))
-    scaled->setAttr(nn::kOperandTypeAttr,
-                    TypeAttr::get(nn::toBuiltin(scaled.getContext(), ElementType::I8)));
-  const Value y =
-      expandAs(node, "MatMul", {node.cast(node.input(0), kReal), node.transpose(weights, {1, 0})});
-  return addBias(node, node.cast(y, nn::elementTypeOf(node.input(0))), 5);
-}
-
 constexpr StringLiteral kTies = "A result on a rounding tie may differ by one step";
 
 constexpr Importer kImporters[] = {
-    {"com.microsoft.MatMulNBits", importMatMulNBits,
-     "Constant weights of 2, 4 or 8 bits, which stay that small; no `g_idx`. At `accuracy_level` 4 "
-     "it may use int8",
-     schemaFor<kMatMulNBits>},
+    {"com.microsoft.DynamicQuantizeMatMul", importDynamicMatMul, "", schemaFor<kDynamicMatMul>},
+    {"com.microsoft.MatMulIntegerToFloat", importMatMulToFloat, "", schemaFor<kMatMulToFloat>},
+    {"com.microsoft.QLinearConv", importConv, kTies, schemaFor<kConv>},
+    {"com.microsoft.QLinearWhere", importWhere, kTies, schemaFor<kWhere>},
     {"com.microsoft.QGemm", importGemm, kTies, schemaFor<kGemm>},
     {"com.microsoft.QLinearAdd", importBinary<Add>, kTies, schemaFor<kBinary>},
     {"com.microsoft.QLinearAveragePool", importUnary<averagePool>, kTies, schemaFor<kPool>},

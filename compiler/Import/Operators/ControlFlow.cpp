@@ -1,7 +1,7 @@
 // Loop and Scan.
 
 #include "compiler/Import/Flow/Branches.h"
-#include "compiler/Import/Flow/Loops.h"
+#include "compiler/Import/Flow/GrowingSequences.h"
 #include "compiler/Import/Flow/Readbacks.h"
 #include "compiler/Import/Operators/Families.h"
 
@@ -44,7 +44,8 @@ Items importLoop(ItemNode &node) {
                     "give the node a condition input of true");
     return turn;
   };
-  return iterate(node, limit[0], given ? asCondition(node, given) : Value(), initial, body);
+  return iterateAppending(node, limit[0], given ? asCondition(node, given) : Value(), initial,
+                          body);
 }
 
 /// An attribute with a number for each of `count` tensors, or all zeros.
@@ -123,11 +124,13 @@ Items importScan(ItemNode &node) {
 
 constexpr ItemImporter kImporters[] = {
     {"If", importIf,
-     "Branches that differ in rank need a known condition. If sizes decide it, it is taken to be "
-     "true, and other sizes are refused"},
+     "Where data decides, branches differ in rank only if the result is reshaped at once. Where "
+     "sizes "
+     "do, [one is assumed](operator-rules.md#ranks-that-depend-on-sizes)"},
     {"Loop", importLoop,
-     "With no condition input, the body gives true. A loop that carries a sequence has at most "
-     "1024 known steps"},
+     "With no condition input, the body gives true. A sequence that it carries starts empty and "
+     "gains one tensor in each step, "
+     "unless there are at most 1024 known steps"},
     {"Scan", importScan, "In opset 8, no `sequence_lens`"},
 };
 

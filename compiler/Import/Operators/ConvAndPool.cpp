@@ -132,8 +132,25 @@ Value reduceTaps(Node &node, Function combiner, Value taps, ArrayRef<Slide> slid
   return node.reduce(combiner, taps, llvm::to_vector(llvm::seq(rank - std::ssize(slides), rank)));
 }
 
+/// Wide windows that overlap are pooled an axis at a time, which shares their rows.
 Value pool(Node &node, Function combiner, Value x, ArrayRef<Slide> slides) {
-  return reduceTaps(node, combiner, viewTaps(node, combiner, x, slides), slides);
+  constexpr double kPassCost = 16;
+  double together = 1, apart = 0;
+  for (const Slide &slide : slides) {
+    const auto size = double(slide.size.constantPart());
+    apart = apart * double(slide.stride) + size + kPassCost;
+    together *= size;
+  }
+  if (slides.size() == 1 || together <= apart)
+    return reduceTaps(node, combiner, viewTaps(node, combiner, x, slides), slides);
+  for (size_t axis = 0; axis < slides.size(); ++axis) {
+    SmallVector<Slide> alone = {slides[axis]};
+    for (const Slide &later : slides.drop_front(axis + 1))
+      alone.push_back(
+          {.length = later.length, .size = 1, .stride = 1, .dilation = 1, .count = later.length});
+    x = reduceTaps(node, combiner, viewTaps(node, combiner, x, alone), alone);
+  }
+  return x;
 }
 
 SmallVector<Slide> readPoolSlides(Node &node) {
@@ -239,6 +256,15 @@ Value addChannelBias(Node &node, Value x, size_t position) {
     return x;
   const Value bias = node.requireShape("bias", node.input(position), {nn::shapeOf(x)[1]});
   return node.apply(Function::Add, x, alignAt(node, bias, 1, nn::rankOf(x)));
+}
+
+Value withChannelsFirst(Node &node, Value x, function_ref<Value(Value)> compute) {
+  const int64_t rank = nn::rankOf(x);
+  if (rank < 3)
+    return compute(x);
+  Extents order = otherAxes(rank - 1, {});
+  order.insert(order.begin() + 1, rank - 1);
+  return node.transpose(compute(node.transpose(x, order)), invertPermutation(order));
 }
 
 ArrayRef<Importer> convAndPoolImporters() { return kImporters; }

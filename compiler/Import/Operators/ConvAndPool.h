@@ -14,4 +14,8 @@ mlir::Value readFilter(Node &node);
 /// Adds the optional input at `position` along the channels.
 mlir::Value addChannelBias(Node &node, mlir::Value x, size_t position);
 
+/// Applies `compute` to a tensor that has its channels last.
+mlir::Value withChannelsFirst(Node &node, mlir::Value x,
+                              llvm::function_ref<mlir::Value(mlir::Value)> compute);
+
 } // namespace vkmlc

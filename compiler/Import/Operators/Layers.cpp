@@ -36,4 +36,53 @@ Value gelu(Node &node, Value x, bool byTanh) {
   return node.apply(Mul, half, node.apply(Add, gate, 1));
 }
 
+int64_t countParameters(StringRef activation) {
+  if (llvm::is_contained({"relu", "tanh", "sigmoid", "softsign", "softplus", "hardswish"},
+                         activation))
+    return 0;
+  if (llvm::is_contained({"leakyrelu", "thresholdedrelu", "elu"}, activation))
+    return 1;
+  if (llvm::is_contained(
+          {"affine", "scaledtanh", "hardsigmoid", "selu", "clip", "parametricsoftplus"},
+          activation))
+    return 2;
+  refuse("there is no activation {0}", quote(activation));
+}
+
+Value activate(Node &node, const Activation &activation, Value x) {
+  const auto &[name, alpha, beta] = activation;
+  auto below = [&](double edge, Value lower) {
+    return node.elementwise(Select, {node.apply(Less, x, edge), lower, x});
+  };
+  auto line = [&] { return node.apply(Add, node.apply(Mul, x, alpha), beta); };
+  if (name == "sigmoid" || name == "tanh")
+    return node.apply(name == "tanh" ? Tanh : Sigmoid, x);
+  if (name == "relu")
+    return node.apply(Max, x, 0);
+  if (name == "affine")
+    return line();
+  if (name == "hardsigmoid")
+    return node.apply(Min, node.apply(Max, line(), 0), 1);
+  if (name == "scaledtanh")
+    return node.apply(Mul, node.apply(Tanh, node.apply(Mul, x, beta)), alpha);
+  if (name == "leakyrelu")
+    return below(0, node.apply(Mul, x, alpha));
+  if (name == "thresholdedrelu")
+    return below(alpha, node.scalar(x, 0));
+  if (name == "elu")
+    return below(0, node.apply(Mul, node.apply(Sub, node.apply(Exp, x), 1), alpha));
+  if (name == "selu")
+    return node.apply(Mul, activate(node, {"elu", alpha}, x), beta);
+  if (name == "clip")
+    return node.apply(Min, node.apply(Max, x, alpha), beta);
+  if (name == "hardswish")
+    return node.apply(Mul, x, activate(node, {"hardsigmoid", 1.0 / 6, 0.5}, x));
+  if (name == "parametricsoftplus")
+    return node.apply(Mul, activate(node, {"softplus"}, node.apply(Mul, x, beta)), alpha);
+  if (name == "softsign")
+    return node.apply(Div, x, node.apply(Add, node.apply(Abs, x), 1));
+  const Value excess = node.apply(Log1p, node.apply(Exp, node.apply(Neg, node.apply(Abs, x))));
+  return node.apply(Add, node.apply(Max, x, 0), excess);
+}
+
 } // namespace vkmlc

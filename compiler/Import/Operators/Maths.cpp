@@ -36,7 +36,26 @@ Tensor angleOf(const Tensor &x, const Tensor &y) {
 /// sqrt(1 - x²)
 Tensor otherLeg(const Tensor &x) { return ((1 - x) * (1 + x)).apply(Sqrt); }
 
-Tensor tangent(const Tensor &x) { return x.apply(Sin) / x.apply(Cos); }
+/// Kernels have no sine of float64, so this is Taylor's series within a quarter turn of a zero. The
+/// first two parts of pi have 24 bits each, and so multiply exactly for angles up to 2^29.
+Tensor shiftedSine(const Tensor &x, Function function) {
+  if (x.type() != ElementType::F64 || nn::HostTensor::of(x))
+    return x.apply(function);
+  const double shift = function == Cos ? 0.5 : 0;
+  const Tensor whole = (x * std::numbers::inv_pi + shift).apply(Round), turns = whole - shift;
+  const Tensor rest =
+      x - turns * 0x1.921fb4p1 - turns * 0x1.4442dp-23 - turns * 0x1.8469898cc517p-47;
+  const Tensor square = rest * rest;
+  Tensor series = x.scalar(1);
+  for (int term = 22; term > 0; term -= 2)
+    series = 1 - square * series * (1.0 / (term * (term + 1)));
+  const Tensor isEven = isEqual((whole * 0.5).apply(Floor) * 2, whole);
+  return where(x.apply(Abs) < 0x1p40, where(isEven, rest * series, -rest * series), NAN);
+}
+
+Tensor sine(const Tensor &x) { return shiftedSine(x, Sin); }
+Tensor cosine(const Tensor &x) { return shiftedSine(x, Cos); }
+Tensor tangent(const Tensor &x) { return sine(x) / cosine(x); }
 
 Tensor arcTangent(const Tensor &x) { return withSignOf(x, angleOf(x.scalar(1), x.apply(Abs))); }
 
@@ -90,10 +109,16 @@ Tensor wholePower(const Tensor &base, const Tensor &exponent) {
 }
 
 constexpr Importer kImporters[] = {
-    {"Acos", importFormula<arcCosine>},        {"Acosh", importFormula<areaCosine>},
-    {"Asin", importFormula<arcSine>},          {"Asinh", importFormula<areaSine>},
-    {"Atan", importFormula<arcTangent>},       {"Atanh", importFormula<areaTangent>},
-    {"Cosh", importFormula<hyperbolicCosine>}, {"Sinh", importFormula<hyperbolicSine>},
+    {"Acos", importFormula<arcCosine>},
+    {"Acosh", importFormula<areaCosine>},
+    {"Asin", importFormula<arcSine>},
+    {"Asinh", importFormula<areaSine>},
+    {"Atan", importFormula<arcTangent>},
+    {"Atanh", importFormula<areaTangent>},
+    {"Cosh", importFormula<hyperbolicCosine>},
+    {"Sinh", importFormula<hyperbolicSine>},
+    {"Cos", importFormula<cosine>},
+    {"Sin", importFormula<sine>},
     {"Tan", importFormula<tangent>},
 };
 

@@ -1,5 +1,6 @@
 // Operators that move elements and compute nothing.
 
+#include "compiler/Import/Flow/Branches.h"
 #include "compiler/Import/Flow/Readbacks.h"
 #include "compiler/Import/Operators/Families.h"
 #include "compiler/Import/Operators/Positions.h"
@@ -68,10 +69,8 @@ Results importSqueeze(Node &node) {
   const Extents axes = Node::resolveAxes(node.knownIntegers("axes", 1), std::ssize(source));
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(source)) {
-    if (axes.empty() && size != 1 && mayBeEqual(size, 1))
-      throw Refusal("it has no axes, so its rank depends on whether " + size.plain() + " is 1",
-                    "give the node its axes, or use --dim to fix that size or to rule out 1");
-    if (axes.empty() ? size != 1 : !llvm::is_contained(axes, int64_t(axis)))
+    if (axes.empty() ? size != 1 && !(mayBeEqual(size, 1) && assumeIsSqueezed(node, size))
+                     : !llvm::is_contained(axes, int64_t(axis)))
       shape.push_back(size);
     else if (!mayBeEqual(size, 1))
       refuse("axis {0} of shape {1} is not of length 1", axis, toString(source));
@@ -199,9 +198,33 @@ Results importSplit(Node &node) {
   return parts;
 }
 
+/// ONNX Runtime ignores the other sizes of an empty part, and a cache with no declared sizes starts
+/// with all of them 0.
 Results importConcat(Node &node) {
-  return node.concat(node.allInputs(),
-                     Node::resolveAxis(node.integer("axis", 1), rankOf(node.input(0))));
+  SmallVector<Value> parts = node.allInputs();
+  const int64_t axis = Node::resolveAxis(node.integer("axis", 1), rankOf(parts[0]));
+  auto isShapeless = [&](Value part) {
+    const Shape &shape = shapeOf(part);
+    return shape.size() > 1 && llvm::all_of(shape, [](const Expr &size) {
+             return size == 0 || (size.asAtom() && size.range().low == 0 &&
+                                  StringRef(size.asAtom()->name).ends_with("]"));
+           });
+  };
+  const Value *shaped = llvm::find_if_not(parts, isShapeless);
+  for (Value &part : parts) {
+    if (shaped == parts.end() || !isShapeless(part) || rankOf(part) != rankOf(*shaped))
+      continue;
+    Shape shape = shapeOf(*shaped);
+    const Expr length = shape[axis] = shapeOf(part)[axis];
+    for (auto [own, wanted] : llvm::zip_equal(shapeOf(part), shape))
+      node.requireNonNegative(minimum(length, magnitude(own - wanted)) * -1,
+                              own.plain() + " must equal " + wanted.plain() + " unless " +
+                                  length.plain() + " is 0");
+    part = length == 0
+               ? node.splat(nn::elementTypeOf(part), shape, {})
+               : node.view(part, shape, coordinates(std::ssize(shape)), node.scalar(part, 0));
+  }
+  return node.concat(parts, axis);
 }
 
 /// Brings a position outside an axis back into it.
@@ -333,7 +356,9 @@ constexpr Importer kImporters[] = {
     {"Slice", importSlice},
     {"SpaceToDepth", importSpaceToDepth},
     {"Split", importSplit},
-    {"Squeeze", importSqueeze, "Known axes. With none, no symbolic size may be able to be 1"},
+    {"Squeeze", importSqueeze,
+     "Known axes. With none, [a symbolic size is not "
+     "1](operator-rules.md#ranks-that-depend-on-sizes)"},
     {"Tile", importTile, "From opset 6"},
     {"Transpose", importTranspose},
     {"Trilu", importTrilu},

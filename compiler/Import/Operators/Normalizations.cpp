@@ -109,7 +109,9 @@ Results importGroupNormalization(Node &node) {
   if (rankOf(x) < 2 || groups < 1 || groups > kMaxExtent ||
       !mayBeEqual(mod(shapeOf(x)[1], groups), 0))
     refuse("the channels of shape {0} do not make {1} groups", toString(shapeOf(x)), groups);
-  const Value y = normalizeGroups(node, splitChannels(node, x, groups), 2);
+  // In opset 18 a group has one scale and one bias, and later each of its channels has.
+  const bool isByGroup = product(shapeOf(node.input(1))) == groups;
+  const Value y = normalizeGroups(node, splitChannels(node, x, groups), isByGroup ? 1 : 2);
   return node.reshape(y, shapeOf(x));
 }
 
@@ -167,8 +169,7 @@ Results importBatchNormalization(Node &node) {
 
 constexpr Importer kImporters[] = {
     {"BatchNormalization", importBatchNormalization, "Training mode only from opset 14"},
-    {"GroupNormalization", importGroupNormalization,
-     "From opset 21; ONNX has withdrawn the form of opset 18"},
+    {"GroupNormalization", importGroupNormalization},
     {"InstanceNormalization", importInstanceNormalization},
     {"LRN", importFormula<normalizeLocally>},
     {"LayerNormalization", importLayerNormalization},

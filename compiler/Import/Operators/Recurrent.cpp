@@ -3,7 +3,9 @@
 
 #include "compiler/Import/Flow/Loops.h"
 #include "compiler/Import/Onnx/Tensor.h"
+#include "compiler/Import/Operators/Contrib.h"
 #include "compiler/Import/Operators/Families.h"
+#include "compiler/Import/Operators/Layers.h"
 
 using namespace mlir;
 
@@ -12,13 +14,6 @@ namespace {
 
 using enum Function;
 using nn::shapeOf;
-
-struct Activation {
-  std::string name;
-  double alpha = 0, beta = 0;
-
-  bool operator==(const Activation &) const = default;
-};
 
 /// Each function takes the next alpha and beta only if it has a use for them.
 std::vector<Activation> readActivations(Node &node, ArrayRef<StringRef> defaults,
@@ -61,34 +56,6 @@ std::vector<Activation> readActivations(Node &node, ArrayRef<StringRef> defaults
       refuse("ONNX has no activation {0}", quote(given));
   }
   return activations;
-}
-
-Value activate(Node &node, const Activation &activation, Value x) {
-  const auto &[name, alpha, beta] = activation;
-  auto below = [&](double edge, Value lower) {
-    return node.elementwise(Select, {node.apply(Less, x, edge), lower, x});
-  };
-  auto line = [&] { return node.apply(Add, node.apply(Mul, x, alpha), beta); };
-  if (name == "sigmoid" || name == "tanh")
-    return node.apply(name == "tanh" ? Tanh : Sigmoid, x);
-  if (name == "relu")
-    return node.apply(Max, x, 0);
-  if (name == "affine")
-    return line();
-  if (name == "hardsigmoid")
-    return node.apply(Min, node.apply(Max, line(), 0), 1);
-  if (name == "scaledtanh")
-    return node.apply(Mul, node.apply(Tanh, node.apply(Mul, x, beta)), alpha);
-  if (name == "leakyrelu")
-    return below(0, node.apply(Mul, x, alpha));
-  if (name == "thresholdedrelu")
-    return below(alpha, node.scalar(x, 0));
-  if (name == "elu")
-    return below(0, node.apply(Mul, node.apply(Sub, node.apply(Exp, x), 1), alpha));
-  if (name == "softsign")
-    return node.apply(Div, x, node.apply(Add, node.apply(Abs, x), 1));
-  const Value excess = node.apply(Log1p, node.apply(Exp, node.apply(Neg, node.apply(Abs, x))));
-  return node.apply(Add, node.apply(Max, x, 0), excess);
 }
 
 enum class Cell : uint8_t { Plain, Gru, Lstm };
@@ -348,7 +315,42 @@ Results importLstm(Node &node) {
   return importLayer(node, Cell::Lstm, {"Sigmoid", "Tanh", "Tanh"});
 }
 
-constexpr Importer kImporters[] = {{"GRU", importGru}, {"LSTM", importLstm}, {"RNN", importRnn}};
+constexpr ContribForm kQuantizedLstm{
+    "X W R B? sequence_lens? initial_h? initial_c? P? W_scale W_zero_point R_scale R_zero_point",
+    "Y? Y_h? Y_c?",
+    "hidden_size:int direction:string input_forget=0 clip:float activations:strings "
+    "activation_alpha:floats activation_beta:floats"};
+
+/// Its weights are transposed, with a scale for each direction or for each of its columns.
+Results importQuantizedLstm(Node &node) {
+  SmallVector<Value> inputs(node.givenInputs().take_front(8));
+  for (const size_t position : {1, 2}) {
+    const Tensor codes = Tensor::input(node, position);
+    if (codes.rank() != 3)
+      refuse("its W and R must have rank 3");
+    auto parameter = [&](size_t at) {
+      const Tensor given = Tensor::input(node, at);
+      const Shape shape =
+          given.rank() == 2 ? select(codes.shape(), {0, 2}) : Shape{codes.shape()[0]};
+      return Tensor(node, node.requireBroadcast("scales and zero points", given, shape))
+          .cast(ElementType::F32)
+          .unsqueeze(std::min<int64_t>(given.rank(), 1), given.rank() == 2 ? 1 : 2);
+    };
+    inputs[position] =
+        ((codes.cast(ElementType::F32) - parameter(7 + 2 * position)) * parameter(6 + 2 * position))
+            .transpose({0, 2, 1});
+  }
+  Node plain = node.withInputs(inputs);
+  return importLstm(plain);
+}
+
+constexpr Importer kImporters[] = {{"GRU", importGru},
+                                   {"LSTM", importLstm},
+                                   {"RNN", importRnn},
+                                   {"com.microsoft.DynamicQuantizeLSTM", importQuantizedLstm,
+                                    "Inputs and states are not quantised, so results are closer to "
+                                    "the float model's than ONNX Runtime's are",
+                                    schemaFor<kQuantizedLstm>}};
 
 } // namespace
 

@@ -1,5 +1,6 @@
 // Operators that pool regions of interest into a fixed grid of bins.
 
+#include "compiler/Import/Flow/Readbacks.h"
 #include "compiler/Import/Operators/Families.h"
 #include "compiler/Import/Operators/Sampling.h"
 
@@ -43,20 +44,37 @@ struct Bins {
   }
 };
 
-/// [channel, region, row, column], from `count` samples on each axis of each bin. As ONNX defines
-/// it, a maximum is over the weighted corners of the samples, and not over their sums.
-Tensor alignWithFixedSamples(const Tensor &x, const Tensor &images, ArrayRef<Bins> axes,
-                             int64_t count, Function combiner) {
+/// [channel, region, row, column], from `count` samples on each axis of each bin. With 0, a bin has
+/// as many as pixels, and the host reads back the most. As ONNX defines it, a maximum is over the
+/// weighted corners of the samples, and not over their sums.
+Tensor alignBySamples(const Tensor &x, const Tensor &images, ArrayRef<Bins> axes, int64_t count,
+                      Function combiner) {
+  Node &node = x.node();
+  auto countOf = [&](const Bins &bins) {
+    return count > 0 ? x.scalar(double(count)) : bins.size.apply(Ceil).unsqueeze(2);
+  };
+  Shape most(2, count);
+  if (count == 0) {
+    const Tensor both(node, node.concat({countOf(axes[0]), countOf(axes[1])}, 2));
+    most = readBack(binary(Max, both.reduce(Max, {0, 1}), 1).cast(ElementType::I64), "samples",
+                    {1, 4096});
+  }
   SmallVector<Taps> allTaps;
   for (const int64_t axis : {0, 1}) {
     const Bins &bins = axes[axis];
-    const Tensor steps = Tensor::iota(x.node(), Expr::coordinate(0), {count}, x.type()) + 0.5;
-    const Tensor along =
-        bins.starts.unsqueeze(2) + steps * bins.size.unsqueeze(2) / static_cast<double>(count);
-    const Tensor positions = along.unsqueeze(3 - axis).unsqueeze(2 - axis);
+    const Tensor own = countOf(bins);
+    // Spare samples repeat the last, which changes no maximum.
+    Tensor steps = Tensor::iota(node, Expr::coordinate(0), {most[axis]}, x.type());
+    steps = (count > 0 ? steps : binary(Min, steps, own - 1)) + 0.5;
+    auto spread = [&](const Tensor &values) {
+      return values.unsqueeze(3 - axis).unsqueeze(2 - axis);
+    };
+    const Tensor positions =
+        spread(bins.starts.unsqueeze(2) + steps * bins.size.unsqueeze(2) / binary(Max, own, 1));
     const Taps taps = tapsAround(bins.onImage(positions), 2, axis, 2);
-    allTaps.push_back(
-        {taps.pixels, where(bins.isNear(positions).unsqueeze(5, 2), taps.weights, 0)});
+    const Tensor isRead =
+        count > 0 ? bins.isNear(positions) : bins.isNear(positions) & spread(0 < own);
+    allTaps.push_back({taps.pixels, where(isRead.unsqueeze(5, 2), taps.weights, 0)});
   }
   const Tensor total = weighTaps(x, images.unsqueeze(1, 4), allTaps).reduce(combiner, {4, 5, 6, 7});
   return combiner == Add ? total / static_cast<double>(count * count) : total;
@@ -121,12 +139,8 @@ Results importRoiAlign(Node &node) {
   const int64_t samples = node.integer("sampling_ratio");
   if (samples < 0 || samples > 64)
     refuse("its sampling_ratio must be from 0 to 64");
-  if (samples > 0)
-    return {alignWithFixedSamples(x, images, axes, samples, combiner)
-                .cast(type)
-                .transpose({1, 0, 2, 3})};
-  if (combiner == Max)
-    throw Refusal("mode max needs a fixed number of samples", "give the node a sampling_ratio");
+  if (samples > 0 || combiner == Max)
+    return {alignBySamples(x, images, axes, samples, combiner).cast(type).transpose({1, 0, 2, 3})};
   // The number of samples is data, but their mean is a matmul with a matrix on each side.
   const Tensor rows = where(isOwnImage(x, images), sharesOfPixels(axes[0]).unsqueeze(2), 0);
   const Tensor strips = sumShares(rows, {"rpnh", "nchw", "rcpw"}, x);
@@ -174,7 +188,8 @@ constexpr Importer kImporters[] = {
      "At most 1024 bins on an axis. The edges of bins are exact fractions, where ONNX Runtime's "
      "float32 may take one more pixel"},
     {"RoiAlign", importRoiAlign,
-     "At most 1024 bins and 64 samples on an axis. Mode max needs a `sampling_ratio` above 0"}};
+     "At most 1024 bins and 64 samples on an axis. Mode max takes a readback unless its "
+     "`sampling_ratio` is above 0"}};
 
 } // namespace
 

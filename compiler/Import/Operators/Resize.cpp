@@ -31,7 +31,6 @@ Real sourcePosition(StringRef transform, const Axis &axis, int64_t index) {
   const auto x = static_cast<Real>(index), scale = static_cast<Real>(axis.scale);
   const auto length = static_cast<Real>(axis.length), half = static_cast<Real>(0.5);
   const auto newLength = static_cast<Real>(axis.newLength);
-  const double exactLength = axis.scale * static_cast<double>(axis.length);
   const bool single = axis.newLength == 1;
   if (transform == "asymmetric")
     return x / scale;
@@ -44,12 +43,6 @@ Real sourcePosition(StringRef transform, const Axis &axis, int64_t index) {
   if (transform == "half_pixel_symmetric")
     return static_cast<Real>(static_cast<double>(length / 2 * (1 - newLength / (scale * length))) +
                              (x + 0.5) / scale - 0.5);
-  // ONNX's text, ONNX Runtime and PyTorch align the corners of the rounded length. ONNX's tests of
-  // shrinking expect the unrounded one, so there either answer would be wrong for someone.
-  if (transform == "align_corners" && !single && scale < 1 &&
-      std::abs(exactLength - newLength) > 1e-3)
-    throw Refusal("engines disagree on align_corners where a scale shrinks an axis to a fraction",
-                  "export the model with sizes in place of scales");
   if (transform == "align_corners")
     return single ? 0 : x * (length - 1) / (newLength - 1);
   const auto start = static_cast<Real>(axis.start), end = static_cast<Real>(axis.end);
@@ -186,7 +179,7 @@ int64_t checkedLength(int64_t length, double newLength) {
 SmallVector<double> readScales(Node &node) {
   if (node.opset() < 7)
     return {1, 1, node.real("height_scale"), node.real("width_scale")};
-  return node.knownReals("scales", node.opset() < 11 ? 1 : 2);
+  return node.knownReals("scales", scalesPositionOf(node));
 }
 
 /// Scales all axes alike, as keep_aspect_ratio_policy asks.
@@ -201,26 +194,35 @@ void applyAspectPolicy(StringRef policy, MutableArrayRef<Axis> axes) {
   }
 }
 
+/// Whether tables or formulas can be made for it.
+bool isKnownAhead(Node &node, const Extents &listed) {
+  auto isUnknown = [&](size_t position) {
+    const Value given = node.optionalInput(position);
+    return given && !nn::typeOf(given).isEmpty() && !nn::HostTensor::of(given);
+  };
+  const bool crops = transformOf(node) == "tf_crop_and_resize";
+  if (isUnknown(scalesPositionOf(node)))
+    return disputesCorners(node);
+  if (crops && isUnknown(1))
+    return false;
+  return (!crops && aspectPolicyOf(node) == "stretch") ||
+         (!isUnknown(3) && isStatic(select(nn::shapeOf(node.input(0)), listed)));
+}
+
 /// The axes that change.
-std::pair<SmallVector<Axis>, SmallVector<SymbolicResize>> readAxes(Node &node) {
+std::pair<SmallVector<Axis>, SmallVector<SymbolicResize>> readAxes(Node &node,
+                                                                   const Extents &listed) {
   const Shape &shape = nn::shapeOf(node.input(0));
-  Extents listed = Node::resolveAxes(node.integers("axes"), std::ssize(shape));
-  if (listed.empty())
-    listed = otherAxes(std::ssize(shape), {});
   const SmallVector<double> scales = readScales(node);
   const bool crops = transformOf(node) == "tf_crop_and_resize";
-  const StringRef asked =
-      node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  const bool needsFixedSizes = crops || asked != "stretch" || node.flag("antialias");
-  const Shape sizes = needsFixedSizes ? node.knownSizes("sizes", 3)
-                                      : sizeOperand(node, "sizes", 3, {1, kMaxExtent});
+  const Shape sizes = sizeOperand(node, "sizes", 3, {1, kMaxExtent});
   if (!scales.empty() && !sizes.empty())
     refuse("it has both scales and sizes");
   const SmallVector<double> roi = crops ? node.knownReals("roi", 1) : SmallVector<double>();
   if ((sizes.empty() ? scales.size() : sizes.size()) != listed.size() ||
       (crops && roi.size() != 2 * listed.size()))
     refuse("its scales, sizes or roi do not cover its {0} axes", listed.size());
-  const StringRef policy = sizes.empty() ? "stretch" : asked;
+  const StringRef policy = sizes.empty() ? "stretch" : aspectPolicyOf(node);
 
   SmallVector<Axis> axes;
   SmallVector<SymbolicResize> symbolic;
@@ -245,16 +247,18 @@ std::pair<SmallVector<Axis>, SmallVector<SymbolicResize>> readAxes(Node &node) {
                     crops ? roi[i] : 0, crops ? roi[i + listed.size()] : 1});
   }
   applyAspectPolicy(policy, axes);
+  for (const Axis &axis : axes)
+    if (disputesCorners(node) && axis.newLength > 1 && axis.scale < 1 &&
+        std::abs(axis.scale * double(axis.length) - double(axis.newLength)) > 1e-3)
+      throw Refusal("from opset 19, engines disagree on align_corners where a scale shrinks an "
+                    "axis to a fraction",
+                    "export the model with sizes in place of scales, or with opset 18");
   return {axes, symbolic};
 }
 
-Results importResize(Node &node) {
-  const StringRef mode = node.choice("mode", {"nearest", "linear", "bilinear", "cubic"});
+Value resizeAhead(Node &node, Value x, const Extents &listed, StringRef mode) {
   const StringRef transform = transformOf(node);
-  Value x = node.input(0);
-  const auto [axes, symbolic] = readAxes(node);
-  if (mode != "nearest" && !isFloat(nn::elementTypeOf(x)) && axes.size() + symbolic.size() > 0)
-    refuse("it can interpolate only floating-point tensors");
+  const auto [axes, symbolic] = readAxes(node, listed);
   Shape shape = nn::shapeOf(x);
   for (const Axis &axis : axes)
     shape[axis.axis] = axis.newLength;
@@ -279,7 +283,28 @@ Results importResize(Node &node) {
   return x;
 }
 
-constexpr StringLiteral kLimits = "Known scales and roi. Integers only with mode nearest";
+/// ONNX Runtime interpolates integers as floats, and rounds the result only with antialiasing.
+Results importResize(Node &node) {
+  const StringRef mode = node.choice("mode", {"nearest", "linear", "bilinear", "cubic"});
+  const Tensor given = Tensor::input(node, 0);
+  const bool widens = mode != "nearest" && !isFloat(given.type());
+  const Tensor x = widens ? given.widen() : given;
+  Extents listed = Node::resolveAxes(node.integers("axes"), x.rank());
+  if (listed.empty())
+    listed = otherAxes(x.rank(), {});
+  Tensor y(node, isKnownAhead(node, listed) ? resizeAhead(node, x, listed, mode)
+                                            : resizeAtRunTime(x, listed, mode));
+  if (!widens || Value(y) == x)
+    return {widens ? given : y};
+  // The sum of a flat region must not fall short of its whole value.
+  const Tensor nearest = y.apply(Function::Round);
+  if (!node.flag("antialias"))
+    y = where((y - nearest).apply(Function::Abs) <= y.apply(Function::Abs) * 0x1p-21, nearest, y);
+  return {(node.flag("antialias") ? nearest : y).cast(given.type())};
+}
+
+constexpr StringLiteral kLimits =
+    "Integers are interpolated in float32, and may differ from ONNX Runtime's by 1";
 
 constexpr Importer kImporters[] = {{"Resize", importResize, kLimits},
                                    {"Upsample", importResize, kLimits}};
@@ -291,6 +316,10 @@ StringRef transformOf(Node &node) {
   return node.choice("coordinate_transformation_mode",
                      {"asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
                       "tf_half_pixel_for_nn", "align_corners", "tf_crop_and_resize"});
+}
+
+StringRef aspectPolicyOf(Node &node) {
+  return node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
 }
 
 StringRef roundingOf(Node &node, bool shrinks) {

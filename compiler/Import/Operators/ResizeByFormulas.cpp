@@ -30,15 +30,15 @@ Ratio ratioOf(const Expr &numerator, const Expr &denominator) {
   return {numerator, denominator};
 }
 
-Axis describe(Node &node, Value x, const SymbolicResize &resize) {
+/// Empty if no formula gives the new length.
+std::optional<Axis> describe(Node &node, Value x, const SymbolicResize &resize) {
   Axis axis{resize.axis, nn::shapeOf(x)[resize.axis], resize.newLength};
   if (resize.scale) {
-    const std::optional<ScaledSize> scaled =
-        *resize.scale > 0 ? scaleSize(node, axis.length, *resize.scale) : std::nullopt;
+    if (!(*resize.scale > 0))
+      refuse("its scales must be positive");
+    const std::optional<ScaledSize> scaled = scaleSize(node, axis.length, *resize.scale);
     if (!scaled)
-      throw Refusal(llvm::formatv("no formula gives the length that scale {0:e8} makes of {1}",
-                                  *resize.scale, axis.length.plain()),
-                    "export the model with sizes in place of scales, or fix the size with --dim");
+      return std::nullopt;
     axis.newLength = scaled->size;
     axis.scale = scaled->scale;
   }
@@ -64,8 +64,7 @@ Ratio sourcePosition(Node &node, const Axis &axis) {
     return {centre, up * 2};
   if (transform == "half_pixel_symmetric")
     return {axis.length * up - axis.newLength * down + centre - up, up * 2};
-  // Engines disagree on align_corners where a scale shrinks an axis to a fraction.
-  if ((up - down).range().high < 0)
+  if (disputesCorners(node) && (up - down).range().high < 0)
     node.requireEqual(axis.length * up, axis.newLength * down);
   return {x * (axis.length - 1), maximum(axis.newLength - 1, 1)};
 }
@@ -104,29 +103,16 @@ std::optional<int64_t> boundForFractions(StringRef transform, const Ratio &scale
   return error == 0 || up == 1 ? 1 << 23 : 1 << 22;
 }
 
-Value filterWeight(Node &node, Value distance, bool isCubic) {
-  auto polynomial = [&](std::initializer_list<double> coefficients) {
-    Value sum = node.scalar(distance, *coefficients.begin());
-    for (const double coefficient : llvm::drop_begin(coefficients))
-      sum = node.apply(Add, node.apply(Mul, sum, distance), coefficient);
-    return sum;
-  };
-  if (!isCubic)
-    return node.apply(Max, polynomial({-1, 1}), 0);
-  const double a = node.real("cubic_coeff_a");
-  const Value outer =
-      node.elementwise(Select, {node.apply(Less, distance, 2),
-                                polynomial({a, -5 * a, 8 * a, -4 * a}), node.scalar(distance, 0)});
-  return node.elementwise(
-      Select, {node.apply(LessEqual, distance, 1), polynomial({a + 2, -a - 3, 0, 1}), outer});
-}
-
-/// Antialiasing widens the filter by the factor that the axis shrinks by.
-double sharpnessOf(Node &node, const Ratio &scale) {
+/// Antialiasing widens the filter by the factor that the axis shrinks by. Empty if that has no
+/// constant, small number of taps.
+std::optional<double> sharpnessOf(Node &node, const Ratio &scale, bool isCubic) {
   if (!node.flag("antialias") || isNonNegative(scale.numerator - scale.denominator))
     return 1;
-  return static_cast<double>(Node::fixedSize(scale.numerator)) /
-         static_cast<double>(Node::fixedSize(scale.denominator));
+  if (!isStatic({scale.numerator, scale.denominator}))
+    return std::nullopt;
+  const double sharpness =
+      double(scale.numerator.constantPart()) / double(scale.denominator.constantPart());
+  return (isCubic ? 2 : 1) / sharpness <= kMaxRadius ? std::optional(sharpness) : std::nullopt;
 }
 
 /// 0 where the filter is zero at `tap`, and otherwise 1.
@@ -154,14 +140,10 @@ Value keepRead(Node &node, Value picked, const Axis &axis, const Expr &isRead) {
   return where(0 < Tensor::iota(node, formula, nn::shapeOf(picked)), Tensor(node, picked), 0);
 }
 
-Value interpolate(Node &node, Value x, const Axis &axis, const Ratio &position, bool isCubic) {
+Value interpolate(Node &node, Value x, const Axis &axis, const Ratio &position, bool isCubic,
+                  double sharpness) {
   const ElementType type = nn::elementTypeOf(x);
-  const double sharpness = sharpnessOf(node, axis.scale);
   const double reach = std::ceil((isCubic ? 2 : 1) / sharpness);
-  if (reach > kMaxRadius)
-    throw Refusal(
-        llvm::formatv("its filter of {0:f0} taps is too wide for a symbolic size", 2 * reach),
-        "resize in several steps, or fix the size with --dim");
   auto alongAxis = [&](const Expr &value) {
     return node.cast(node.iota(value, {axis.newLength}, ElementType::I32), type);
   };
@@ -174,7 +156,7 @@ Value interpolate(Node &node, Value x, const Axis &axis, const Ratio &position, 
   };
   for (auto radius = static_cast<int64_t>(reach), tap = 1 - radius; tap <= radius; ++tap) {
     const Value offset = node.apply(Sub, fraction, static_cast<double>(tap));
-    Value weight = filterWeight(node, node.apply(Mul, node.apply(Abs, offset), sharpness), isCubic);
+    Value weight = filterWeight(Tensor(node, offset).apply(Abs) * sharpness, isCubic);
     const Expr isInside = clamp(minimum(base + tap + 1, axis.length - base - tap), 0, 1);
     if (node.flag("exclude_outside"))
       weight = node.apply(Mul, weight, alongAxis(isInside));
@@ -192,14 +174,27 @@ Value interpolate(Node &node, Value x, const Axis &axis, const Ratio &position, 
 
 Value resizeByFormulas(Node &node, Value x, const SymbolicResize &resize, StringRef mode,
                        const Expr &changesShape) {
-  const Axis axis = describe(node, x, resize);
+  const std::optional<Axis> described = describe(node, x, resize);
+  auto atRunTime = [&](const Expr &changes) {
+    const Tensor length(node, node.sizeAsScalar(nn::shapeOf(x)[resize.axis], ElementType::F32));
+    const Tensor scale = resize.scale ? length.scalar(*resize.scale)
+                                      : binary(ExactDiv, length.size(resize.newLength), length);
+    return resizeAxisAtRunTime(
+        {node, x}, {resize.axis, scale, described ? described->newLength : 0}, mode, changes);
+  };
+  if (!described)
+    return atRunTime(changesShape);
+  const Axis &axis = *described;
   const Ratio position = sourcePosition(node, axis);
   const std::string subject =
       "the positions for resizing " + axis.length.plain() + " to " + axis.newLength.plain();
   if (mode != "nearest") {
+    const std::optional<double> sharpness = sharpnessOf(node, axis.scale, mode == "cubic");
+    if (!sharpness)
+      return atRunTime(1);
     const Expr highest = boundsOver(position.numerator, axis.newLength).high + position.denominator;
     node.requireNonNegative(kMaxExtent - highest * 2, subject + " must fit 32 bits");
-    return interpolate(node, x, axis, position, mode == "cubic");
+    return interpolate(node, x, axis, position, mode == "cubic", *sharpness);
   }
   // A view is faster than a gather, and lets the model run in tiles.
   if (const std::optional<int64_t> bound = boundForFractions(transformOf(node), axis.scale)) {
@@ -209,13 +204,9 @@ Value resizeByFormulas(Node &node, Value x, const SymbolicResize &resize, String
     const Expr moved = nearest(roundingOf(node, resize.scale.value_or(1) < 1), position);
     return pick(node, x, axis, own + (moved - own) * changesShape);
   }
-  const Tensor moved = nearestInFloats(node, axis.length, axis.newLength, resize.scale);
   // An axis that is given its own length stays as it is, whatever the transform.
-  const Expr moves =
-      resize.scale ? changesShape : minimum(magnitude(axis.newLength - axis.length), 1);
-  const Tensor picked = where(0 < moved.size(moves), moved.clamp(0, moved.size(axis.length - 1)),
-                              Tensor::iota(node, Expr::coordinate(0), {axis.newLength}));
-  return node.gather(x, picked, axis.axis);
+  return atRunTime(resize.scale ? changesShape
+                                : minimum(magnitude(axis.newLength - axis.length), 1));
 }
 
 } // namespace vkmlc

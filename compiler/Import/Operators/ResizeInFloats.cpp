@@ -38,29 +38,41 @@ Tensor symmetricPosition(const Tensor &centres, const Tensor &scale, const Tenso
 
 } // namespace
 
-Tensor nearestInFloats(Node &node, const Expr &length, const Expr &newLength,
-                       std::optional<double> scale) {
-  const StringRef transform = transformOf(node), rounding = roundingOf(node, scale.value_or(1) < 1);
-  const Tensor x = Tensor::iota(node, Expr::coordinate(0), {newLength}, F32);
-  const Tensor factor = scale ? x.scalar(*scale) : divide(x.size(newLength), x.size(length));
-  const Tensor position = [&] {
-    if (transform == "asymmetric")
-      return divide(x, factor);
-    if (transform == "align_corners")
-      return divide(x * x.size(length - 1), x.size(maximum(newLength - 1, 1)));
-    if (transform == "half_pixel_symmetric")
-      return symmetricPosition(x + 0.5, factor, x.size(length), x.size(newLength));
-    const Tensor centre = divide(x + 0.5, factor);
-    if (transform == "pytorch_half_pixel")
-      return (centre - 0.5) * x.size(minimum(newLength - 1, 1));
-    return transform == "half_pixel" ? centre - 0.5 : centre;
-  }();
-  if (rounding == "floor" || rounding == "ceil")
-    return position.apply(rounding == "floor" ? Floor : Ceil).cast(I32);
-  // Adding a half first could round.
-  const Tensor below = position.apply(Floor), fraction = position - below;
-  const Tensor goesUp = rounding == "round_prefer_floor" ? 0.5 < fraction : 0.5 <= fraction;
-  return below.cast(I32) + goesUp.cast(I32);
+Tensor positionsInFloats(const RunTimeAxis &axis, const Expr &length) {
+  Node &node = axis.scale.node();
+  const StringRef transform = transformOf(node);
+  const Tensor x = Tensor::iota(node, Expr::coordinate(0), {axis.newLength}, F32);
+  const Tensor last = x.size(length - 1), newLast = x.size(maximum(axis.newLength - 1, 1));
+  const Tensor isSeveral = x.size(minimum(axis.newLength - 1, 1));
+  if (axis.region) {
+    const auto &[start, end] = *axis.region;
+    return where(0 < isSeveral, start * last + divide(x * (end - start) * last, newLast),
+                 (start + end) * 0.5 * last);
+  }
+  if (transform == "asymmetric")
+    return divide(x, axis.scale);
+  if (transform == "align_corners")
+    return divide(x * last, newLast);
+  if (transform == "half_pixel_symmetric")
+    return symmetricPosition(x + 0.5, axis.scale, x.size(length), x.size(axis.newLength));
+  const Tensor centre = divide(x + 0.5, axis.scale);
+  if (transform == "pytorch_half_pixel")
+    return (centre - 0.5) * isSeveral;
+  return transform == "half_pixel" ? centre - 0.5 : centre;
+}
+
+Tensor nearestTo(const Tensor &positions, const Tensor &scale) {
+  auto round = [&](StringRef rounding) {
+    if (rounding == "floor" || rounding == "ceil")
+      return positions.apply(rounding == "floor" ? Floor : Ceil).cast(I32);
+    // Adding a half first could round.
+    const Tensor below = positions.apply(Floor), fraction = positions - below;
+    const Tensor goesUp = rounding == "round_prefer_floor" ? 0.5 < fraction : 0.5 <= fraction;
+    return below.cast(I32) + goesUp.cast(I32);
+  };
+  const StringRef shrinking = roundingOf(scale.node(), true),
+                  growing = roundingOf(scale.node(), false);
+  return shrinking == growing ? round(growing) : where(scale < 1, round(shrinking), round(growing));
 }
 
 } // namespace vkmlc

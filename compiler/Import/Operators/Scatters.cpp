@@ -1,6 +1,6 @@
 // Operators that write updates into a copy of a tensor. Each element looks for its own updates.
 
-#include "compiler/Import/Onnx/Tensor.h"
+#include "compiler/Import/Flow/Readbacks.h"
 #include "compiler/Import/Operators/Families.h"
 #include "compiler/Import/Operators/Gathers.h"
 #include "compiler/Import/Operators/Sorting.h"
@@ -240,14 +240,18 @@ Results importMaxUnpool(Node &node) {
         (shape[axis + 2] - 1) * strides[axis] + kernel[axis] - pads[axis] - pads[axis + axisCount];
   }
   if (node.optionalInput(2)) {
-    const Shape given = node.knownSizes("output_shape", 2);
-    if (!llvm::all_of_zip(given, shape, mayBeEqual))
-      throw Refusal("its output_shape " + toString(given) + " is not the " + toString(shape) +
-                        " that its window gives, and then ONNX's tests and ONNX Runtime read its "
-                        "indices differently",
-                    "use ScatterElements on flat tensors");
-    for (auto [own, wanted] : llvm::zip_equal(shape, given))
-      node.requireEqual(own, wanted);
+    const Shape given = sizeOperand(node, "output_shape", 2);
+    if (given.size() != shape.size())
+      refuse("its output_shape must have {0} sizes", shape.size());
+    // Those of a MaxPool count within its input, which is what ONNX Runtime takes them to do.
+    if (node.opset() >= 22 && isa<BlockArgument>(node.input(1)) &&
+        !llvm::all_of_zip(given, shape, mayBeEqual))
+      throw Refusal(
+          "its output_shape " + toString(given) + " is not the " + toString(shape) +
+              " that its window gives, and then ONNX's tests of opset 22 and ONNX Runtime read "
+              "given indices differently",
+          "use ScatterElements on flat tensors");
+    shape = given;
   }
   const Expr length = product(shape);
   node.requireNonNegative(kMaxExtent - length, "its offsets must fit 32 bits");
@@ -260,8 +264,8 @@ Results importMaxUnpool(Node &node) {
 
 constexpr Importer kImporters[] = {
     {"MaxUnpool", importMaxUnpool,
-     "An `output_shape` is known, and is the one that the window gives; for others ONNX's tests "
-     "and ONNX Runtime read the indices differently"},
+     "Indices count within the `output_shape`, as in ONNX Runtime. From opset 22, indices that are "
+     "an input of the model need the shape that the window gives"},
     {"Scatter", importScatterElements},
     {"ScatterElements", importScatterElements},
     {"ScatterND", importScatterND},

@@ -1,8 +1,10 @@
-// Sequences and optionals, as lists of tensors whose lengths the compiler knows.
+// Sequences and optionals, as lists of tensors. A sequence of symbolic length is one tensor.
 
-#include "compiler/Import/Onnx/Items.h"
+#include "compiler/Import/Flow/Readbacks.h"
 #include "compiler/Import/Operators/Families.h"
 #include "compiler/Import/Operators/Gathers.h"
+#include "compiler/Import/Operators/Scans.h"
+#include "dialects/NN/Access.h"
 #include "dialects/NN/Fold.h"
 
 #include <numeric>
@@ -29,6 +31,63 @@ int64_t knownPosition(Node &node, size_t input, int64_t length, int64_t last) {
   return given[0] < 0 ? given[0] + length : given[0];
 }
 
+/// Null unless input 0 is one tensor whose parts can be told apart.
+const JoinedSequence *findParted(const ItemNode &node) {
+  const Item &item = node.allItems()[0];
+  return item.joined && item.joined->count && item.elements.empty() ? &*item.joined : nullptr;
+}
+
+Value partOf(Node &node, const JoinedSequence &joined) {
+  const Expr count = joined.count.value_or(0), length = nn::shapeOf(joined.whole)[joined.axis];
+  const Shape given = sizeOperand(node, "position", 1, kAnySize);
+  if (given.size() != 1)
+    refuse("its position must be one number");
+  const Expr position = given[0] + count * clamp(given[0] * -1, 0, 1);
+  node.requireNonNegative(minimum(position, count - 1 - position),
+                          "its position must lie in its sequence");
+  if (joined.dropsAxis)
+    return sliceAt(node, joined.whole, joined.axis, position);
+  Shape span = {position * joined.partLength, joined.partLength};
+  if (joined.lengths) {
+    const Value starts =
+        runningTotals(node, Function::Add, joined.lengths, 0, /*isExclusive=*/true);
+    span = readBack(Tensor(node, stack(node, {starts, joined.lengths}, 1)).slice(0, position, 1),
+                    "part", upTo(length));
+    node.requireNonNegative(length - span[0] - span[1],
+                            "the parts of its sequence must fit their tensor");
+  } else if (count * joined.partLength != length) {
+    span[1] = minimum(span[1], length - span[0]);
+  }
+  return node.slice(joined.whole, joined.axis, span[0], span[1]);
+}
+
+/// Empty if the parts can be listed.
+std::optional<JoinedSequence> splitSymbolically(Node &node, Value source, int64_t axis) {
+  const Expr length = nn::shapeOf(source)[axis];
+  const Value split = node.optionalInput(1);
+  if (!split)
+    return length.isConstant()
+               ? std::nullopt
+               : std::optional(JoinedSequence::ofSlices(source, axis, !node.flag("keepdims")));
+  if (nn::rankOf(split) == 0) {
+    const Expr part = sizeOperand(node, "split", 1, {1, kMaxExtent})[0];
+    node.requireNonNegative(part - 1, "its split must be positive");
+    const Expr count = ceilDiv(length, part);
+    return count.isConstant() && !isData(node, 1)
+               ? std::nullopt
+               : std::optional(JoinedSequence{source, axis, count, part});
+  }
+  const Expr count = nn::shapeOf(split)[0];
+  if (count.isConstant())
+    return std::nullopt;
+  if (const Value each = nn::traceViews(split).source; nn::isSplatConstant(each)) {
+    const Expr part = std::clamp<int64_t>(nn::HostTensor::of(each)->get(0).integer, -1, kMaxExtent);
+    node.requireEqual(count * part, length);
+    return JoinedSequence{source, axis, count, part};
+  }
+  return JoinedSequence{source, axis, count, 0, node.cast(split, ElementType::I64)};
+}
+
 Items importSequenceEmpty(ItemNode &) { return {Item::Kind::Sequence}; }
 
 Items importSequenceConstruct(ItemNode &node) {
@@ -37,10 +96,13 @@ Items importSequenceConstruct(ItemNode &node) {
 }
 
 Items importSequenceLength(ItemNode &node) {
-  return {node.sizes({std::ssize(node.sequence(0))}, {})};
+  const JoinedSequence *joined = findParted(node);
+  return {node.sizes({joined ? joined->count.value_or(0) : std::ssize(node.sequence(0))}, {})};
 }
 
 Items importSequenceAt(ItemNode &node) {
+  if (const JoinedSequence *joined = findParted(node))
+    return {partOf(node, *joined)};
   const std::vector<Value> &elements = node.sequence(0);
   const int64_t length = std::ssize(elements);
   const std::optional<Shape> position = nn::knownIntegers(node.input(1));
@@ -51,6 +113,10 @@ Items importSequenceAt(ItemNode &node) {
 }
 
 Items importSequenceInsert(ItemNode &node) {
+  if (Item longer = node.allItems()[0]; longer.joined && !node.optionalInput(2)) {
+    longer.elements.push_back(node.input(1));
+    return {longer};
+  }
   std::vector<Value> elements = node.sequence(0);
   const int64_t length = std::ssize(elements);
   const int64_t position = node.optionalInput(2) ? knownPosition(node, 2, length, length) : length;
@@ -69,7 +135,7 @@ Items importSequenceErase(ItemNode &node) {
 }
 
 Shape splitLengths(Node &node, const Expr &length) {
-  Shape lengths = node.knownSizes("split", 1);
+  Shape lengths = sizeOperand(node, "split", 1);
   if (nn::rankOf(node.input(1)) > 0)
     return lengths;
   const Expr part = lengths[0];
@@ -84,6 +150,8 @@ Items importSplitToSequence(ItemNode &node) {
   const Value source = node.input(0);
   const int64_t axis = Node::resolveAxis(node.integer("axis"), nn::rankOf(source));
   const Expr &length = nn::shapeOf(source)[axis];
+  if (const std::optional<JoinedSequence> joined = splitSymbolically(node, source, axis))
+    return {Item(*joined)};
   std::vector<Value> parts;
   if (!node.optionalInput(1)) {
     for (const int64_t position : llvm::seq(stepCount(length)))
@@ -103,7 +171,30 @@ Items importSplitToSequence(ItemNode &node) {
   return {std::move(parts)};
 }
 
+Value concatJoined(Node &node, const JoinedSequence &joined) {
+  const Tensor whole(node, joined.whole);
+  const bool addsAxis = node.flag("new_axis");
+  const int64_t axis =
+      Node::resolveAxis(node.integer("axis"), whole.rank() - joined.dropsAxis + addsAxis);
+  if (!joined.dropsAxis) {
+    if (addsAxis || axis != joined.axis)
+      refuse("its sequence of unknown length can be joined only along axis {0}", joined.axis);
+    return whole;
+  }
+  Extents order = otherAxes(whole.rank(), joined.axis);
+  order.insert(order.begin() + axis, joined.axis);
+  Shape shape = select(whole.shape(), order);
+  if (!addsAxis) {
+    shape[axis + 1] *= shape[axis];
+    shape.erase(shape.begin() + axis);
+  }
+  return whole.transpose(order).reshape(shape);
+}
+
 Items importConcatFromSequence(ItemNode &node) {
+  if (const Item &item = node.allItems()[0];
+      item.joined && item.joined->whole && item.elements.empty())
+    return {concatJoined(node, *item.joined)};
   const std::vector<Value> &parts = node.sequence(0);
   if (parts.empty())
     refuse("its sequence is empty");
@@ -117,7 +208,7 @@ Items importSequenceMap(ItemNode &node) {
   const size_t length = node.sequence(0).size();
   auto isSequence = [](const Item &item) { return item.kind == Item::Kind::Sequence; };
   for (const Item &item : node.allItems())
-    if (isSequence(item) && item.elements.size() != length)
+    if (isSequence(item) && (item.joined || item.elements.size() != length))
       refuse("its sequences have lengths {0} and {1}", length, item.elements.size());
   Items sequences(node.outputCount(), Item::Kind::Sequence);
   for (const size_t position : llvm::seq(length)) {
@@ -157,14 +248,15 @@ constexpr ItemImporter kImporters[] = {
     {"Optional", importOptional, kOptionalLimits},
     {"OptionalGetElement", importOptionalGetElement, kOptionalLimits},
     {"OptionalHasElement", importOptionalHasElement, kOptionalLimits},
-    {"SequenceAt", importSequenceAt, "A known position, unless all tensors have one shape"},
+    {"SequenceAt", importSequenceAt,
+     "A known position, unless all tensors have one shape or their number is symbolic"},
     {"SequenceConstruct", importSequenceConstruct, "At most 1024 tensors"},
     {"SequenceEmpty", importSequenceEmpty},
     {"SequenceErase", importSequenceErase, "A known position"},
     {"SequenceInsert", importSequenceInsert, "Known positions; at most 1024 tensors"},
     {"SequenceLength", importSequenceLength},
     {"SequenceMap", importSequenceMap},
-    {"SplitToSequence", importSplitToSequence, "A known split, and a fixed number of parts"},
+    {"SplitToSequence", importSplitToSequence},
 };
 
 } // namespace

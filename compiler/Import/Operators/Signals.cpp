@@ -18,7 +18,7 @@ using std::numbers::pi;
 constexpr int64_t kLongestUnsplit = 512;
 /// A transform by one matmul has a matrix of 4 length² elements.
 constexpr int64_t kLongestFactor = 4096;
-constexpr int64_t kMaxSamples = 1 << 24;
+constexpr int64_t kMaxSamples = 1 << 24, kLongestChirp = 1 << 21;
 
 Expr knownScalar(Node &node, StringRef name, size_t position) {
   const Shape sizes = node.knownSizes(name, position);
@@ -39,37 +39,88 @@ Tensor rotations(const Tensor &like, const Shape &shape, const Expr &length, int
   return (steps * (pi / 2 / like.size(turn))).apply(Sin);
 }
 
-/// The first `count` bins of the transform of [signal, sample, part], with two parts. A long one is
-/// split, as Cooley and Tukey did, into transforms of the columns and the rows of a matrix.
-Tensor transform(const Tensor &x, const Expr &count, int64_t direction) {
+Tensor transform(const Tensor &x, const Expr &count, int64_t direction);
+
+/// The first `count` bins of the transform of [signal, sample, part], with two parts, by one
+/// matmul.
+Tensor transformWhole(const Tensor &x, const Expr &count, int64_t direction) {
+  const Expr length = x.shape()[1];
+  return x.contract({"sna", "nakb", "skb"},
+                    rotations(x, {length, x.shape()[2], count, 2}, length, direction));
+}
+
+/// The same by transforms of the columns and the rows of a matrix, as Cooley and Tukey did.
+Tensor transformSplit(const Tensor &x, const Expr &rows, const Expr &columns, const Expr &count,
+                      int64_t direction) {
   const Expr signals = x.shape()[0], length = x.shape()[1], parts = x.shape()[2];
+  const auto transformPart = length.isConstant() ? transform : transformWhole;
+  const Tensor byColumn = x.reshape({signals, rows, columns, parts}).transpose({0, 2, 1, 3});
+  const Tensor inner =
+      transformPart(byColumn.reshape({signals * columns, rows, parts}), rows, direction);
+  const Tensor byRow = inner.reshape({signals, columns, rows, 2})
+                           .contract({"snka", "nakb", "sknb"},
+                                     rotations(x, {columns, 2, rows, 2}, length, direction));
+  const Expr needed = count == length ? columns : ceilDiv(count, rows);
+  const Tensor outer =
+      transformPart(byRow.reshape({signals * rows, columns, 2}), needed, direction);
+  return outer.reshape({signals, rows, needed, 2})
+      .transpose({0, 2, 1, 3})
+      .reshape({signals, needed * rows, 2})
+      .slice(1, 0, count);
+}
+
+/// Complex numbers, of which `a` may have only its real part.
+Tensor multiplyComplex(const Tensor &a, const Tensor &b) {
+  const Tensor real = a.slice(2, 0, 1) * b;
+  if (a.shape()[2] == 1)
+    return real;
+  const Tensor turned(a.node(), a.node().slice(b, 2, 1, 2, -1));
+  return real + a.slice(2, 1, 1) * turned * Tensor::list(a.node(), std::array{-1.0, 1.0}, a.type());
+}
+
+/// [1, position, part]: the rotations by `direction` * n² / (2 length) turns.
+Tensor chirp(const Tensor &like, const Expr &n, const Expr &count, const Expr &length,
+             int64_t direction) {
+  const Tensor positions = Tensor::iota(like.node(), n, {count, 1}).cast(ElementType::I64);
+  const Tensor steps = binary(Mod, positions * positions, positions.size(length * 2));
+  const Tensor angles = steps.cast(like.type()) * (pi * double(direction) / like.size(length));
+  return (angles + Tensor::list(like.node(), std::array{pi / 2, 0.0}, like.type()))
+      .apply(Sin)
+      .unsqueeze(0);
+}
+
+/// A length that has no known factors is a convolution with a chirp, as Bluestein showed, and that
+/// can be padded to a length that has two near its root.
+Tensor transformByChirp(const Tensor &x, const Expr &count, int64_t direction) {
+  const Expr length = x.shape()[1], n = Expr::coordinate(0);
+  x.node().requireNonNegative(
+      kLongestChirp - length,
+      "a symbolic length, or a prime factor of a fixed one, must be at most 2^21, but it has " +
+          length.plain());
+  const Expr rows = minimum(floorDiv(length, 128) + 32, floorDiv(length, 2048) + 400);
+  const Expr columns = ceilDiv(length * 2, rows), padded = rows * columns;
+  auto wide = [&](const Tensor &signals, int64_t way) {
+    return transformSplit(signals, rows, columns, padded, way);
+  };
+  const Tensor signals =
+      multiplyComplex(x, chirp(x, n, length, length, direction)).withLength(1, padded);
+  const Tensor filter = chirp(x, minimum(n, padded - n), padded, length, -direction);
+  const Tensor sums = wide(multiplyComplex(wide(signals, -1), wide(filter, -1)), 1);
+  return multiplyComplex(sums.withLength(1, count), chirp(x, n, count, length, direction)) /
+         x.size(padded);
+}
+
+Tensor transform(const Tensor &x, const Expr &count, int64_t direction) {
+  const Expr length = x.shape()[1];
   int64_t rows = 1;
   if (length.isConstant() && length.constantPart() > kLongestUnsplit)
     for (int64_t factor = 2; factor * factor <= length.constantPart(); ++factor)
       if (length.constantPart() % factor == 0)
         rows = factor;
-  if (rows == 1) {
-    x.node().requireNonNegative(
-        kLongestFactor - length,
-        llvm::formatv("a symbolic length, or a prime factor of a fixed one, must be at most {0}, "
-                      "but it has {1}",
-                      kLongestFactor, length.plain()));
-    return x.contract({"sna", "nakb", "skb"},
-                      rotations(x, {length, parts, count, 2}, length, direction));
-  }
-  const int64_t columns = length.constantPart() / rows;
-  const Tensor byColumn = x.reshape({signals, rows, columns, parts}).transpose({0, 2, 1, 3});
-  const Tensor inner =
-      transform(byColumn.reshape({signals * columns, rows, parts}), rows, direction);
-  const Tensor byRow = inner.reshape({signals, columns, rows, 2})
-                           .contract({"snka", "nakb", "sknb"},
-                                     rotations(x, {columns, 2, rows, 2}, length, direction));
-  const Expr needed = ceilDiv(count, rows);
-  const Tensor outer = transform(byRow.reshape({signals * rows, columns, 2}), needed, direction);
-  return outer.reshape({signals, rows, needed, 2})
-      .transpose({0, 2, 1, 3})
-      .reshape({signals, needed * rows, 2})
-      .slice(1, 0, count);
+  if (rows > 1)
+    return transformSplit(x, rows, floorDiv(length, rows), count, direction);
+  return (length.range().high <= kLongestFactor ? transformWhole : transformByChirp)(x, count,
+                                                                                     direction);
 }
 
 /// Transforms the last axis but one.
@@ -201,7 +252,7 @@ Results importMelWeightMatrix(Node &node) {
 
 constexpr StringLiteral kTransformLimits =
     "Known axis, lengths and step. A fixed length is at most 2^24, with no prime factor above "
-    "4096. A symbolic one is at most 4096";
+    "2^21. A symbolic one is at most 2^21";
 
 constexpr Importer kImporters[] = {
     {"BlackmanWindow", importBlackmanWindow, "Known size"},

@@ -29,7 +29,10 @@ Results importTopK(Node &node) {
   node.requireNonNegative(length - k[0], "its k of " + k[0].plain() +
                                              " must not exceed the axis's length " +
                                              length.plain());
-  const Value order = sortedOrder(node, x, axis, k[0], node.integer("largest", 1) != 0);
+  const bool descends = node.integer("largest", 1) != 0;
+  Value order = selectFirst({node, x}, axis, k[0], descends);
+  if (!order)
+    order = sortedOrder(node, x, axis, k[0], descends);
   return {takeAlong(node, x, order, axis), node.cast(order, ElementType::I64)};
 }
 

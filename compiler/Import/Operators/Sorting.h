@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/Import/Onnx/Node.h"
+#include "compiler/Import/Onnx/Tensor.h"
 
 namespace vkmlc {
 
@@ -12,5 +12,8 @@ mlir::Value sortedOrder(nn::Builder &builder, mlir::Value keys, int64_t axis, co
 /// axes the positions have the source's length, or 1.
 mlir::Value takeAlong(nn::Builder &builder, mlir::Value source, mlir::Value positions,
                       int64_t axis);
+
+/// As `sortedOrder`, by selection. Null unless that is the cheaper way.
+mlir::Value selectFirst(const Tensor &keys, int64_t axis, const Expr &count, bool descends);
 
 } // namespace vkmlc

@@ -30,7 +30,8 @@ const StringMap<const Importer *> &importers() {
       recurrentImporters(), reductionImporters(), regionImporters(), resizeImporters(),
       samplingImporters(), scanImporters(), scatterImporters(), signalImporters(),
       sortingImporters(), suppressionImporters(), trainingImporters(), convTransposeImporters(),
-      treeImporters(), convAndPoolImporters()});
+      treeImporters(), convAndPoolImporters(), contribBlockWeightImporters(),
+      contribFusedImporters(), forerunnerImporters()});
   // clang-format on
   return rows;
 }

@@ -70,3 +70,17 @@ def test_determinants_pivot_and_may_be_zero(check):
     matrices[1, :, 1] = 0
     matrices[2, 0, 0] = 1e-9
     check(g, g.Det(g.input(matrices)), g.Det(g.random(1, 1)))
+
+
+def test_sines_of_float64_keep_its_precision(check):
+    g = Graph()
+    angles = np.concatenate([g.rng.uniform(-1, 1, 500) * 10.0**n for n in (-9, 0, 2, 8)])
+    x = g.input(angles)
+    expected = np.sin(angles), np.cos(angles)
+    check(g, g.Sin(x), g.Cos(x), expected=expected, rtol=1e-14, atol=1e-15)
+
+
+def test_large_float64_values_are_rounded(check):
+    g = Graph()
+    x = np.array([3e7 + 0.3, -3e7 - 0.6, 1e12 + 0.5, 1e12 + 1.5, -2.5, 0.49, 2.0**60, np.inf])
+    check(g, g.Round(g.input(x)), expected=[np.round(x)], rtol=0, atol=0)

@@ -97,3 +97,14 @@ def test_batchnorm_that_is_not_spatial_may_have_parameters_for_each_element(chec
     y = g.BatchNormalization(x, *map(g.const, values), spatial=0)
     g.nodes[-1].output.extend([""] * 4)  # Outputs that are left out do not ask for training.
     check(g, y, expected=[expected])
+
+
+def test_norms_that_onnx_runtime_has_ahead_of_onnx_or_after_it(check):
+    g = Graph(14)
+    check(g, g.LayerNormalization(g.random(2, 3, 16), g.weight(16), g.weight(16)))
+    g = Graph(18)
+    x, scale, bias = g.normal(2, 6, 4), g.normal(2, 1), g.normal(2, 1)
+    groups = x.reshape(2, 2, -1)
+    normal = (groups - groups.mean(2, keepdims=True)) / np.sqrt(groups.var(2, keepdims=True) + 1e-5)
+    y = g.GroupNormalization(g.input(x), g.const(scale[:, 0]), g.const(bias[:, 0]), num_groups=2)
+    check(g, y, expected=[(normal * scale + bias).reshape(x.shape)])

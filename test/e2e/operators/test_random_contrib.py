@@ -3,6 +3,7 @@
 import re
 import zlib
 
+import fused_nodes  # noqa: F401 (adds its generators)
 import numpy as np
 import onnx
 import pytest

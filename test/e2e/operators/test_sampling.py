@@ -46,3 +46,13 @@ def test_deformable_convolution_has_groups_of_both_kinds(check):
     window = {"strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 1, 1]}
     filters, bias = g.weight(4, 6, 3, 2), g.weight(4)
     check(g, g.DeformConv(x, filters, offsets, bias, mask, group=2, offset_group=3, **window))
+
+
+def test_a_maximum_takes_as_many_samples_as_its_bin_has_pixels(check):
+    g = Graph(16)
+    boxes = g.input(
+        [[0.5, 1, 14, 17], [3, 2, 3.4, 2.2], [-2, -1, 25, 22], [5, 5, 5, 9]], np.float32
+    )
+    x, images = g.random(2, 3, 10, 12), g.input([0, 1, 1, 0], np.int64)
+    sizes = {"output_height": 3, "output_width": 2, "spatial_scale": 0.5}
+    check(g, g.RoiAlign(x, boxes, images, mode="max", **sizes))

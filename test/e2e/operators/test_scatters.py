@@ -96,3 +96,13 @@ def test_max_unpool_puts_each_value_at_its_flat_index(check):
     indices = g.input(g.rng.integers(0, 2 * 2 * 5 * 4, (2, 2, 3, 2)))
     window = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 0, 1, 0]}
     check(g, g.MaxUnpool(g.random(2, 2, 3, 2), indices, **window))
+
+
+@pytest.mark.parametrize("opset", [12, 22])
+def test_unpooling_goes_back_to_an_odd_size(check_sizes, opset):
+    def build(height, width):
+        g, window = Graph(opset), {"kernel_shape": [2, 2], "strides": [2, 2]}
+        x = g.input(g.normal(1, 2, height, width), declared=[1, 2, "h", "w"])
+        return g, [g.MaxUnpool(*g.MaxPool(x, outputs=2, **window), g.Shape(x), **window)]
+
+    check_sizes(build, (5, 7), (4, 3))

@@ -1,6 +1,7 @@
 """Fourier transforms, against NumPy."""
 
 import numpy as np
+import pytest
 from harness import Graph, compile_model, refusal, run_pack
 
 
@@ -54,3 +55,16 @@ def test_a_real_signal_needs_no_last_axis(check):
     g = Graph()
     signal, step, length = g.random(2, 50), g.const(7, np.int64), g.const(16, np.int64)
     check(g, g.STFT(signal, step, g.weight(16), length), atol=1e-4)
+
+
+@pytest.mark.parametrize(("parts", "inverse"), [(1, 0), (2, 1)])
+def test_a_symbolic_length_has_no_small_limit(tmp_path, variants, parts, inverse):
+    g = Graph(20)
+    x = g.input(g.normal(2, 5, parts), declared=[2, "t", parts])
+    pack = compile_model(g.model(g.DFT(x, inverse=inverse)), tmp_path)
+    for length in 1, 100, 8009:
+        signal = g.normal(2, length, parts)
+        want = (np.fft.ifft if inverse else np.fft.fft)(signal @ [1, 1j][:parts])
+        for variant in variants:
+            [got] = run_pack(pack, [signal], 1, "--variant", variant)
+            assert np.abs(got @ [1, 1j] - want).max() < 1e-5 * np.abs(want).max(), (variant, length)

@@ -1,6 +1,7 @@
 """TopK."""
 
 import numpy as np
+import pytest
 from harness import Graph, refusal
 
 
@@ -44,3 +45,21 @@ def test_k_beyond_the_axis_is_refused(tmp_path):
     g = Graph()
     model = g.model(*g.TopK(g.random(4), g.ints(5), outputs=2))
     assert "must not exceed the axis's length 4" in refusal(model, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "length", "count", "largest"),
+    [(np.float32, 30011, 70, 1), (np.float32, 1500, 3, 0), (np.int32, 5003, 40, 0)],
+)
+def test_a_few_of_many_are_selected_as_a_stable_sort_would(check, dtype, length, count, largest):
+    g = Graph()
+    x = g.rng.integers(-400, 400, (length, 2)).astype(dtype)
+    if dtype == np.float32:
+        x[[7, length - 1, 90, 91], 0] = np.nan, np.inf, -np.inf, -np.nan
+        x[:, 1] = np.where(x[:, 1] * (1 if largest else -1) > 0, 0.0 * x[::-1, 1], x[:, 1])
+    else:
+        x[:, 1] = np.iinfo(dtype).max
+    keys = np.where(np.isnan(x), 1e300, np.clip(x.astype(float), -1e200, 1e200))
+    order = np.argsort(-keys if largest else keys, axis=0, kind="stable")[:count]
+    outputs = g.TopK(g.input(x), g.ints(count), axis=0, largest=largest, outputs=2)
+    check(g, *outputs, expected=[np.take_along_axis(x, order, 0), order])

@@ -4,7 +4,7 @@ import itertools
 import math
 
 import pytest
-from harness import Graph, oracle
+from harness import Graph, inspect, oracle
 
 AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 IMAGES = {1: (17,), 2: (9, 10), 3: (5, 6, 7)}
@@ -115,3 +115,15 @@ def test_ceil_mode_adds_no_window_that_starts_in_the_padding(check):
     x = g.random(1, 2, 5, 2)
     window = {"kernel_shape": [2, 3], "strides": [2, 3], "pads": [1, 0, 1, 0], "ceil_mode": 1}
     check(g, g.MaxPool(x, **window), g.AveragePool(x, **window))
+
+
+@pytest.mark.parametrize("kind", ["MaxPool", "AveragePool"])
+def test_a_wide_window_is_pooled_an_axis_at_a_time(check_sizes, kind):
+    def build(height, width):
+        g = Graph()
+        x = g.input(g.normal(1, 3, height, width), declared=[1, 3, "h", "w"])
+        window = {"kernel_shape": [13, 9], "pads": [6, 2, 3, 4], "strides": [1, 2], "ceil_mode": 1}
+        return g, [getattr(g, kind)(x, **window)]
+
+    pack = check_sizes(build, (20, 17), (4, 6))
+    assert inspect(pack)["variants"][0]["dispatches"] >= 2

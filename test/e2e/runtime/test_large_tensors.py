@@ -30,6 +30,21 @@ def test_planar_images_are_cut_by_channel_too(check_sizes):
     check_sizes(build, (1, 130, 71), (2, 90, 33), env=SMALL_BINDINGS, atol=1e-4)
 
 
+@pytest.mark.parametrize("kind", ["instance", "group", "pool"])
+def test_the_statistics_of_a_picture_are_cut_too(check_sizes, kind):
+    def build(h, w):
+        g = Graph(21)
+        x = g.Conv(g.input(g.normal(1, 1, h, w), declared=[1, 1, "H", "W"]), g.weight(16, 1, 1, 1))
+        y = {
+            "instance": lambda: g.InstanceNormalization(x, g.weight(16), g.weight(16)),
+            "group": lambda: g.GroupNormalization(x, g.weight(16), g.weight(16), num_groups=4),
+            "pool": lambda: g.Mul(x, g.Sigmoid(g.GlobalAveragePool(x))),
+        }[kind]()
+        return g, [g.Conv(g.Relu(y), g.weight(1, 16, 1, 1))]
+
+    check_sizes(build, (70, 61), env=SMALL_BINDINGS, atol=1e-4)
+
+
 def test_a_table_is_gathered_from_piece_by_piece(check_sizes):
     def build(rows):
         g = Graph()

@@ -218,7 +218,8 @@ def group_query_attention(g, kind):
     counts = g.pick([heads + 2 * shared, 0, 0], [heads, shared, shared])
     operands = [g.reals(batch, length, n * channels, dtype=dtype) if n else "" for n in counts]
     has_past = past > 0 or g.chance()
-    cache = [g.reals(batch, shared, past, channels, dtype=dtype) if has_past else "" for _ in "kv"]
+    room = g.pick(past, past, g.size(total, total + 3)) if past else past
+    cache = [g.reals(batch, shared, room, channels, dtype=dtype) if has_past else "" for _ in "kv"]
     last = g.integers(length - 1 if past else 0, total - 1, np.int32, batch)
     attributes = g.some(
         scale=g.pick(0.0, 0.1),

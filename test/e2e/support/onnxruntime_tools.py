@@ -1,0 +1,51 @@
+"""Take a model of the zoo through one of ONNX Runtime's tools: TOOL FOLDER OUTPUT.
+
+It runs in the zoo's environment, which has what those tools import.
+"""
+
+import sys
+from pathlib import Path
+
+import onnx
+import onnxruntime
+
+TOOLS = "fp16", "graph", "transformer", "qdq", "qoperator", "dynamic"
+
+
+def first_inputs(folder):
+    graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
+    files = (folder / "test_data_set_0" / f"input_{i}.pb" for i in range(len(graph.input)))
+    arrays = (onnx.numpy_helper.to_array(onnx.load_tensor(file)) for file in files)
+    return {each.name: array for each, array in zip(graph.input, arrays, strict=True)}
+
+
+def convert(tool, folder, output):
+    from onnxruntime import quantization  # noqa: PLC0415
+    from onnxruntime.transformers import float16, optimizer  # noqa: PLC0415
+
+    source = folder / "model.onnx"
+    if tool == "fp16":
+        onnx.save(float16.convert_float_to_float16(onnx.load(source), keep_io_types=True), output)
+    elif tool == "graph":
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.optimized_model_filepath = str(output)
+        onnxruntime.InferenceSession(onnx.load(source).SerializeToString(), options)
+    elif tool == "transformer":
+        optimizer.optimize_model(onnx.load(source), opt_level=0).save_model_to_file(str(output))
+    elif tool == "dynamic":
+        quantization.quantize_dynamic(source, output, reduce_range=True)
+    else:
+
+        class Reader(quantization.CalibrationDataReader):
+            batches = iter([first_inputs(folder)])
+
+            def get_next(self):
+                return next(self.batches, None)
+
+        form = quantization.QuantFormat.QDQ if tool == "qdq" else quantization.QuantFormat.QOperator
+        quantization.quantize_static(source, output, Reader(), quant_format=form, reduce_range=True)
+
+
+if __name__ == "__main__":
+    convert(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
