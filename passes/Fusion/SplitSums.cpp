@@ -142,6 +142,9 @@ struct SplitSumsPass : impl::SplitSumsBase<SplitSumsPass> {
   }
 
   void runOnOperation() override {
+    // A model in tiles has no memory to spare for the parts.
+    if (getOperation()->hasAttr(nn::kRepeatsAttr))
+      return;
     rewriteInOrder(getOperation(),
                    [&](nn::Builder &builder, Operation *op) { return rewrite(builder, op); });
   }

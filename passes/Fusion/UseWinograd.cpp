@@ -314,6 +314,9 @@ struct UseWinogradPass : impl::UseWinogradBase<UseWinogradPass> {
   using UseWinogradBase::UseWinogradBase;
 
   void runOnOperation() override {
+    // A model in tiles has a budget of memory, and three times the arena would shrink its tiles.
+    if (getOperation()->hasAttr(nn::kRepeatsAttr))
+      return;
     rewriteInOrder(getOperation(), [&](nn::Builder &builder, Operation *op) {
       auto conv = dyn_cast<nn::ConvOp>(op);
       const std::optional<Form> form =

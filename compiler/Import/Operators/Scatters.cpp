@@ -240,18 +240,20 @@ Results importMaxUnpool(Node &node) {
         (shape[axis + 2] - 1) * strides[axis] + kernel[axis] - pads[axis] - pads[axis + axisCount];
   }
   if (node.optionalInput(2)) {
-    const Shape given = sizeOperand(node, "output_shape", 2);
+    // Those of a MaxPool count within its input, which is what ONNX Runtime takes them to do.
+    const bool isDisputed = node.opset() >= 22 && isa<BlockArgument>(node.input(1));
+    const Shape given =
+        isDisputed ? node.knownSizes("output_shape", 2) : sizeOperand(node, "output_shape", 2);
     if (given.size() != shape.size())
       refuse("its output_shape must have {0} sizes", shape.size());
-    // Those of a MaxPool count within its input, which is what ONNX Runtime takes them to do.
-    if (node.opset() >= 22 && isa<BlockArgument>(node.input(1)) &&
-        !llvm::all_of_zip(given, shape, mayBeEqual))
+    if (isDisputed && !llvm::all_of_zip(given, shape, mayBeEqual))
       throw Refusal(
           "its output_shape " + toString(given) + " is not the " + toString(shape) +
               " that its window gives, and then ONNX's tests of opset 22 and ONNX Runtime read "
               "given indices differently",
           "use ScatterElements on flat tensors");
-    shape = given;
+    for (auto [own, wanted] : llvm::zip_equal(shape, given))
+      isDisputed ? node.requireEqual(own, wanted) : void(own = wanted);
   }
   const Expr length = product(shape);
   node.requireNonNegative(kMaxExtent - length, "its offsets must fit 32 bits");

@@ -79,9 +79,9 @@ def test_an_operand_that_must_be_known_is_not_once_its_node_is_cut():
 
 
 def test_what_only_the_device_lacks_is_found_too():
-    graph = """g (double[4] x) => (y) <double[4] a, double[4] b, double[4] c> {
+    graph = """g (double[1, N, 2] x) => (y) <double[1, N, 2] a, double[1, N, 2] b> {
         a = Neg (x)
-        b = Sin (a)
+        b = DFT (a)
         c = Add (b, b)
         y = Cast <to = 1> (c)
     }"""

@@ -147,12 +147,11 @@ def test_wrong_resizes_are_refused(tmp_path):
         g.Resize(x, "", twice, coordinate_transformation_mode="tf_crop_and_resize"): "do not cover",
         g.Resize(x, "", twice, g.ints(4, 4)): "both scales and sizes",
         g.Resize(x, "", twice, axes=[0, 2]): "out of range",
-        g.Resize(x, "", g.random(2)): "must be known at compile time",
+        g.Resize(x, "", g.random(3)): "its scales must have shape [2]",
         g.Resize(x, "", "", g.ints(2**24, 2**24), mode="cubic"): "too large",
         g.Resize(x, "", "", g.ints(2, 1), mode="linear", antialias=1): "8000 taps",
         g.Resize(x, "", "", g.ints(2**24, 1), keep_aspect_ratio_policy="not_smaller"): "cannot",
         g.Resize(x, "", "", g.ints(1, 1), keep_aspect_ratio_policy="not_larger"): "length 2 to 0",
-        g.Resize(g.input([[1]], np.int32), "", twice, mode="linear"): "only floating-point",
     }
     for scale in (0, -1, np.nan, np.inf, 1e30):
         cases[g.Resize(x, "", g.floats(scale, 1))] = "cannot resize an axis of length 2"

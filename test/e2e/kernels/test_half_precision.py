@@ -95,7 +95,7 @@ def test_only_fp16_packs_with_a_large_product_have_a_variant_for_matrices(tmp_pa
 def test_attention_on_matrices_at_ragged_lengths(check_half, depth, width):
     def build(queries, keys):
         g = Graph(opset=23)
-        q = g.input(g.normal(1, 4, queries, depth), declared=[1, 4, "Q", depth])
+        q = g.input(g.normal(1, 14, queries, depth), declared=[1, 14, "Q", depth])
         k = g.input(g.normal(1, 2, keys, depth), declared=[1, 2, "K", depth])
         v = g.input(g.normal(1, 2, keys, width), declared=[1, 2, "K", width])
         hidden = g.rng.random((queries, keys)) < 0.3

@@ -141,9 +141,10 @@ def test_float64_keeps_its_digits_and_states_its_feature(check):
     assert all("shaderFloat64" in variant["features"] for variant in inspect(pack)["variants"])
 
 
-def test_the_sine_of_float64_is_refused(tmp_path):
-    g = Graph()
-    assert "sin of float64 is not supported" in refusal(g.model(g.Sin(g.input([1.0]))), tmp_path)
+def test_a_fourier_transform_of_float64_is_refused(tmp_path):
+    g = Graph(20)
+    y = g.DFT(g.input(np.zeros((1, 4, 1)), declared=[1, "n", 1]))
+    assert "sin of float64 is not supported" in refusal(g.model(y), tmp_path)
 
 
 def test_narrow_state_grows_by_less_than_a_word(tmp_path, variants):
