@@ -46,9 +46,14 @@ def test_mel_filters_are_the_same_from_constants_and_from_data(check):
     check(g, *(g.MelWeightMatrix(*sizes, *map(make, edges)) for make in (g.const, g.input)))
 
 
-def test_a_long_prime_length_is_refused(tmp_path):
+def test_a_long_prime_length_takes_the_chirp_up_to_its_limit(tmp_path, check):
     g = Graph()
-    assert "at most 4096" in refusal(g.model(g.DFT(g.random(1, 4099, 1))), tmp_path)
+    x = g.normal(1, 4099, 1)
+    bins = np.fft.fft(x[..., 0].astype(float))
+    want = np.stack([bins.real, bins.imag], -1).astype(np.float32)
+    check(g, g.DFT(g.input(x)), expected=[want], atol=2e-3)
+    g = Graph()
+    assert "at most 2^21" in refusal(g.model(g.DFT(g.random(1, 2097169, 1))), tmp_path)
 
 
 def test_a_real_signal_needs_no_last_axis(check):

@@ -219,26 +219,15 @@ def test_a_size_that_breaks_an_operators_rule_is_refused_when_bound(tmp_path, ma
     assert done.returncode == 1 and rule in done.stderr, done.stderr
 
 
-@pytest.mark.parametrize(
-    ("make", "cause"),
-    [
-        (lambda g, x, n: g.Squeeze(x), "its rank depends on whether N is 1"),
-        (lambda g, x, n: g.Slice(x, g.ints(0), n, g.ints(0), n), "needs a fixed size"),
-        (lambda g, x, n: g.Resize(x, "", g.floats(1.2345678, 1)), "no formula gives the length"),
-        (
-            lambda g, x, n: g.ConstantOfShape(g.Cast(g.Sqrt(g.Cast(n, to=FLOAT)), to=INT64)),
-            "must be known at compile time",
-        ),
-        # In float32, 50 times 0.3 is above 15.
-        (
-            lambda g, x, n: g.ConstantOfShape(
-                g.Cast(g.Ceil(g.Mul(g.Cast(n, to=FLOAT), g.scalar(0.3))), to=INT64)
-            ),
-            "must be known at compile time",
-        ),
-    ],
-)
-def test_what_no_formula_gives_is_refused_with_a_way_out(tmp_path, make, cause):
+def test_a_symbolic_step_is_refused_with_a_way_out(tmp_path):
     g, x, n = rows(2)
-    message = refusal(g.model(make(g, x, n)), tmp_path)
-    assert cause in message and "--dim" in message
+    message = refusal(g.model(g.Slice(x, g.ints(0), n, g.ints(0), n)), tmp_path)
+    assert "needs a fixed size" in message and "--dim" in message
+
+
+def test_a_scale_that_is_no_simple_fraction_is_applied_on_the_device(check_sizes):
+    def build(count):
+        g, x, _ = rows(count)
+        return g, [g.Resize(x, "", g.floats(1.2345678, 1), mode="linear")]
+
+    check_sizes(build, (5,), (81,))
