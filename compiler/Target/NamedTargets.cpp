@@ -64,13 +64,14 @@ Target toTarget(const Gpu &gpu) {
   return target;
 }
 
-/// All are for Vulkan 1.1, where extensions can give their features.
+/// All are for Vulkan 1.1, where extensions can give their features. None takes more shared memory
+/// than lavapipe has, so that every kernel that ships can be tested.
 std::vector<Target> listTargets() {
   constexpr int64_t kMany = kUsefulStorageBuffers;
   // clang-format off
   const Gpu gpus[] = {
       //          vendor buffers group shared  chip        dot
-      {"nvidia",  0x10DE,  kMany, 256,  49152, kRtx4090,   true, {kNvidia, kLavapipe}},
+      {"nvidia",  0x10DE,  kMany, 256,  32768, kRtx4090,   true, {kNvidia, kLavapipe}},
       {"amd",     0x1002,  kMany, 256,  32768, kRx7900,    true, {kRdna, kLavapipe}, true},
       {"intel",   0x8086,  kMany, 256,  32768, kArcA770,   true, {kXe2, kXeHpg, kLavapipe}},
       {"apple",   0x106B,  kMany, 256,  32768, kM1Max},

@@ -39,10 +39,11 @@ public:
       rows.emplace_back(context).start();
     results = TileSums::declare(context, mix, ElementType::F32);
     const std::optional<int> masked = nodes.findMasked();
-    const Value lastSeen = sharedArray(kInt, "lastSeen", 1)[0];
+    // Neighbours note a block in different words, which halves the wait for the atomics.
+    const Value lastSeen = sharedArray(kInt, "lastSeen", 2);
+    const Value ownNote = lastSeen[builder.integer(mod(context.localId(), 2))];
     if (masked) {
-      builder.onlyIf(equal(builder.integer(context.localId()), 0),
-                     [&] { builder.assign(lastSeen, -1); });
+      builder.onlyIf(builder.integer(context.localId()) < 2, [&] { builder.assign(ownNote, -1); });
       builder.barrier();
     }
     builder.loop(0, ceilDiv(keyCount, scores.columns), 1, [&](const Expr &block) {
@@ -51,9 +52,10 @@ public:
         return takeKeys(firstKey);
       const Value number = builder.integer(block);
       builder.onlyIf(seesAny(firstKey, *masked),
-                     [&] { builder.evaluate(call("atomicMax", {lastSeen, number})); });
+                     [&] { builder.evaluate(call("atomicMax", {ownNote, number})); });
       builder.barrier();
-      const Value isSeen = builder.declare("isSeen", equal(lastSeen, number));
+      const Value isSeen =
+          builder.declare("isSeen", equal(call("max", {lastSeen[0], lastSeen[1]}), number));
       builder.barrier();
       builder.onlyIf(isSeen, [&] { takeKeys(firstKey); });
     });
