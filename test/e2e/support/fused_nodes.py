@@ -1,4 +1,4 @@
-"""Random nodes of what ONNX Runtime's tools fuse or quantise, and of the operators that it keeps."""
+"""Random nodes of what ONNX Runtime's tools fuse or quantise, and of the operators it keeps."""
 
 import ml_dtypes
 import numpy as np

@@ -20,8 +20,8 @@ def first_inputs(folder):
 
 
 def convert(tool, folder, output):
-    from onnxruntime import quantization  # noqa: PLC0415
-    from onnxruntime.transformers import float16, optimizer  # noqa: PLC0415
+    from onnxruntime import quantization
+    from onnxruntime.transformers import float16, optimizer
 
     source = folder / "model.onnx"
     if tool == "fp16":
