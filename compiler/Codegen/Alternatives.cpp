@@ -10,6 +10,7 @@ namespace vkmlc::codegen {
 namespace {
 
 using Form = Formula::Form;
+using Kind = FormulaNode::Kind;
 using Cuts = llvm::SmallVector<Cut>;
 
 /// Up to this many rows, a matmul is taken as that many matvecs.
@@ -36,7 +37,11 @@ int64_t granuleOf(const SharedAttention &attention, int64_t axis) {
   return axis == attention.valueAxis ? kMaxExtent : 1;
 }
 
-int64_t granuleOf(const Suppression &, int64_t axis) { return axis < 2 ? 1 : kMaxExtent; }
+int64_t granuleOf(const InPlace &search, int64_t axis) {
+  const bool isWhole = search.kind == Kind::Recur ? axis == 1 || axis == 4
+                                                  : search.kind == Kind::Suppress && axis == 2;
+  return isWhole ? kMaxExtent : 1;
+}
 
 Alternative writeAlternative(const Formula &formula, const Accesses &accesses,
                              const Strategy &strategy, const Expr &condition, ShaderWriter &shaders,
@@ -135,9 +140,9 @@ private:
       for (auto [axis, extent] : llvm::enumerate(formula.innerExtents()))
         if (extent != 1)
           cuts.push_back({Cut::Kind::Inner, int64_t(axis), granule});
-    if (!isGpu || formula.form != Form::Map || !formula.findAll(FormulaNode::Kind::Fill).empty())
+    if (!isGpu || formula.form != Form::Map || !formula.findAll(Kind::Fill).empty())
       return cuts;
-    for (const int gather : formula.findAll(FormulaNode::Kind::Gather)) {
+    for (const int gather : formula.findAll(Kind::Gather)) {
       const auto pickCount =
           llvm::count_if(accesses.variables, [&](auto &one) { return one.gather == gather; });
       if (pickCount == 1 && llvm::all_of(formula.outputs, [&](const Formula::Output &output) {
@@ -216,7 +221,7 @@ private:
       candidates.append(deepCuts());
       std::optional<Strategy> found = cutToFit(present, candidates, sizes);
       if (!found && formula.form != Form::Attention &&
-          !std::holds_alternative<Suppression>(present.schedule)) {
+          !std::holds_alternative<InPlace>(present.schedule)) {
         // Even a tile may span too much, as one of channels does in a large planar image.
         if (isGpu)
           present.schedule = scheduleForGpuByElement(accesses, target);
@@ -236,6 +241,8 @@ private:
 
   /// Slices cannot shorten one workgroup's loop. Empty if that is short, or can be cut already.
   std::optional<Strategy> cutLongReduction(Strategy strategy) const {
+    if (!formula.findAll(Kind::Recur).empty())
+      return cutSteps(std::move(strategy));
     const Expr steps = product(formula.innerExtents());
     if (steps.range().high <= kLongReductionSteps || dependsOnAny(steps, formula.counts) ||
         llvm::is_contained(llvm::map_range(strategy.cuts, std::mem_fn(&Cut::kind)),
@@ -246,9 +253,20 @@ private:
     return inner.empty() ? std::nullopt : std::optional(strategy);
   }
 
+  std::optional<Strategy> cutSteps(Strategy strategy) const {
+    if (!mayTakeLong() || dependsOnAny(formula.domain()[0], formula.counts) ||
+        llvm::any_of(strategy.cuts, [](const Cut &cut) { return cut.axis == 0; }))
+      return std::nullopt;
+    strategy.cuts.push_back({Cut::Kind::Outer, 0});
+    return strategy;
+  }
+
+  bool mayTakeLong() const {
+    return estimateWork(formula).range().high > vkpack::format::kSmallWork;
+  }
+
   Alternative write(const Strategy &strategy, const Expr &condition) const {
-    return writeAlternative(formula, accesses, strategy, condition, shaders,
-                            estimateWork(formula).range().high > vkpack::format::kSmallWork);
+    return writeAlternative(formula, accesses, strategy, condition, shaders, mayTakeLong());
   }
 
   const Formula &formula;

@@ -111,25 +111,19 @@ Shader generate(const Formula &formula, const Piece &piece, const Schedule &sche
                 "fix some with --dim NAME=8");
 }
 
-size_t hashOf(const Formula &formula) {
-  llvm::hash_code hash = 0;
-  for (const FormulaNode &node : formula.nodes)
-    hash = llvm::hash_combine(hash, node.function, node.storage.layout, node.storage.firstPage,
-                              llvm::hash_combine_range(node.extents));
-  for (const Formula::Output &output : formula.outputs)
-    hash = llvm::hash_combine(hash, output.storage.layout);
-  return hash;
-}
-
 } // namespace
 
 Shader ShaderWriter::write(Formula formula, const Piece &piece, const Schedule &schedule) {
   // Equal layers differ only in these.
   const int64_t earlierFailureCount = std::exchange(formula.earlierFailureCount, 0);
   formula.failures.clear();
+  const std::map<Expr, int64_t> pushedValues = std::exchange(formula.pushedValues, {});
+  const llvm::SmallVector<Expr *> offsets = formula.offsets();
+  for (const auto &[place, general] : std::exchange(formula.pushedOffsets, {}))
+    *offsets[place] += general - offsets[place]->constantPart();
 
   std::unique_lock lock(mutex);
-  std::list<Entry> &alike = entries[hashOf(formula)];
+  std::list<Entry> &alike = entries[hash_value(formula)];
   auto entry = llvm::find_if(alike, [&](const Entry &one) {
     return one.formula == formula && one.piece == piece && one.schedule == schedule;
   });
@@ -145,6 +139,9 @@ Shader ShaderWriter::write(Formula formula, const Piece &piece, const Schedule &
   Shader shader = generated.get();
   if (shader.mayFail)
     shader.constants.back() = earlierFailureCount;
+  for (const auto &[symbol, value] : pushedValues)
+    for (Expr &constant : shader.constants)
+      constant = constant.replace(symbol, value);
   return shader;
 }
 

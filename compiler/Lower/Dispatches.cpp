@@ -2,6 +2,7 @@
 
 #include "compiler/Lower/FormulaReader.h"
 #include "compiler/Lower/Pipeline.h"
+#include "compiler/Lower/PushedOffsets.h"
 #include "compiler/Support/Errors.h"
 #include "dialects/NN/Locations.h"
 
@@ -89,6 +90,7 @@ Plan::Plan(ModuleOp module) : module(module), arena(segmentsOf(module)) {
     dispatch.formula.earlierFailureCount = failureCount;
     failureCount += std::ssize(dispatch.formula.failures);
   }
+  pushOffsets(llvm::map_to_vector(dispatches, [](Dispatch &one) { return &one.formula; }));
 }
 
 } // namespace vkmlc

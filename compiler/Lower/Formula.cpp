@@ -18,6 +18,11 @@ const FormulaNode *Formula::findHeavy() const {
   return form == Form::Map ? nullptr : &nodes[findAll(Kind::Reduce).back()];
 }
 
+const FormulaNode *Formula::findSearch() const {
+  const auto found = llvm::find_if(nodes, std::mem_fn(&FormulaNode::isSearch));
+  return found == nodes.end() ? nullptr : &*found;
+}
+
 std::optional<Index> Formula::trace(int from, const Index &index, int target) const {
   std::vector<std::optional<Index>> indices(from + 1);
   indices[from] = index;
@@ -56,6 +61,18 @@ llvm::SmallVector<Storage *> Formula::storages() {
   return all;
 }
 
+llvm::SmallVector<Expr *> Formula::offsets() {
+  llvm::SmallVector<Expr *> all;
+  for (FormulaNode &node : nodes) {
+    all.push_back(&node.position);
+    for (Read &read : node.reads)
+      llvm::append_range(all, llvm::make_pointer_range(read.map));
+  }
+  for (Storage *storage : storages())
+    all.push_back(&storage->layout);
+  return all;
+}
+
 bool Formula::isImage(int parameter) const {
   auto isIt = [&](const auto &one) {
     return one.storage.isImage() && one.storage.parameter == parameter;
@@ -68,6 +85,8 @@ Expr Formula::countFlops() const {
   for (const FormulaNode &node : nodes) {
     if (node.kind == Kind::Reduce)
       flops += product(node.extents) * product(node.inner) * std::ssize(node.reads);
+    else if (node.kind == Kind::Recur)
+      flops += product(select(node.extents, {0, 2, 3})) * product(node.inner) * 2;
     else if (node.kind == Kind::Transform)
       flops += product(node.extents) * std::ssize(node.reads);
     else if (node.kind == Kind::Softmax)
@@ -76,6 +95,16 @@ Expr Formula::countFlops() const {
       flops += product(node.extents);
   }
   return flops;
+}
+
+llvm::hash_code hash_value(const Formula &formula) {
+  llvm::hash_code hash = 0;
+  for (const FormulaNode &node : formula.nodes)
+    hash = llvm::hash_combine(hash, node.function, node.storage.layout, node.storage.firstPage,
+                              llvm::hash_combine_range(node.extents));
+  for (const Formula::Output &output : formula.outputs)
+    hash = llvm::hash_combine(hash, output.storage.layout);
+  return hash;
 }
 
 } // namespace vkmlc::codegen

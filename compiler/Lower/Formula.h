@@ -1,9 +1,10 @@
 #pragma once
 
 #include "dialects/Expr/Shape.h"
-#include "dialects/NN/Scalar.h"
+#include "dialects/NN/Cells.h"
 
 #include <bit>
+#include <map>
 #include <vector>
 
 namespace vkmlc::codegen {
@@ -65,6 +66,9 @@ struct FormulaNode {
     Softmax,   ///< Of its read, along the keys. Only attention has one.
     Merge,     ///< As nn.merge. Its reads are the order and the keys.
     Scatter,   ///< As nn.scatter, by `function`. Its reads are the base, updates and targets.
+    Invert,    ///< As nn.invert.
+    Align,     ///< As nn.align, by `function`, with the same reads.
+    Recur,     ///< As nn.recur, of `cell`, with the same reads.
     Suppress,  ///< As nn.suppress, with the same reads.
     Transform, ///< Its reads are a window, which is multiplied by a row of `matrix`.
   };
@@ -93,17 +97,16 @@ struct FormulaNode {
   std::optional<ElementType> operandType;
   /// Softmax: whether a row that would be NaN is zeros.
   bool orZeros = false;
-  /// Merge and Scatter: the axis searched. Transform: the axis along which rows take turns.
+  /// A search: the axis searched. Transform: the axis along which rows take turns.
   int64_t axis = 0;
   /// Merge: the length of the runs that it reads and of those that it gives, and their direction.
   Expr runLength, keptLength;
   bool descends = false;
   llvm::SmallVector<float> matrix;
+  const Cell *cell = nullptr;
 
   int64_t countMatrixRows() const { return std::ssize(matrix) / std::ssize(reads); }
-  bool isSearch() const {
-    return kind == Kind::Merge || kind == Kind::Scatter || kind == Kind::Suppress;
-  }
+  bool isSearch() const { return kind >= Kind::Merge && kind <= Kind::Suppress; }
   bool operator==(const FormulaNode &) const = default;
 };
 
@@ -145,12 +148,18 @@ struct Formula {
   /// the variant's list.
   std::vector<std::string> failures;
   int64_t earlierFailureCount = 0;
+  /// What a kernel has for the constant part of some `offsets`, by their place in that list, so
+  /// that it serves other formulas too. Then the values that this one gives those symbols.
+  std::map<size_t, Expr> pushedOffsets;
+  std::map<Expr, int64_t> pushedValues;
 
   const Shape &domain() const { return nodes[outputs[0].node].extents; }
   /// The numbers of the nodes of a kind, in order.
   llvm::SmallVector<int> findAll(FormulaNode::Kind kind) const;
   /// The last Reduce, if there is one.
   const FormulaNode *findHeavy() const;
+  /// It has at most one, with the extents of the domain.
+  const FormulaNode *findSearch() const;
   int numberOf(const FormulaNode &node) const { return static_cast<int>(&node - nodes.data()); }
   /// The index at which node `target` is read, when node `from` is at `index`. Reads of a Reduce,
   /// of a search and of a gather's source, are not followed.
@@ -165,9 +174,13 @@ struct Formula {
 
   /// Of the loads and the outputs.
   llvm::SmallVector<Storage *> storages();
+  /// Every position in a map or an iota, and every layout.
+  llvm::SmallVector<Expr *> offsets();
   bool isImage(int parameter) const;
   Expr countFlops() const;
   bool operator==(const Formula &) const = default;
 };
+
+llvm::hash_code hash_value(const Formula &formula);
 
 } // namespace vkmlc::codegen

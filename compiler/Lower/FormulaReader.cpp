@@ -24,6 +24,33 @@ Extents findPaddedAxes(const Index &map, const Shape &space, const Shape &source
   });
 }
 
+void describeSearch(Operation *op, FormulaNode &node) {
+  node.inner = nn::searchedLengths(op);
+  if (const auto axis = op->getAttrOfType<IntegerAttr>("axis"))
+    node.axis = axis.getInt();
+  if (auto merge = dyn_cast<nn::MergeOp>(op)) {
+    node.kind = Kind::Merge;
+    node.runLength = merge.getRun();
+    node.keptLength = merge.getKept();
+    node.descends = merge.getDescending();
+  } else if (auto scatter = dyn_cast<nn::ScatterOp>(op)) {
+    node.kind = Kind::Scatter;
+    node.function = scatter.getCombiner();
+  } else if (isa<nn::InvertOp>(op)) {
+    node.kind = Kind::Invert;
+  } else if (auto align = dyn_cast<nn::AlignOp>(op)) {
+    node.kind = Kind::Align;
+    node.function = align.getCombiner();
+    node.axis = 3;
+  } else if (auto recur = dyn_cast<nn::RecurOp>(op)) {
+    node.kind = Kind::Recur;
+    node.cell = findCell(recur.getCell());
+  } else {
+    node.kind = Kind::Suppress;
+    node.axis = 2;
+  }
+}
+
 class FormulaReader {
 public:
   Formula read(Block &body, ArrayRef<codegen::Storage> storages) {
@@ -175,22 +202,8 @@ private:
       node.kind = Kind::Gather;
       node.inner = {source[gather.getAxis()]};
       node.isFromStart = op->hasAttr(nn::kFromStartAttr);
-    } else if (auto merge = dyn_cast<nn::MergeOp>(op)) {
-      node.kind = Kind::Merge;
-      node.axis = static_cast<int64_t>(merge.getAxis());
-      node.inner = {source[node.axis], nn::shapeOf(merge.getKeys())[node.axis]};
-      node.runLength = merge.getRun();
-      node.keptLength = merge.getKept();
-      node.descends = merge.getDescending();
-    } else if (auto scatter = dyn_cast<nn::ScatterOp>(op)) {
-      node.kind = Kind::Scatter;
-      node.axis = static_cast<int64_t>(scatter.getAxis());
-      node.inner = {nn::shapeOf(scatter.getTargets())[node.axis]};
-      node.function = scatter.getCombiner();
-    } else if (isa<nn::SuppressOp>(op)) {
-      node.kind = Kind::Suppress;
-      node.axis = 2;
-      node.inner = {source[2], 4};
+    } else if (nn::isSearch(op)) {
+      describeSearch(op, node);
     } else if (auto elementwise = dyn_cast<nn::ElementwiseOp>(op)) {
       node.function = elementwise.getFunction();
       if (op->hasAttr(nn::kOperandTypeAttr))

@@ -106,7 +106,7 @@ private:
     if (choice.candidates.size() < 2 || choice.dispatch->isAtLoad() ||
         llvm::any_of(llvm::seq(int(formula.writesParameter.size())),
                      [&](int parameter) { return formula.isImage(parameter); }) ||
-        llvm::any_of(formula.nodes, std::mem_fn(&codegen::FormulaNode::isSearch)))
+        formula.findSearch())
       return;
     const std::string fingerprint = laidOutFingerprintOf(choice);
     if (!contests.contains(fingerprint)) {

@@ -207,12 +207,16 @@ private:
     }
   }
 
-  /// Each row of a suppression ends in room to work in.
+  /// Each row of a suppression ends in room to work in, and an inversion leaves gaps as they were.
   void ignoreScratch(const Dispatch &dispatch, nn::HostTensor &got,
                      const nn::HostTensor &want) const {
     for (nn::SuppressOp op : dispatch.op->getRegion(0).getOps<nn::SuppressOp>())
       for (const int64_t offset : llvm::seq(got.getElementCount()))
         if (offset % got.getExtents().back() >= state.sizes(op.getKept()))
+          got.set(offset, want.get(offset));
+    if (!dispatch.op->getRegion(0).getOps<nn::InvertOp>().empty())
+      for (const int64_t offset : llvm::seq(got.getElementCount()))
+        if (want.get(offset).integer < 0)
           got.set(offset, want.get(offset));
   }
 

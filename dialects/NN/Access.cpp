@@ -45,18 +45,23 @@ Index searchMap(OpOperand &operand) {
   Operation *op = operand.getOwner();
   const Shape &source = shapeOf(operand.get());
   const int64_t rank = std::ssize(source), number = operand.getOperandNumber();
-  if (isa<SuppressOp>(op)) {
-    const Index d = coordinates(5);
-    return number == 0   ? Index{d[0], d[1], d[3]}
-           : number == 1 ? Index{d[0], d[3], d[4]}
-                         : Index{mod(d[4], 2)};
-  }
+  const Index d = coordinates(8);
+  if (isa<SuppressOp>(op))
+    return std::array{Index{d[0], d[1], d[3]}, Index{d[0], d[3], d[4]},
+                      Index{mod(d[4], 2)}}[number];
+  if (isa<AlignOp>(op))
+    return std::array{Index{d[4], d[1], d[5], d[6]}, Index{d[0], d[7]}}[number];
+  if (isa<RecurOp>(op))
+    return std::array{Index{d[0], d[2], d[3], d[5]}, Index{d[2], d[5], d[6]},
+                      Index{d[1], d[2], d[3], d[4]}}[number];
   Index map = coordinates(rank);
   for (auto [position, size] : llvm::zip_equal(map, source))
     if (size == 1)
       position = 0;
   if (auto merge = dyn_cast<MergeOp>(op))
     map[merge.getAxis()] = Expr::coordinate(rank + number);
+  else if (auto invert = dyn_cast<InvertOp>(op))
+    map[invert.getAxis()] = Expr::coordinate(rank);
   else if (number > 0)
     map[cast<ScatterOp>(op).getAxis()] = Expr::coordinate(rank);
   return map;
@@ -149,6 +154,21 @@ Index operandMap(OpOperand &operand) {
     if (from != to)
       position = 0;
   return map;
+}
+
+Shape searchedLengths(Operation *search) {
+  const Shape &first = shapeOf(search->getOperand(0));
+  if (auto merge = dyn_cast<MergeOp>(search))
+    return {first[merge.getAxis()], shapeOf(merge.getKeys())[merge.getAxis()]};
+  if (auto scatter = dyn_cast<ScatterOp>(search))
+    return {shapeOf(scatter.getTargets())[scatter.getAxis()]};
+  if (auto invert = dyn_cast<InvertOp>(search))
+    return {first[invert.getAxis()]};
+  if (auto align = dyn_cast<AlignOp>(search))
+    return {first[0], first[2], first[3], shapeOf(align.getBoxes())[1]};
+  if (auto recur = dyn_cast<RecurOp>(search))
+    return select(shapeOf(recur.getWeights()), {1, 2});
+  return {first[2], 4};
 }
 
 Index inverseMap(Operation *rearrangement) {

@@ -16,9 +16,13 @@ inline bool isView(mlir::Operation *op) {
 }
 /// A view that is an index map and no more: it has no fill and no table of indices.
 inline bool isPlainView(mlir::Operation *op) { return isView(op) && op->getNumOperands() == 1; }
+/// A search that works in its result's memory, and so takes no epilogue.
+inline bool worksInResult(mlir::Operation *op) {
+  return mlir::isa_and_present<InvertOp, RecurOp, SuppressOp>(op);
+}
 /// An op that looks through its operands for each of its elements.
 inline bool isSearch(mlir::Operation *op) {
-  return mlir::isa_and_present<MergeOp, ScatterOp, SuppressOp>(op);
+  return worksInResult(op) || mlir::isa_and_present<MergeOp, ScatterOp, AlignOp>(op);
 }
 /// An op that combines many elements into each of its own.
 inline bool isHeavy(mlir::Operation *op) {
@@ -45,9 +49,9 @@ Index composeOver(const Index &map, const Index &inner, const Shape &shape);
 
 /// For a view, an elementwise op or a softmax: the index into the operand, from the coordinates of
 /// the result. A gather's source has the coordinate after the last for the position picked.
-/// So has each operand that a search looks through; a merge's keys, and the corners and limits of a
-/// suppression, have the one after that.
+/// A search has such a coordinate for each of its `searchedLengths`.
 Index operandMap(mlir::OpOperand &operand);
+Shape searchedLengths(mlir::Operation *search);
 /// For a rearrangement: the index into the result, from the coordinates of the source.
 Index inverseMap(mlir::Operation *rearrangement);
 

@@ -271,6 +271,22 @@ Value Builder::scatter(Function combiner, Value base, Value updates, Value targe
   return create<ScatterOp>(typeOf(base), combiner, base, updates, targets, axis);
 }
 
+Value Builder::invert(Value targets, int64_t axis, const Expr &length) {
+  Shape shape = shapeOf(targets);
+  shape[axis] = length;
+  return create<InvertOp>(typeOf(targets).withShape(shape), targets, axis);
+}
+
+Value Builder::align(Function combiner, Value source, Value regions, int64_t rowCount,
+                     int64_t columnCount) {
+  return create<AlignOp>(typeOf(source).withShape({1, 1, rowCount, columnCount}), combiner, source,
+                         regions);
+}
+
+Value Builder::recur(StringRef cell, Value terms, Value weights, Value initial) {
+  return create<RecurOp>(typeOf(initial), cell, terms, weights, initial);
+}
+
 Value Builder::suppress(Value scores, Value corners, Value limits, const Expr &kept) {
   return create<SuppressOp>(typeOf(scores), scores, corners, limits, kept);
 }

@@ -90,6 +90,12 @@ public:
                     const Expr &kept, const Expr &length, bool descends);
   mlir::Value scatter(Function combiner, mlir::Value base, mlir::Value updates, mlir::Value targets,
                       int64_t axis);
+  /// `length` is the result's along `axis`.
+  mlir::Value invert(mlir::Value targets, int64_t axis, const Expr &length);
+  mlir::Value align(Function combiner, mlir::Value source, mlir::Value regions, int64_t rowCount,
+                    int64_t columnCount);
+  mlir::Value recur(llvm::StringRef cell, mlir::Value terms, mlir::Value weights,
+                    mlir::Value initial);
   mlir::Value suppress(mlir::Value scores, mlir::Value corners, mlir::Value limits,
                        const Expr &kept);
 

@@ -203,6 +203,12 @@ HostTensor evaluate(Operation *op, ArrayRef<HostTensor> operands) {
     evaluateMerge(merge, operands, result);
   else if (auto scatter = dyn_cast<ScatterOp>(op))
     evaluateScatter(scatter, operands, result);
+  else if (auto invert = dyn_cast<InvertOp>(op))
+    evaluateInvert(invert, operands[0], result);
+  else if (auto align = dyn_cast<AlignOp>(op))
+    evaluateAlign(align, operands, result);
+  else if (auto recur = dyn_cast<RecurOp>(op))
+    evaluateRecur(recur, operands, result);
   else if (isa<SuppressOp>(op))
     evaluateSuppress(operands, result);
   else if (auto softmax = dyn_cast<SoftmaxOp>(op))

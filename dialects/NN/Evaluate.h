@@ -15,6 +15,10 @@ bool evaluateMatmuls(const Reduction &reduction, llvm::ArrayRef<HostTensor> oper
 /// The parts of `evaluate` for searches.
 void evaluateMerge(MergeOp op, llvm::ArrayRef<HostTensor> operands, HostTensor &result);
 void evaluateScatter(ScatterOp op, llvm::ArrayRef<HostTensor> operands, HostTensor &result);
+/// A position that no target holds gets -1.
+void evaluateInvert(InvertOp op, const HostTensor &targets, HostTensor &result);
+void evaluateAlign(AlignOp op, llvm::ArrayRef<HostTensor> operands, HostTensor &result);
+void evaluateRecur(RecurOp op, llvm::ArrayRef<HostTensor> operands, HostTensor &result);
 void evaluateSuppress(llvm::ArrayRef<HostTensor> operands, HostTensor &result);
 
 } // namespace vkmlc::nn

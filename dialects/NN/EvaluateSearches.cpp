@@ -1,5 +1,6 @@
 // The reference for searches, which sorts and walks where kernels bisect.
 
+#include "dialects/NN/Cells.h"
 #include "dialects/NN/Evaluate.h"
 
 #include <cmath>
@@ -38,6 +39,29 @@ bool overlapBeyond(const HostTensor &corners, int64_t a, int64_t b, double limit
     shared *= std::max(
         std::min(at(a + axis + 2), at(b + axis + 2)) - std::max(at(a + axis), at(b + axis)), 0.0F);
   return shared > 0 && shared / (area(a) + area(b) - shared) > limit;
+}
+
+struct Tap {
+  int64_t pixel;
+  double weight;
+};
+
+/// Two for each sample of a bin along one axis. Those far outside the image are given only once.
+std::vector<Tap> listTaps(ElementType type, double corner, double size, double count, int64_t bin,
+                          int64_t length) {
+  auto rounded = [&](double value) { return type == ElementType::F32 ? float(value) : value; };
+  const double start = rounded(corner + rounded(double(bin) * size));
+  const double skipped = std::max(std::floor((-2 - start) * count / size) - 2, 0.0);
+  std::vector<Tap> taps;
+  for (int64_t i = 0; double(i) + skipped < count && i < 2 * length + 16; ++i) {
+    const double at = rounded(start + rounded(rounded((double(i) + skipped + 0.5) * size) / count));
+    const double isNear = at >= -1 && at <= double(length) ? 1 : 0;
+    const double clamped = isNear == 0 ? 0 : std::max(std::min(at, double(length - 1)), 0.0);
+    const auto low = static_cast<int64_t>(clamped);
+    taps.push_back({low, isNear * (double(low) + 1 - clamped)});
+    taps.push_back({low + 1, isNear * (clamped - double(low))});
+  }
+  return taps;
 }
 
 } // namespace
@@ -88,6 +112,96 @@ void evaluateScatter(ScatterOp op, ArrayRef<HostTensor> operands, HostTensor &re
                      : apply(op.getCombiner(), type, type, {result.get(to[target]), update}));
     }
   });
+}
+
+void evaluateInvert(InvertOp op, const HostTensor &targets, HostTensor &result) {
+  const auto axis = static_cast<int64_t>(op.getAxis());
+  forEachLine(result.getExtents(), axis, [&](ArrayRef<int64_t> index) {
+    const Line from(targets, index, axis), to(result, index, axis);
+    for (const int64_t position : llvm::seq(to.length))
+      result.set(to[position], {.integer = -1});
+    for (const int64_t writer : llvm::seq(from.length))
+      if (const int64_t target = targets.get(from[writer]).integer;
+          target >= 0 && target < to.length)
+        result.set(to[target], {.integer = writer});
+  });
+}
+
+void evaluateAlign(AlignOp op, ArrayRef<HostTensor> operands, HostTensor &result) {
+  const HostTensor &source = operands[0];
+  const ElementType type = result.getType();
+  const Extents &extents = source.getExtents();
+  int64_t offset = 0;
+  forEachIndex(result.getExtents(), [&](ArrayRef<int64_t> index) {
+    auto field = [&](int64_t number) { return operands[1].get(index[0] * 7 + number).real; };
+    const int64_t plane = static_cast<int64_t>(field(0)) * extents[1] + index[1];
+    const auto columns = listTaps(type, field(1), field(3), field(5), index[3], extents[3]);
+    std::optional<Scalar> total;
+    for (const Tap &row : listTaps(type, field(2), field(4), field(6), index[2], extents[2]))
+      for (const Tap &column : columns) {
+        Scalar term{.real = row.weight * column.weight};
+        if (term.real > 0)
+          term.real *=
+              source.get((plane * extents[2] + row.pixel) * extents[3] + column.pixel).real;
+        total = total ? apply(op.getCombiner(), ElementType::F64, ElementType::F64, {*total, term})
+                      : term;
+      }
+    result.set(offset++, total.value_or(Scalar{}));
+  });
+}
+
+void evaluateRecur(RecurOp op, ArrayRef<HostTensor> operands, HostTensor &result) {
+  const HostTensor &terms = operands[0], &weights = operands[1], &initial = operands[2];
+  const Cell &cell = *findCell(op.getCell());
+  const Extents &extents = result.getExtents();
+  const int64_t lineCount = extents[2] * extents[3], width = extents[4];
+  const int64_t sumCount = weights.getExtents()[1], depth = weights.getExtents()[2];
+  auto apply64 = [](Function function, double a, double b) {
+    const std::array<Scalar, 2> both = {Scalar{.real = a}, Scalar{.real = b}};
+    return apply(function, ElementType::F64, ElementType::F64,
+                 ArrayRef(both).take_front(info(function).arity))
+        .real;
+  };
+  for (const int64_t line : llvm::seq(lineCount)) {
+    auto stateAt = [&](int64_t state, int64_t unit) {
+      return (state * lineCount + line) * width + unit;
+    };
+    std::array<std::vector<double>, 2> states;
+    for (const int64_t state : llvm::seq(cell.stateCount))
+      for (const int64_t unit : llvm::seq(width))
+        states[state].push_back(initial.get(stateAt(state, unit)).real);
+    states[1].resize(width);
+    for (const int64_t step : llvm::seq(extents[0])) {
+      auto termOf = [&](int64_t gate, int64_t unit) {
+        return terms.get((step * lineCount + line) * sumCount + gate * width + unit).real;
+      };
+      auto multiply = [&](ArrayRef<double> hidden, int64_t gate, int64_t unit) {
+        const int64_t row = (line / extents[3] * sumCount + gate * width + unit) * depth;
+        double sum = 0;
+        for (const int64_t k : llvm::seq(depth))
+          sum += weights.get(row + k).real * (k < width ? hidden[k] : 1);
+        return sum;
+      };
+      const std::vector<double> hidden = states[0];
+      std::vector<double> reset = hidden;
+      for (int64_t unit = 0; cell.resetsState() && unit < width; ++unit)
+        reset[unit] *= apply64(Function::Sigmoid, termOf(1, unit) + multiply(hidden, 1, unit), 0);
+      for (const int64_t unit : llvm::seq(width)) {
+        std::array<double, 4> given{}, sums{};
+        for (const int64_t gate : llvm::seq(cell.gateCount)) {
+          given[gate] = termOf(gate, unit);
+          sums[gate] = multiply(gate == 2 ? reset : hidden, gate, unit);
+        }
+        const std::array<double, 2> next =
+            cell.step<double>(given, sums, {hidden[unit], states[1][unit]}, 0.0, apply64);
+        for (const int64_t state : llvm::seq(cell.stateCount)) {
+          states[state][unit] = next[state];
+          result.set(step * initial.getElementCount() + stateAt(state, unit),
+                     {.real = next[state]});
+        }
+      }
+    }
+  }
 }
 
 void evaluateSuppress(ArrayRef<HostTensor> operands, HostTensor &result) {

@@ -152,7 +152,7 @@ def NN_TransformOp : NN_PrimitiveOp<"transform",
   }];
 }
 
-//===- Searches: each element bisects sorted keys along one axis -----------===//
+//===- Searches: data decides where each element looks, or for how long ----===//
 
 def NN_MergeOp : NN_PrimitiveOp<"merge",
     "$order `,` $keys `axis` $axis `run` $run `kept` $kept (`descending` $descending^)?"> {
@@ -180,6 +180,41 @@ def NN_ScatterOp : NN_PrimitiveOp<"scatter",
   }];
   let arguments = (ins NN_FunctionAttr:$combiner, NN_Tensor:$base, NN_Tensor:$updates,
                        NN_Tensor:$targets, I64Attr:$axis);
+}
+
+def NN_InvertOp : NN_PrimitiveOp<"invert", "$targets `axis` $axis"> {
+  let summary = "For each position along `axis`, the last of the int32 `targets` that holds it";
+  let description = [{
+    Where none does, the element may be any number, so a reader checks it against the targets. That
+    spares clearing the result first.
+
+    ```mlir
+    %writers = nn.invert %targets axis 0 : !nn.tensor<[3], i32> -> !nn.tensor<[100], i32>
+    ```
+  }];
+  let arguments = (ins NN_Tensor:$targets, I64Attr:$axis);
+}
+
+def NN_AlignOp : NN_PrimitiveOp<"align", "`` $combiner $source `,` $boxes"> {
+  let summary = "Combines, by add or max, the weighted corners of bilinear samples in each bin";
+  let description = [{
+    `source` is images, channels, rows and columns, and the result regions, channels and a grid of
+    bins. A region is a row of `boxes`: its image, and then as x and y its corner, the size of a bin,
+    and the samples in a bin, which are at least half a pixel apart. A sample up to a pixel outside
+    the image is on its edge. One further out is zero, as is a bin with none.
+  }];
+  let arguments = (ins NN_FunctionAttr:$combiner, NN_Tensor:$source, NN_Tensor:$boxes);
+}
+
+def NN_RecurOp : NN_PrimitiveOp<"recur", "$cell $terms `,` $weights `,` $initial"> {
+  let summary = "The states after each step of a recurrent layer";
+  let description = [{
+    `cell` is one of `kCells`. `terms` is what the input adds to the gates, as steps, directions,
+    batch and gates times units. `weights` is directions, gates times units, and units; one more on
+    that last axis is a bias. `initial` is states, directions, batch and units, and the result has
+    the steps before those. Gates and states are in ONNX's order.
+  }];
+  let arguments = (ins StrAttr:$cell, NN_Tensor:$terms, NN_Tensor:$weights, NN_Tensor:$initial);
 }
 
 def NN_SuppressOp : NN_PrimitiveOp<"suppress", "$scores `,` $corners `,` $limits `kept` $kept"> {

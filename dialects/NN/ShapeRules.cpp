@@ -1,5 +1,6 @@
 // Each primitive's result type. A message here may reach the user as the fault of a model's node.
 
+#include "dialects/NN/Cells.h"
 #include "dialects/NN/NN.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -326,6 +327,49 @@ Expected<TensorType> ScatterOp::inferType() {
   if (shapeOf(getUpdates()) != counts)
     return misfit("its updates must have shape {0}", toString(counts));
   return typeOf(getBase());
+}
+
+Expected<TensorType> InvertOp::inferType() {
+  const auto axis = static_cast<int64_t>(getAxis());
+  if (llvm::Error error = checkPositions(getTargets(), getTargets(), axis))
+    return error;
+  Shape shape = shapeOf(getTargets());
+  if (getType().getRank() == std::ssize(shape))
+    shape[axis] = getType().getShape()[axis];
+  return typeOf(getTargets()).withShape(shape);
+}
+
+Expected<TensorType> AlignOp::inferType() {
+  const TensorType source = typeOf(getSource());
+  if (llvm::Error error = checkOneElementType({getSource(), getBoxes()}))
+    return error;
+  if (getCombiner() != Function::Add && getCombiner() != Function::Max)
+    return misfit("it cannot combine by {0}", info(getCombiner()).name);
+  if (!isFloat(source.getElementType()) || source.getRank() != 4 || getType().getRank() != 4 ||
+      rankOf(getBoxes()) != 2 || shapeOf(getBoxes())[1] != 7)
+    return misfit("it needs floats of rank 4, and seven numbers for each region");
+  const Shape &bins = getType().getShape();
+  return source.withShape({shapeOf(getBoxes())[0], source.getShape()[1], bins[2], bins[3]});
+}
+
+Expected<TensorType> RecurOp::inferType() {
+  const Cell *cell = findCell(getCell());
+  if (!cell)
+    return misfit("it has no cell {0}", getCell());
+  if (llvm::Error error = checkOneElementType({getTerms(), getWeights(), getInitial()}))
+    return error;
+  Shape shape = shapeOf(getInitial());
+  if (elementTypeOf(getTerms()) != ElementType::F32 || shape.size() != 4 ||
+      rankOf(getTerms()) != 4 || shape[0] != cell->stateCount || !shape[3].isConstant())
+    return misfit("it needs float32 of rank 4, with {0} states of a fixed width", cell->stateCount);
+  const Expr steps = shapeOf(getTerms())[0], sums = shape[3] * cell->gateCount;
+  if (shapeOf(getTerms()) != Shape{steps, shape[1], shape[2], sums} ||
+      (shapeOf(getWeights()) != Shape{shape[1], sums, shape[3]} &&
+       shapeOf(getWeights()) != Shape{shape[1], sums, shape[3] + 1}))
+    return misfit("terms {0} and weights {1} do not fit states {2}", shapeText(getTerms()),
+                  shapeText(getWeights()), toString(shape));
+  shape.insert(shape.begin(), steps);
+  return typeOf(getInitial()).withShape(shape);
 }
 
 Expected<TensorType> SuppressOp::inferType() {

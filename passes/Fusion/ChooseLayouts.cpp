@@ -71,6 +71,16 @@ void packWeights(Operation *op, const nn::Reduction &reduction, int side, int64_
                         (blocks[blocked] == 1 ? channel : mod(channel, block)));
 }
 
+/// Neighbouring invocations take neighbouring sums.
+void packRecurrentWeights(nn::RecurOp op) {
+  const Value weights = op.getWeights();
+  Operation *holder = weights.getDefiningOp<nn::ConcatOp>() ? weights.getDefiningOp()
+                                                            : nn::findStoredWeights(weights);
+  if (holder && !holder->hasAttr(nn::kLayoutAttr))
+    setLayout(holder, linearize(select(coordinates(3), {0, 2, 1}),
+                                select(nn::shapeOf(weights), {0, 2, 1})));
+}
+
 /// Whether the weights let their matmul quantise its other operand.
 bool allowsInt8(Value weights) {
   auto scaled = weights.getDefiningOp<nn::ElementwiseOp>();
@@ -102,7 +112,7 @@ public:
 
 private:
   static bool isWideConvInput(OpOperand &use) {
-    return isa<nn::ConvOp>(use.getOwner()) && use.getOperandNumber() == 0 &&
+    return isa<nn::ConvOp, nn::AlignOp>(use.getOwner()) && use.getOperandNumber() == 0 &&
            nn::shapeOf(use.get())[1].range().low >= kVectorChannels;
   }
 
@@ -173,6 +183,8 @@ struct ChooseLayoutsPass : impl::ChooseLayoutsBase<ChooseLayoutsPass> {
           const nn::Reduction reduction = *nn::reductionOf(op);
           packWeights(op, reduction, side, blockFor(op, reduction, side));
         }
+      if (auto recur = dyn_cast<nn::RecurOp>(*op))
+        packRecurrentWeights(recur);
       const std::optional<int64_t> inner = innerAxes.choose(op);
       const Shape &shape = nn::shapeOf(op->getResult(0));
       if (!inner || nn::isView(op) || *inner == std::ssize(shape) - 1)

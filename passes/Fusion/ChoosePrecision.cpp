@@ -181,8 +181,10 @@ private:
       return magnitudeOf(*constant);
     if (auto elementwise = dyn_cast<nn::ElementwiseOp>(op))
       return findMagnitude(elementwise);
-    if (isa<nn::ConvOp, nn::ContractOp, nn::SoftmaxOp>(op))
+    if (isa<nn::ConvOp, nn::ContractOp, nn::SoftmaxOp, nn::RecurOp>(op))
       return Magnitude::Ordinary;
+    if (auto align = dyn_cast<nn::AlignOp>(op); align && align.getCombiner() == Add)
+      return Magnitude::Statistic;
     auto reduce = dyn_cast<nn::ReduceOp>(op);
     Magnitude magnitude = isa<nn::IotaOp>(op) ? Magnitude::Wide
                           : reduce && llvm::is_contained({Add, Mul}, reduce.getCombiner())
@@ -222,8 +224,8 @@ private:
   bool mayStoreFp16(Operation *op) const {
     const Value result = op->getResult(0);
     if (!llvm::is_contained({ElementType::F32, ElementType::F16}, nn::elementTypeOf(result)) ||
-        nn::isView(op) || speculative.contains(op) || needs.lookup(result) != Need::None ||
-        magnitudes.lookup(result) != Magnitude::Ordinary)
+        nn::isView(op) || nn::worksInResult(op) || speculative.contains(op) ||
+        needs.lookup(result) != Need::None || magnitudes.lookup(result) != Magnitude::Ordinary)
       return false;
     if (const std::optional<nn::HostTensor> constant = nn::HostTensor::of(result))
       return !constant->isSplat() && constant->getElementCount() >= nn::kMaxListLength &&

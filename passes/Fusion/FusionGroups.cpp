@@ -44,6 +44,14 @@ bool belongsToReduction(Operation *op) {
          llvm::any_of(op->getOperand(0).getUsers(), [&](Operation *user) { return user != op; });
 }
 
+/// The copy that puts a scatter's updates in order. The scatter reads each of those once, but one
+/// more for each element of its result, so it takes no arithmetic into its loads.
+bool ordersUpdates(Operation *op) {
+  auto copy = dyn_cast<nn::ElementwiseOp>(op);
+  return copy && copy.getFunction() == Function::Copy && op->hasOneUse() &&
+         isa<nn::ScatterOp>(*op->user_begin()) && op->use_begin()->getOperandNumber() == 1;
+}
+
 class GroupFinder {
 public:
   GroupFinder(Block &block, ArrayRef<FusionGroup> attentions, int maxBuffers,
@@ -107,8 +115,8 @@ private:
         continue;
       group.ops.insert(op);
       for (Operation *user : op->getUsers())
-        if (isa<nn::ElementwiseOp>(user) && !attentionOf.contains(user) &&
-            !belongsToReduction(user) &&
+        if (isa<nn::ElementwiseOp>(user) && !nn::worksInResult(anchor) &&
+            !attentionOf.contains(user) && !belongsToReduction(user) &&
             nn::shapeOf(user->getResult(0)) == nn::shapeOf(anchor->getResult(0)))
           candidates.try_emplace(positions[user], user);
     }
@@ -119,6 +127,9 @@ private:
 
   /// The ops that read `value` once for each element, directly or through one chain of views.
   SmallVector<Operation *> findCheapReaders(Value value) {
+    if (Operation *op = value.getDefiningOp(); ordersUpdates(op))
+      return groups[groupOf[op]].ops.size() == 1 ? llvm::to_vector(op->getUsers())
+                                                 : SmallVector<Operation *>();
     const Expr elementCount = product(nn::shapeOf(value));
     while (value.hasOneUse() && nn::isView(*value.user_begin()))
       value = value.user_begin()->getResult(0);
@@ -129,7 +140,7 @@ private:
       if (const FusionGroup *attention = attentionOf.lookup(user))
         return &use == attention->queries;
       return isa<nn::ReduceOp, nn::SoftmaxOp>(user) ||
-             (isa<nn::ElementwiseOp>(user) &&
+             (isa<nn::ElementwiseOp>(user) && !ordersUpdates(user) &&
               nn::shapeOf(user->getResult(0)) == nn::shapeOf(value));
     };
     if (!llvm::all_of(value.getUses(), readsOnce))

@@ -85,14 +85,14 @@ private:
       }
     };
     const int64_t partDepth = context.lane ? 16 : maxUnrolledAccumulators(context.target) / 2;
-    const int64_t partCount = holdsQuery() ? 0 : depth / partDepth;
-    if (partCount > 0) {
-      for (Value &dot : dots)
-        dot = builder.declare("dot", 0.0F);
-      builder.loop(0, partCount, 1,
-                   [&](const Expr &part) { add(depthSteps(part * partDepth, partDepth)); });
-    }
-    add(depthSteps(partCount * partDepth, depth - partCount * partDepth));
+    // The first part stands before the loop. lavapipe crashes on a buffer that an inner loop was
+    // the first to use, where some lanes have no key.
+    const int64_t partCount = holdsQuery() ? 0 : (depth - 1) / partDepth;
+    const int64_t firstDepth = depth - partCount * partDepth;
+    add(depthSteps(0, firstDepth));
+    builder.loop(0, partCount, 1, [&](const Expr &part) {
+      add(depthSteps(part * partDepth + firstDepth, partDepth));
+    });
     for (unsigned distance = kLaneCount / 2; lanesShareDepth && distance > 0; distance /= 2)
       for (const Value &dot : dots)
         builder.assign(dot, dot + call("subgroupShuffleXor", {dot, distance}));

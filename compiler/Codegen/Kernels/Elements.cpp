@@ -130,15 +130,10 @@ Element ElementWriter::compute(const FormulaNode &node, const Index &index, cons
     return gather(node, index, site);
   case Kind::Transform:
     return transform(node, index, site);
-  case Kind::Merge:
-    return merge(node, index, site);
-  case Kind::Scatter:
-    return scatter(node, index, site);
   case Kind::Reduce:
     return sumInPlace(node, index, site);
-  case Kind::Suppress:
-  case Kind::Softmax:
-    throw InternalError("a suppression or a softmax has no element by itself");
+  default:
+    throw InternalError("a search or a softmax has no element by itself");
   case Kind::Function:
     break;
   }
@@ -247,6 +242,12 @@ void ElementWriter::handOn(const Result &result, Store &store) {
 }
 
 void ElementWriter::store(llvm::ArrayRef<Result> results) {
+  std::vector<Result> searched;
+  if (const FormulaNode *node = formula.findSearch()) {
+    searched = results.vec();
+    search(*node, searched);
+    results = searched;
+  }
   const bool handsOn = lengthsOf(piece.inner) != formula.innerExtents();
   std::vector<std::vector<Store>> storesByOutput(formula.outputs.size());
   for (const Result &result : results) {

@@ -62,8 +62,12 @@ private:
     Index inputs;
   };
 
-  Element merge(const FormulaNode &node, const Index &index, const Site &site);
-  Element scatter(const FormulaNode &node, const Index &index, const Site &site);
+  /// Gives each result its element of the formula's search. Neighbours share what they can.
+  void search(const FormulaNode &node, llvm::MutableArrayRef<Result> results);
+  void merge(const FormulaNode &node, llvm::MutableArrayRef<Result> results);
+  /// These take results that look in the same places.
+  Values scatter(const FormulaNode &node, llvm::ArrayRef<Result *> results, const Index &inputs);
+  Values align(const FormulaNode &node, llvm::ArrayRef<Result *> results, const Index &inputs);
   /// What `read` gives at `index` and one more coordinate, which is clamped to `length`.
   Probe probe(const Read &read, Index index, const Site &site, const Probe &position,
               const Expr &length);
@@ -83,8 +87,6 @@ private:
   std::map<std::tuple<Guard, int, bool>, Value> roundedSizes;
   /// By scope, node, index and site.
   std::map<std::tuple<int64_t, int, Index, Site>, Element> known;
-  /// The positions that scatters have found, likewise, but by what they depend on.
-  std::map<std::tuple<int64_t, int, Index, Site>, Value> searches;
 };
 
 } // namespace vkmlc::codegen

@@ -33,6 +33,12 @@ InvocationTile::InvocationTile(KernelContext &context, const RegisterTiles &sche
     Point &point = points.emplace_back(Point{.index = Index(outer.size()), .isOwner = isRealTile});
     for (auto [i, axis] : llvm::enumerate(schedule.order)) {
       Expr &along = point.index[axis] = position[i] * schedule.tile[axis] + offset[i];
+      if (axis == schedule.vectorAxis && schedule.lanesTakeRuns) {
+        along = (position[i] * kLaneCount + *context.lane) * schedule.tile[axis] + offset[i];
+        if (mod(outer[axis], kLaneCount * schedule.tile[axis]) != 0)
+          point.site.liveLanes.requireWithin(along, outer[axis]);
+        continue;
+      }
       if (offset[i] > 0 && mod(unitCounts[axis], schedule.tile[axis]) != 0) {
         point.isOwner.requireWithin(along, unitCounts[axis]);
         along = context.clampBelow(along, unitCounts[axis]);
@@ -70,16 +76,10 @@ Guard InvocationTile::isFirstSharer() const {
 }
 
 void InvocationTile::loopOver(const Shape &counts, llvm::function_ref<void(const Index &)> body) {
-  if (!context.lane) {
-    // lavapipe enters a loop even with no lane active, and then crashes on a buffer that a loop
-    // within it was the first to use. It does skip a branch.
-    Guard hasSteps;
-    hasSteps.requireWithin(share, product(counts));
-    return builder.onlyIf(hasSteps, [&] {
-      builder.loop(share, product(counts), schedule.split,
-                   [&](const Expr &number) { body(context.splitNumber("block", number, counts)); });
+  if (!context.lane)
+    return builder.loop(share, product(counts), schedule.split, [&](const Expr &number) {
+      body(context.splitNumber("block", number, counts));
     });
-  }
   // lavapipe would divide a counter by a size lane by lane, so each such count has its own loop.
   size_t outerCount = counts.size();
   for (size_t axis = counts.size(); axis-- > 1;)

@@ -31,88 +31,155 @@ Value ElementWriter::bisect(const Value &first, const Value &end,
   return low;
 }
 
-/// Finds how many of the elements before this one come from the left run.
-Element ElementWriter::merge(const FormulaNode &node, const Index &index, const Site &site) {
+/// As `bisect` from 0, with no loop.
+static Value bisectKnown(Builder &builder, int64_t count,
+                         llvm::function_ref<Value(const Value &)> holdsAt) {
+  Value low = 0;
+  for (; count > 0; count /= 2) {
+    const int64_t half = (count + 1) / 2;
+    low = builder.let(choose(holdsAt(low + (half - 1)), low + half, low));
+  }
+  return low;
+}
+
+void ElementWriter::search(const FormulaNode &node, llvm::MutableArrayRef<Result> results) {
+  accumulators.clear();
+  if (node.kind == FormulaNode::Kind::Merge)
+    return merge(node, results);
+  const bool scatters = node.kind == FormulaNode::Kind::Scatter;
+  // By what decides where they look, which leaves out a scatter's slice and a bin's channels.
+  std::map<Index, llvm::SmallVector<Result *>> groups;
+  for (Result &result : results) {
+    Index inputs = result.index;
+    inputs.append(node.inner.size(), 0);
+    inputs = compose(node.reads.back().map, inputs);
+    inputs.append(scatters ? Index{result.index[node.axis]} : select(result.index, {2, 3}));
+    groups[inputs].push_back(&result);
+  }
+  for (const auto &[inputs, group] : groups) {
+    const Values found = scatters ? scatter(node, group, inputs) : align(node, group, inputs);
+    for (auto [result, value] : llvm::zip_equal(group, found))
+      result->accumulators[formula.numberOf(node)] = value;
+  }
+}
+
+/// An element bisects for how many of those before it come from the left run. The one after it then
+/// needs only the next of the run that was taken from.
+void ElementWriter::merge(const FormulaNode &node, llvm::MutableArrayRef<Result> results) {
   const ElementType keyType = formula.nodes[node.reads[1].node].type;
   const Expr run = builder.pushed(node.runLength), kept = builder.pushed(node.keptLength);
   auto number = [&](const Expr &value) { return builder.integer(value); };
-  const Expr rank = mod(index[node.axis], kept), start = floorDiv(index[node.axis], kept) * run * 2;
-  const Expr rest = builder.pushed(node.inner[0]) - start;
-  const Expr leftCount = minimum(rest, run), rightCount = clamp(rest - run, 0, run);
-
-  struct Heads {
-    Value left, right, rightIsFirst;
+  struct Head {
+    Value order, key;
   };
-  // What is next in each run once `taken` have come from the left, and `before` from both.
-  auto headsAfter = [&](const Value &taken, const Expr &before) {
-    auto head = [&](const Value &position) {
-      Index point = index;
-      const Probe order = probe(node.reads[0], point, site, {position, index}, node.inner[0]);
-      point.emplace_back(0);
-      return std::pair(order.value, probe(node.reads[1], point, site, order, node.inner[1]).value);
-    };
-    auto [left, smaller] = head(number(start) + taken);
-    auto [right, larger] = head(number(start + run + before) - taken);
-    if (!node.descends)
-      std::swap(smaller, larger);
+  auto precedes = [&](const Head &a, const Head &b) {
+    const Value smaller = node.descends ? b.key : a.key, larger = node.descends ? a.key : b.key;
     auto test = [&](Function function, llvm::ArrayRef<Value> operands) {
       return builder.let(applyInOrder(function, keyType, ElementType::Bool, operands));
     };
-    Value rightIsFirst = test(Function::Less, {smaller, larger});
-    if (isFloat(keyType)) {
-      const Value smallerIsNan = test(Function::IsNan, smaller);
-      rightIsFirst = builder.let(!smallerIsNan && (test(Function::IsNan, larger) || rightIsFirst));
-    }
-    return Heads{left, right, rightIsFirst};
+    Value isLess = test(Function::Less, {smaller, larger});
+    if (!isFloat(keyType))
+      return isLess;
+    const Value smallerIsNan = test(Function::IsNan, smaller);
+    return builder.let(!smallerIsNan && (test(Function::IsNan, larger) || isLess));
   };
-  const Value first = number(maximum(rank - rightCount, 0));
-  const Value taken = bisect(first, number(minimum(rank, leftCount)), [&](const Value &middle) {
-    return !headsAfter(middle, rank - 1).rightIsFirst;
-  });
-  const Heads heads = headsAfter(taken, rank);
-  const Value leftIsEmpty = taken >= number(leftCount);
-  const Value rightWins = taken > number(rank - rightCount) && heads.rightIsFirst;
-  return {builder.let(ifElse(leftIsEmpty || rightWins, heads.right, heads.left))};
+
+  Index following;
+  Value taken, takesRight;
+  Head left, right;
+  for (Result &result : results) {
+    const Index &index = result.index;
+    const Expr rank = mod(index[node.axis], kept);
+    const Expr start = floorDiv(index[node.axis], kept) * run * 2;
+    const Expr rest = builder.pushed(node.inner[0]) - start;
+    const Expr leftCount = minimum(rest, run), rightCount = clamp(rest - run, 0, run);
+    auto headAt = [&](const Value &position) {
+      Index point = index;
+      const Probe order =
+          probe(node.reads[0], point, result.site, {position, index}, node.inner[0]);
+      point.emplace_back(0);
+      return Head{order.value,
+                  probe(node.reads[1], point, result.site, order, node.inner[1]).value};
+    };
+    const Value leftStart = number(start), rightEnd = number(start + run + rank);
+
+    const bool goesOn = index == following;
+    if (rank == 0) {
+      taken = 0;
+    } else if (goesOn) {
+      taken = builder.let(choose(takesRight, taken, taken + 1));
+      if (rank.range().low == 0)
+        taken = builder.let(choose(equal(number(rank), 0), 0, taken));
+    } else {
+      const Value first = number(maximum(rank - rightCount, 0));
+      taken = bisect(first, number(minimum(rank, leftCount)), [&](const Value &middle) {
+        const Head own = headAt(leftStart + middle);
+        return !precedes(headAt(rightEnd - middle - 1), own);
+      });
+    }
+    if (goesOn && rank.range().low > 0) {
+      const Head next = headAt(choose(takesRight, rightEnd - taken, leftStart + taken));
+      for (const auto part : {&Head::order, &Head::key}) {
+        left.*part = builder.let(choose(takesRight, left.*part, next.*part));
+        right.*part = builder.let(choose(takesRight, next.*part, right.*part));
+      }
+    } else {
+      left = headAt(leftStart + taken);
+      right = headAt(rightEnd - taken);
+    }
+    const Value rightWins = precedes(right, left);
+    takesRight =
+        builder.let(taken >= number(leftCount) || (taken > number(rank - rightCount) && rightWins));
+    result.accumulators[formula.numberOf(node)] =
+        builder.let(choose(takesRight, right.order, left.order));
+    following = index;
+    following[node.axis] += 1;
+  }
 }
 
-Element ElementWriter::scatter(const FormulaNode &node, const Index &index, const Site &site) {
+Values ElementWriter::scatter(const FormulaNode &node, llvm::ArrayRef<Result *> results,
+                              const Index &inputs) {
   const Read &base = node.reads[0], &updates = node.reads[1], &targets = node.reads[2];
-  const Expr &count = node.inner[0], &own = index[node.axis];
+  const Expr &count = node.inner[0];
   const bool replaces = node.function == Function::Copy;
-  const Value ownPosition = builder.integer(own), end = builder.integer(count);
-  Site filled = site;
-  filled.guard.requireNonNegative(count - 1);
-
-  // Elements of one slice share their search.
-  Index inputs = index;
-  inputs.emplace_back(0);
-  inputs = compose(targets.map, inputs);
-  inputs.push_back(own);
-  auto at = [&](const Read &read, const Value &position) {
-    return probe(read, index, filled, {position, inputs}, count).value;
+  const Value own = builder.integer(inputs.back()), end = builder.integer(count);
+  auto at = [&](const Read &read, const Result &result, const Value &position) {
+    Site filled = result.site;
+    filled.guard.requireNonNegative(count - 1);
+    return probe(read, result.index, filled, {position, inputs}, count).value;
   };
-  Value &found = searches[{builder.scopeId(), int(&node - formula.nodes.data()), inputs, filled}];
-  if (found.isNull())
-    found = bisect(0, end, [&](const Value &middle) {
-      return Value::apply(replaces ? Op::LessEqual : Op::Less, at(targets, middle), ownPosition);
-    });
+  // The first has a live lane wherever any has.
+  auto targetAt = [&](const Value &position) { return at(targets, *results[0], position); };
+  auto isBefore = [&](const Value &middle) {
+    return Value::apply(replaces ? Op::LessEqual : Op::Less, targetAt(middle), own);
+  };
+  const Value found = count.isConstant() ? bisectKnown(builder, count.constantPart(), isBefore)
+                                         : bisect(0, end, isBefore);
 
-  const Value old = element(base.node, compose(base.map, index), site).value;
+  Values values;
+  for (const Result *result : results)
+    values.push_back(element(base.node, compose(base.map, result->index), result->site).value);
   if (replaces) {
-    const Value last = found - 1, target = at(targets, last);
-    return {builder.let(ifElse(found > 0 && equal(target, ownPosition), at(updates, last), old))};
+    const Value last = found - 1, target = targetAt(last);
+    for (auto [value, result] : llvm::zip_equal(values, results))
+      value =
+          builder.let(ifElse(found > 0 && equal(target, own), at(updates, *result, last), value));
+    return values;
   }
-  const Value accumulator = builder.declare("acc", old);
+  for (Value &value : values)
+    value = builder.declare("acc", value);
   const Value next = builder.declare("next", found);
   const Value hits = builder.declare("hits", boolLiteral(true));
   builder.repeatWhile(hits, [&] {
-    builder.assign(hits, next < end && equal(at(targets, next), ownPosition));
-    const Value more =
-        builder.let(accumulate(node.function, node.type, accumulator, at(updates, next)));
-    builder.assign(accumulator, ifElse(hits, more, accumulator));
+    builder.assign(hits, next < end && equal(targetAt(next), own));
+    for (auto [accumulator, result] : llvm::zip_equal(values, results)) {
+      const Value more = builder.let(
+          accumulate(node.function, node.type, accumulator, at(updates, *result, next)));
+      builder.assign(accumulator, ifElse(hits, more, accumulator));
+    }
     builder.assign(next, next + 1);
   });
-  return {accumulator};
+  return values;
 }
 
 } // namespace vkmlc::codegen

@@ -150,8 +150,8 @@ private:
 
 } // namespace
 
-void writeTemplate(KernelContext &context, const Suppression &schedule) {
-  SuppressionWriter(context, schedule.workgroupSize).write();
+void writeSuppression(KernelContext &context, int64_t workgroupSize) {
+  SuppressionWriter(context, workgroupSize).write();
 }
 
 } // namespace vkmlc::codegen

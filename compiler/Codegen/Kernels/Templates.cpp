@@ -47,4 +47,11 @@ Index KernelContext::splitNumber(llvm::StringRef stem, Expr number, llvm::ArrayR
   return index;
 }
 
+void writeTemplate(KernelContext &context, const InPlace &schedule) {
+  const auto write = schedule.kind == FormulaNode::Kind::Invert  ? writeInversion
+                     : schedule.kind == FormulaNode::Kind::Recur ? writeRecurrence
+                                                                 : writeSuppression;
+  write(context, schedule.workgroupSize);
+}
+
 } // namespace vkmlc::codegen

@@ -43,7 +43,10 @@ inline Value sharedArray(Type type, const std::string &name, llvm::ArrayRef<int6
 void writeTemplate(KernelContext &context, const RegisterTiles &schedule);
 void writeTemplate(KernelContext &context, const SharedTiles &schedule);
 void writeTemplate(KernelContext &context, const SharedAttention &schedule);
-void writeTemplate(KernelContext &context, const Suppression &schedule);
+void writeTemplate(KernelContext &context, const InPlace &schedule);
 void writeAttention(KernelContext &context, const RegisterTiles &schedule);
+void writeInversion(KernelContext &context, int64_t workgroupSize);
+void writeRecurrence(KernelContext &context, int64_t workgroupSize);
+void writeSuppression(KernelContext &context, int64_t workgroupSize);
 
 } // namespace vkmlc::codegen

@@ -44,6 +44,7 @@ std::vector<Definition> builtins() {
 
       {"barrier", kVoid},
       {"atomicAnd", kAny, {kAny, kAny}},
+      {"atomicCompSwap", kAny, {kAny, kAny, kAny}},
       {"atomicMax", kAny, {kAny, kAny}},
       {"atomicOr", kAny, {kAny, kAny}},
       {.name = "texelFetch",

@@ -21,8 +21,10 @@ constexpr size_t kCandidateCount = 16;
 constexpr int64_t kMaxProductsPerIteration = 256, kMaxSteps = 32;
 /// A norm has its code once for each pass over its rows.
 constexpr int64_t kMaxRowElementsPerIteration = 64;
-/// Each vector of a search has loops of its own, though those of one slice share a bisection.
-constexpr int64_t kMaxScatteredVectors = 4;
+/// The vectors of a search's tile if they share its loops, and if each has its own.
+constexpr int64_t kMaxSearchVectors = 8, kMaxSeparateSearches = 4;
+/// The elements that a lane merges after one bisection.
+constexpr int64_t kMergedRun = 16;
 
 /// The cycles for each element of the work if the lanes run along `axis`.
 double costOfLanesAlong(const Accesses &accesses, int64_t axis) {
@@ -133,6 +135,24 @@ RegisterTiles tileEvenly(RegisterTiles schedule, const Accesses &accesses,
   return schedule;
 }
 
+RegisterTiles tileSearch(RegisterTiles schedule, const FormulaNode &search,
+                         const Accesses &accesses) {
+  if (search.kind == FormulaNode::Kind::Merge) {
+    schedule.lanesTakeRuns = schedule.vectorAxis == search.axis &&
+                             accesses.outer[search.axis] >= 8 * kLaneCount * kMergedRun;
+    if (schedule.lanesTakeRuns)
+      schedule.tile[search.axis] = kMergedRun;
+    return schedule;
+  }
+  if (search.kind == FormulaNode::Kind::Align && accesses.outer[1] >= kLaneCount) {
+    // Channels share their samples.
+    schedule.vectorAxis = 1;
+    schedule.order = {0, 2, 3, 1};
+  }
+  return tileEvenly(schedule, accesses,
+                    schedule.vectorAxis == search.axis ? kMaxSeparateSearches : kMaxSearchVectors);
+}
+
 } // namespace
 
 Schedules listForCpu(const Formula &formula, const Accesses &accesses) {
@@ -168,10 +188,8 @@ Schedules listForCpu(const Formula &formula, const Accesses &accesses) {
   }
   if (const auto product = findOuterProduct(formula, accesses, schedule.vectorAxis))
     return tileOuterProduct(schedule, accesses, *product);
-  if (llvm::any_of(formula.nodes, std::mem_fn(&FormulaNode::isSearch)))
-    return {
-        tileEvenly(schedule, accesses,
-                   formula.findAll(FormulaNode::Kind::Merge).empty() ? kMaxScatteredVectors : 1)};
+  if (const FormulaNode *search = formula.findSearch())
+    return {tileSearch(schedule, *search, accesses)};
   const int64_t elementCount =
       formula.form == Formula::Form::Rows ? kMaxRowElementsPerIteration : kMaxProductsPerIteration;
   Schedules all;

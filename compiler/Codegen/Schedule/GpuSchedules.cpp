@@ -117,6 +117,17 @@ std::optional<RegisterTiles> makeWindowTiles(const Formula &formula, const Acces
   return schedule;
 }
 
+/// An invocation has a few channels of a bin, which share their samples. Its neighbours have the
+/// next channels or the next bins, whichever lie closer in the image.
+RegisterTiles makeBinTiles(const Accesses &accesses, const Target &target) {
+  RegisterTiles schedule = makeRegisterTiles(accesses, 1, {target.chip.enoughInvocations()});
+  if (llvm::none_of(accesses.all, [&](const Accesses::Access &access) {
+        return !access.isStore && accesses.strideOf(access, 1, 4) == Stride::One;
+      }))
+    schedule.order = {0, 1, 2, 3};
+  return schedule;
+}
+
 /// An invocation has all that one window gives, for as many channels as its registers allow.
 RegisterTiles makeTransformTiles(const Formula &formula, const Accesses &accesses,
                                  const Target &target) {
@@ -135,6 +146,8 @@ RegisterTiles makeTransformTiles(const Formula &formula, const Accesses &accesse
 Schedules listForGpu(const Formula &formula, const Accesses &accesses, const Target &target) {
   if (!formula.findAll(FormulaNode::Kind::Transform).empty())
     return {makeTransformTiles(formula, accesses, target)};
+  if (!formula.findAll(FormulaNode::Kind::Align).empty())
+    return {makeBinTiles(accesses, target)};
   const int64_t axis = findContiguousAxis(accesses), enough = target.chip.enoughInvocations();
   const bool hasSubgroups = target.has("subgroupArithmetic");
   // A norm gains nothing from several rows at once if they are stored apart, and each takes

@@ -7,6 +7,8 @@
 namespace vkmlc::codegen {
 namespace {
 
+using Kind = FormulaNode::Kind;
+
 std::string list(const Extents &numbers) { return text("{0:$[,]}", llvm::iterator_range(numbers)); }
 
 std::string describeKind(const RegisterTiles &tiles) {
@@ -36,7 +38,11 @@ std::string describeKind(const SharedAttention &attention) {
               attention.holdsQueries ? " hold" : "");
 }
 
-std::string describeKind(const Suppression &) { return "suppression"; }
+std::string describeKind(const InPlace &search) {
+  return search.kind == Kind::Invert  ? "inversion"
+         : search.kind == Kind::Recur ? "recurrence"
+                                      : "suppression";
+}
 
 } // namespace
 
@@ -52,8 +58,13 @@ Arithmetic arithmeticOf(const Schedule &schedule) {
 }
 
 Schedules listSchedules(const Formula &formula, const Accesses &accesses, const Target &target) {
-  if (!formula.findAll(FormulaNode::Kind::Suppress).empty())
-    return {Suppression{target.family == ScheduleFamily::Cpu ? target.subgroupSize : 128}};
+  if (const FormulaNode *search = formula.findSearch();
+      search && llvm::is_contained({Kind::Invert, Kind::Recur, Kind::Suppress}, search->kind)) {
+    const int64_t size = search->kind == Kind::Recur ? 256 : 128;
+    return {InPlace{search->kind, target.family == ScheduleFamily::Cpu
+                                      ? target.subgroupSize
+                                      : std::min(size, target.maxInvocations)}};
+  }
   Schedules all = formula.form == Formula::Form::Attention
                       ? listForAttention(formula, accesses, target)
                   : target.family == ScheduleFamily::Gpu ? listForGpu(formula, accesses, target)

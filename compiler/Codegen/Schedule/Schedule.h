@@ -31,6 +31,8 @@ struct RegisterTiles {
   /// tiles.
   bool sharersAreAdjacent = true;
   int64_t workgroupSize = 1;
+  /// Cpu: whether a lane's elements on the vector axis are neighbours, as a merge wants them.
+  bool lanesTakeRuns = false;
 
   bool operator==(const RegisterTiles &) const = default;
 };
@@ -73,15 +75,16 @@ struct SharedAttention {
   bool operator==(const SharedAttention &) const = default;
 };
 
-/// A workgroup for each image and class, whose invocations share out the boxes.
-struct Suppression {
+/// For a search that works in its result's memory. Each kind has a template of its own.
+struct InPlace {
+  FormulaNode::Kind kind;
   int64_t workgroupSize = 1;
 
-  bool operator==(const Suppression &) const = default;
+  bool operator==(const InPlace &) const = default;
 };
 
 /// How a formula is spread over a device: plain data, which changes no result but by rounding.
-using Schedule = std::variant<RegisterTiles, SharedTiles, SharedAttention, Suppression>;
+using Schedule = std::variant<RegisterTiles, SharedTiles, SharedAttention, InPlace>;
 using Schedules = std::vector<Schedule>;
 
 /// So many of a list are worth measuring.

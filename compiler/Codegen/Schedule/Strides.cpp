@@ -73,6 +73,13 @@ Accesses::Accesses(const Formula &formula, const SampleSizes &sizes) : sizes(siz
     all.push_back({output.storage.layout.at(point), &output.storage, true, storesInLoop, -1});
     visit(visit, output.node, point, -1);
   }
+  if (const Formula::Output &output = formula.outputs[0];
+      formula.nodes[output.node].kind == Kind::Recur) {
+    // A piece goes on from the states of the step before it.
+    Index before = point;
+    before[0] += -1;
+    all.push_back({output.storage.layout.at(before), &output.storage, true, false, -1});
+  }
 }
 
 Expr Accesses::addVariable(const Expr &extent, int gather, const Expr &proxy) {

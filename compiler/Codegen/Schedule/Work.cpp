@@ -14,6 +14,8 @@ using vkpack::format::kWorkPerByte;
 constexpr int64_t kLoadWork = 4, kProbeWork = 64;
 /// A function that is a series or a loop, and not one instruction.
 constexpr int64_t kLongFunctionWork = 32;
+/// What a compute unit could do while a workgroup waits at the barriers of one step.
+constexpr int64_t kBarrierWork = 1 << 16;
 /// How many times slower 64-bit elements are.
 constexpr int64_t kWideSlowdown = 16;
 /// The multiplications in a matmul's tile that share one element of an operand.
@@ -75,6 +77,21 @@ Effort effortOf(const FormulaNode &node, const Expr &useCount) {
     walked[node.axis] = node.inner[0];
     const Expr probes = useCount * bisectionSteps(node.inner[0]) + product(walked);
     return {probes * kProbeWork, probes};
+  }
+  case Kind::Invert: {
+    Shape writers = node.extents;
+    writers[node.axis] = node.inner[0];
+    return {product(writers) * 3 * kProbeWork, product(writers) * 2};
+  }
+  case Kind::Align: {
+    // A region may cover the image, with about one sample for each pixel.
+    const Expr taps = node.extents[0] * node.extents[1] * (node.inner[1] + node.extents[2] * 4) *
+                      (node.inner[2] + node.extents[3] * 4) * 4;
+    return {taps * 2, taps};
+  }
+  case Kind::Recur: {
+    const Expr steps = product(select(node.extents, {0, 2, 3}));
+    return {steps * (product(node.inner) * 2 + kBarrierWork), steps * product(node.inner)};
   }
   case Kind::Suppress:
     break;

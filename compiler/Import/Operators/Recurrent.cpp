@@ -1,11 +1,11 @@
-// RNN, GRU and LSTM. The inputs of all steps take one matmul, and both directions of a
-// step share its dispatches, as the first axis of each tensor.
+// RNN, GRU and LSTM. The inputs of all steps take one matmul. Where the steps cannot be one
+// dispatch, both directions of a step share its dispatches, as the first axis of each tensor.
 
 #include "compiler/Import/Flow/Loops.h"
 #include "compiler/Import/Onnx/Tensor.h"
 #include "compiler/Import/Operators/Contrib.h"
 #include "compiler/Import/Operators/Families.h"
-#include "compiler/Import/Operators/Layers.h"
+#include "compiler/Import/Operators/RecurrentLayer.h"
 
 using namespace mlir;
 
@@ -14,6 +14,8 @@ namespace {
 
 using enum Function;
 using nn::shapeOf;
+using Layer = RecurrentLayer;
+using Kind = Layer::Kind;
 
 /// Each function takes the next alpha and beta only if it has a use for them.
 std::vector<Activation> readActivations(Node &node, ArrayRef<StringRef> defaults,
@@ -58,70 +60,13 @@ std::vector<Activation> readActivations(Node &node, ArrayRef<StringRef> defaults
   return activations;
 }
 
-enum class Cell : uint8_t { Plain, Gru, Lstm };
-
-/// A node's operands, checked, with time before batch.
-struct Layer {
-  Layer(Node &node, Cell cell) : cell(cell) {
-    const int64_t gateCount = cell == Cell::Lstm ? 4 : cell == Cell::Gru ? 3 : 1;
-    const StringRef direction = node.choice("direction", {"forward", "reverse", "bidirectional"});
-    directionCount = direction == "bidirectional" ? 2 : 1;
-    endsBackward = direction != "forward";
-    if (nn::rankOf(node.input(0)) != 3 || nn::rankOf(node.input(2)) != 3)
-      refuse("its X and R must have rank 3");
-    x = swapLayout(node, node.input(0));
-    steps = shapeOf(x)[0];
-    batch = shapeOf(x)[1];
-    width = node.has("hidden_size") ? node.integer("hidden_size")
-                                    : Node::fixedSize(shapeOf(node.input(2))[2]);
-    if (steps == 0 || width < 1 || width > kMaxExtent / 8)
-      refuse("it needs at least one step, and a hidden_size from 1 to {0}", kMaxExtent / 8);
-    if (node.has("clip") && !(node.real("clip") > 0))
-      refuse("its clip must be positive");
-
-    auto optional = [&](const char *name, size_t position, const Shape &shape) {
-      const Value given = node.optionalInput(position);
-      return given ? node.requireShape(name, given, shape) : Value();
-    };
-    const int64_t rows = gateCount * width;
-    w = node.requireShape("W", node.input(1), {directionCount, rows, shapeOf(x)[2]});
-    r = node.requireShape("R", node.input(2), {directionCount, rows, width});
-    bias = optional("B", 3, {directionCount, 2 * rows});
-    lengths = optional("sequence_lens", 4, {batch});
-    if (lengths)
-      lengths = Tensor(node, lengths).requireWithin(0, shapeOf(x)[0], "a length in sequence_lens");
-    peepholes = optional("P", 7, {directionCount, 3 * width});
-    Shape state = {directionCount, batch, width};
-    if (node.flag("layout"))
-      std::swap(state[0], state[1]);
-    for (const size_t position : llvm::seq<size_t>(5, cell == Cell::Lstm ? 7 : 6)) {
-      const Value given = optional(position == 5 ? "initial_h" : "initial_c", position, state);
-      initial.push_back(
-          swapLayout(node, given ? given : node.splat(nn::elementTypeOf(x), state, {})));
-    }
-  }
-
-  static Value swapLayout(Node &node, Value value) {
-    return node.flag("layout") ? node.transpose(value, {1, 0, 2}) : value;
-  }
-
-  Cell cell;
-  int64_t directionCount, width;
-  /// Whether the last direction runs from the end of the sequence.
-  bool endsBackward;
-  Expr steps, batch;
-  Value x, w, r, bias, lengths, peepholes;
-  /// The hidden state, and an LSTM's cell.
-  SmallVector<Value, 2> initial;
-};
-
 /// Runs `count` of a layer's directions together, from the `first`.
 class Recurrence {
 public:
   Recurrence(Node &node, const Layer &layer, int64_t first, int64_t count,
              ArrayRef<Activation> activations)
       : node(node), layer(layer), first(first), count(count), activations(activations),
-        resetsProduct(layer.cell == Cell::Gru && node.flag("linear_before_reset")) {
+        resetsProduct(layer.kind == Kind::Gru && node.flag("linear_before_reset")) {
     for (const Value state : layer.initial)
       states.push_back(own(state));
     inputTerms = node.contract({"tbk", "dgk", "tbdg"}, layer.x, own(layer.w));
@@ -140,7 +85,7 @@ public:
       gateTerms = node.view(node.slice(inputTerms, 3, 0, 2 * layer.width), shapeOf(inputTerms),
                             coordinates(4), node.scalar(inputTerms, 0));
     recurrence = own(layer.r);
-    if (layer.cell == Cell::Gru && !resetsProduct) {
+    if (layer.kind == Kind::Gru && !resetsProduct) {
       candidateRecurrence = node.slice(recurrence, 1, 2 * layer.width, layer.width);
       recurrence = node.slice(recurrence, 1, 0, 2 * layer.width);
     }
@@ -169,8 +114,8 @@ public:
 private:
   Turn takeStep() {
     const Value product = multiply(states[0], recurrence);
-    SmallVector<Value, 2> next = layer.cell == Cell::Lstm  ? lstmStep(product)
-                                 : layer.cell == Cell::Gru ? gruStep(product)
+    SmallVector<Value, 2> next = layer.kind == Kind::Lstm  ? lstmStep(product)
+                                 : layer.kind == Kind::Gru ? gruStep(product)
                                                            : plainStep(product);
     Value output = next[0];
     if (layer.lengths) {
@@ -289,14 +234,16 @@ private:
   SmallVector<Value, 2> states;
 };
 
-Results importLayer(Node &node, Cell cell, ArrayRef<StringRef> defaultActivations) {
-  const Layer layer(node, cell);
+Results importLayer(Node &node, Kind kind, ArrayRef<StringRef> defaultActivations) {
+  const Layer layer(node, kind);
   const std::vector<Activation> all =
       readActivations(node, defaultActivations, layer.directionCount);
   const ArrayRef<Activation> forward = ArrayRef(all).take_front(defaultActivations.size()),
                              backward = ArrayRef(all).take_back(defaultActivations.size());
   const int64_t together = forward == backward ? layer.directionCount : 1;
-  Results results = Recurrence(node, layer, 0, together, forward).run();
+  Results results = forward == backward ? recurInOneDispatch(node, layer, forward) : Results();
+  if (results.empty())
+    results = Recurrence(node, layer, 0, together, forward).run();
   if (together < layer.directionCount) {
     const Results others = Recurrence(node, layer, 1, 1, backward).run();
     for (auto [position, result, other] : llvm::enumerate(results, others))
@@ -309,10 +256,10 @@ Results importLayer(Node &node, Cell cell, ArrayRef<StringRef> defaultActivation
   return results;
 }
 
-Results importRnn(Node &node) { return importLayer(node, Cell::Plain, {"Tanh"}); }
-Results importGru(Node &node) { return importLayer(node, Cell::Gru, {"Sigmoid", "Tanh"}); }
+Results importRnn(Node &node) { return importLayer(node, Kind::Plain, {"Tanh"}); }
+Results importGru(Node &node) { return importLayer(node, Kind::Gru, {"Sigmoid", "Tanh"}); }
 Results importLstm(Node &node) {
-  return importLayer(node, Cell::Lstm, {"Sigmoid", "Tanh", "Tanh"});
+  return importLayer(node, Kind::Lstm, {"Sigmoid", "Tanh", "Tanh"});
 }
 
 constexpr ContribForm kQuantizedLstm{

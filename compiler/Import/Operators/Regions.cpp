@@ -1,6 +1,5 @@
 // Operators that pool regions of interest into a fixed grid of bins.
 
-#include "compiler/Import/Flow/Readbacks.h"
 #include "compiler/Import/Operators/Families.h"
 #include "compiler/Import/Operators/Sampling.h"
 
@@ -29,90 +28,49 @@ void checkBinCounts(ArrayRef<int64_t> counts) {
     refuse("its result needs a height and a width from 1 to 1024");
 }
 
-/// The bins of each region along one axis of the image.
-struct Bins {
-  /// [region, bin] and [region, 1]
-  Tensor starts, size;
-  Expr length;
-
-  /// Samples up to a pixel outside the image count as on its edge, and the others as zero.
-  Tensor isNear(const Tensor &positions) const {
-    return (-1 <= positions) & (positions <= positions.size(length));
-  }
-  Tensor onImage(const Tensor &positions) const {
-    return positions.clamp(0, positions.size(length - 1));
-  }
-};
-
-/// [channel, region, row, column], from `count` samples on each axis of each bin. With 0, a bin has
-/// as many as pixels, and the host reads back the most. As ONNX defines it, a maximum is over the
-/// weighted corners of the samples, and not over their sums.
-Tensor alignBySamples(const Tensor &x, const Tensor &images, ArrayRef<Bins> axes, int64_t count,
+/// [channel, region, row, column], from `count` samples on each axis of each bin. As ONNX defines
+/// it, a maximum is over the weighted corners of the samples, and not over their sums. Samples up
+/// to a pixel outside the image count as on its edge, and the others as zero.
+Tensor alignBySamples(const Tensor &x, const Tensor &images, const Tensor &corners,
+                      const Tensor &sizes, ArrayRef<int64_t> binCounts, int64_t count,
                       Function combiner) {
-  Node &node = x.node();
-  auto countOf = [&](const Bins &bins) {
-    return count > 0 ? x.scalar(double(count)) : bins.size.apply(Ceil).unsqueeze(2);
+  auto upTo = [&](int64_t end) {
+    return Tensor::iota(x.node(), Expr::coordinate(0), {end}, x.type());
   };
-  Shape most(2, count);
-  if (count == 0) {
-    const Tensor both(node, node.concat({countOf(axes[0]), countOf(axes[1])}, 2));
-    most = readBack(binary(Max, both.reduce(Max, {0, 1}), 1).cast(ElementType::I64), "samples",
-                    {1, 4096});
-  }
   SmallVector<Taps> allTaps;
   for (const int64_t axis : {0, 1}) {
-    const Bins &bins = axes[axis];
-    const Tensor own = countOf(bins);
-    // Spare samples repeat the last, which changes no maximum.
-    Tensor steps = Tensor::iota(node, Expr::coordinate(0), {most[axis]}, x.type());
-    steps = (count > 0 ? steps : binary(Min, steps, own - 1)) + 0.5;
-    auto spread = [&](const Tensor &values) {
-      return values.unsqueeze(3 - axis).unsqueeze(2 - axis);
-    };
+    const Expr &length = x.shape()[axis + 2];
+    const Tensor size = sizes.slice(1, 1 - axis, 1);
+    const Tensor starts = corners.slice(1, 1 - axis, 1) + upTo(binCounts[axis]) * size;
     const Tensor positions =
-        spread(bins.starts.unsqueeze(2) + steps * bins.size.unsqueeze(2) / binary(Max, own, 1));
-    const Taps taps = tapsAround(bins.onImage(positions), 2, axis, 2);
-    const Tensor isRead =
-        count > 0 ? bins.isNear(positions) : bins.isNear(positions) & spread(0 < own);
-    allTaps.push_back({taps.pixels, where(isRead.unsqueeze(5, 2), taps.weights, 0)});
+        (starts.unsqueeze(2) + (upTo(count) + 0.5) * size.unsqueeze(2) / double(count))
+            .unsqueeze(3 - axis)
+            .unsqueeze(2 - axis);
+    const Taps taps = tapsAround(positions.clamp(0, x.size(length - 1)), 2, axis, 2);
+    const Tensor isNear = (-1 <= positions) & (positions <= x.size(length));
+    allTaps.push_back({taps.pixels, where(isNear.unsqueeze(5, 2), taps.weights, 0)});
   }
   const Tensor total = weighTaps(x, images.unsqueeze(1, 4), allTaps).reduce(combiner, {4, 5, 6, 7});
   return combiner == Add ? total / static_cast<double>(count * count) : total;
 }
 
-/// [region, bin, pixel]: each pixel's share in the mean of a bin that has as many samples as
-/// pixels, rounded up. Samples are then over half a pixel apart, so few lie within 1 of any pixel.
-Tensor sharesOfPixels(const Bins &bins) {
-  constexpr int64_t kCandidates = 6;
-  Node &node = bins.size.node();
-  const ElementType type = bins.size.type();
-  const Tensor starts = bins.starts.unsqueeze(2, 2), size = bins.size.unsqueeze(2, 2);
-  const Tensor count = size.apply(Ceil), divisor = binary(Max, count, 1);
-  const Tensor pixels = Tensor::iota(node, Expr::coordinate(0), {bins.length, 1}, type);
-  const Tensor first = ((pixels - 1 - starts) * divisor / size - 0.5).apply(Floor);
-  const Tensor samples =
-      where(0 < first, first, 0) + Tensor::iota(node, Expr::coordinate(0), {kCandidates}, type);
-  const Tensor positions = starts + (samples + 0.5) * size / divisor;
-  const Tensor weights = binary(Max, 1 - (bins.onImage(positions) - pixels).apply(Abs), 0);
-  return where((samples < count) & bins.isNear(positions), weights / divisor, 0).reduce(Add, 3);
+/// [region, channel, row, column], where a bin has as many samples as pixels, rounded up.
+Tensor alignByPixels(const Tensor &x, const Tensor &images, const Tensor &corners,
+                     const Tensor &sizes, ArrayRef<int64_t> binCounts, Function combiner) {
+  Node &node = x.node();
+  const Tensor counts = binary(Max, sizes.apply(Ceil), 0);
+  const Value regions =
+      node.concat({images.cast(x.type()).unsqueeze(1), corners, sizes, counts}, 1);
+  const Tensor total(node, node.align(combiner, x, regions, binCounts[0], binCounts[1]));
+  if (combiner == Max)
+    return total;
+  return total / binary(Max, counts.slice(1, 0, 1) * counts.slice(1, 1, 1), 1).unsqueeze(2, 2);
 }
 
 /// [region, 1, image, 1]: whether the region lies in that image of the batch.
 Tensor isOwnImage(const Tensor &x, const Tensor &images) {
   return isEqual(images.unsqueeze(1, 3),
                  Tensor::iota(x.node(), Expr::coordinate(0), {x.shape()[0], 1}));
-}
-
-/// A matmul in which a share of zero leaves out an element that is not finite. Two more
-/// matmuls count the infinities of each sign, and a NaN counts as both.
-Tensor sumShares(const Tensor &shares, const nn::ContractOp::Labels &labels, const Tensor &x) {
-  const Tensor isRead = (0 < shares).cast(x.type());
-  auto failsForAny = [&](const Tensor &test) {
-    return 0 < isRead.contract(labels, test.apply(Not).cast(x.type()));
-  };
-  const Tensor hasPlus = failsForAny(x < INFINITY), hasMinus = failsForAny(-INFINITY < x);
-  const Tensor sums = shares.contract(labels, where(x.apply(Abs) < INFINITY, x, 0));
-  return where(hasMinus, where(hasPlus, x.scalar(NAN), -INFINITY), where(hasPlus, INFINITY, sums));
 }
 
 Results importRoiAlign(Node &node) {
@@ -124,27 +82,21 @@ Results importRoiAlign(Node &node) {
   checkBinCounts(counts);
   const bool isShifted = node.choice("coordinate_transformation_mode",
                                      {"output_half_pixel", "half_pixel"}) == "half_pixel";
-  const Tensor corners = given * node.real("spatial_scale") - (isShifted ? 0.5 : 0);
-  SmallVector<Bins> axes;
-  for (const int64_t axis : {0, 1}) {
-    const Tensor start = corners.slice(1, 1 - axis, 1);
-    const Tensor extent = corners.slice(1, 3 - axis, 1) - start;
-    const Tensor size = (isShifted ? extent : binary(Max, extent, 1)) / x.size(counts[axis]);
-    const Tensor bins = Tensor::iota(node, Expr::coordinate(0), {counts[axis]}, x.type());
-    axes.push_back({start + bins * size, size, x.shape()[axis + 2]});
-  }
+  const Tensor both = given * node.real("spatial_scale") - (isShifted ? 0.5 : 0);
+  const Tensor corners = both.slice(1, 0, 2), extents = both.slice(1, 2, 2) - corners;
+  const Tensor sizes = (isShifted ? extents : binary(Max, extents, 1)) /
+                       Tensor::list(node, Extents{counts[1], counts[0]}, x.type());
 
   const ElementType type = nn::elementTypeOf(node.input(0));
   const Function combiner = node.choice("mode", {"avg", "max"}) == "max" ? Max : Add;
   const int64_t samples = node.integer("sampling_ratio");
   if (samples < 0 || samples > 64)
     refuse("its sampling_ratio must be from 0 to 64");
-  if (samples > 0 || combiner == Max)
-    return {alignBySamples(x, images, axes, samples, combiner).cast(type).transpose({1, 0, 2, 3})};
-  // The number of samples is data, but their mean is a matmul with a matrix on each side.
-  const Tensor rows = where(isOwnImage(x, images), sharesOfPixels(axes[0]).unsqueeze(2), 0);
-  const Tensor strips = sumShares(rows, {"rpnh", "nchw", "rcpw"}, x);
-  return {sumShares(sharesOfPixels(axes[1]), {"rqw", "rcpw", "rcpq"}, strips).cast(type)};
+  if (samples == 0)
+    return {alignByPixels(x, images, corners, sizes, counts, combiner).cast(type)};
+  return {alignBySamples(x, images, corners, sizes, counts, samples, combiner)
+              .cast(type)
+              .transpose({1, 0, 2, 3})};
 }
 
 /// [region, bin, pixel]: whether the pixel lies in the bin. Both corners belong to a region.
@@ -188,8 +140,9 @@ constexpr Importer kImporters[] = {
      "At most 1024 bins on an axis. The edges of bins are exact fractions, where ONNX Runtime's "
      "float32 may take one more pixel"},
     {"RoiAlign", importRoiAlign,
-     "At most 1024 bins and 64 samples on an axis. Mode max takes a readback unless its "
-     "`sampling_ratio` is above 0"}};
+     "At most 1024 bins and 64 samples on an axis. With a `sampling_ratio` of 0, the images must "
+     "fit "
+     "one binding"}};
 
 } // namespace
 

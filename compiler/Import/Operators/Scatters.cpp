@@ -74,15 +74,36 @@ Value assignSlice(Node &node, Function combiner, Value base, Value updates, cons
   return node.elementwise(Select, {lands, placed, base});
 }
 
+/// Each element takes the last update that is aimed at it, which needs no sort.
+Value overwriteAlong(Node &node, Value base, Value updates, Value targets, int64_t axis) {
+  // Nothing can be picked from an empty list.
+  const Expr count = maximum(shapeOf(targets)[axis], 1);
+  auto pick = [&](Value list, double padding, Value positions) {
+    Shape shape = shapeOf(list);
+    if (std::exchange(shape[axis], count) != count)
+      list = node.view(list, shape, coordinates(rankOf(list)), node.scalar(list, padding));
+    return Tensor(node, takeAlong(node, list, positions, axis));
+  };
+  Shape line(rankOf(base), 1);
+  line[axis] = shapeOf(base)[axis];
+  const Tensor found(node, node.invert(targets, axis, line[axis]));
+  const Tensor writers = found.clamp(0, found.size(count - 1));
+  const Tensor places = Tensor::iota(node, Expr::coordinate(axis), line);
+  return where(isEqual(pick(targets, -1, writers), places), pick(updates, 0, writers),
+               Tensor(node, base));
+}
+
 /// A stable sort keeps the updates of one element in the order in which ONNX applies them.
 Value scatterAlong(Node &node, Function combiner, Value base, Value updates, Value targets,
                    int64_t axis) {
-  if (shapeOf(targets)[axis] != 1) {
-    const Value order = sortedOrder(node, targets, axis, shapeOf(targets)[axis]);
-    updates = takeAlong(node, updates, order, axis);
-    targets = takeAlong(node, targets, order, axis);
-  }
-  return node.scatter(combiner, base, updates, targets, axis);
+  constexpr int64_t kFewUpdates = 4;
+  if (shapeOf(targets)[axis] == 1)
+    return node.scatter(combiner, base, updates, targets, axis);
+  if (combiner == Copy && shapeOf(targets)[axis].range().high > kFewUpdates)
+    return overwriteAlong(node, base, updates, targets, axis);
+  const Value order = sortedOrder(node, targets, axis, shapeOf(targets)[axis]);
+  updates = takeAlong(node, updates, order, axis);
+  return node.scatter(combiner, base, updates, takeAlong(node, targets, order, axis), axis);
 }
 
 Results importScatterElements(Node &node) {

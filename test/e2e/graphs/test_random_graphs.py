@@ -16,6 +16,8 @@ def test_random_graph_matches_onnx_runtime(check, seed, sizes):
     outputs = graph.build(node_count=14 if sizes == "fixed" else 8)
     if sizes == "symbolic":
         graph.make_symbolic()
+    if seed % 3 == 0:
+        graph.rng.shuffle(graph.g.nodes)
     expected = oracle(graph.g.model(*outputs), graph.g.feeds)
     largest = max(abs(value).max() for value in expected)
     check(graph.g, *outputs, expected=expected, rtol=1e-3, atol=2e-5 * max(largest, 1))

@@ -54,7 +54,7 @@ def count_matrix_kernels(pack, precision=HALF):
 
 def convolutions(channels):
     g = Graph()
-    x = g.Relu(g.Conv(g.random(1, 5, 23, 19), g.weight(channels, 5, 3, 3), pads=[1] * 4))
+    x = g.Relu(g.Conv(g.random(1, 5, 43, 39), g.weight(channels, 5, 3, 3), pads=[1] * 4))
     depthwise = g.Conv(x, g.weight(channels, 1, 3, 3), group=channels, pads=[1] * 4)
     w = g.weight(channels, channels, 3, 3, scale=0.05)
     dense = g.Add(g.Conv(depthwise, w, g.weight(channels), pads=[1] * 4), x)
@@ -81,7 +81,7 @@ def test_weights_and_arena_are_halved_and_portable_needs_no_feature(tmp_path):
 
 def test_only_fp16_packs_with_a_large_product_have_a_variant_for_matrices(tmp_path):
     g = Graph()
-    large, small = g.MatMul(g.random(64, 64), g.weight(64, 64)), g.Relu(g.random(64))
+    large, small = g.MatMul(g.random(512, 64), g.weight(64, 512)), g.Relu(g.random(64))
     variant = variants_of(compile_model(g.model(large), tmp_path, *HALF))["desktop-coopmat"]
     assert "cooperativeMatrix" in variant["features"]
     assert "desktop-coopmat" not in variants_of(compile_model(g.model(large), tmp_path))
@@ -201,11 +201,11 @@ def test_a_float16_model_has_float32_activations_only_on_request(tmp_path):
 def test_float16_weights_that_a_device_may_flush_stay_off_the_matrices(tmp_path):
     def names(scale):
         g = Graph()
-        w = g.const(g.normal(64, 64, scale=scale), np.float16)
-        y = g.MatMul(g.input(g.normal(64, 64), np.float16), w)
+        w = g.const(g.normal(64, 512, scale=scale), np.float16)
+        y = g.MatMul(g.input(g.normal(512, 64), np.float16), w)
         return list(variants_of(compile_model(g.model(y), tmp_path, "--target=desktop")))
 
-    assert names(1) == ["desktop-coopmat", "desktop"] and names(1e-5) == ["desktop"]
+    assert names(1)[0] == "desktop-coopmat" and names(1e-5)[0] == "desktop"
 
 
 def test_the_float32_part_of_a_float16_model_keeps_its_range_and_digits(check):

@@ -22,7 +22,7 @@ def test_tiles_of_many_shapes_are_right_at_their_edges(check):
     g = Graph()
     sizes = [(1211, 37, 509), (6133, 20, 93), (95, 50, 1403), (1403, 9, 95), (17003, 33, 14)]
     sizes += [(1373, 8, 61), (93, 17, 733), (45, 70, 30), (29, 19, 45)]
-    sizes += [(29, 33, 9001), (61, 40, 6133), (31, 130, 2003)]
+    sizes += [(29, 33, 9001), (61, 40, 6133), (31, 130, 2003), (16, 9, 9001), (3001, 20, 14)]
     outputs = [g.Add(g.MatMul(g.random(m, k), g.weight(k, n)), g.weight(n)) for m, k, n in sizes]
     assert len(shared_tiles(check(g, *outputs))) >= 7
 

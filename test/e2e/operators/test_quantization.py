@@ -84,14 +84,16 @@ def test_products_between_dequantisations_take_dot_products_of_bytes(check, dtyp
     weights = real(g.const(whole(g, dtype, 131, 66)), scales(g, 66), whole(g, dtype, 66))
     pack = check(g, g.Conv(image, filters, pads=[1, 0, 2, 1]), g.MatMul(rows, weights), atol=1e-4)
     glsl = command("vkmlc", pack.with_suffix(".onnx"), "--emit=glsl", "--target=desktop").stdout
-    assert sum("dotPacked" in kernel for kernel in glsl.split("// desktop")) == 2
+    kernels = [kernel for kernel in glsl.split("// desktop") if kernel.startswith(" ")]
+    assert sum("dotPacked" in kernel for kernel in kernels) == 2
 
 
 @pytest.mark.parametrize("form", ["qdq", "operator"])
 def test_without_dot_products_a_convolution_takes_winograds_form_at_load(check, form):
     def build(g, is_quantised):
         x, zero = g.input(whole(g, np.uint8, 1, 32, 24, 24)), g.const(117, np.uint8)
-        w, w_zero = g.const(whole(g, np.int8, 40, 32, 3, 3)), g.const(np.zeros(40), np.int8)
+        # On AVX2, ONNX Runtime's sums of two products saturate unless the weights have 7 bits.
+        w, w_zero = g.const(whole(g, np.int8, 40, 32, 3, 3) // 2), g.const(np.zeros(40), np.int8)
         step, unit, out = g.scalar(0.02), scales(g, 40), g.scalar(0.05)
         if is_quantised and form == "operator":
             return g.QLinearConv(x, step, zero, w, unit, w_zero, out, zero, pads=[1] * 4)

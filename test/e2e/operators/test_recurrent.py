@@ -1,8 +1,10 @@
 """RNN, GRU and LSTM."""
 
+import json
+
 import numpy as np
 import pytest
-from harness import Graph, compile_model, inspect, oracle, refusal
+from harness import ONE_RUN, Graph, command, compile_model, inspect, oracle, refusal
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 STEPS, INPUTS, HIDDEN = 3, 5, 4
@@ -39,7 +41,75 @@ def test_both_directions_stop_at_each_length_for_any_batch(check_sizes):
     check_sizes(build, (3, 1, 0, 2), (2,))
 
 
-def test_a_symbolic_length_repeats_the_kernels_of_one_step(check_sizes):
+CELLS = [
+    ("LSTM", {}),
+    ("GRU", {}),
+    ("GRU", {"linear_before_reset": 1}),
+    ("RNN", {}),
+    ("RNN", {"activations": ["Relu"] * 2}),
+]
+
+
+def plain_layer(g, kind, x, width, lengths="", **attributes):
+    """With states, and with no peepholes."""
+    directions, rows = 1 + (attributes["direction"] == "bidirectional"), GATES[kind] * width
+    shapes = [(rows, INPUTS), (rows, width), (2 * rows,)]
+    inputs = [x, *(g.weight(directions, *shape, scale=0.7 * width**-0.5) for shape in shapes)]
+    states = [g.random(directions, g.feeds[x].shape[1], width) for _ in range(1 + (kind == "LSTM"))]
+    if "activations" in attributes:
+        attributes["activations"] = attributes["activations"][:directions]
+    options = {"outputs": 1 + len(states), "hidden_size": width, **attributes}
+    return getattr(g, kind)(*inputs, lengths, *states, **options)
+
+
+@pytest.mark.second_driver
+@pytest.mark.parametrize(
+    ("width", "direction"),
+    [
+        (13, "bidirectional"),
+        (64, "reverse"),
+        *(pytest.param(width, "forward", marks=pytest.mark.full) for width in (1, 8, 150, 256)),
+    ],
+)
+def test_a_narrow_layer_takes_all_its_steps_in_one_dispatch(check, width, direction):
+    g = Graph()
+    x = g.random(21, 3, INPUTS)
+    layers = [plain_layer(g, kind, x, width, direction=direction, **own) for kind, own in CELLS]
+    pack = check(g, *(output for each in layers for output in each))
+    assert all(each["dispatches"] <= 8 * len(CELLS) for each in inspect(pack)["variants"])
+
+
+def test_a_long_sequence_is_cut_into_steps_that_follow_each_other(check_sizes):
+    def build(steps):
+        g = Graph()
+        x = g.input(g.normal(steps, 2, INPUTS), declared=["T", 2, INPUTS])
+        g.rng = np.random.default_rng(1)
+        return g, plain_layer(g, "LSTM", x, 16, direction="bidirectional")
+
+    pack = check_sizes(build, (3,), (300,), env={"VKPACK_MAX_BINDING_BYTES": "40000"})
+    # No workgroup may run for long, however much a submission may hold.
+    flags = "--dim", "T=200000", "--profile", "--json", *ONE_RUN
+    profile = json.loads(command("vkpack", "bench", pack, *flags).stdout)["profile"]
+    assert [each["pieces"] >= 4 for each in profile if "recur" in each["kernel"]] == [True]
+
+
+def test_a_wide_layer_spreads_each_step_over_the_device(check):
+    g = Graph()
+    pack = check(g, *plain_layer(g, "LSTM", g.random(2, 1, INPUTS), 260, direction="forward"))
+    assert "nn.recur" not in command("vkmlc", pack.with_suffix(".onnx"), "--emit=import").stdout
+
+
+def test_the_steps_of_a_traced_loop_share_their_kernels(check):
+    g = Graph()
+    steps, mix, states = g.random(20, 1, 12), g.weight(12, 12), [g.random(1, 12)]
+    for step in range(20):
+        term = g.Gather(steps, g.const(19 - step, np.int64))
+        states.append(g.Tanh(g.Add(g.MatMul(states[-1], mix), term)))
+    pack = check(g, g.Concat(*states[1:], axis=0))
+    assert all(each["kernels"] <= 4 for each in inspect(pack)["variants"])
+
+
+def test_a_symbolic_length_takes_no_readback_and_few_kernels(check_sizes):
     def build(steps, lengths):
         g = Graph()
         x = g.input(g.normal(steps, len(lengths), INPUTS), declared=["T", "N", INPUTS])
@@ -48,10 +118,12 @@ def test_a_symbolic_length_repeats_the_kernels_of_one_step(check_sizes):
         return g, [
             *layer(g, "LSTM", x, given, direction="bidirectional"),
             *layer(g, "GRU", x, direction="reverse"),
+            *layer(g, "GRU", x, given),
+            *layer(g, "GRU", x, direction="reverse", clip=3.0),
         ]
 
     variant = inspect(check_sizes(build, (5, (5, 2)), (1, (1,)), (200, (7, 200, 0))))["variants"][0]
-    assert variant["readbacks"] == 0 and variant["dispatches"] < 40
+    assert variant["readbacks"] == 0 and variant["dispatches"] < 60
 
 
 def test_options_and_activations(check):
@@ -93,7 +165,8 @@ def test_batch_first_layout_swaps_the_states_too(check):
 )
 def test_both_directions_share_three_dispatches_a_step(tmp_path, kind, attributes):
     g, steps = Graph(), 6
-    y = layer(g, kind, g.random(steps, 1, INPUTS), direction="bidirectional", **attributes)[0]
+    x = g.random(steps, 1, INPUTS)
+    y = layer(g, kind, x, direction="bidirectional", clip=9.0, **attributes)[0]
     pack = compile_model(g.model(y), tmp_path, "--target", "portable")
     assert inspect(pack)["variants"][0]["dispatches"] <= 3 * steps + 3
 

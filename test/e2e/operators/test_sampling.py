@@ -56,3 +56,12 @@ def test_a_maximum_takes_as_many_samples_as_its_bin_has_pixels(check):
     x, images = g.random(2, 3, 10, 12), g.input([0, 1, 1, 0], np.int64)
     sizes = {"output_height": 3, "output_width": 2, "spatial_scale": 0.5}
     check(g, g.RoiAlign(x, boxes, images, mode="max", **sizes))
+
+
+def test_bins_of_many_channels_take_regions_far_larger_than_the_image(check):
+    g = Graph(16)
+    boxes = [[-900, -300, 800, 700], [2, 3, 9, 7.5], [50, 50, 90, 90], [4, 4, 4, 4], [-9, 1, 3, 30]]
+    x = g.Conv(g.random(2, 3, 10, 12), g.weight(20, 3, 1, 1))
+    regions = g.input(boxes, np.float32), g.input([0, 1, 1, 0, 1], np.int64)
+    sizes = {"output_height": 2, "output_width": 3}
+    check(g, *(g.RoiAlign(x, *regions, mode=mode, **sizes) for mode in ("avg", "max")))

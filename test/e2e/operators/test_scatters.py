@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import Graph, inspect, refusal
+from harness import Graph, command, inspect, refusal
 
 pytestmark = pytest.mark.second_driver
 
@@ -44,6 +44,18 @@ def test_one_element_takes_any_number_of_updates(check):
     indices = g.input(g.rng.random(150_000) < 0.01, np.int32)
     updates = g.input(g.rng.integers(0, 9, 150_000), np.int32)
     check(g, g.ScatterElements(g.input([1, 2, 3], np.int32), indices, updates, reduction="add"))
+
+
+def test_the_last_update_wins_whatever_the_memory_held(check):
+    g = Graph()
+    x, outputs = g.random(3000), []
+    for count, reach in (5000, 3000), (40, 3000), (5000, 3), (2500, 3000):
+        # Each table of writers takes the memory of the one before.
+        indices = g.input(g.rng.integers(0, reach, count))
+        x = g.ScatterElements(x, indices, g.Add(g.random(count), g.ReduceMax(x)))
+        outputs.append(x)
+    pack = check(g, *outputs)
+    assert "nn.merge" not in command("vkmlc", pack.with_suffix(".onnx"), "--emit=import").stdout
 
 
 def test_assignment_to_a_slice_needs_no_sort(check_sizes):

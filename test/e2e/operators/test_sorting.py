@@ -41,6 +41,13 @@ def test_top_k_follows_symbolic_sizes(check_sizes):
     check_sizes(build, (2, 50), (1, 3), (3, 17), (1, 70001))
 
 
+@pytest.mark.parametrize(("length", "count"), [(2048, 2048), (1237, 1237), (3001, 700)])
+def test_long_runs_are_merged_several_elements_at_a_time(check, length, count):
+    g = Graph()
+    x = g.input(g.rng.integers(0, 300, (2, length)), np.float32)
+    check(g, *g.TopK(x, g.ints(count), outputs=2))
+
+
 def test_k_beyond_the_axis_is_refused(tmp_path):
     g = Graph()
     model = g.model(*g.TopK(g.random(4), g.ints(5), outputs=2))

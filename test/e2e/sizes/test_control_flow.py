@@ -25,8 +25,8 @@ def normal(*shape):
 def check_runs(tmp_path, variants):
     """Compiles once, and compares with ONNX Runtime for each list of inputs."""
 
-    def run(model, *runs):
-        pack = compile_model(model, tmp_path)
+    def run(model, *runs, flags=()):
+        pack = compile_model(model, tmp_path, *flags)
         for inputs in runs:
             feeds = {i.name: np.asarray(v) for i, v in zip(model.graph.input, inputs, strict=True)}
             expected = oracle(model, feeds)
@@ -136,14 +136,15 @@ def test_an_invalid_branch_fails_only_if_data_takes_it(check_runs):
     assert readbacks(pack) == 1
 
 
-def test_a_squeeze_under_a_test_of_its_axis_needs_that_axis_to_be_one(check_runs):
+def test_a_rank_that_depends_on_a_size_takes_a_pack_for_each_side(check_runs):
     model = parse(f"""g (float[3, N] x) => (y) <int64[1] one = {{1}}> {{
         length = Shape <start = 1> (x)
         c = Equal (length, one)
         {branch("p = Squeeze (x, one)", "q = Identity (x)")}
     }}""")
-    message = failed_run(check_runs(model, [normal(3, 1)]), normal(3, 2))
-    assert 'input "x"' in message and "axis 1 must be 1" in message
+    message = failed_run(check_runs(model, [normal(3, 2)], [normal(3, 5)]), normal(3, 1))
+    assert 'input "x"' in message and "N other than 1" in message and "--dim" in message
+    check_runs(model, [normal(3, 1)], flags=["--dim", "N=1"])
 
 
 def test_harmless_branches_need_no_readback(check_runs):

@@ -77,11 +77,22 @@ def agree(outputs, expected):
     return all(map(is_close, outputs, expected))
 
 
+def unsorted(model):
+    """A third of the models have their nodes in any order, as some converters leave them."""
+    result, nodes = onnx.ModelProto(), list(model.graph.node)
+    result.CopyFrom(model)
+    if len(nodes) % 3 == 0:
+        np.random.default_rng(len(nodes)).shuffle(nodes)
+        result.graph.ClearField("node")
+        result.graph.node.extend(nodes)
+    return result
+
+
 def judge(case, targets=TARGETS):
     """A verdict's kind, and the details of a fault."""
     with tempfile.TemporaryDirectory() as folder:
         pack = Path(folder, "m.vkpack")
-        onnx.save(case.model, pack.with_suffix(".onnx"))
+        onnx.save(unsorted(case.model), pack.with_suffix(".onnx"))
         done = command("vkmlc", "m.onnx", f"--target={targets}", *case.flags, cwd=folder)
         if done.returncode != 0:
             is_limit = done.returncode == 1 and LIMITS.search(done.stderr)

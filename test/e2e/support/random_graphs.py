@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from harness import Graph
+from onnx import TensorProto
 
 SIZES = [1, 2, 3, 4, 5, 7, 8, 9, 12, 13, 16, 17, 24, 33]
 MAX_ELEMENTS = 60_000
@@ -37,7 +38,7 @@ class RandomGraph:
         ]
         self.shapes[self.g.random(*shape)] = shape
         adders = [getattr(self, name) for name in dir(self) if name.startswith("add_")]
-        adders += [self.add_conv, self.add_unary, self.add_binary] * 2
+        adders += [self.add_conv, self.add_unary, self.add_binary] * 3
         while len(self.shapes) <= node_count:
             names = list(self.shapes)
             x = names[-1] if self.rng.random() < 0.7 else self.pick(names)
@@ -226,3 +227,87 @@ class RandomGraph:
         factor = self.pick([2, 2, 3])
         scales, mode = self.g.floats(1, 1, factor, factor), self.pick(["nearest", "linear"])
         return self.g.Resize(x, "", scales, mode=mode), shape[:2] + [n * factor for n in shape[2:]]
+
+    def add_fused(self, x, shape):
+        """As ONNX Runtime's optimisers leave a graph."""
+        own, width = {"domain": "com.microsoft"}, shape[-1]
+        kind = self.pick(["QuickGelu", "BiasGelu", "FusedMatMul", "FusedConv", "SkipLayerNorm"])
+        if kind == "QuickGelu":
+            return self.g.QuickGelu(x, alpha=1.3, **own), shape
+        if kind == "BiasGelu":
+            return self.g.BiasGelu(x, self.operand([width]), **own), shape
+        if kind == "FusedMatMul" and len(shape) >= 2:
+            shape[-1] = self.pick(SIZES)
+            other = self.operand([shape[-1], width])
+            return self.g.FusedMatMul(x, other, transB=1, alpha=width**-0.5, **own), shape
+        if kind == "FusedConv" and len(shape) == 4:
+            filters = self.g.weight(self.pick(SIZES), shape[1], 3, 3, scale=0.3 / shape[1] ** 0.5)
+            own |= {"activation": "LeakyRelu", "activation_params": [0.2], "pads": [1] * 4}
+            shape[1] = len(self.g.constants[filters])
+            return self.g.FusedConv(x, filters, **own), shape
+        if kind == "SkipLayerNorm" and len(shape) == 3:
+            others = self.operand(shape), self.g.weight(width), self.g.weight(width)
+            return self.g.SkipLayerNormalization(x, *others, epsilon=0.5, **own), shape
+        return None
+
+    def add_half(self, x, shape):
+        """A part in float16, of numbers whose sums it holds exactly."""
+
+        def whole(*sizes):
+            return self.rng.integers(-3, 4, sizes).astype(np.float16)
+
+        depth = self.pick(SIZES)
+        left, right = self.g.input(whole(*shape[:-1], depth)), self.g.const(whole(depth, shape[-1]))
+        product = self.g.Mul(self.g.MatMul(left, right), self.g.const(0.125, np.float16))
+        return self.g.Add(x, self.g.Cast(self.g.Relu(product), to=TensorProto.FLOAT)), shape
+
+    def add_recurrence(self, x, shape):
+        if len(shape) != 3:
+            return None
+        kind, gates = self.pick([("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+        width, direction = self.pick(SIZES), self.pick(["forward", "reverse", "bidirectional"])
+        count = 1 + (direction == "bidirectional")
+        weights = [
+            self.g.weight(count, gates * width, n, scale=0.5 / n**0.5) for n in (shape[2], width)
+        ]
+        weights += [self.g.weight(count, 2 * gates * width)] * self.between(0, 1)
+        own = {"linear_before_reset": self.between(0, 1)} if kind == "GRU" else {}
+        layer = getattr(self.g, kind)
+        y, last = layer(x, *weights, outputs=2, hidden_size=width, direction=direction, **own)
+        state = [count, shape[1], width]
+        return self.pick([(y, [shape[0], *state]), (last, state)])
+
+    def add_scatter(self, x, shape):
+        axis = self.between(0, len(shape) - 1)
+        counts = [*shape[:axis], self.pick(SIZES), *shape[axis + 1 :]]
+        indices = self.g.input(self.rng.integers(-shape[axis], shape[axis], counts))
+        own = {"axis": axis, "reduction": self.pick(["none", "none", "add", "max"])}
+        return self.g.ScatterElements(x, indices, self.operand(counts), **own), shape
+
+    def add_top(self, x, shape):
+        axis = self.between(0, len(shape) - 1)
+        shape[axis] = self.between(1, shape[axis])
+        own = {"axis": axis, "largest": self.between(0, 1)}
+        return self.g.TopK(x, self.g.ints(shape[axis]), outputs=2, **own)[0], shape
+
+    def add_regions(self, x, shape):
+        if len(shape) != 4:
+            return None
+        count, rows, columns = self.between(1, 5), self.between(1, 4), self.between(1, 4)
+        corners = self.rng.uniform(-2, max(shape[2:]), (count, 2))
+        boxes = self.g.input(
+            np.hstack([corners, corners + self.rng.uniform(0, 20, (count, 2))]), "f"
+        )
+        images = self.g.input(self.rng.integers(0, shape[0], count))
+        own = {
+            "output_height": rows,
+            "output_width": columns,
+            "sampling_ratio": self.pick([0, 0, 2]),
+        }
+        return self.g.RoiAlign(x, boxes, images, **own), [count, shape[1], rows, columns]
+
+    def add_size_as_data(self, x, shape):
+        axis = self.between(0, len(shape) - 1)
+        shape[axis] = self.between(1, shape[axis])
+        end = self.g.input([shape[axis]], np.int64)
+        return self.g.Slice(x, self.g.ints(0), end, self.g.ints(axis)), shape
