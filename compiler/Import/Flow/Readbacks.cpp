@@ -123,6 +123,16 @@ Shape readBackReshape(Node &node) {
 
 Value readBackSlice(Node &node) {
   const Tensor x = Tensor::input(node, 0);
+  // The lists have one length, which need be fixed for only one of them.
+  SmallVector<Value> inputs(node.givenInputs());
+  for (Value &list : llvm::drop_begin(inputs))
+    for (const Value other : llvm::drop_begin(node.givenInputs()))
+      if (list && other && nn::typeOf(other).isStatic() && nn::rankOf(list) == nn::rankOf(other))
+        list = node.conform(list, nn::shapeOf(other));
+  if (!llvm::equal(inputs, node.givenInputs())) {
+    Node conformed = node.withInputs(inputs);
+    return readBackSlice(conformed);
+  }
   Tensor starts = listAt(node, 1), ends = listAt(node, 2);
   const Shape listed = starts.shape();
   Tensor steps =

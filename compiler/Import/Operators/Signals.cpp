@@ -4,6 +4,7 @@
 #include "compiler/Import/Operators/Maths.h"
 #include "compiler/Import/Operators/Positions.h"
 
+#include <bit>
 #include <numbers>
 
 using namespace mlir;
@@ -123,6 +124,15 @@ Tensor transform(const Tensor &x, const Expr &count, int64_t direction) {
                                                                                      direction);
 }
 
+/// Where a length is no power of two, ONNX Runtime leaves rounding noise in every bin, and models
+/// that divide by a bin rely on it. Ours can cancel exactly, so each real part gets a trace of the
+/// signal, far below the rounding of any other result.
+Tensor liftZeros(const Tensor &bins, const Tensor &signals) {
+  const Tensor sample = signals.slice(1, floorDiv(signals.shape()[1], 2), 1).slice(2, 0, 1);
+  const Tensor isReal = Tensor::iota(bins.node(), 1 - Expr::coordinate(0), {2}, bins.type());
+  return bins + sample * (isReal * (bins.type() == ElementType::F64 ? 0x1p-70 : 0x1p-36));
+}
+
 /// Transforms the last axis but one.
 Tensor transformSignals(const Tensor &x, bool isOneSided, int64_t direction) {
   Shape shape(ArrayRef(x.shape()).drop_back(2));
@@ -130,8 +140,10 @@ Tensor transformSignals(const Tensor &x, bool isOneSided, int64_t direction) {
   x.node().requireNonNegative(length - 1, "its transform must not be empty");
   x.node().requireNonNegative(kMaxSamples - length, "its transform must have at most 2^24 samples");
   const Expr count = isOneSided ? floorDiv(length, 2) + 1 : length;
-  const Tensor bins =
-      transform(x.reshape({product(shape), length, x.shape().back()}), count, direction);
+  const Tensor signals = x.reshape({product(shape), length, x.shape().back()});
+  Tensor bins = transform(signals, count, direction);
+  if (direction < 0 && length.isConstant() && !std::has_single_bit(uint64_t(length.constantPart())))
+    bins = liftZeros(bins, signals);
   shape.append({count, 2});
   return bins.reshape(shape);
 }

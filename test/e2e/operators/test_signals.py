@@ -73,3 +73,12 @@ def test_a_symbolic_length_has_no_small_limit(tmp_path, variants, parts, inverse
         for variant in variants:
             [got] = run_pack(pack, [signal], 1, "--variant", variant)
             assert np.abs(got @ [1, 1j] - want).max() < 1e-5 * np.abs(want).max(), (variant, length)
+
+
+def test_a_steady_signal_has_a_phase_in_every_bin_as_in_onnx_runtime(check):
+    """PyTorch exports `angle` as the arc tangent of a quotient, which is NaN for a bin of zero."""
+    g = Graph()
+    levels = g.input(g.normal(3000, 1).repeat(20, 1))
+    bins = g.STFT(levels, g.const(5, np.int64), g.const(np.hanning(21)[:-1], np.float32))
+    real, imaginary = g.Split(bins, axis=-1, num_outputs=2, outputs=2)
+    check(g, g.IsNaN(g.Atan(g.Div(imaginary, real))), bins, atol=1e-4)

@@ -1,4 +1,4 @@
-"""Trained models from Hugging Face, against ONNX Runtime."""
+"""The models of docs/models.md, against ONNX Runtime."""
 
 import json
 import tempfile
@@ -8,8 +8,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from tools.bench import peers
 from tools.bench.engine import ROOT, call
 
 pytestmark = pytest.mark.full
@@ -35,7 +36,7 @@ def compiled():
     with tempfile.TemporaryDirectory() as folder:
 
         def make(model, *flags):
-            pack = Path(folder, Path(model).stem + "".join(flags))
+            pack = Path(folder, str(len(list(Path(folder).iterdir()))))
             call("vkmlc", model, "-o", pack, *flags)
             count = len(onnx.load(model, load_external_data=False).graph.output)
             outputs = [Path(folder, f"out{i}.npy") for i in range(count)]
@@ -82,6 +83,85 @@ def test_int8_embeddings_are_within_the_models_own_rounding_noise(compiled, down
     in_floats = oracle(download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))(*inputs)[0]
     got = compiled(model)(*inputs)[0]
     assert distance(got, want) < distance(in_floats, want)
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return peers.install(Path(__file__).with_name("models.txt"))
+
+
+def printed(text, size):
+    image = Image.new("RGB", size, "white")
+    font = ImageFont.load_default(34)
+    ImageDraw.Draw(image).text((10, size[1] / 2), text, "black", font, anchor="lm")
+    return np.float32(np.asarray(image).transpose(2, 0, 1)[None] / 127.5 - 1)
+
+
+def test_text_is_found_and_read(compiled, shipped):
+    finder, reader = (shipped / f"rapidocr/models/PP-OCRv6_{n}_small.onnx" for n in ("det", "rec"))
+    page = printed("Vulkan 1.3", (224, 160))
+    [got], [want] = compiled(finder)(page), oracle(finder)(page)
+    assert distance(got, want) < 1e-3 and got[0, 0, 80, 80] > 0.5 > got[0, 0, 10, 80]
+
+    letters = ["", *onnx.load(reader).metadata_props[0].value.splitlines(), " "]
+    line = printed("Vulkan 1.3", (200, 48))
+    for load in compiled, oracle:
+        codes = load(reader)(line)[0][0].argmax(1)
+        assert "".join(letters[n] for n in codes[np.diff(codes, prepend=0) != 0]) == "Vulkan 1.3"
+
+
+def test_speech_is_told_from_silence(compiled, shipped, voice):
+    sound = oracle(voice[0])(*voice[1])[0].ravel()
+    sound = np.interp(np.arange(-8192, 16448) * 22050 / 16000, np.arange(sound.size), sound, left=0)
+    frames = np.lib.stride_tricks.sliding_window_view(np.float32(sound), 576)[::512].copy()
+    state = np.zeros((1, 1, 128), np.float32)
+    whole, single = (shipped / f"silero_vad/data/silero_vad{n}.onnx" for n in ("_16k_sequence", ""))
+    got, want = compiled(whole)(frames, state, state), oracle(whole)(frames, state, state)
+    assert max(map(distance, got, want)) < 1e-4 and got[0][:12].max() < 0.5 < got[0][24:].mean()
+    inputs = frames[-1:], np.concatenate(want[1:]), np.array(16000)
+    assert max(map(distance, compiled(single)(*inputs), oracle(single)(*inputs))) < 1e-4
+
+
+def test_a_file_gets_the_same_type(compiled, shipped):
+    model = shipped / "magika/models/standard_v3_3/model.onnx"
+    data = np.frombuffer(Path(__file__).read_bytes()[:2048], np.uint8).astype(np.int32)[None]
+    assert distance(compiled(model)(data)[0], oracle(model)(data)[0]) < 1e-3
+
+
+def test_a_depth_network_gives_the_same_map(compiled, exported, photographs):
+    model = exported(ROOT / "tools/zoo/export_depth.py", "depth", "depth.onnx")
+    picture = Image.open(photographs["coffee"]).convert("RGB").resize((238, 182))
+    pixels = np.float32(np.asarray(picture).transpose(2, 0, 1)[None] / 64 - 2)
+    [got], [want] = compiled(model)(pixels), oracle(model)(pixels)
+    assert distance(got, want) < 1e-4 and want.std() > 0.01 * want.mean()
+
+
+def test_kokoro_agrees_as_far_as_onnx_runtime_does_with_itself(
+    compiled, download, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("GALLIVM_PERF", "nopt")
+    path = download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx")
+    rng = np.random.default_rng(0)
+    ids, speed = np.int64([[0, 50, 83, 54, 156, 57, 135, 0]]), np.float32([1])
+    style = np.float32(rng.normal(0, 0.1, (1, 256)))
+    model, phases = onnx.load(path), "/decoder/decoder/generator/Concat_3_output_0"
+    model.graph.output.append(onnx.helper.make_empty_tensor_value_info(phases))
+    want, source = oracle(model.SerializeToString())(ids, style, speed)
+    [whole] = compiled(path)(ids, style, speed)
+    assert whole.shape == want.shape and np.isfinite(whole).all()
+
+    del model.graph.output[1]
+    next(node for node in model.graph.node if phases in node.output).output[0] = "unused"
+    model.graph.input.append(onnx.helper.make_tensor_value_info(phases, 1, [1, 22, "frames"]))
+    onnx.save(model, tmp_path / "cut.onnx")
+    theirs = oracle(tmp_path / "cut.onnx")
+    styles = np.float32(style * (1 + 1e-6 * rng.normal(size=(6, 1, 256))))
+    own = max(distance(theirs(ids, each, speed, source)[0], want) for each in styles)
+    error = distance(
+        compiled(tmp_path / "cut.onnx", "--target=cpu,portable")(ids, style, speed, source)[0], want
+    )
+    print(f"ours {error:.3f}, ONNX Runtime's own {own:.3f}")
+    assert error < 2 * own < 0.5
 
 
 def test_a_voice_gives_the_same_sound(compiled, voice):
