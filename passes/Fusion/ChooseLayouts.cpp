@@ -1,5 +1,6 @@
 #include "dialects/NN/Access.h"
 #include "dialects/NN/Decoding.h"
+#include "dialects/Plan/Plan.h"
 #include "passes/Fusion/WidenedWeights.h"
 #include "passes/Passes.h"
 
@@ -79,6 +80,14 @@ void packRecurrentWeights(nn::RecurOp op) {
   if (holder && !holder->hasAttr(nn::kLayoutAttr))
     setLayout(holder, linearize(select(coordinates(3), {0, 2, 1}),
                                 select(nn::shapeOf(weights), {0, 2, 1})));
+}
+
+/// A region may lie anywhere in any image, so only a cut between channels narrows what is read.
+bool mustLieByChannel(Operation *op) {
+  const Value result = op->getResult(0);
+  return !nn::isView(op) && result.hasOneUse() && isa<nn::AlignOp>(*result.user_begin()) &&
+         nn::rankOf(result) == 4 &&
+         plan::denseBytes(nn::typeOf(result)).range().high > plan::kMaxBindingBytes;
 }
 
 /// Whether the weights let their matmul quantise its other operand.
@@ -185,8 +194,12 @@ struct ChooseLayoutsPass : impl::ChooseLayoutsBase<ChooseLayoutsPass> {
         }
       if (auto recur = dyn_cast<nn::RecurOp>(*op))
         packRecurrentWeights(recur);
-      const std::optional<int64_t> inner = innerAxes.choose(op);
       const Shape &shape = nn::shapeOf(op->getResult(0));
+      if (mustLieByChannel(op)) {
+        setLayout(op, linearize(select(coordinates(4), {1, 0, 2, 3}), select(shape, {1, 0, 2, 3})));
+        continue;
+      }
+      const std::optional<int64_t> inner = innerAxes.choose(op);
       if (!inner || nn::isView(op) || *inner == std::ssize(shape) - 1)
         continue;
       Extents order = otherAxes(std::ssize(shape), *inner);

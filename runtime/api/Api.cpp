@@ -225,6 +225,10 @@ vkpack_status vkpack_session_reset_states(vkpack_session *session) {
   return guard([&] { idle(session).resetStates(); });
 }
 
+vkpack_status vkpack_session_truncate_states(vkpack_session *session, uint64_t length) {
+  return guard([&] { idle(session).truncateStates(length); });
+}
+
 vkpack_status vkpack_session_set_state(vkpack_session *session, const vkpack_tensor_info *info) {
   return guard([&] { idle(session).setState(readInfo(info)); });
 }

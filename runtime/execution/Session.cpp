@@ -276,6 +276,24 @@ void Session::resetStates() {
   statesAreUnsure = false;
 }
 
+void Session::truncateStates(uint64_t length) {
+  // The growth axis is outermost, so the steps that are kept stay where they are.
+  std::vector<int64_t *> lengths;
+  for (const vkpack_state_desc *state : metadata.states()) {
+    if (state->growth_axis == VKPACK_NONE)
+      continue;
+    int64_t &own = inputShapes[state->input][state->growth_axis];
+    if (std::cmp_less(own, length))
+      fail(VKPACK_INVALID_ARGUMENT, "state \"{}\" has {} steps, so it cannot be cut to {}",
+           metadata.inputs()[state->input]->name, own, length);
+    lengths.push_back(&own);
+  }
+  if (lengths.empty())
+    fail(VKPACK_INVALID_ARGUMENT, "no state of the model grows in place, so none can be cut");
+  for (int64_t *own : lengths)
+    *own = static_cast<int64_t>(length);
+}
+
 void Session::setState(const vkpack_tensor_info &value) {
   const vkpack_state_desc &state = itemAt(metadata.states(), value.index, "state");
   vkpack_tensor_desc desc = *metadata.inputs()[state.input];

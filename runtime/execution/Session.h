@@ -35,6 +35,7 @@ public:
   [[nodiscard]] const void *outputData(size_t index) const;
 
   void resetStates();
+  void truncateStates(uint64_t length);
   void setState(const vkpack_tensor_info &value);
   const StateCopy &readState(size_t index, bool withData);
 

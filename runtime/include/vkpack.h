@@ -495,6 +495,10 @@ VKPACK_API vkpack_status vkpack_session_get_output(const vkpack_session *session
  * symbolic sizes follow the next run's inputs; one that no input gives takes its minimum. */
 VKPACK_API vkpack_status vkpack_session_reset_states(vkpack_session *session);
 
+/* Cuts each state that grows, as a KV cache does, back to its first `length` steps. Nothing is
+ * copied, and other states stay as they are. Fails if no state grows, or if one is shorter. */
+VKPACK_API vkpack_status vkpack_session_truncate_states(vkpack_session *session, uint64_t length);
+
 /* Copies a state to the device. */
 VKPACK_API vkpack_status vkpack_session_set_state(vkpack_session *session,
                                                   const vkpack_tensor_info *info);

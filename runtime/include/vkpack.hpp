@@ -141,6 +141,7 @@ public:
   }
   void cancel() { check(vkpack_session_cancel(get())); }
   void resetStates() { check(vkpack_session_reset_states(get())); }
+  void truncateStates(uint64_t length) { check(vkpack_session_truncate_states(get(), length)); }
 
   [[nodiscard]] Output output(size_t index) const {
     Output found;

@@ -65,3 +65,50 @@ func.func @suppress_lacks_a_corner(%x: !cube, %limits: !nn.tensor<[2], f32>) {
   %y = nn.suppress %x, %x, %limits kept 3 : !cube, !cube, !nn.tensor<[2], f32> -> !nn.tensor<[1, 1, 6], i32>
   return
 }
+
+// -----
+
+// CHECK-LABEL: func @invert_takes_the_last_writer
+// CHECK:         nn.constant dense<[1, -1, 2]>
+func.func @invert_takes_the_last_writer() -> !nn.tensor<[3], i32> {
+  %targets = nn.constant dense<[2, 0, 2, 7]> : tensor<4xi32>
+  %y = nn.invert %targets axis 0 : !nn.tensor<[4], i32> -> !nn.tensor<[3], i32>
+  return %y : !nn.tensor<[3], i32>
+}
+
+// -----
+
+// The samples are at 0.25 and 1.25, and the second bin's lie outside.
+// CHECK-LABEL: func @align_sums_the_samples_that_are_near
+// CHECK:         nn.constant dense<{{\[+}}9.000000e+00, 0.000000e+00]
+func.func @align_sums_the_samples_that_are_near() -> !nn.tensor<[1, 1, 1, 2], f32> {
+  %x = nn.constant dense<[[[[2.0, 6.0]]]]> : tensor<1x1x1x2xf32>
+  %boxes = nn.constant dense<[[0.0, -0.25, 0.0, 2.0, 1.0, 2.0, 1.0]]> : tensor<1x7xf32>
+  %y = nn.align add %x, %boxes
+      : !nn.tensor<[1, 1, 1, 2], f32>, !nn.tensor<[1, 7], f32> -> !nn.tensor<[1, 1, 1, 2], f32>
+  return %y : !nn.tensor<[1, 1, 1, 2], f32>
+}
+
+// -----
+
+!terms = !nn.tensor<[3, 1, 1, 1], f32>
+!states = !nn.tensor<[3, 1, 1, 1, 1], f32>
+// CHECK-LABEL: func @recur_takes_a_last_weight_as_its_bias
+// CHECK:         nn.constant dense<{{\[+}}4.000000e+00{{[][, ]+}}0.000000e+00{{[][, ]+}}6.000000e+00]
+func.func @recur_takes_a_last_weight_as_its_bias() -> !states {
+  %terms = nn.constant dense<[[[[1.0]]], [[[-20.0]]], [[[5.0]]]]> : tensor<3x1x1x1xf32>
+  %weights = nn.constant dense<[[[2.0, 1.0]]]> : tensor<1x1x2xf32>
+  %initial = nn.constant dense<1.0> : tensor<1x1x1x1xf32>
+  %y = nn.recur "relu" %terms, %weights, %initial
+      : !terms, !nn.tensor<[1, 1, 2], f32>, !nn.tensor<[1, 1, 1, 1], f32> -> !states
+  return %y : !states
+}
+
+// -----
+
+!state = !nn.tensor<[1, 1, 1, 2], f32>
+func.func @recur_lacks_gates(%x: !state, %w: !nn.tensor<[1, 2, 2], f32>) {
+  // expected-error @+1 {{do not fit states [1, 1, 1, 2]}}
+  %y = nn.recur "gru" %x, %w, %x : !state, !nn.tensor<[1, 2, 2], f32>, !state -> !nn.tensor<[1, 1, 1, 1, 2], f32>
+  return
+}

@@ -44,9 +44,9 @@ nb::list describe(const vkpack_tensor_desc *const *tensors, size_t count) {
         shape.append(decode(tensor->shape_text[axis]));
       else
         shape.append(tensor->shape[axis]);
-    described.append(nb::make_tuple(decode(tensor->name), tensor->type,
-                                    vkpack_type_name(tensor->type), shape,
-                                    tensor->state != VKPACK_NONE));
+    described.append(
+        nb::make_tuple(decode(tensor->name), tensor->type, vkpack_type_name(tensor->type), shape,
+                       tensor->state == VKPACK_NONE ? std::nullopt : std::optional(tensor->state)));
   }
   return described;
 }
@@ -137,6 +137,34 @@ public:
     useDriver([&] { session->resetStates(); });
   }
 
+  void truncateStates(uint64_t length) {
+    useDriver([&] { session->truncateStates(length); });
+  }
+
+  Result state(size_t index) {
+    Copy copy;
+    useDriver([&] {
+      vkpack::Output found;
+      vkpack::check(vkpack_session_get_state(session->get(), index, &found.desc, &found.data));
+      copy = copyOf(found);
+    });
+    return handOver(copy);
+  }
+
+  void setState(const Feed &feed) {
+    useDriver([&] {
+      const auto &[index, type, shape, bytes] = feed;
+      const vkpack_tensor_info info{.struct_size = sizeof info,
+                                    .index = index,
+                                    .type = type,
+                                    .rank = static_cast<uint32_t>(shape.size()),
+                                    .shape = shape.data(),
+                                    .data = bytes.data(),
+                                    .byte_count = bytes.size()};
+      vkpack::check(vkpack_session_set_state(session->get(), &info));
+    });
+  }
+
   void setOutputSize(size_t index, uint32_t width, uint32_t height) {
     useDriver([&] {
       vkpack::check(vkpack_session_set_output_size(session->get(), index, width, height));
@@ -166,6 +194,22 @@ public:
 
 private:
   using Bytes = std::vector<uint8_t>;
+  using Copy = std::pair<Shape, std::unique_ptr<Bytes>>;
+
+  static Copy copyOf(const vkpack::Output &tensor) {
+    const auto &[desc, data] = tensor;
+    const auto *bytes = static_cast<const uint8_t *>(data);
+    return {Shape(desc->shape, desc->shape + desc->rank),
+            std::make_unique<Bytes>(bytes, bytes + desc->byte_count)};
+  }
+
+  /// Needs the GIL.
+  static Result handOver(Copy &copy) {
+    const nb::capsule owner(copy.second.get(),
+                            [](void *owned) noexcept { delete static_cast<Bytes *>(owned); });
+    Bytes &kept = *copy.second.release();
+    return {copy.first, Result::second_type(kept.data(), {kept.size()}, owner)};
+  }
 
   template <typename Work>
   void useDriver(const Work &work) {
@@ -178,7 +222,7 @@ private:
   template <typename Start>
   Results waitAfter(const std::vector<size_t> &wanted, uint64_t timeoutNanoseconds,
                     const Start &start) {
-    std::vector<std::pair<Shape, std::unique_ptr<Bytes>>> outputs;
+    std::vector<Copy> outputs;
     useDriver([&] {
       start();
       running.reset();
@@ -186,22 +230,13 @@ private:
         running.emplace();
         return;
       }
-      for (const size_t index : wanted) {
-        const auto [desc, data] = session->output(index);
-        const auto *bytes = static_cast<const uint8_t *>(data);
-        outputs.emplace_back(Shape(desc->shape, desc->shape + desc->rank),
-                             std::make_unique<Bytes>(bytes, bytes + desc->byte_count));
-      }
+      for (const size_t index : wanted)
+        outputs.push_back(copyOf(session->output(index)));
     });
     if (running)
       return std::nullopt;
     std::vector<Result> results;
-    for (auto &[shape, bytes] : outputs) {
-      const nb::capsule owner(bytes.get(),
-                              [](void *owned) noexcept { delete static_cast<Bytes *>(owned); });
-      Bytes &kept = *bytes.release();
-      results.emplace_back(shape, Result::second_type(kept.data(), {kept.size()}, owner));
-    }
+    std::ranges::transform(outputs, std::back_inserter(results), handOver);
     return results;
   }
 
@@ -256,12 +291,14 @@ NB_MODULE(_runtime, module) {
       .def("device", &Session::deviceName)
       .def("variant", &Session::variant)
       .def("has_foreign_cache", &Session::hasForeignCache)
-      .def("has_states", [](const Session &self) { return self.pack().state_count != 0; })
       .def("check_process", &Session::checkProcess)
       .def("run", &Session::run)
       .def("resume", &Session::resume)
       .def("cancel", &Session::cancel)
       .def("reset_states", &Session::resetStates)
+      .def("truncate_states", &Session::truncateStates)
+      .def("state", &Session::state)
+      .def("set_state", &Session::setState)
       .def("set_output_size", &Session::setOutputSize)
       .def("statistics", &Session::statistics);
 }

@@ -67,6 +67,10 @@ Value quantize(Node &node, Value steps, Value zeroPoint, ElementType type) {
   Value value = isFloat(type) ? steps : node.apply(Round, steps);
   if (zeroPoint && (isFloat(type) || !isZero(zeroPoint)))
     value = node.apply(Add, value, node.cast(zeroPoint, F32));
+  // A NaN gives the lowest number, as in ONNX Runtime, whose quantiser makes them of a mask.
+  if (info(type).kind == ElementTypeInfo::Kind::Signed)
+    value =
+        node.elementwise(Select, {node.apply(IsNan, value), node.scalar(value, -HUGE_VAL), value});
   return isFloat(type) ? castByRules(node, value, type) : node.cast(value, type);
 }
 

@@ -2,6 +2,7 @@
 
 #include "compiler/Import/Operators/Families.h"
 #include "compiler/Import/Operators/Sampling.h"
+#include "dialects/Plan/Plan.h"
 
 using namespace mlir;
 
@@ -61,10 +62,12 @@ Tensor alignByPixels(const Tensor &x, const Tensor &images, const Tensor &corner
   const Tensor counts = binary(Max, sizes.apply(Ceil), 0);
   const Value regions =
       node.concat({images.cast(x.type()).unsqueeze(1), corners, sizes, counts}, 1);
-  const Tensor total(node, node.align(combiner, x, regions, binCounts[0], binCounts[1]));
-  if (combiner == Max)
-    return total;
-  return total / binary(Max, counts.slice(1, 0, 1) * counts.slice(1, 1, 1), 1).unsqueeze(2, 2);
+  // Images that may exceed a binding get a layout in which they can be cut by channel.
+  const Tensor source =
+      plan::denseBytes(nn::typeOf(x)).range().high > plan::kMaxBindingBytes ? x.apply(Copy) : x;
+  const Tensor samples = binary(Max, counts.slice(1, 0, 1) * counts.slice(1, 1, 1), 1);
+  const Tensor total(node, node.align(combiner, source, regions, binCounts[0], binCounts[1]));
+  return combiner == Max ? total : total / samples.unsqueeze(2, 2);
 }
 
 /// [region, 1, image, 1]: whether the region lies in that image of the batch.
@@ -139,10 +142,7 @@ constexpr Importer kImporters[] = {
     {"MaxRoiPool", importMaxRoiPool,
      "At most 1024 bins on an axis. The edges of bins are exact fractions, where ONNX Runtime's "
      "float32 may take one more pixel"},
-    {"RoiAlign", importRoiAlign,
-     "At most 1024 bins and 64 samples on an axis. With a `sampling_ratio` of 0, the images must "
-     "fit "
-     "one binding"}};
+    {"RoiAlign", importRoiAlign, "At most 1024 bins and 64 samples on an axis"}};
 
 } // namespace
 

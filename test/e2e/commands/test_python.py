@@ -102,6 +102,36 @@ def test_states_stay_on_the_device_until_they_are_reset():
     assert [session.run(None, {"x": [2]})[0].item() for _ in range(2)] == [-2, -4]
     session.reset_states()
     assert session.run(None, {"x": [3]})[0].item() == -3
+    with pytest.raises(vkmlc.RunError, match="no state of the model grows"):
+        session.truncate_states(0)
+
+
+def test_a_full_cache_is_cut_saved_and_restored(tmp_path):
+    g = Graph()
+    past = g.input(np.zeros((2, 0)), "f", name="past", declared=[2, "n"])
+    present = g.Concat(past, g.input([[0], [0]], "f", name="x"), axis=1)
+    model = g.model(present, g.ReduceSum(present, g.ints(1), keepdims=0))
+    pack = vkmlc.compile(model, states={"past": present}, dims={"n": (0, 2)})
+    session, other = vkmlc.InferenceSession(pack), vkmlc.InferenceSession(pack)
+
+    def step(value, on=session):
+        return on.run(None, {"x": [[value], [-value]]})[0].tolist()
+
+    assert [step(value) for value in (1, 2, 4)] == [[1, -1], [3, -3], [7, -7]]
+    with pytest.raises(vkmlc.RunError, match="n must be at most 2"):
+        step(8)
+    with pytest.raises(vkmlc.RunError, match='"past" has 3 steps, so it cannot be cut to 4'):
+        session.truncate_states(4)
+    session.truncate_states(1)
+    assert step(16) == [17, -17]
+    assert session.get_states()["past"].tolist() == [[1, 16], [-1, -16]]
+
+    np.savez(tmp_path / "cache.npz", **session.get_states())
+    other.set_states(np.load(tmp_path / "cache.npz"))
+    assert step(32, other) == step(32) == [49, -49]
+    with pytest.raises(vkmlc.RunError):
+        other.set_states({"past": np.zeros((3, 1), "f")})
+    assert step(1, other) == [1, -1]
 
 
 @pytest.mark.parametrize("kind", ["bfloat16", "float8_e5m2", "int4"])

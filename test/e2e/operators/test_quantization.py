@@ -1,5 +1,7 @@
 """Quantised operators, and the size of their weights."""
 
+import itertools
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -27,6 +29,13 @@ def test_quotients_next_to_a_tie_round_as_exact_division_does(check):
         g.QuantizeLinear(x, g.const(scale[0])): np.uint8(np.rint(values / scale[0]).clip(0, 255)),
     }
     check(g, *cases, expected=cases.values())
+
+
+def test_a_nan_is_quantised_to_the_lowest_number(check):
+    g = Graph()
+    x = g.input(np.tile([np.nan, -np.inf, np.inf, 1], 8), np.float32)
+    cases = itertools.product((0.5, np.inf), (np.int8, np.uint8))
+    check(g, *(g.QuantizeLinear(x, g.scalar(scale), g.const(3, kind)) for scale, kind in cases))
 
 
 def test_weights_are_widened_in_the_loads_of_their_readers(check_sizes):

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from harness import ONE_RUN, Graph, command, compile_model, inspect, oracle, refusal
 
@@ -91,6 +92,17 @@ def test_a_long_sequence_is_cut_into_steps_that_follow_each_other(check_sizes):
     flags = "--dim", "T=200000", "--profile", "--json", *ONE_RUN
     profile = json.loads(command("vkpack", "bench", pack, *flags).stdout)["profile"]
     assert [each["pieces"] >= 4 for each in profile if "recur" in each["kernel"]] == [True]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("target", ["cpu", "portable"])
+def test_the_host_evaluates_each_cell_as_the_device_does(tmp_path, target):
+    g = Graph()
+    x = g.random(5, 2, INPUTS)
+    layers = [plain_layer(g, kind, x, 6, direction="bidirectional", **own) for kind, own in CELLS]
+    onnx.save(g.model(*(each[0] for each in layers)), tmp_path / "model.onnx")
+    done = command("vkmlc", "verify", tmp_path / "model.onnx", "--target", target)
+    assert done.returncode == 0 or "cannot run" in done.stderr, done.stdout + done.stderr
 
 
 def test_a_wide_layer_spreads_each_step_over_the_device(check):

@@ -30,6 +30,20 @@ def test_planar_images_are_cut_by_channel_too(check_sizes):
     check_sizes(build, (1, 130, 71), (2, 90, 33), env=SMALL_BINDINGS, atol=1e-4)
 
 
+def test_regions_and_overwritten_rows_are_cut_too(check_sizes):
+    def build(n, h, w):
+        g = Graph()
+        x = g.Conv(
+            g.input(g.normal(n, 1, h, w), declared=["N", 1, "H", "W"]), g.weight(24, 1, 1, 1)
+        )
+        boxes = g.input([[1, 2, 20, 17], [5, 5, 9, 8]], np.float32)
+        bins = g.RoiAlign(x, boxes, g.input([1, 0], np.int64), output_height=2, output_width=3)
+        line, places = g.random(21001), g.input(g.rng.integers(0, 21001, 500))
+        return g, [bins, g.ScatterElements(line, places, g.random(500))]
+
+    check_sizes(build, (2, 19, 23), env=SMALL_BINDINGS, atol=1e-4)
+
+
 @pytest.mark.parametrize("kind", ["instance", "group", "pool"])
 def test_the_statistics_of_a_picture_are_cut_too(check_sizes, kind):
     def build(h, w):

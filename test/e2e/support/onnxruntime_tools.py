@@ -34,7 +34,10 @@ def convert(tool, folder, output):
     elif tool == "transformer":
         optimizer.optimize_model(onnx.load(source), opt_level=0).save_model_to_file(str(output))
     elif tool == "dynamic":
-        quantization.quantize_dynamic(source, output, reduce_range=True)
+        # The tool transposes a Gemm's weights, and then fails on the shape that was noted for them.
+        model = onnx.load(source)
+        model.graph.ClearField("value_info")
+        quantization.quantize_dynamic(model, output, reduce_range=True)
     else:
 
         class Reader(quantization.CalibrationDataReader):

@@ -161,3 +161,30 @@ func.func @layout_may_be_symbolic(%x: !nn.tensor<[N, 4, L], f32>, %w: !filter)
       : !nn.tensor<[N, 4, L], f32>, !filter -> !nn.tensor<[N, 4, L], f32>
   return %y : !nn.tensor<[N, 4, L], f32>
 }
+
+!terms = !nn.tensor<[5, 1, 1, 6], f32>
+!state = !nn.tensor<[1, 1, 1, 2], f32>
+!states = !nn.tensor<[5, 1, 1, 1, 2], f32>
+// CHECK-LABEL: func @recurrent_weights_lie_along_their_sums
+// CHECK-NEXT:    nn.constant {nn.layout = #nn<exprs[{{.*}}d1 + 6*d2]>}
+func.func @recurrent_weights_lie_along_their_sums(%x: !terms, %h: !state) -> !states {
+  %w = nn.constant dense<1.0> : tensor<1x6x2xf32>
+  %y = nn.recur "gru" %x, %w, %h : !terms, !nn.tensor<[1, 6, 2], f32>, !state -> !states
+  return %y : !states
+}
+
+!few = !nn.tensor<[2, 8, 4, 4], f32>
+!many = !nn.tensor<[n, 8, 4, 4], f32>
+!boxes = !nn.tensor<[1, 7], f32>
+!bins = !nn.tensor<[1, 8, 1, 1], f32>
+// CHECK-LABEL: func @sampled_images_have_channels_outermost_only_if_they_may_need_cutting
+// CHECK-NEXT:    copy %arg0 {nn.layout = #nn<exprs[128*d0 + d1 + 32*d2 + 8*d3]>}
+// CHECK-NEXT:    copy %arg1 {nn.layout = #nn<exprs[{{.*}}16*n*d1
+func.func @sampled_images_have_channels_outermost_only_if_they_may_need_cutting(
+    %x: !few, %y: !many, %boxes: !boxes) -> (!bins, !bins) {
+  %small = nn.elementwise copy %x : !few -> !few
+  %large = nn.elementwise copy %y : !many -> !many
+  %a = nn.align add %small, %boxes : !few, !boxes -> !bins
+  %b = nn.align add %large, %boxes : !many, !boxes -> !bins
+  return %a, %b : !bins, !bins
+}

@@ -99,3 +99,11 @@ func.func @a_branch_that_may_not_be_taken_stays(%x: !x, %c: !nn.tensor<[1, 1], i
   %y = nn.elementwise select %c, %p, %x : !nn.tensor<[1, 1], i1>, !x, !x -> !x
   return %y, %always : !x, !x
 }
+
+!state = !nn.tensor<[1, 1, 1, 4], f32>
+!states = !nn.tensor<[1, 1, 1, 1, 4], f32>
+// CHECK-LABEL: func @recurrent_states_stay
+func.func @recurrent_states_stay(%x: !state, %w: !nn.tensor<[1, 4, 4], f32>) -> !states {
+  %y = nn.recur "tanh" %x, %w, %x : !state, !nn.tensor<[1, 4, 4], f32>, !state -> !states
+  return %y : !states
+}

@@ -44,16 +44,16 @@ class Port:
     described: NodeArg
 
 
-def ports_of(tensors: "list[_runtime.Tensor]") -> dict[str, Port]:
+def ports_of(tensors: "list[_runtime.Tensor]", *, states: bool = False) -> dict[str, Port]:
     return {
         name: Port(
-            index,
+            index if state is None else state,
             number,
             np.dtype(getattr(ml_dtypes, kind, kind)),
             NodeArg(name, f"tensor({ONNX_NAMES.get(kind, kind.replace('_', ''))})", shape),
         )
-        for index, (name, number, kind, shape, is_state) in enumerate(tensors)
-        if not is_state
+        for index, (name, number, kind, shape, state) in enumerate(tensors)
+        if (state is not None) == states
     }
 
 
@@ -77,11 +77,12 @@ def check_cache(cache: str | None, model: Model) -> None:
         raise ValueError(f"{cache}: the cache would overwrite the model")
 
 
-def to_array(value: ArrayLike, port: Port) -> NDArray[Any]:
+def to_feed(given: ArrayLike, port: Port) -> "_runtime.Feed":
     """Lists take the input's type, as in ONNX Runtime. An array must have it."""
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.newbyteorder("=") != port.dtype:
-        raise ValueError(f'input "{port.described.name}" takes {port.dtype}, not {value.dtype}')
-    return np.asarray(value, port.dtype, order="C")
+    if isinstance(given, np.ndarray | np.generic) and given.dtype.newbyteorder("=") != port.dtype:
+        raise ValueError(f'input "{port.described.name}" takes {port.dtype}, not {given.dtype}')
+    value = np.asarray(given, port.dtype, order="C")
+    return port.index, port.onnx_type, value.shape, value.ravel().view(np.uint8)
 
 
 class InferenceSession:
@@ -116,7 +117,7 @@ class InferenceSession:
         self._outputs = ports_of(self._session.outputs())
         # Reentrant, so that a signal handler which uses a running session is refused, not stuck.
         self._lock = threading.RLock()
-        self._has_states = self._session.has_states()
+        self._states = ports_of(self._session.inputs(), states=True)
         self._needs_reset = False
 
     @property
@@ -147,10 +148,7 @@ class InferenceSession:
         if input_feed.keys() != self._inputs.keys():
             raise ValueError(f"the model takes {list(self._inputs)}, not {list(input_feed)}")
         wanted = [self._output(name) for name in output_names or self._outputs]
-        feeds = []
-        for name, port in self._inputs.items():
-            value = to_array(input_feed[name], port)
-            feeds.append((port.index, port.onnx_type, value.shape, value.ravel().view(np.uint8)))
+        feeds = [to_feed(input_feed[name], port) for name, port in self._inputs.items()]
         indices = [port.index for port in wanted]
         # Only the main thread handles signals.
         is_main = threading.current_thread() is threading.main_thread()
@@ -170,7 +168,7 @@ class InferenceSession:
                 ]
             except BaseException as error:
                 if not isinstance(error, _runtime.RunError):
-                    self._needs_reset = self._has_states
+                    self._needs_reset = bool(self._states)
                     self._session.cancel()
                 raise
 
@@ -179,6 +177,36 @@ class InferenceSession:
         with self._turn():
             self._session.reset_states()
             self._needs_reset = False
+
+    def truncate_states(self, length: int) -> None:
+        """Cut each KV cache back to its first `length` positions."""
+        if length < 0:
+            raise ValueError(f"a cache cannot be cut to {length} positions")
+        with self._turn():
+            self._session.truncate_states(length)
+
+    def get_states(self) -> dict[str, NDArray[Any]]:
+        """Copies of the states, by the names of their inputs."""
+        with self._turn():
+            copies = {name: self._session.state(port.index) for name, port in self._states.items()}
+        return {
+            name: data.view(self._states[name].dtype).reshape(shape)
+            for name, (shape, data) in copies.items()
+        }
+
+    def set_states(self, states: Mapping[str, ArrayLike]) -> None:
+        """Restore what get_states() gave. If that fails halfway, the states are reset."""
+        if states.keys() != self._states.keys():
+            raise ValueError(f"the model's states are {list(self._states)}, not {list(states)}")
+        feeds = [to_feed(states[name], port) for name, port in self._states.items()]
+        with self._turn():
+            self.reset_states()
+            try:
+                for feed in feeds:
+                    self._session.set_state(feed)
+            except BaseException:
+                self.reset_states()
+                raise
 
     def set_output_size(self, name: str, width: int, height: int) -> None:
         """For an output image that was compiled to be resized."""
