@@ -192,8 +192,8 @@ private:
   DenseMap<Value, int64_t> numbers;
   /// The op that others of its number are merged into, for statistics and for stored results.
   std::map<std::pair<int64_t, bool>, Operation *> shared;
-  /// Empty for an op that is erased.
-  DenseMap<Operation *, SmallVector<Location>> nodes;
+  /// Empty for an op that is erased. Two entries are in use at once, so none may move.
+  std::map<Operation *, SmallVector<Location>> nodes;
 };
 
 struct MergeEqualOpsPass : impl::MergeEqualOpsBase<MergeEqualOpsPass> {

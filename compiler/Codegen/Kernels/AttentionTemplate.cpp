@@ -84,9 +84,12 @@ private:
         }
       }
     };
-    const int64_t partDepth = context.lane ? 16 : maxUnrolledAccumulators(context.target) / 2;
     // The first part stands before the loop. lavapipe crashes on a buffer that an inner loop was
-    // the first to use, where some lanes have no key.
+    // the first to use, where some lanes have no key. A GPU holds that part of the query for all
+    // keys, so it should be short.
+    int64_t partDepth = context.lane ? 16 : maxUnrolledAccumulators(context.target) / 2;
+    if (!context.lane && partDepth > 4 && (depth - 1) % (partDepth - 4) < (depth - 1) % partDepth)
+      partDepth -= 4;
     const int64_t partCount = holdsQuery() ? 0 : (depth - 1) / partDepth;
     const int64_t firstDepth = depth - partCount * partDepth;
     add(depthSteps(0, firstDepth));

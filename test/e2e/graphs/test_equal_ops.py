@@ -1,7 +1,8 @@
 """Common subexpressions: computed once where that saves a kernel, and never at fusion's cost."""
 
 import numpy as np
-from harness import Graph, compile_model, failed_run, inspect, run_pack
+import onnx
+from harness import Graph, command, compile_model, failed_run, inspect, run_pack
 
 
 def dispatch_counts(pack):
@@ -23,6 +24,20 @@ def test_attentions_with_equal_scores_and_norms_of_one_input_stay_one_kernel_eac
     mixes = [g.MatMul(g.Softmax(g.MatMul(q, k)), g.random(2, 40, 16)) for _ in range(2)]
     norms = [g.LayerNormalization(q, g.weight(16)) for _ in range(3)]
     assert dispatch_counts(check(g, *mixes, *norms)) == {5}
+
+
+def test_merging_long_chains_uses_no_freed_memory(tmp_path):
+    g = Graph()
+    x, ends = g.random(8, 8), []
+    for _ in range(2):
+        y = x
+        for _ in range(300):
+            y = g.Tanh(g.MatMul(y, x))
+        ends.append(y)
+    onnx.save(g.model(g.Add(*ends)), tmp_path / "model.onnx")
+    spoilt = {"GLIBC_TUNABLES": "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"}
+    done = command("vkmlc", tmp_path / "model.onnx", "--emit=simplify", env=spoilt)
+    assert (done.returncode, done.stdout.count("nn.contract")) == (0, 300)
 
 
 def test_equal_random_nodes_draw_apart(tmp_path):

@@ -10,6 +10,8 @@ from zoo_models import MODELS, export_zoo
 pytestmark = [pytest.mark.full, pytest.mark.heavy]
 
 MAX_DISPATCHES = {"resnet18": 25, "mobilenet_v2": 57, "yolov8n": 85, "minilm": 52, "vit_tiny": 96}
+# A recurrent layer's states stay in fp32: two for each step, direction and unit.
+FP32_STATE_BYTES = {"bilstm_tagger": 2 * 64 * 2 * 256 * 4}
 MAX_ARENA_BYTES = {"resnet18": 5.5e6, "mobilenet_v2": 7.5e6}
 
 
@@ -51,7 +53,8 @@ def test_fp16_is_close_at_about_half_the_memory(zoo, tmp_path, name):
     half = inspect(pack)
     assert half["weight_bytes"] <= 0.55 * full["weight_bytes"]
     if arena_bytes := full["variants"][0]["arena_bytes"]:
-        assert half["variants"][-1]["arena_bytes"] <= 0.55 * arena_bytes
+        kept = FP32_STATE_BYTES.get(name, 0)
+        assert half["variants"][-1]["arena_bytes"] - kept <= 0.55 * (arena_bytes - kept)
     # lavapipe takes minutes over the matrices of the larger models.
     forced = [("--variant", "desktop-coopmat")] if name in ("srvgg", "minilm") else []
     for flags in [(), *forced]:

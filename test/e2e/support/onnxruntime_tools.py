@@ -19,6 +19,15 @@ def first_inputs(folder):
     return {each.name: array for each, array in zip(graph.input, arrays, strict=True)}
 
 
+def with_finite_masks(model):
+    """A mask of -inf gets an infinite scale, and then ONNX Runtime's own result is noise."""
+    for tensor in model.graph.initializer:
+        value = None if tensor.dims else onnx.numpy_helper.to_array(tensor)
+        if value is not None and value.dtype.kind == "f" and value < -1e4:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(value.clip(-16), tensor.name))
+    return model
+
+
 def convert(tool, folder, output):
     from onnxruntime import quantization
     from onnxruntime.transformers import float16, optimizer
@@ -47,7 +56,14 @@ def convert(tool, folder, output):
                 return next(self.batches, None)
 
         form = quantization.QuantFormat.QDQ if tool == "qdq" else quantization.QuantFormat.QOperator
-        quantization.quantize_static(source, output, Reader(), quant_format=form, reduce_range=True)
+        # Given a path, the tool writes beside it, where another test may be doing the same.
+        quantization.quantize_static(
+            with_finite_masks(onnx.load(source)),
+            output,
+            Reader(),
+            quant_format=form,
+            reduce_range=True,
+        )
 
 
 if __name__ == "__main__":
