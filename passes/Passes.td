@@ -37,6 +37,14 @@ def FoldConstants : FunctionPass<"fold-constants"> {
   let summary = "Compute what depends only on constants and sizes";
 }
 
+def HoistSlices : FunctionPass<"hoist-slices"> {
+  let summary = "Compute only the rows of a projection that a slice takes";
+}
+
+def TieTables : FunctionPass<"tie-tables"> {
+  let summary = "Gather from a matmul's weights where a table has the same elements";
+}
+
 def FoldBatchNorm : FunctionPass<"fold-batch-norm"> {
   let summary = "Fold constant scales into the weights before them, and merge constant shifts";
 }

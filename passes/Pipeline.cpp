@@ -19,10 +19,12 @@ void simplify(OpPassManager &segment) {
   segment.addPass(createSimplifyViews());
   segment.addPass(createFoldBatchNorm());
   segment.addPass(createSimplifyAttention());
+  segment.addPass(createHoistSlices());
   // The passes above match ops that have one reader.
   segment.addPass(createMergeEqualOps());
   segment.addPass(createMergeMatmuls());
   segment.addPass(createSinkRearrangements());
+  segment.addPass(createTieTables());
 }
 
 } // namespace

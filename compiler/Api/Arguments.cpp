@@ -184,6 +184,18 @@ void parseArguments(Request request, Arguments &arguments) {
       "Feed an output, such as a KV cache, to an input of the next run, on the device; * matches "
       "any text",
       options.inputs.states, +[](StringRef name) { return name.str(); });
+  using Form = NextToken::Form;
+  const std::map<std::string, Form> tokenForms = {
+      {"logits", Form::Logits}, {"greedy", Form::Greedy}, {"sample", Form::Sample}};
+  app.add_option_function<std::string>(
+         "--next-token", [&](const auto &name) { arguments.nextToken.form = tokenForms.at(name); },
+         "Give a decoder's logits for the last position only, or pick the token there")
+      ->check(CLI::IsMember(tokenForms));
+  const CLI::Option *topK =
+      app.add_option("--top-k", arguments.nextToken.topK,
+                     "How many of the likeliest tokens --next-token sample draws from; 0 for all")
+          ->check(CLI::Range(int64_t{0}, kMaxExtent))
+          ->capture_default_str();
   addNamedOption(
       app, "--image", "NAME[=OPTION,...]",
       "Make an input or an output an image: rgb|bgr|rgba|bgra|gray|r, nchw|nhwc, scale=S, "
@@ -227,6 +239,8 @@ void parseArguments(Request request, Arguments &arguments) {
   } catch (const CLI::ParseError &error) {
     throw WrongUsage(std::string(error.what()) + "; see --help");
   }
+  if (topK->count() > 0 && arguments.nextToken.form != Form::Sample)
+    throw WrongUsage("--top-k requires --next-token sample; see --help");
   if (!stage.empty())
     options.stage = stages.at(stage);
   options.makesReport = request.makesReport || !arguments.report.empty();

@@ -2,6 +2,7 @@
 
 #include "compiler/Api/Request.h"
 #include "compiler/Import/GraphCut.h"
+#include "compiler/Import/NextToken.h"
 #include "tools/support/FileUses.h"
 
 namespace vkmlc {
@@ -15,6 +16,7 @@ struct Arguments {
   std::string tuning;
   CompileOptions options;
   GraphCut cut;
+  NextToken nextToken;
   std::string report;
   /// Those that the command line names.
   vkpack::tool::FileUses files;

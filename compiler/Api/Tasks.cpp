@@ -3,6 +3,7 @@
 #include "compiler/Api/Arguments.h"
 #include "compiler/Import/Onnx/ExternalData.h"
 #include "compiler/Import/Onnx/ModelFile.h"
+#include "compiler/Import/State.h"
 #include "compiler/Verify/Verify.h"
 #include "dialects/Support/Cancellation.h"
 #include "tools/support/OutputFiles.h"
@@ -41,8 +42,10 @@ std::string summarise(const CompileResult &pack, double seconds) {
       pack.arenaBytes ? bytesText(*pack.arenaBytes) + " arena" : "symbolic sizes", seconds);
 }
 
-ModelFile cut(ModelFile model, const Arguments &arguments) {
+ModelFile rewrite(ModelFile model, const Arguments &arguments) {
   cutGraph(model, arguments.cut);
+  addNextToken(model, arguments.nextToken);
+  keepStatesInBranches(model, arguments.options.inputs.states);
   return model;
 }
 
@@ -60,7 +63,7 @@ void runCompile(const ModelSource &source, Arguments &arguments, const Progress 
       .reads = [&](const auto &path, const char *role) { arguments.files.reads(path, role); },
       .saveTuning = [&](const auto &text) { writeAllOrNothing({{tuning, text}}, [](auto &) {}); }};
   CompileResult result =
-      compile(cut(std::move(model), arguments), arguments.options, progress, {}, hooks);
+      compile(rewrite(std::move(model), arguments), arguments.options, progress, {}, hooks);
   throwIfCancelled();
   for (const std::string &note : result.notes)
     if (!arguments.quiet)
@@ -83,7 +86,7 @@ void runCompile(const ModelSource &source, Arguments &arguments, const Progress 
 void runVerify(const ModelSource &source, const Arguments &arguments, const Progress &progress,
                Outcome &outcome) {
   const Verdict verdict =
-      verify(cut(ModelFile(source), arguments), arguments.options, arguments.inputs, progress);
+      verify(rewrite(ModelFile(source), arguments), arguments.options, arguments.inputs, progress);
   for (const std::string &line : verdict.lines)
     if (!arguments.quiet)
       outcome.addToSummary(line);
@@ -109,7 +112,8 @@ void run(Request request, Arguments &arguments, const Progress &listener, Outcom
   else if (task == VKMLC_TASK_VERIFY)
     runVerify(source, arguments, progress, outcome);
   else
-    outcome.setNodes(checkNodes(cut(ModelFile(source), arguments), arguments.options, progress));
+    outcome.setNodes(
+        checkNodes(rewrite(ModelFile(source), arguments), arguments.options, progress));
 }
 
 } // namespace

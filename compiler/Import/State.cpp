@@ -1,5 +1,6 @@
 #include "compiler/Import/State.h"
 
+#include "compiler/Import/Onnx/ModelFile.h"
 #include "compiler/Import/Onnx/Node.h"
 
 using namespace mlir;
@@ -55,7 +56,52 @@ void connect(func::FuncOp function, BlockArgument input, StringRef inputName,
                          mlir::Builder(function).getI64IntegerAttr(input.getArgNumber()));
 }
 
+/// Whether a state's first axis is named like that of an input that is no state.
+bool hasBatchAxis(const onnx::GraphProto &graph, const onnx::ValueInfoProto &state,
+                  const std::map<std::string, std::string> &outputsByState) {
+  auto firstName = [](const onnx::ValueInfoProto &input) {
+    const onnx::TensorShapeProto &shape = input.type().tensor_type().shape();
+    return shape.dim().empty() ? std::string() : shape.dim(0).dim_param();
+  };
+  return !firstName(state).empty() && llvm::any_of(graph.input(), [&](const auto &input) {
+    return !outputsByState.contains(input.name()) && firstName(input) == firstName(state);
+  });
+}
+
+void replaceEmptyBatch(onnx::GraphProto &branch, int output, const std::string &input) {
+  for (onnx::NodeProto &node : *branch.mutable_node()) {
+    if (node.op_type() != "Constant" || node.attribute_size() != 1 ||
+        !llvm::is_contained(node.output(), branch.output(output).name()))
+      continue;
+    if (const auto &sizes = node.attribute(0).t().dims(); !sizes.empty() && sizes[0] == 0) {
+      node.set_op_type("Identity");
+      node.clear_attribute();
+      node.add_input(input);
+    }
+  }
+}
+
 } // namespace
+
+void keepStatesInBranches(ModelFile &file,
+                          const std::map<std::string, std::string> &outputsByInput) {
+  onnx::GraphProto &graph = *file.editProto().mutable_graph();
+  std::map<std::string, std::string> outputs, keptInputs;
+  for (const onnx::ValueInfoProto &input : graph.input())
+    for (const auto &[inputPattern, outputPattern] : outputsByInput)
+      if (const auto output = findOutputName(input.name(), inputPattern, outputPattern))
+        outputs[input.name()] = *output;
+  for (const onnx::ValueInfoProto &input : graph.input())
+    if (outputs.contains(input.name()) && hasBatchAxis(graph, input, outputs))
+      keptInputs[outputs[input.name()]] = input.name();
+  for (onnx::NodeProto &node : *graph.mutable_node())
+    for (onnx::AttributeProto &branch : *node.mutable_attribute())
+      if (node.op_type() == "If" && branch.has_g() &&
+          branch.g().output_size() == node.output_size())
+        for (const int output : llvm::seq(node.output_size()))
+          if (const auto kept = keptInputs.find(node.output(output)); kept != keptInputs.end())
+            replaceEmptyBatch(*branch.mutable_g(), output, kept->second);
+}
 
 void markState(func::FuncOp function, const std::map<std::string, std::string> &outputsByInput) {
   DenseSet<Value> fed;

@@ -6,6 +6,13 @@
 
 namespace vkmlc {
 
+class ModelFile;
+
+/// A merged decoder's branch that has nothing new for a cache gives an empty batch, and expects its
+/// caller to keep the cache. This makes such a branch give the state's input.
+void keepStatesInBranches(ModelFile &file,
+                          const std::map<std::string, std::string> &outputsByInput);
+
 /// Marks the results that feed arguments in the next run. `outputsByInput` has names, or patterns
 /// in which one `*` stands for the same text on both sides.
 void markState(mlir::func::FuncOp function,

@@ -23,6 +23,9 @@ constexpr ContribForm kBnb4{"A B absmax", "Y",
 /// Each of `rows` is `rowBytes` long, and has its first element in the lowest bits.
 Value unpack(Node &node, StringRef name, Value packed, int64_t rows, int64_t rowBytes,
              int64_t count, int64_t bits) {
+  // A table that is tied to a matmul's weights is a reshape of them.
+  while (auto reshape = packed.getDefiningOp<nn::ReshapeOp>())
+    packed = reshape.getSource();
   const std::optional<nn::HostTensor> bytes = nn::HostTensor::of(packed);
   if (!bytes || bytes->getType() != ElementType::U8 || bytes->getElementCount() != rows * rowBytes)
     refuse("its {0} must be a constant of {1} bytes", name, rows * rowBytes);
