@@ -12,6 +12,9 @@ if(PROJECT_IS_TOP_LEVEL OR TARGET vkmlc)
   vkpack_add_pack(digits-pack MODEL digits/digits.onnx)
 endif()
 
+add_executable(decode decoders/decode.c)
+target_link_libraries(decode PRIVATE vkpack::vkpack)
+
 find_package(Vulkan 1.3 REQUIRED COMPONENTS glslc)
 foreach(shader scene.vert scene.frag)
   set(source "${PROJECT_SOURCE_DIR}/renderer/${shader}")

@@ -1,10 +1,12 @@
 import hashlib
 import importlib
+import json
 import subprocess
 import sys
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tools.bench import peers
@@ -12,6 +14,8 @@ from tools.bench.engine import ROOT, call
 from tools.bench.folders import fill_once
 
 EXAMPLES = ROOT / "docs/examples"
+VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."  # noqa: RUF001
 
 
 @pytest.fixture(scope="module")
@@ -22,10 +26,27 @@ def packages():
 @pytest.fixture(scope="module")
 def modules(packages):
     """Imports the examples, and what they need."""
-    folders = packages, EXAMPLES / "sentence-search", EXAMPLES / "text-generation"
+    folders = packages, EXAMPLES / "sentence-search", EXAMPLES / "decoders"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "path", [*sys.path, *map(str, folders)])
         yield importlib.import_module
+
+
+@pytest.fixture(scope="module")
+def download(modules):
+    return modules("huggingface_hub").hf_hub_download
+
+
+@pytest.fixture(scope="module")
+def voice(download):
+    """The model, and its inputs for one sentence with no noise."""
+    settings = json.loads(Path(download("rhasspy/piper-voices", VOICE + ".json")).read_text())
+    ids = np.int64([[settings["phoneme_id_map"][c][0] for c in "^_" + "_".join(PHONEMES) + "_$"]])
+    return download("rhasspy/piper-voices", VOICE), [
+        ids,
+        np.int64([ids.size]),
+        np.float32([0, 1, 0]),
+    ]
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 """The models of docs/models.md, against ONNX Runtime."""
 
-import json
 import tempfile
 from pathlib import Path
 
@@ -14,9 +13,6 @@ from tools.bench import peers
 from tools.bench.engine import ROOT, call
 
 pytestmark = pytest.mark.full
-
-VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."  # noqa: RUF001
 
 
 def distance(got, want):
@@ -54,25 +50,8 @@ def compiled():
 
 
 @pytest.fixture(scope="module")
-def download(modules):
-    return modules("huggingface_hub").hf_hub_download
-
-
-@pytest.fixture(scope="module")
 def exports(exported):
     return exported(ROOT / "tools/zoo/export_trained.py", "trained")
-
-
-@pytest.fixture(scope="module")
-def voice(download):
-    """The model, and its inputs for one sentence with no noise."""
-    settings = json.loads(Path(download("rhasspy/piper-voices", VOICE + ".json")).read_text())
-    ids = np.int64([[settings["phoneme_id_map"][c][0] for c in "^_" + "_".join(PHONEMES) + "_$"]])
-    return download("rhasspy/piper-voices", VOICE), [
-        ids,
-        np.int64([ids.size]),
-        np.float32([0, 1, 0]),
-    ]
 
 
 def test_int8_embeddings_are_within_the_models_own_rounding_noise(compiled, download):
