@@ -20,25 +20,34 @@ Tensor positionsBelow(Node &node, int64_t count) {
   return Tensor::iota(node, Expr::coordinate(0), {count});
 }
 
-/// Each of these takes keys of [row, position], and gives positions in the order of their keys.
-Tensor selectByCounting(const Tensor &keys, int64_t count) {
-  const Tensor positions = positionsBelow(keys.node(), keys.shape()[1].constantPart());
-  const Tensor own = keys.unsqueeze(2), others = keys.unsqueeze(1);
-  const Tensor isEarlier = Tensor::iota(keys.node(), Expr::coordinate(0) - Expr::coordinate(1),
-                                        {keys.shape()[1], keys.shape()[1]});
-  const Tensor ranks =
-      where(isEqual(own, others), 0 < isEarlier, own < others).cast(I32).reduce(Add, 2);
-  return where(isEqual(ranks.unsqueeze(1), positionsBelow(keys.node(), count).unsqueeze(1)),
-               positions, 0)
+/// A list of [row, position], along the last two axes of a table of all its pairs.
+Tensor own(const Tensor &list) { return list.unsqueeze(2); }
+Tensor others(const Tensor &list) { return list.unsqueeze(1); }
+
+/// The first `count` of `positions`, given which others are ahead of each.
+Tensor orderByCounting(const Tensor &positions, const Tensor &isAhead, int64_t count) {
+  const Tensor ranks = isAhead.cast(I32).reduce(Add, 2);
+  return where(isEqual(others(ranks), positionsBelow(positions.node(), count).unsqueeze(1)),
+               others(positions), 0)
       .reduce(Add, 2);
 }
+
+/// Each of these gives positions in the order of their keys.
+Tensor selectByCounting(const Tensor &keys, const Tensor &positions, int64_t count) {
+  return orderByCounting(positions,
+                         where(isEqual(own(keys), others(keys)), others(positions) < own(positions),
+                               own(keys) < others(keys)),
+                         count);
+}
+
+bool isShort(int64_t length, int64_t count) { return length <= std::max<int64_t>(6 * count, 128); }
 
 Tensor selectByGroups(const Tensor &keys, int64_t count) {
   Node &node = keys.node();
   const Expr rows = keys.shape()[0];
   const int64_t length = keys.shape()[1].constantPart();
-  if (length <= std::max<int64_t>(6 * count, 128))
-    return selectByCounting(keys, count);
+  if (isShort(length, count))
+    return selectByCounting(keys, positionsBelow(node, length).unsqueeze(0), count);
   const auto size = static_cast<int64_t>(std::sqrt(double(length) / double(count)));
   const int64_t groupCount = llvm::divideCeilSigned(length, size);
   const Tensor padded(
@@ -48,10 +57,16 @@ Tensor selectByGroups(const Tensor &keys, int64_t count) {
   };
   const Tensor best =
       selectByGroups(padded.reshape({rows, groupCount, size}).reduce(Max, 2), count);
-  // Ties go by position, so the groups stay in their order.
-  const Tensor groups = take(best, selectByCounting(-best, count));
-  const Tensor candidates = (groups.unsqueeze(2) * double(size) + positionsBelow(node, size))
-                                .reshape({rows, count * size});
+  auto membersOf = [&](const Tensor &groups) {
+    return (groups.unsqueeze(2) * double(size) + positionsBelow(node, size))
+        .reshape({rows, count * size});
+  };
+  if (isShort(count * size, count)) {
+    const Tensor candidates = membersOf(best);
+    return selectByCounting(take(padded, candidates).apply(Copy), candidates, count);
+  }
+  // Ties go by position, so groups that are grouped again must be in their order.
+  const Tensor candidates = membersOf(orderByCounting(best, others(best) < own(best), count));
   return take(candidates, selectByGroups(take(padded, candidates).apply(Copy), count));
 }
 
