@@ -1,7 +1,9 @@
 """SmolLM2 and Whisper in the forms that exporters write, against ONNX Runtime."""
 
 import hashlib
+import json
 import os
+import sys
 import tempfile
 import wave
 from itertools import islice, pairwise
@@ -152,12 +154,20 @@ def test_a_cache_moves_only_to_double(generation, export, scratch, is_bounded):
     assert all(later >= 2 * earlier for earlier, later in pairwise(moves))
 
 
+def test_the_benchmark_times_llama_cpp_on_the_same_weights(export, scratch):
+    flags = f"--decoder={export('builder')}", "--depth=4", "--rounds=1", "--flags=--target=cpu"
+    call(sys.executable, "-m", "tools.bench", *flags, "--variant=cpu", f"--json={scratch}/times")
+    report = json.loads((scratch / "times").read_text())
+    assert list(report["milliseconds"]) == ["vkmlc (cpu)", "llama.cpp"], report["facts"]
+    assert all(len(row) == 2 and min(row) > 0 for row in report["milliseconds"].values())
+
+
 def test_chat_remembers_the_conversation(python, export):
     questions = "What is the capital of France?", "Which river flows through that city?"
     folder = export("builder")
     text = python("chat", CHAT, folder, *questions, "--temperature=0", "--max-tokens=30")
     assert "Paris" in text and "Seine" in text and "assistant" not in text
-    with pytest.raises(EngineError, match="error: .*context of 8 tokens"):
+    with pytest.raises(EngineError, match=r"error: .*context of 8 tokens"):
         python("chat", CHAT, folder, *questions, "--context=8")
 
 

@@ -1,7 +1,8 @@
 """Time the zoo with vkmlc, ncnn, IREE and ONNX Runtime's WebGPU provider on one Vulkan device.
 
-ONNX Runtime is timed on the CPU too. With --sizes, measure what symbolic sizes cost instead. Prints
-Markdown. Exits with 1 if vkmlc fails on a model or gives a wrong answer.
+ONNX Runtime is timed on the CPU too. With --sizes, measure what symbolic sizes cost instead, and with
+--decoder a language model beside llama.cpp. Prints Markdown. Exits with 1 if vkmlc fails on a model
+or gives a wrong answer.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tools.bench import chart, onnxruntime_engine, peers, sizes, sizes_report
+from tools.bench import chart, language, onnxruntime_engine, peers, sizes, sizes_report
 from tools.bench.comparison import GPU_VARIANT, RIVALS, Comparison, Plan, default_variants
 from tools.bench.device import chosen_device
 from tools.bench.engine import ROOT, EngineError, call
@@ -35,6 +36,10 @@ def parse_arguments() -> argparse.Namespace:
     add("models", nargs="*", metavar="MODEL",
         help=f"any of the zoo's, or a group: {', '.join(GROUPS)} (default all three)")  # fmt: skip
     add("--sizes", action="store_true", help="measure symbolic sizes, on models of its own choice")
+    add("--decoder", type=Path, metavar="FOLDER",
+        help="time this int4 export by ONNX Runtime GenAI's builder beside llama.cpp")  # fmt: skip
+    add("--depth", type=count, action="append", metavar="N",
+        help=f"of --decoder's cache (default {', '.join(map(str, language.DEPTHS))})")  # fmt: skip
     add("--rounds", type=count, default=5, help="turns for each engine (default 5)")
     add("--runs", type=count, help="timed calls in each turn (default a second's worth)")
     add("--device", metavar="N|NAME", help="as for vkpack; the peers follow")
@@ -55,7 +60,9 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if args.sizes and (args.models or args.chart):
         parser.error("--sizes takes no models, and draws no chart")
-    args.models = sizes.MODELS if args.sizes else expand(args.models)
+    if args.decoder and (args.models or args.chart or args.sizes):
+        parser.error("--decoder takes no models, and goes with neither --sizes nor --chart")
+    args.models = [] if args.decoder else sizes.MODELS if args.sizes else expand(args.models)
     if args.zoo and (
         absent := [m for m in args.models if not (args.zoo / m / "data.json").exists()]
     ):
@@ -110,6 +117,20 @@ def compare_sizes(zoo: Path, args: argparse.Namespace, facts: dict[str, str]) ->
     return 0
 
 
+def compare_decoders(args: argparse.Namespace, facts: dict[str, str]) -> int:
+    device, report = chosen_device(), language.LanguageReport(facts, args.depth or language.DEPTHS)
+    facts["Vulkan device"] = device.name
+    variants = args.variant or default_variants(device, args.flags, Report(facts))
+    with tempfile.TemporaryDirectory() as work:
+        study = language.Study(
+            args.decoder.resolve(), Path(work), args.flags, variants, args.rounds
+        )
+        study.run(report, device, installs=not args.no_install)
+    print(language.markdown(report))
+    write_json(asdict(report), args.json)
+    return 0
+
+
 def write_json(results: dict[str, Any], file: Path | None) -> None:
     if file:
         file.write_text(json.dumps(results, indent=2) + "\n")
@@ -121,12 +142,14 @@ def main() -> int:
         os.environ["VKPACK_DEVICE"] = args.device
     compare = compare_sizes if args.sizes else compare_engines
     try:
-        export = [ROOT / "dev", "zoo", *args.models]
-        zoo = args.zoo or Path(subprocess.check_output(export, text=True).splitlines()[-1])
         facts = describe_machine() | {
             "Times": f"the fastest whole call, with --rounds {args.rounds}",
             OURS: f"{our_version()} {shlex.join(args.flags)}",
         }
+        if args.decoder:
+            return compare_decoders(args, facts)
+        export = [ROOT / "dev", "zoo", *args.models]
+        zoo = args.zoo or Path(subprocess.check_output(export, text=True).splitlines()[-1])
         return compare(zoo.resolve(), args, facts)
     except subprocess.CalledProcessError as failed:
         return failed.returncode

@@ -23,7 +23,7 @@ try:
 except ImportError as missing:
     sys.exit(f"gpu-check: error: {sys.executable} needs numpy and onnx: {missing}")
 
-PARTS = ("suite", "traps", "benchmark")
+PARTS = ("suite", "traps", "benchmark", "decoder")
 
 
 def pattern(text: str) -> re.Pattern[str]:
@@ -46,6 +46,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--models", default="", metavar="A,B", help="only these models or groups of the benchmark")
     add("--zoo", type=Path, metavar="FOLDER",
         help="of the models; missing ones are exported (default in the cache)")  # fmt: skip
+    add("--decoder", type=Path, metavar="FOLDER",
+        help="an int4 export by ONNX Runtime GenAI's builder, to time beside llama.cpp")  # fmt: skip
     add("--bench-flags", type=shlex.split, default=[], metavar="FLAGS",
         help="for the benchmark, as in --bench-flags='--rounds 2 --peers pytorch'")  # fmt: skip
     add("--device", metavar="N|NAME", help="as for vkpack")
@@ -71,7 +73,9 @@ def run_precision(run: Run, precision: str, models: list[str], args: argparse.Na
             results |= seen
     if models:
         run.benchmark(precision, found, [f"--zoo={args.zoo}", *models, *args.bench_flags])
-    return bool(models or results - {judge.SKIPPED})
+    if times_decoder := "decoder" in args.parts:
+        run.decoder(precision, found, args.decoder)
+    return bool(models or (times_decoder and args.decoder) or results - {judge.SKIPPED})
 
 
 def run_all(run: Run, args: argparse.Namespace) -> None:

@@ -83,13 +83,25 @@ class Run:
 
     def benchmark(self, precision: str, variants: Variants, arguments: Sequence[str]) -> None:
         stem = self.out / f"benchmark-{precision}"
+        flags = f"--peers={','.join(RIVALS)}", f"--chart={stem}.svg", *arguments
+        self.measure("Benchmark", stem, precision, variants, flags)
+
+    def decoder(self, precision: str, variants: Variants, folder: Path | None) -> None:
+        if folder:
+            stem, flag = self.out / f"decoder-{precision}", f"--decoder={folder.resolve()}"
+            self.measure("Decoder", stem, precision, variants, [flag])
+        else:
+            self.say("- skipped: the language model, since --decoder names no export")
+
+    def measure(
+        self, title: str, stem: Path, precision: str, variants: Variants, flags: Sequence[str]
+    ) -> None:
         command = [
             sys.executable, "-m", "tools.bench", "--no-install", f"--precision={precision}",
-            f"--peers={','.join(RIVALS)}", f"--json={stem}.json", f"--chart={stem}.svg",
-            *(f"--variant={name}" for name in variants.fit), *arguments,
+            f"--json={stem}.json", *(f"--variant={name}" for name in variants.fit), *flags,
         ]  # fmt: skip
         done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False)
-        self.say("### Benchmark", "", done.stdout.strip() or "It failed: see standard error.")
+        self.say(f"### {title}", "", done.stdout.strip() or "It failed: see standard error.")
         self.has_faults |= done.returncode != 0
 
 

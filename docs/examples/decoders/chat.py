@@ -35,7 +35,8 @@ def chat(args: argparse.Namespace) -> None:
         messages.append({"role": "user", "content": question.strip()})
         text = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
         # A token may end inside a character, so the stream holds text back until it is whole.
-        stream, pieces = DecodeStream(skip_special_tokens=True), []
+        stream = DecodeStream(skip_special_tokens=True)
+        pieces: list[str] = []
         for token in decoder.generate(tokenizer.encode(text, add_special_tokens=False)):
             if token == tokenizer.eos_token_id or len(pieces) == args.max_tokens:
                 break

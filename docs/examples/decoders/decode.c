@@ -14,15 +14,15 @@ static int step(vkpack_session *session, const vkpack_pack_desc *pack, int64_t p
                 int64_t total) {
   for (size_t i = 0; i < pack->input_count; ++i) {
     const char *name = pack->inputs[i]->name;
-    const int is_mask = strcmp(name, "attention_mask") == 0;
+    const int isMask = strcmp(name, "attention_mask") == 0;
     const int64_t *fresh = strcmp(name, "position_ids") == 0 ? positions : tokens;
-    const int64_t shape[] = {1, is_mask ? total : total - past};
+    const int64_t shape[] = {1, isMask ? total : total - past};
     const vkpack_tensor_info input = {sizeof input,
                                       i,
                                       VKPACK_INT64,
                                       2,
                                       shape,
-                                      is_mask ? mask : fresh + past,
+                                      isMask ? mask : fresh + past,
                                       shape[1] * sizeof(int64_t)};
     if (pack->inputs[i]->state == VKPACK_NONE && vkpack_session_set_input(session, &input))
       return 1;
