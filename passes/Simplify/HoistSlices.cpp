@@ -77,9 +77,12 @@ Value hoist(nn::Builder &builder, Operation *op) {
     const std::optional<Slice> slice = findSlice(view, static_cast<int64_t>(axis));
     if (!slice || slice->count == length || !isProjection(view.getSource(), slice->axis))
       continue;
+    // At sizes where the view is empty, its slice may lie anywhere.
+    const Expr count = minimum(slice->count, length);
+    const Slice inside{slice->axis, clamp(slice->start, 0, length - count), count};
     Index map = view.getMap();
     map[axis] = map[axis] - slice->start;
-    return builder.view(computeSlice(builder, view.getSource(), *slice), view.getType().getShape(),
+    return builder.view(computeSlice(builder, view.getSource(), inside), view.getType().getShape(),
                         map);
   }
   return {};

@@ -66,6 +66,18 @@ def test_the_next_token_is_that_of_the_last_position(tmp_path, variants, opset, 
             assert_close(run_pack(pack, g.feeds.values(), 1, "--variant", variant)[0], want, form)
 
 
+@pytest.mark.parametrize(("start", "end"), [(-1, 99), (2, 3), (1, -1)])
+def test_a_sliced_projection_is_right_at_lengths_that_leave_it_empty(check_sizes, start, end):
+    def build(length):
+        g = Graph()
+        weights, bias = g.weight(200, 24), g.weight(24)
+        x = g.input(g.normal(2, length, 200), declared=[2, "length", 200])
+        y = g.Relu(g.Add(g.MatMul(x, weights), bias))
+        return g, [g.Slice(y, g.ints(start), g.ints(end), g.ints(1))]
+
+    check_sizes(build, (6,), (3,), (2,), (1,), (0,))
+
+
 def test_no_logits_are_computed_for_earlier_positions(tmp_path):
     ranges = "--dim=batch=1", "--dim=length=1..512"
     pack = compile_model(decoder()[1], tmp_path, "--next-token=greedy", *ranges)
