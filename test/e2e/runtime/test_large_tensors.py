@@ -38,7 +38,8 @@ def test_regions_and_overwritten_rows_are_cut_too(check_sizes):
         )
         boxes = g.input([[1, 2, 20, 17], [5, 5, 9, 8]], np.float32)
         bins = g.RoiAlign(x, boxes, g.input([1, 0], np.int64), output_height=2, output_width=3)
-        line, places = g.random(21001), g.input(g.rng.integers(0, 21001, 500))
+        line = g.input(g.normal(21001), declared=["length"])
+        places = g.input(g.rng.integers(0, 21001, 500))
         return g, [bins, g.ScatterElements(line, places, g.random(500))]
 
     check_sizes(build, (2, 19, 23), env=SMALL_BINDINGS, atol=1e-4)
