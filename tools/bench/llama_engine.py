@@ -58,7 +58,7 @@ class Llama:
         return call(*command, env=next(self.environments()))
 
     def time(self, prompt: int, depths: Sequence[int], rounds: int) -> list[float]:
-        """Milliseconds for the prompt, then for a token at each depth, each at its best settings."""
+        """Milliseconds for the prompt, then for a token at each depth, at their best settings."""
         best: dict[tuple[int, int], float] = {}
         common = "llama-bench", "-m", str(self.file), "-fa", "0,1", "-r", str(rounds), "-o", "json"
         steps = "-p", "0", "-n", "1", "-d", ",".join(map(str, depths))

@@ -47,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--zoo", type=Path, metavar="FOLDER",
         help="of the models; missing ones are exported (default in the cache)")  # fmt: skip
     add("--decoder", type=Path, metavar="FOLDER",
-        help="an int4 export by ONNX Runtime GenAI's builder, to time beside llama.cpp")  # fmt: skip
+        help="an int4 export by ONNX Runtime GenAI's builder, timed beside llama.cpp")  # fmt: skip
     add("--bench-flags", type=shlex.split, default=[], metavar="FLAGS",
         help="for the benchmark, as in --bench-flags='--rounds 2 --peers pytorch'")  # fmt: skip
     add("--device", metavar="N|NAME", help="as for vkpack")

@@ -11,6 +11,7 @@ from harness import (
     oracle,
     refusal,
     run_pack,
+    runnable_variants,
     succeed,
 )
 from PIL import Image, ImageOps
@@ -136,7 +137,7 @@ def test_bench_takes_a_resized_output_of_a_model_with_no_input(tmp_path):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_conversions_add_only_the_kernel_that_joins_channels(tmp_path, all_variants, precision):
+def test_conversions_add_only_the_kernel_that_joins_channels(tmp_path, precision):
     g, picture = Graph(), pixels(13, 21)
     x = g.input(planes(picture)[:, :3], declared=[1, 3, "h", "w"])
     hidden = g.Relu(g.Conv(x, g.weight(8, 3, 3, 3), pads=[1] * 4))
@@ -146,7 +147,7 @@ def test_conversions_add_only_the_kernel_that_joins_channels(tmp_path, all_varia
     pack = compile_model(model, tmp_path, *flags, "--image", x, "--image", y)
     assert inspect(pack)["variants"][-1]["dispatches"] <= plain + 1
     want = oracle(model, g.feeds)[0].clip(0, 1)
-    for variant in all_variants:
+    for variant in runnable_variants(pack):
         for env in {}, {"VKPACK_STAGING": "1"}:
             [got] = run_pack(pack, [picture], 1, "--variant", variant, env=env)
             np.testing.assert_allclose(planes(got)[:, :3], want, atol=1 / 255, err_msg=variant)
