@@ -21,13 +21,9 @@ void eraseIf(auto &field, auto isErased) {
 }
 
 void checkExists(const onnx::GraphProto &graph, const std::string &name) {
-  auto isNamed = [&](const auto &each) { return each.name() == name; };
-  auto gives = [&](const onnx::NodeProto &node) { return llvm::is_contained(node.output(), name); };
-  if (!name.empty() &&
-      (llvm::any_of(graph.input(), isNamed) || llvm::any_of(graph.initializer(), isNamed) ||
-       llvm::any_of(graph.node(), gives)))
+  if (hasTensor(graph, name))
     return;
-  const auto node = llvm::find_if(graph.node(), isNamed);
+  const auto node = std::ranges::find(graph.node(), name, &onnx::NodeProto::name);
   throw Refusal("the model's main graph has no tensor named " + quote(name),
                 node == graph.node().end() || node->output().empty()
                     ? ""
@@ -84,6 +80,14 @@ Declaration declare(ModelFile &file, const std::string &name, StringRef typeName
 }
 
 } // namespace
+
+bool hasTensor(const onnx::GraphProto &graph, const std::string &name) {
+  auto isNamed = [&](const auto &each) { return each.name() == name; };
+  auto gives = [&](const onnx::NodeProto &node) { return llvm::is_contained(node.output(), name); };
+  return !name.empty() &&
+         (llvm::any_of(graph.input(), isNamed) || llvm::any_of(graph.initializer(), isNamed) ||
+          llvm::any_of(graph.node(), gives));
+}
 
 void cutGraph(ModelFile &file, const GraphCut &cut) {
   if (cut.inputs.empty() && cut.outputs.empty())

@@ -4,6 +4,10 @@
 #include <string>
 #include <vector>
 
+namespace onnx {
+class GraphProto;
+} // namespace onnx
+
 namespace vkmlc {
 
 class ModelFile;
@@ -15,6 +19,8 @@ struct GraphCut {
   /// If there are none, the model's own.
   std::vector<std::string> outputs;
 };
+
+bool hasTensor(const onnx::GraphProto &graph, const std::string &name);
 
 /// Leaves the graph only the inputs that its new outputs need. Throws a Refusal.
 void cutGraph(ModelFile &file, const GraphCut &cut);

@@ -3,6 +3,7 @@
 
 #include "compiler/Import/NextToken.h"
 
+#include "compiler/Import/GraphCut.h"
 #include "compiler/Import/Onnx/ModelFile.h"
 #include "compiler/Import/Onnx/Node.h"
 
@@ -87,10 +88,7 @@ void renameTensor(onnx::GraphProto &graph, const std::string &from, const std::s
 }
 
 void checkUnused(const onnx::GraphProto &graph, const std::string &name) {
-  auto isNamed = [&](const auto &each) { return each.name() == name; };
-  auto gives = [&](const onnx::NodeProto &node) { return llvm::is_contained(node.output(), name); };
-  if (llvm::any_of(graph.input(), isNamed) || llvm::any_of(graph.initializer(), isNamed) ||
-      llvm::any_of(graph.node(), gives))
+  if (hasTensor(graph, name))
     throw Refusal("--next-token needs the name " + quote(name) + ", which the model already has",
                   "use --next-token logits");
 }
