@@ -7,6 +7,10 @@ def CheckNodeNames : Pass<"check-node-names", "::mlir::ModuleOp"> {
   let options = [ListOption<"patterns", "patterns", "std::string", "A * matches any text">];
 }
 
+def PlaceStates : FunctionPass<"place-states"> {
+  let summary = "Find the states that a run can update where they lie, such as KV caches";
+}
+
 def KeepCounts : FunctionPass<"keep-counts"> {
   let summary = "Keep sizes that data decides on the device, if that spares a run all its readbacks";
 }
@@ -110,6 +114,11 @@ def ChooseLayouts : FunctionPass<"choose-layouts"> {
   ];
 }
 
+def SpecializeTokens : Pass<"specialize-tokens", "::mlir::ModuleOp"> {
+  let summary = "Give a decoder a second segment, for the runs that append one token";
+  let dependentDialects = ["::vkmlc::plan::PlanDialect"];
+}
+
 def MarkExact : Pass<"mark-exact", "::mlir::ModuleOp"> {
   let summary = "Mark the quotients, roots, exps and logs that reach a rounding or a comparison";
 }
@@ -135,6 +144,7 @@ def Fuse : FunctionPass<"fuse"> {
   let summary = "Group ops into kernels";
   let options = [
     Option<"maxBuffers", "max-buffers", "int", "4", "The storage buffers that a kernel may bind">,
+    Option<"maxMatvecBuffers", "max-matvec-buffers", "int", "4", "The same for the work around a matvec">,
     Option<"depthwisePixels", "depthwise-pixels", "int64_t", "0",
            "From so many pixels on, a depthwise convolution may join the pointwise one after it">
   ];

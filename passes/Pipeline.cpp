@@ -35,6 +35,7 @@ void buildPipeline(OpPassManager &module, const PipelineOptions &options) {
 
   // What all targets have in common.
   module.addPass(createCheckNodeNames({fp32Nodes}));
+  module.addNestedPass<func::FuncOp>(createPlaceStates());
   module.addNestedPass<func::FuncOp>(createKeepCounts());
   module.addPass(createSplitSegments());
   module.addPass(forEachSegment(simplify));
@@ -63,11 +64,13 @@ void buildPipeline(OpPassManager &module, const PipelineOptions &options) {
       segment.addPass(
           createUseWinograd({.byteCost = target.byteCost, .fp16Speedup = target.fp16Speedup}));
   }));
+  module.nest<ModuleOp>().addPass(createSpecializeTokens());
   module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
     if (target.computeUnits > 0)
       segment.addPass(createSplitSums({.computeUnits = target.computeUnits}));
-    segment.addPass(createFuse(
-        {.maxBuffers = target.maxStorageBuffers, .depthwisePixels = target.fusedDepthwisePixels}));
+    segment.addPass(createFuse({.maxBuffers = target.maxStorageBuffers,
+                                .maxMatvecBuffers = target.maxMatvecBuffers,
+                                .depthwisePixels = target.fusedDepthwisePixels}));
   }));
   module.addPass(createGuardIndices());
   if (options.end == PipelineOptions::End::Fuse)

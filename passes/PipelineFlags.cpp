@@ -28,6 +28,7 @@ struct TargetFlags : PassPipelineOptions<TargetFlags> {
   PlanOptions read() const {
     return {.target = name,
             .maxStorageBuffers = maxBuffers,
+            .maxMatvecBuffers = maxBuffers,
             .maxBindingBytes = maxBindingBytes,
             .usesWinograd = winograd,
             .byteCost = byteCost,

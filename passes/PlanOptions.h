@@ -11,6 +11,8 @@ struct PlanOptions {
   std::string target = "portable";
   /// The storage buffers that one kernel may bind.
   int maxStorageBuffers = 4;
+  /// The same for a matvec with the work around it, which has few sizes to push beside addresses.
+  int maxMatvecBuffers = 4;
   int64_t maxBindingBytes = int64_t{128} << 20;
   bool usesWinograd = false;
   /// The fp32 multiply-adds that take as long as a byte of traffic; 0 where arithmetic is the

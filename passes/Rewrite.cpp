@@ -31,11 +31,18 @@ void rewriteInOrder(func::FuncOp function, Rewrite rewrite) {
   eraseUnusedOps(function);
 }
 
-void eraseUnusedOps(func::FuncOp function) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
+/// A branch or a loop whose results nobody reads may still set a symbol, and so stays.
+static void eraseUnusedOpsIn(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+    if (isa<nn::IfOp, nn::LoopOp>(op))
+      for (Region &region : op.getRegions())
+        eraseUnusedOpsIn(region.front());
     if (isOpTriviallyDead(&op))
       op.erase();
+  }
 }
+
+void eraseUnusedOps(func::FuncOp function) { eraseUnusedOpsIn(function.front()); }
 
 int64_t countAtoms(ArrayRef<Expr> index) {
   int64_t count = 0;

@@ -37,6 +37,8 @@ int64_t granuleOf(const SharedAttention &attention, int64_t axis) {
   return axis == attention.valueAxis ? kMaxExtent : 1;
 }
 
+int64_t granuleOf(const BlockOfKeys &, int64_t axis) { return axis < 2 ? 1 : kMaxExtent; }
+
 int64_t granuleOf(const InPlace &search, int64_t axis) {
   const bool isWhole = search.kind == Kind::Recur ? axis == 1 || axis == 4
                                                   : search.kind == Kind::Suppress && axis == 2;
@@ -111,6 +113,10 @@ private:
     return candidates[choose(sizes, candidates)];
   }
 
+  bool hasParts() const {
+    return llvm::any_of(formula.outputs, std::mem_fn(&Formula::Output::isPart));
+  }
+
   bool mayOverfill() const {
     const auto ranges = findBindingRanges(formula, accesses, Piece(formula, {}), target);
     return llvm::any_of(llvm::seq(int(ranges.size())), [&](int parameter) {
@@ -135,12 +141,12 @@ private:
     Cuts cuts;
     const Storage &first = formula.outputs[0].storage;
     const int64_t granule = mayQuantise(formula) ? TileProduct::kBlockSteps : 1;
-    if (isGpu && formula.form == Form::Reduction && first.type == formula.findHeavy()->type &&
-        !first.isFp16 && !first.isImage())
+    if (isGpu && formula.form == Form::Reduction && formula.passes().size() == 1 && !hasParts() &&
+        first.type == formula.findHeavy()->type && !first.isFp16 && !first.isImage())
       for (auto [axis, extent] : llvm::enumerate(formula.innerExtents()))
         if (extent != 1)
           cuts.push_back({Cut::Kind::Inner, int64_t(axis), granule});
-    if (!isGpu || formula.form != Form::Map || !formula.findAll(Kind::Fill).empty())
+    if (!isGpu || formula.form != Form::Map || hasParts() || !formula.findAll(Kind::Fill).empty())
       return cuts;
     for (const int gather : formula.findAll(Kind::Gather)) {
       const auto pickCount =
@@ -220,7 +226,7 @@ private:
       Cuts candidates = outerCuts(present.schedule);
       candidates.append(deepCuts());
       std::optional<Strategy> found = cutToFit(present, candidates, sizes);
-      if (!found && formula.form != Form::Attention &&
+      if (!found && formula.form != Form::Attention && formula.pairedAxis < 0 &&
           !std::holds_alternative<InPlace>(present.schedule)) {
         // Even a tile may span too much, as one of channels does in a large planar image.
         if (isGpu)

@@ -58,7 +58,8 @@ std::optional<Shader> tryToGenerate(const Formula &formula, const Piece &piece,
   KernelBuilder builder({.derivesSizes = derivesSizes,
                          .testsLoopsLast = isCpu,
                          .counts = formula.counts,
-                         .countsBinding = countDescriptors(shader.parameters)});
+                         .uniformBinding = countDescriptors(shader.parameters),
+                         .buffersSizes = formula.drifts});
   BufferMemory buffers(builder, target);
   std::optional<LaneMemory> lanes;
   Memory &memory = isCpu ? static_cast<Memory &>(lanes.emplace(builder, target, formula)) : buffers;
@@ -69,6 +70,7 @@ std::optional<Shader> tryToGenerate(const Formula &formula, const Piece &piece,
   runTemplate(context, schedule);
 
   shader.grid = context.grid;
+  shader.buffersConstants = formula.drifts;
   shader.constants = builder.getSizes();
   if (lanes && lanes->usesZeroPage()) {
     shader.zeroPageBytes = kZeroPageBytes;
@@ -78,7 +80,7 @@ std::optional<Shader> tryToGenerate(const Formula &formula, const Piece &piece,
     shader.parameters.push_back({.reach = Reach::Uniform});
   shader.mayFail = elements.mayFail();
   if (shader.mayFail) {
-    reportFailure(builder, countDescriptors(shader.parameters),
+    reportFailure(builder, countDescriptors(shader.parameters) + (formula.drifts ? 1 : 0),
                   KernelBuilder::sizeConstant(shader.constants.size()));
     shader.constants.emplace_back();
   }

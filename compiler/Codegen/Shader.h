@@ -29,7 +29,9 @@ struct Shader {
   /// Which of them is the number of a slice's first workgroup, or -1. It is 0 in `constants`.
   int64_t firstGroupConstant = -1;
   Arithmetic arithmetic = Arithmetic::Plain;
-  /// If so, the descriptor after its parameters' is the run's status.
+  /// If so, it reads its sizes from a uniform buffer, whose descriptor follows its parameters'.
+  bool buffersConstants = false;
+  /// If so, its last descriptor is the run's status.
   bool mayFail = false;
   int64_t zeroPageBytes = 0;
 

@@ -133,12 +133,21 @@ void followSteps(ModuleOp module, RunState &state, function_ref<void(func::FuncO
 Tensors evaluateModel(ModuleOp module, const Tensors &inputs, const SampleSizes &sizes) {
   RunState state{sizes};
   Tensors outputs;
+  // The states that an arm of a branch has written, by their output.
+  std::map<int64_t, nn::HostTensor> written;
   followSteps(module, state, [&](func::FuncOp segment) {
     Tensors arguments = inputs;
     for (const BlockArgument argument : segment.getArguments().drop_front(inputs.size())) {
       const nn::TensorType type = nn::typeOf(argument);
       const auto buffer =
           segment.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), nn::kCarriedAttr);
+      if (const auto output =
+              segment.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), nn::kOutputAttr)) {
+        const auto fed = segment.getResultAttrOfType<IntegerAttr>(output.getInt(), nn::kFeedsAttr);
+        arguments.push_back(
+            written.try_emplace(output.getInt(), inputs[fed.getInt()]).first->second);
+        continue;
+      }
       arguments.push_back(
           copyOf(type.getElementType(), state.sizes(type.getShape()),
                  reach(state.carried[buffer.getInt()], 0, state.sizes(plan::denseBytes(type)))));
@@ -150,6 +159,9 @@ Tensors evaluateModel(ModuleOp module, const Tensors &inputs, const SampleSizes 
         state.carried[buffer.getInt()] = bytesOf(result);
       else
         outputs.push_back(result);
+    for (auto [number, result] : llvm::enumerate(results))
+      if (const auto output = segment.getResultAttrOfType<IntegerAttr>(number, nn::kOutputAttr))
+        written.insert_or_assign(output.getInt(), result);
   });
   return outputs;
 }

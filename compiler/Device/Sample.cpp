@@ -74,7 +74,7 @@ bool Sample::accepts(ArrayRef<Bytes> written) {
   const bool roundsOperands =
       llvm::any_of(formula.nodes, [](auto &node) { return node.operandType == ElementType::F16; });
   for (auto [number, output] : llvm::enumerate(formula.outputs)) {
-    const nn::HostTensor actual = load(formula.domain(), output.storage, written);
+    const nn::HostTensor actual = load(formula.shapeOf(output), output.storage, written);
     if (number == expected.size())
       expected.push_back(actual);
     const bool isRounded =

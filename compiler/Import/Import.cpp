@@ -53,6 +53,7 @@ OwningOpRef<ModuleOp> importOnce(MLIRContext &context, const ModelFile &file,
   } catch (const Refusal &refusal) {
     problems = refusal.problems;
   }
+  markStateInputs(function, request.bindings.states);
   Flow flow(ops, rules, givenSizes);
   flow.squeezesSymbols = request.squeezesSymbols;
   llvm::StringMap<Item> inputs;

@@ -17,6 +17,19 @@ namespace {
 
 constexpr const char *kDomain = "vkmlc";
 
+/// GroupQueryAttention pads a prompt on the right, and is told where each one ends.
+constexpr const char *kUnpadded = R"(
+UnpaddedLogits (logits, ends) => (last) {
+  one = Constant <value_int = 1> ()
+  column = Constant <value_ints = [-1, 1, 1]> ()
+  length = Shape <start = 1, end = 2> (logits)
+  final = Sub (length, one)
+  wide = Cast <to = 7> (ends)
+  place = Min (wide, final)
+  picks = Reshape (place, column)
+  last = GatherND <batch_dims = 1> (logits, picks)
+})";
+
 constexpr const char *kLogits = R"(
 NextLogits (logits) => (last) {
   starts = Constant <value_ints = [-1, 0]> ()
@@ -104,6 +117,25 @@ void checkLogits(const onnx::GraphProto &graph) {
                   "name the logits first with --output-tensor");
 }
 
+/// The name of logits whose last position is that of each sequence's last token.
+std::string skipPadding(onnx::ModelProto &model, const std::string &logits) {
+  constexpr int kEndsInput = 5;
+  onnx::GraphProto &graph = *model.mutable_graph();
+  const auto attention =
+      std::ranges::find(graph.node(), "GroupQueryAttention", &onnx::NodeProto::op_type);
+  if (attention == graph.node().end() || attention->input_size() <= kEndsInput)
+    return logits;
+  const onnx::FunctionProto &function = *model.add_functions() = parseFunction(kUnpadded);
+  onnx::NodeProto node;
+  node.set_name("last_token");
+  node.set_domain(kDomain);
+  node.set_op_type(function.name());
+  node.add_input(logits);
+  node.add_input(attention->input(kEndsInput));
+  node.add_output(logits + " (last token)");
+  return (*graph.add_node() = std::move(node)).output(0);
+}
+
 } // namespace
 
 void addNextToken(ModelFile &file, const NextToken &wish) {
@@ -130,7 +162,7 @@ void addNextToken(ModelFile &file, const NextToken &wish) {
   node.set_name("next_token");
   node.set_domain(kDomain);
   node.set_op_type(function.name());
-  node.add_input(logits);
+  node.add_input(skipPadding(model, logits));
   node.add_output(result);
   for (const std::string &name : llvm::drop_begin(function.input())) {
     checkUnused(graph, name);

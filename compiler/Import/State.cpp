@@ -103,6 +103,15 @@ void keepStatesInBranches(ModelFile &file,
             replaceEmptyBatch(*branch.mutable_g(), output, kept->second);
 }
 
+void markStateInputs(func::FuncOp function,
+                     const std::map<std::string, std::string> &outputsByInput) {
+  for (const unsigned input : llvm::seq(function.getNumArguments()))
+    for (const auto &[inputPattern, outputPattern] : outputsByInput)
+      if (findOutputName(function.getArgAttrOfType<StringAttr>(input, nn::kNameAttr), inputPattern,
+                         outputPattern))
+        function.setArgAttr(input, nn::kStateAttr, UnitAttr::get(function.getContext()));
+}
+
 void markState(func::FuncOp function, const std::map<std::string, std::string> &outputsByInput) {
   DenseSet<Value> fed;
   for (const auto &[inputPattern, outputPattern] : outputsByInput) {

@@ -18,4 +18,8 @@ void keepStatesInBranches(ModelFile &file,
 void markState(mlir::func::FuncOp function,
                const std::map<std::string, std::string> &outputsByInput);
 
+/// Tells the importers which inputs are state, before any output exists.
+void markStateInputs(mlir::func::FuncOp function,
+                     const std::map<std::string, std::string> &outputsByInput);
+
 } // namespace vkmlc

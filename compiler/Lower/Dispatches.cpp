@@ -20,6 +20,18 @@ Shape imageSizeOf(Operation *buffer) {
   return select(cast<nn::TensorType>(type).getShape(), {0, 1});
 }
 
+/// Whether a size of the dispatch is neither fixed nor one of a decoder's step.
+bool drifts(plan::DispatchOp op, ArrayRef<codegen::Storage> storages) {
+  const auto steady = op->getParentOp()->getAttrOfType<nn::ExprsAttr>(nn::kStepSizesAttr);
+  if (!steady || !nn::countsOf(op).empty())
+    return false;
+  std::set<Expr> symbols = nn::symbolsIn(op);
+  for (const codegen::Storage &storage : storages)
+    symbols.merge(symbolsIn(storage.firstPage + storage.byteCount));
+  return llvm::any_of(
+      symbols, [&](const Expr &symbol) { return !llvm::is_contained(steady.getValue(), symbol); });
+}
+
 Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
   Dispatch dispatch{.op = op, .subject = describeFirstNode(op.getLoc())};
   SmallVector<Value> tensors(op.getBody()->getArguments());
@@ -27,6 +39,7 @@ Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
   SmallVector<codegen::Storage> storages;
   SmallVector<bool> writesParameter;
   std::map<plan::Space, int> sharedParameters;
+  DenseMap<Value, int> writtenParameters;
   for (auto [number, buffer, tensor, layout] :
        llvm::enumerate(op.getOperands(), tensors, op.getLayouts())) {
     const plan::BufferRange range = plan::rangeOf(buffer);
@@ -39,9 +52,16 @@ Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
     if (!isWritten &&
         (weight ? !plan::needsOwnBinding(weight) : isArena && op.getSharesArenaBinding()))
       parameter = sharedParameters.try_emplace(range.space, parameter).first->second;
+    // The past of an append is never loaded.
+    const bool isPast = llvm::any_of(tensor.getUses(), [](OpOperand &use) {
+      return isa<nn::AppendOp>(use.getOwner()) && use.getOperandNumber() == 0;
+    });
+    if (isPast ||
+        (isWritten && (op.getSharesArenaBinding() || tensor.getDefiningOp<nn::AppendOp>())))
+      parameter = writtenParameters.try_emplace(buffer, parameter).first->second;
     if (parameter == std::ssize(dispatch.buffers)) {
       dispatch.buffers.push_back({range.space, place.block});
-      writesParameter.push_back(isWritten);
+      writesParameter.push_back(isWritten || isPast);
     }
     codegen::Storage &storage =
         storages.emplace_back(storageIn(buffer, nn::elementTypeOf(tensor), layout));
@@ -51,6 +71,7 @@ Dispatch readDispatch(plan::DispatchOp op, const ArenaLayout &arena) {
   dispatch.formula = readFormula(*op.getBody(), storages);
   dispatch.formula.writesParameter = writesParameter;
   dispatch.formula.counts = nn::countsOf(op);
+  dispatch.formula.drifts = drifts(op, storages);
   for (const nn::NodeName &node : nn::nodesAt(op.getLoc()))
     dispatch.nodeNames.push_back(node.name);
   return dispatch;

@@ -1,5 +1,7 @@
 #include "compiler/Lower/Formula.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 namespace vkmlc::codegen {
@@ -16,6 +18,12 @@ llvm::SmallVector<int> Formula::findAll(Kind kind) const {
 
 const FormulaNode *Formula::findHeavy() const {
   return form == Form::Map ? nullptr : &nodes[findAll(Kind::Reduce).back()];
+}
+
+llvm::SmallVector<int> Formula::passes() const {
+  return llvm::filter_to_vector(findAll(Kind::Reduce), [&](int number) {
+    return isMatmul || nodes[number].reads.size() == 1 || &nodes[number] == findHeavy();
+  });
 }
 
 const FormulaNode *Formula::findSearch() const {

@@ -71,6 +71,8 @@ struct FormulaNode {
     Recur,     ///< As nn.recur, of `cell`, with the same reads.
     Suppress,  ///< As nn.suppress, with the same reads.
     Transform, ///< Its reads are a window, which is multiplied by a row of `matrix`.
+    Peak,      ///< The greatest score in a row of the Softmax.
+    TopWeight, ///< The greatest weight there.
   };
 
   Kind kind;
@@ -87,6 +89,7 @@ struct FormulaNode {
   int failure = 0;
   LiteralValue value;
   Storage storage;
+  /// Iota: its value. Softmax of a block of keys: as nn.live_keys.
   Expr position;
   /// Reduce: the extents of the coordinates after the result's. Gather: the length picked from.
   /// A search: the lengths searched, which are also those of further coordinates.
@@ -110,6 +113,14 @@ struct FormulaNode {
   bool operator==(const FormulaNode &) const = default;
 };
 
+/// Where an output goes in a longer tensor, as nn.append says.
+struct Appending {
+  Read starts;
+  int64_t axis;
+  Expr pastLength, length;
+  bool operator==(const Appending &) const = default;
+};
+
 /// What one kernel computes, with no word of how.
 struct Formula {
   struct Output {
@@ -117,6 +128,11 @@ struct Formula {
     Storage storage;
     /// For an element that overflows as it is stored in fp16.
     int failure = 0;
+    /// As nn.stored_at. If empty, the node has the extents of the domain.
+    Index map;
+    std::optional<Appending> appending;
+
+    bool isPart() const { return !map.empty() || appending; }
 
     bool operator==(const Output &) const = default;
   };
@@ -124,7 +140,7 @@ struct Formula {
   enum class Form : uint8_t {
     Map,       ///< It has no Reduce.
     Reduction, ///< A Reduce with an accumulator for each element of the domain. One before it is
-               ///< short, and is computed where it is read.
+               ///< one of `passes`, or else short and computed where it is read.
     Rows,      ///< Each Reduce has an accumulator for each row of the domain.
     Attention, ///< A Reduce over keys, one of whose reads is a Softmax of another Reduce.
   };
@@ -134,16 +150,19 @@ struct Formula {
   Extents rowAxes;
   /// Reduction: whether it is a matmul, whose rows may be as few as one.
   bool isMatmul = false;
+  /// Reduction: as nn.paired_axis of the last Reduce, or -1.
+  int64_t pairedAxis = -1;
   /// The kind of work, such as "conv", for people to read.
   std::string name;
   /// Each reads only earlier ones.
   std::vector<FormulaNode> nodes;
-  /// They all have the extents of the domain.
   llvm::SmallVector<Output, 1> outputs;
   /// For each parameter, whether it is written.
   llvm::SmallVector<bool> writesParameter;
   /// The symbols that the host does not know, in the order in which the device holds them.
   Shape counts;
+  /// Whether its sizes change from each run to the next, as the length of a KV cache does.
+  bool drifts = false;
   /// The messages with which it can fail a run, numbered from 1, and how many come before them in
   /// the variant's list.
   std::vector<std::string> failures;
@@ -153,7 +172,20 @@ struct Formula {
   std::map<size_t, Expr> pushedOffsets;
   std::map<Expr, int64_t> pushedValues;
 
-  const Shape &domain() const { return nodes[outputs[0].node].extents; }
+  const Shape &domain() const {
+    return outputs[0].map.empty() ? nodes[outputs[0].node].extents : findHeavy()->extents;
+  }
+  /// The Reduces that get accumulators, in passes over the inner extents.
+  llvm::SmallVector<int> passes() const;
+  /// Of the tensor in which an output is stored.
+  Shape shapeOf(const Output &output) const {
+    Shape shape = nodes[output.node].extents;
+    if (output.appending)
+      shape[output.appending->axis] = output.appending->length;
+    return shape;
+  }
+  /// Whether it is attention over one block of keys for each workgroup.
+  bool isBlockOfKeys() const { return !findAll(FormulaNode::Kind::Peak).empty(); }
   /// The numbers of the nodes of a kind, in order.
   llvm::SmallVector<int> findAll(FormulaNode::Kind kind) const;
   /// The last Reduce, if there is one.

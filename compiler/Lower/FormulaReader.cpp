@@ -63,16 +63,29 @@ public:
     // `prepare-weights` takes only results that it has shown to fit.
     const bool mayOverflow = !plan::isLoadPlan(body.getParentOp()->getParentOp());
     for (auto [value, storage] : llvm::zip_equal(results, storages.take_back(results.size())))
-      formula.outputs.push_back(
-          {nodes[value], storage,
-           storage.isFp16 && mayOverflow ? addOverflow(value.getLoc(), "a result") : 0});
+      addOutput(value, storage,
+                storage.isFp16 && mayOverflow ? addOverflow(value.getLoc(), "a result") : 0);
     return std::move(formula);
   }
 
 private:
+  void addOutput(Value value, const codegen::Storage &storage, int failure) {
+    Formula::Output output{nodes[nn::storedPart(value)], storage, failure};
+    if (Operation *op = value.getDefiningOp(); op && op->hasAttr(nn::kStoredAtAttr))
+      output.map = op->getAttrOfType<nn::ExprsAttr>(nn::kStoredAtAttr).getValue();
+    if (auto append = value.getDefiningOp<nn::AppendOp>()) {
+      const auto axis = static_cast<int64_t>(append.getAxis());
+      output.appending = {{nodes[append.getStarts()], nn::operandMap(append.getStartsMutable())},
+                          axis,
+                          nn::shapeOf(append.getPast())[axis],
+                          nn::shapeOf(value)[axis]};
+    }
+    formula.outputs.push_back(std::move(output));
+  }
+
   void chooseForm(Block &body, const Expr &storedLayout) {
     const auto heavyOps = llvm::filter_to_vector(llvm::make_pointer_range(body), nn::isHeavy);
-    const Shape &domain = nn::shapeOf(body.back().getOperand(0));
+    const Shape &domain = nn::domainOf(body);
     switch (nn::kernelFormOf(heavyOps, domain).value()) {
     case nn::KernelForm::Map:
       formula = {.form = Formula::Form::Map,
@@ -80,8 +93,10 @@ private:
       return;
     case nn::KernelForm::Reduction:
       formula = {.form = Formula::Form::Reduction,
-                 .isMatmul = isa<nn::ContractOp>(heavyOps[0]),
-                 .name = heavyOps[0]->getName().stripDialect().str()};
+                 .isMatmul = isa<nn::ContractOp>(heavyOps.back()),
+                 .name = heavyOps.back()->getName().stripDialect().str()};
+      if (const auto axis = heavyOps.back()->getAttrOfType<IntegerAttr>(nn::kPairedAxisAttr))
+        formula.pairedAxis = axis.getInt();
       return;
     case nn::KernelForm::Attention:
       formula = {.form = Formula::Form::Attention, .name = "attention"};
@@ -141,9 +156,12 @@ private:
       addTransform(transform);
     else if (nn::isHeavy(op) && formula.form == Formula::Form::Rows)
       addRowOp(op);
+    else if (isa<nn::ReduceOp>(op) && formula.form == Formula::Form::Attention)
+      define(result,
+             op->getOperand(0).getDefiningOp<nn::SoftmaxOp>() ? Kind::TopWeight : Kind::Peak);
     else if (const std::optional<nn::Reduction> reduction = nn::reductionOf(op))
       addReduction(op, *reduction);
-    else
+    else if (!isa<nn::AppendOp>(op))
       addPointwise(op);
   }
 
@@ -198,6 +216,8 @@ private:
     if (auto softmax = dyn_cast<nn::SoftmaxOp>(op)) {
       node.kind = Kind::Softmax;
       node.orZeros = softmax.getOrZeros();
+      if (const auto live = op->getAttrOfType<nn::ExprsAttr>(nn::kLiveKeysAttr))
+        node.position = live.getValue()[0];
     } else if (auto gather = dyn_cast<nn::GatherOp>(op)) {
       node.kind = Kind::Gather;
       node.inner = {source[gather.getAxis()]};

@@ -51,6 +51,7 @@ std::unique_ptr<format::KernelT> describeKernel(const Kernel &kernel) {
   described->name = kernel.name;
   described->code = format::encodeKernel(kernel.spirv);
   described->constant_count = kernel.shader.constants.size();
+  described->buffers_constants = kernel.shader.buffersConstants;
   described->may_fail = kernel.shader.mayFail;
   described->uses_matrices = usesMatrices(kernel.shader.arithmetic);
   if (kernel.shader.arithmetic == Arithmetic::Int8Matrices)

@@ -9,6 +9,9 @@ namespace {
 
 namespace format = vkpack::format;
 
+/// The room that a state with no bound starts with, and doubles from.
+constexpr int64_t kFirstSteps = 1024, kFirstBytes = int64_t{4} << 20;
+
 auto modelInputsOf(func::FuncOp plan) {
   return llvm::filter_to_vector(plan.getOps<plan::InputOp>(),
                                 [](plan::InputOp input) { return !input.getCarried(); });
@@ -85,13 +88,17 @@ void describeState(plan::OutputOp output, const Shape &past, format::StateT &sta
                    ExpressionTable &table) {
   state.input = output.getFeeds().value();
   state.output = output.getIndex();
+  state.overwrites = output.getOverwrites();
   Expr capacity = 0;
   if (const std::optional<uint64_t> axis = output.getGrowthAxis()) {
     const auto type = cast<nn::TensorType>(output.getTensorType());
     Shape longest = type.getShape();
     // A state longer than any past is the last before a reset, and may still be moved.
-    longest[*axis] = findBound(longest[*axis]).value_or(findBound(past[*axis]).value_or(0));
+    const std::optional<int64_t> longestPast = findBound(past[*axis]);
+    longest[*axis] = longestPast ? findBound(longest[*axis]).value_or(*longestPast) : kFirstSteps;
     capacity = plan::denseBytes(type.withShape(longest));
+    if (!longestPast)
+      capacity = minimum(capacity, kFirstBytes);
     state.growth_axis = static_cast<int32_t>(*axis);
   }
   state.capacity_bytes = table.add(capacity);

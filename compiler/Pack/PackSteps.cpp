@@ -68,6 +68,12 @@ private:
     run.first_dispatch = dispatchCount;
     run.dispatch_count = llvm::range_size(segment.getOps<plan::DispatchOp>());
     dispatchCount += run.dispatch_count;
+    run.writes_outputs =
+        llvm::any_of(segment.getOps<plan::DispatchOp>(), [](plan::DispatchOp dispatch) {
+          return llvm::any_of(dispatch.getWrites(), [](Value buffer) {
+            return plan::rangeOf(buffer).space == plan::Space::Output;
+          });
+        });
     if (!table.counts.empty())
       run.carried.emplace_back(plan::kCountsBuffer, table.add(format::kCountsBytes));
     for (Operation &op : segment.front()) {

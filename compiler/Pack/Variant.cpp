@@ -73,14 +73,16 @@ Variant generateVariant(const Target &target, const Plan &plan,
     }
   });
   Variant variant{target, &plan};
-  std::map<std::pair<StringRef, SmallVector<codegen::Parameter>>, uint32_t> numbers;
+  std::map<std::tuple<StringRef, SmallVector<codegen::Parameter>, bool>, uint32_t> numbers;
   for (auto [own, ownChoices, dispatch] : llvm::zip_equal(alternatives, choices, plan.dispatches)) {
     const codegen::Formula &formula = dispatch.formula;
     variant.alternatives.emplace_back();
     llvm::move(ownChoices, std::back_inserter(variant.choices));
     for (const codegen::Alternative &alternative : own) {
-      const auto [entry, isNew] = numbers.try_emplace(
-          {alternative.shader.glsl, alternative.shader.parameters}, variant.kernels.size());
+      const auto [entry, isNew] =
+          numbers.try_emplace({alternative.shader.glsl, alternative.shader.parameters,
+                               alternative.shader.buffersConstants},
+                              variant.kernels.size());
       if (isNew)
         variant.kernels.push_back(
             {text("{0}_{1}", formula.name, entry->second), alternative.shader});

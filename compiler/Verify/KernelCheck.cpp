@@ -123,7 +123,8 @@ private:
       if (output.storage.isFp16 && checkCounts[number] == 1)
         noteOverflow(dispatch, result);
       storeTensor(result, bound(output.storage), locate(dispatch, output.storage));
-      result = loadTensor(domain, bound(output.storage), locate(dispatch, output.storage));
+      result =
+          loadTensor(result.getExtents(), bound(output.storage), locate(dispatch, output.storage));
     }
     try {
       if (isChecked)

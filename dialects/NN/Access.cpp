@@ -148,7 +148,9 @@ Index operandMap(OpOperand &operand) {
     return gatherMap(gather, operand.getOperandNumber() == 0);
   if (isSearch(op))
     return searchMap(operand);
-  assert((isa<BroadcastOp, ElementwiseOp, SoftmaxOp>(op)));
+  if (isa<AppendOp>(op) && operand.getOperandNumber() < 2)
+    return coordinates(std::ssize(source));
+  assert((isa<AppendOp, BroadcastOp, ElementwiseOp, SoftmaxOp>(op)));
   Index map = coordinates(std::ssize(source));
   for (auto [position, from, to] : llvm::zip_equal(map, source, result))
     if (from != to)
@@ -195,6 +197,20 @@ Extents rowAxesOf(Operation *op) {
   return axes;
 }
 
+Value storedPart(Value result) {
+  auto append = result.getDefiningOp<AppendOp>();
+  return append ? append.getFresh() : result;
+}
+
+const Shape &domainOf(Block &body) {
+  const Value first = body.back().getOperand(0);
+  const auto contracts = llvm::to_vector(body.getOps<ContractOp>());
+  Operation *op = first.getDefiningOp();
+  return shapeOf(op && op->hasAttr(kStoredAtAttr) && !contracts.empty()
+                     ? contracts.back()->getResult(0)
+                     : storedPart(first));
+}
+
 std::optional<KernelForm> kernelFormOf(ArrayRef<Operation *> heavyOps, const Shape &stored) {
   if (heavyOps.empty())
     return KernelForm::Map;
@@ -203,6 +219,11 @@ std::optional<KernelForm> kernelFormOf(ArrayRef<Operation *> heavyOps, const Sha
                rowAxesOf(op) == rowAxesOf(heavyOps[0]);
       }))
     return KernelForm::Rows;
+  if (heavyOps.size() >= 3 && isa<ContractOp>(heavyOps[0]) && isa<SoftmaxOp>(heavyOps[1]) &&
+      isa<ContractOp>(heavyOps[2]) && shapeOf(heavyOps[2]->getResult(0)) == stored &&
+      (heavyOps.size() == 3 || (heavyOps[1]->hasAttr(kLiveKeysAttr) &&
+                                llvm::all_of(heavyOps.drop_front(3), llvm::IsaPred<ReduceOp>))))
+    return KernelForm::Attention;
   if (shapeOf(heavyOps.back()->getResult(0)) != stored)
     return std::nullopt;
   if (heavyOps.size() == 1)
@@ -211,9 +232,13 @@ std::optional<KernelForm> kernelFormOf(ArrayRef<Operation *> heavyOps, const Sha
   if (heavyOps.size() == 2 && llvm::all_of(heavyOps, llvm::IsaPred<ConvOp>) &&
       cast<ConvOp>(heavyOps[0]).getGroups() > 1)
     return KernelForm::Reduction; // The first, a depthwise one, is computed in the second's loads.
-  if (heavyOps.size() == 3 && isa<ContractOp>(heavyOps[0]) && isa<SoftmaxOp>(heavyOps[1]) &&
-      isa<ContractOp>(heavyOps[2]))
-    return KernelForm::Attention;
+  if (llvm::all_of(heavyOps, llvm::IsaPred<ContractOp, ReduceOp>) &&
+      llvm::all_of(heavyOps, [&](Operation *op) {
+        const Shape &own = shapeOf(op->getResult(0));
+        return (own == stored || product(own) == 1) &&
+               reductionOf(op)->extents == reductionOf(heavyOps.back())->extents;
+      }))
+    return KernelForm::Reduction;
   return std::nullopt;
 }
 

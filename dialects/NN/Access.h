@@ -30,6 +30,11 @@ inline bool isHeavy(mlir::Operation *op) {
          mlir::isa_and_present<ReduceOp, SoftmaxOp, ContractOp, ConvOp, TransformOp>(op);
 }
 
+/// An op that needs a kernel, unless it is decoded in its readers' loads.
+inline bool computes(mlir::Operation *op) {
+  return isHeavy(op) || mlir::isa_and_present<ElementwiseOp, AppendOp>(op);
+}
+
 /// Composing index maps can double their size with each view, so a kernel reads through no more.
 inline constexpr int kMaxViewDepth = 8;
 
@@ -49,7 +54,8 @@ Index composeOver(const Index &map, const Index &inner, const Shape &shape);
 
 /// For a view, an elementwise op or a softmax: the index into the operand, from the coordinates of
 /// the result. A gather's source has the coordinate after the last for the position picked.
-/// A search has such a coordinate for each of its `searchedLengths`.
+/// A search has such a coordinate for each of its `searchedLengths`. An append is taken to start at
+/// 0.
 Index operandMap(mlir::OpOperand &operand);
 Shape searchedLengths(mlir::Operation *search);
 /// For a rearrangement: the index into the result, from the coordinates of the source.
@@ -72,12 +78,19 @@ Extents rowAxesOf(mlir::Operation *op);
 /// The ways in which heavy ops can share a kernel.
 enum class KernelForm : uint8_t {
   Map,       ///< There is none, or one search or transform.
-  Reduction, ///< One reduce, contract or conv, with an accumulator for each element stored.
+  Reduction, ///< Sums over the same extents, each with one result or one for each element stored.
   Rows,      ///< Reduces and softmaxes over the same axes of the shape that is stored.
   Attention, ///< A contract, a softmax of what follows from it, and a contract that sums that.
+             ///< For a block of keys, the greatest score and weight of each row follow.
 };
 
-/// `heavyOps` are in order, and `stored` is the shape of the kernel's results.
+/// What a kernel computes in order to give `result`: the result itself, or what it appends.
+mlir::Value storedPart(mlir::Value result);
+
+/// The shape over which the work of a kernel's body is spread.
+const Shape &domainOf(mlir::Block &body);
+
+/// `heavyOps` are in order, and `stored` is the kernel's domain.
 std::optional<KernelForm> kernelFormOf(llvm::ArrayRef<mlir::Operation *> heavyOps,
                                        const Shape &stored);
 

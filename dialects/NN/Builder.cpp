@@ -277,6 +277,49 @@ Value Builder::invert(Value targets, int64_t axis, const Expr &length) {
   return create<InvertOp>(typeOf(targets).withShape(shape), targets, axis);
 }
 
+Value Builder::append(Value past, Value fresh, Value starts, int64_t axis, const Expr &length) {
+  Shape shape = shapeOf(past);
+  shape[axis] = length;
+  return create<AppendOp>(typeOf(past).withShape(shape), past, fresh, starts, axis);
+}
+
+Value Builder::appendToCopy(Value past, Value fresh, Value starts, int64_t axis,
+                            const Expr &length) {
+  using enum Function;
+  const Shape &own = shapeOf(fresh);
+  const int64_t rank = std::ssize(own);
+  auto size = [&](const Expr &value) { return iota(value, {}, ElementType::I32); };
+  Shape shape = own, line = shapeOf(starts);
+  shape[axis] = line[axis] = length;
+  starts =
+      apply(Max, apply(Min, starts, size(minimum(shapeOf(past)[axis], length - own[axis]))), 0);
+  const Value offsets = apply(Sub, iota(Expr::coordinate(axis), line, ElementType::I32), starts);
+
+  // The axes along which an offset changes become the rows of one table.
+  const Extents rowAxes = llvm::filter_to_vector<6>(
+      otherAxes(rank, {}), [&](int64_t one) { return one == axis || line[one] != 1; });
+  Extents order = rowAxes;
+  order.append(otherAxes(rank, rowAxes));
+  Shape table = select(own, otherAxes(rank, rowAxes));
+  table.insert(table.begin(), product(select(own, rowAxes)));
+  Index steps = coordinates(rank);
+  steps[axis] = 0;
+  const Value firstRows =
+      iota(linearize(select(steps, rowAxes), select(own, rowAxes)), line, ElementType::I32);
+  const Expr stride = linearize(select(coordinates(rank), rowAxes), select(own, rowAxes))
+                          .replace(Expr::coordinate(axis), 1)
+                          .at(Index(rank, 0));
+  const Value rows = apply(Add, firstRows, apply(Mul, apply(Max, offsets, 0), size(stride)));
+  const Value moved = transpose(
+      gather(reshape(transpose(fresh, order), table), reshape(rows, select(line, rowAxes)), 0),
+      invertPermutation(order));
+
+  const Value isFresh = apply(And, apply(LessEqual, scalar(offsets, 0), offsets),
+                              apply(Less, offsets, size(own[axis])));
+  return elementwise(Select,
+                     {isFresh, moved, view(past, shape, coordinates(rank), scalar(past, 0))});
+}
+
 Value Builder::align(Function combiner, Value source, Value regions, int64_t rowCount,
                      int64_t columnCount) {
   return create<AlignOp>(typeOf(source).withShape({1, 1, rowCount, columnCount}), combiner, source,

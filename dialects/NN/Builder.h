@@ -71,7 +71,13 @@ public:
   mlir::Value gather(mlir::Value source, mlir::Value indices, int64_t axis,
                      llvm::StringRef failure = {}, bool allowsNegative = true);
   mlir::Value concat(mlir::ValueRange parts, int64_t axis);
+  /// `length` is the result's along `axis`.
+  mlir::Value append(mlir::Value past, mlir::Value fresh, mlir::Value starts, int64_t axis,
+                     const Expr &length);
 
+  /// The same result from a gather and selects.
+  mlir::Value appendToCopy(mlir::Value past, mlir::Value fresh, mlir::Value starts, int64_t axis,
+                           const Expr &length);
   mlir::Value elementwise(Function function, llvm::ArrayRef<mlir::Value> inputs);
   mlir::Value cast(mlir::Value source, ElementType type, Function conversion = Function::Cast);
   /// `value`, in a run that fails with the words `failure` unless all of `holds` is true.

@@ -26,16 +26,26 @@ bool castsManyToWider(ElementwiseOp op) {
 /// In an order in which an op takes the greatest of its operands'.
 enum class Origin : uint8_t { Constants, Decoding, Kernel };
 
-bool isImage(BlockArgument argument) {
-  auto function = dyn_cast_if_present<func::FuncOp>(argument.getOwner()->getParentOp());
-  return function && function.getArgAttr(argument.getArgNumber(), kImageAttr);
+bool hasArgAttr(Value value, StringRef name) {
+  const auto argument = dyn_cast<BlockArgument>(value);
+  auto function =
+      argument ? dyn_cast_if_present<func::FuncOp>(argument.getOwner()->getParentOp()) : nullptr;
+  return function && function.getArgAttr(argument.getArgNumber(), name);
+}
+
+bool isFp16Cache(Value value) {
+  Operation *op = value.getDefiningOp();
+  return elementTypeOf(value) == ElementType::F16 &&
+         (op ? isa<AppendOp>(op) || op->hasAttr(kGrowsAttr) : hasArgAttr(value, kOutputAttr));
 }
 
 /// Walks back through at most `budget` ops.
 Origin findOrigin(Value value, int &budget) {
   Operation *op = value.getDefiningOp();
+  if (isFp16Cache(value))
+    return Origin::Constants;
   if (!op)
-    return isImage(cast<BlockArgument>(value)) ? Origin::Decoding : Origin::Kernel;
+    return hasArgAttr(value, kImageAttr) ? Origin::Decoding : Origin::Kernel;
   if (isa_and_present<ConstantOp, IotaOp>(op))
     return Origin::Constants;
   auto elementwise = dyn_cast_if_present<ElementwiseOp>(op);

@@ -1,5 +1,5 @@
 // Weights of fewer than 32 bits stay small: each kernel that reads them widens them in its loads.
-// An image is likewise normalised where it is read.
+// An image is likewise normalised where it is read, and a KV cache in fp16 widened.
 #pragma once
 
 #include "dialects/NN/NN.h"

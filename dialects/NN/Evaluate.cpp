@@ -84,6 +84,24 @@ void evaluateConcat(ConcatOp op, ArrayRef<HostTensor> parts, HostTensor &result)
   }
 }
 
+void evaluateAppend(AppendOp op, ArrayRef<HostTensor> operands, HostTensor &result) {
+  const auto axis = static_cast<int64_t>(op.getAxis());
+  const Extents &extents = result.getExtents();
+  const Index all = coordinates(std::ssize(extents));
+  const Reader past(operands[0], all, extents, true), fresh(operands[1], all, extents, true);
+  const Reader starts(operands[2], operandMap(op.getStartsMutable()), extents, false);
+  const int64_t last =
+      std::min(operands[0].getExtents()[axis], extents[axis] - operands[1].getExtents()[axis]);
+  const std::array<char, sizeof(int64_t)> zero{};
+  copyElements(result, [&](ArrayRef<int64_t> index) {
+    Extents within(index);
+    within[axis] -= std::max<int64_t>(std::min(starts.getOrZero(index).integer, last), 0);
+    const char *element = fresh.find(within);
+    element = element ? element : past.find(index);
+    return element ? element : zero.data();
+  });
+}
+
 void evaluateElementwise(ElementwiseOp op, ArrayRef<HostTensor> operands, HostTensor &result) {
   std::vector<Reader> readers;
   for (auto [tensor, operand] : llvm::zip_equal(operands, op->getOpOperands()))
@@ -197,6 +215,8 @@ HostTensor evaluate(Operation *op, ArrayRef<HostTensor> operands) {
     evaluateView(op, operands, result);
   else if (auto concat = dyn_cast<ConcatOp>(op))
     evaluateConcat(concat, operands, result);
+  else if (auto append = dyn_cast<AppendOp>(op))
+    evaluateAppend(append, operands, result);
   else if (auto elementwise = dyn_cast<ElementwiseOp>(op))
     evaluateElementwise(elementwise, operands, result);
   else if (auto merge = dyn_cast<MergeOp>(op))

@@ -53,11 +53,15 @@ inline constexpr auto kTargetsAttr = NNDialect::TargetsAttrHelper::getNameStr();
 inline constexpr auto kGuardsAttr = NNDialect::GuardsAttrHelper::getNameStr();
 inline constexpr auto kRangeRulesAttr = NNDialect::RangeRulesAttrHelper::getNameStr();
 inline constexpr auto kCountsAttr = NNDialect::CountsAttrHelper::getNameStr();
+inline constexpr auto kStepSizesAttr = NNDialect::StepSizesAttrHelper::getNameStr();
 inline constexpr auto kRepeatsAttr = NNDialect::RepeatsAttrHelper::getNameStr();
 inline constexpr auto kNameAttr = NNDialect::NameAttrHelper::getNameStr();
 inline constexpr auto kCarriedAttr = NNDialect::CarriedAttrHelper::getNameStr();
 inline constexpr auto kImageAttr = NNDialect::ImageAttrHelper::getNameStr();
-inline constexpr auto kReadEarlierAttr = NNDialect::ReadEarlierAttrHelper::getNameStr();
+inline constexpr auto kStateAttr = NNDialect::StateAttrHelper::getNameStr();
+inline constexpr auto kOutputAttr = NNDialect::OutputAttrHelper::getNameStr();
+inline constexpr auto kGrowthAxisAttr = NNDialect::GrowthAxisAttrHelper::getNameStr();
+inline constexpr auto kOverwritesAttr = NNDialect::OverwritesAttrHelper::getNameStr();
 inline constexpr auto kFeedsAttr = NNDialect::FeedsAttrHelper::getNameStr();
 inline constexpr auto kPacksAttr = NNDialect::PacksAttrHelper::getNameStr();
 inline constexpr auto kWholeAttr = NNDialect::WholeAttrHelper::getNameStr();
@@ -71,6 +75,9 @@ inline constexpr auto kImpliedAttr = NNDialect::ImpliedAttrHelper::getNameStr();
 inline constexpr auto kFailureAttr = NNDialect::FailureAttrHelper::getNameStr();
 inline constexpr auto kFromStartAttr = NNDialect::FromStartAttrHelper::getNameStr();
 inline constexpr auto kGrowsAttr = NNDialect::GrowsAttrHelper::getNameStr();
+inline constexpr auto kStoredAtAttr = NNDialect::StoredAtAttrHelper::getNameStr();
+inline constexpr auto kPairedAxisAttr = NNDialect::PairedAxisAttrHelper::getNameStr();
+inline constexpr auto kLiveKeysAttr = NNDialect::LiveKeysAttrHelper::getNameStr();
 inline constexpr auto kSharesArenaAttr = NNDialect::SharesArenaBindingAttrHelper::getNameStr();
 
 } // namespace vkmlc::nn

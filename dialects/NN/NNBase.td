@@ -22,6 +22,8 @@ def NN_Dialect : Dialect {
     "::mlir::DictionaryAttr":$range_rules,
     // The symbols whose values stay on the device.
     "::vkmlc::nn::ExprsAttr":$counts,
+    // If it appends to state: the symbols in what it appends. All others may change in every run.
+    "::vkmlc::nn::ExprsAttr":$step_sizes,
     // If it runs once for each tile of a picture: the symbol that counts the runs, and their number.
     "::vkmlc::nn::ExprsAttr":$repeats,
 
@@ -32,10 +34,15 @@ def NN_Dialect : Dialect {
     // Kernels reach an image there. An argument is then fp32 [height, width, 4], and a result is
     // [height, width] of whole pixels. The plan's ports keep it.
     "::mlir::UnitAttr":$image,
-    // On an argument of the last segment: earlier segments read it too.
-    "::mlir::UnitAttr":$read_earlier,
+    // On an argument that the model's last run gave.
+    "::mlir::UnitAttr":$state,
     // On a result that is state: the number of the argument that it becomes in the next run.
     "::mlir::IntegerAttr":$feeds,
+    // On both ends of a state that is updated in place: the output in whose buffer they lie.
+    "::mlir::IntegerAttr":$output,
+    // With that, the axis along which it grows, and whether a run may change what it held.
+    "::mlir::IntegerAttr":$growth_axis,
+    "::mlir::UnitAttr":$overwrites,
     // On a result that is a list of words: the type of the tensor whose elements they hold.
     "::mlir::TypeAttr":$packs,
     // On a result of a function that repeats: the whole output's shape, and where this tile lies.
@@ -59,8 +66,14 @@ def NN_Dialect : Dialect {
     "::mlir::StringAttr":$failure,
     // On a gather that can fail: a negative index does too.
     "::mlir::UnitAttr":$from_start,
-    // On a concat that appends in place, as to a KV cache: the number of the result that it is.
-    "::mlir::IntegerAttr":$grows,
+    // On a concat that appends to state in place, as to a KV cache.
+    "::mlir::UnitAttr":$grows,
+    // On a result of a kernel: its element that is stored with the kernel's at d0, d1, ..., if any.
+    "::vkmlc::nn::ExprsAttr":$stored_at,
+    // On a contract: the axis of length 2 along which its epilogue also reads the other element.
+    "::mlir::IntegerAttr":$paired_axis,
+    // On a softmax of a block of keys: how many of its row's come before those that weigh nothing.
+    "::vkmlc::nn::ExprsAttr":$live_keys,
     // On a fused op that has enough bindings only if one reaches all that it reads in the arena.
     "::mlir::UnitAttr":$shares_arena_binding
   );

@@ -81,13 +81,19 @@ LogicalResult verifyKernelBody(Operation *op) {
   auto yield = dyn_cast<YieldOp>(body.back());
   if (!yield || yield.getValues().empty())
     return op->emitOpError("must yield a value");
-  if (!llvm::all_equal(llvm::map_range(yield.getValues(), shapeOf)))
+  auto isSpread = [&](Value result) {
+    Operation *producer = result.getDefiningOp();
+    const auto map = producer ? producer->getAttrOfType<ExprsAttr>(kStoredAtAttr) : nullptr;
+    return map ? std::ssize(map.getValue()) == rankOf(result)
+               : shapeOf(storedPart(result)) == domainOf(body);
+  };
+  if (!llvm::all_of(yield.getValues(), isSpread))
     return op->emitOpError("must yield values of one shape");
   const auto heavyOps = llvm::filter_to_vector(llvm::make_pointer_range(body), isHeavy);
-  if (!kernelFormOf(heavyOps, shapeOf(yield.getValues()[0])))
+  if (!kernelFormOf(heavyOps, domainOf(body)))
     return op->emitOpError("may hold only one reduction, reductions of one row, or attention");
   for (Operation &inner : body.without_terminator())
-    if (!isa<ConstantOp, IotaOp, ElementwiseOp>(inner) && !isView(&inner) && !isHeavy(&inner))
+    if (!isa<ConstantOp, IotaOp>(inner) && !isView(&inner) && !computes(&inner))
       return inner.emitOpError("cannot be part of a kernel");
   return success();
 }

@@ -80,6 +80,17 @@ def NN_ConcatOp : NN_PrimitiveOp<"concat", "$parts `axis` $axis"> {
   let arguments = (ins Variadic<NN_Tensor>:$parts, I64Attr:$axis);
 }
 
+def NN_AppendOp : NN_PrimitiveOp<"append", "$past `,` $fresh `at` $starts `axis` $axis"> {
+  let summary = "`past`, with `fresh` written along `axis` from a position that data decides";
+  let description = [{
+    `starts` holds int32 positions. Its axes of length 1 stretch, and `axis` is one. A position is
+    clamped so that `fresh` fits and leaves no gap before it. The result is at least as long as
+    `past`, and longer by at most the length of `fresh`; what neither gives is zero.
+    `place-states` keeps only those that can work in the memory of `past`.
+  }];
+  let arguments = (ins NN_Tensor:$past, NN_Tensor:$fresh, NN_Tensor:$starts, I64Attr:$axis);
+}
+
 //===- Computation --------------------------------------------------------===//
 
 def NN_ElementwiseOp : NN_PrimitiveOp<"elementwise", "`` $function $inputs"> {
@@ -286,8 +297,8 @@ def NN_SeedOp : NN_Op<"seed"> {
 def NN_FusedOp : NN_Op<"fused", [IsolatedFromAbove, SingleBlock]> {
   let summary = "The ops of one kernel";
   let description = [{
-    Only the operands and results lie in memory. All results have one shape, and the body's
-    reductions have one of the forms that `KernelForm` lists.
+    Only the operands and results lie in memory. The body's reductions have one of the forms that
+    `KernelForm` lists. All results have one shape, unless they say where they are `nn.stored_at`.
   }];
   let arguments = (ins Variadic<NN_Tensor>:$inputs);
   let results = (outs Variadic<NN_Tensor>:$results);

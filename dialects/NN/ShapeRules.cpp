@@ -339,6 +339,22 @@ Expected<TensorType> InvertOp::inferType() {
   return typeOf(getTargets()).withShape(shape);
 }
 
+Expected<TensorType> AppendOp::inferType() {
+  const auto axis = static_cast<int64_t>(getAxis());
+  if (llvm::Error error = checkOneElementType({getPast(), getFresh()}))
+    return error;
+  if (llvm::Error error = checkPositions(getStarts(), getPast(), axis))
+    return error;
+  Shape shape = shapeOf(getPast());
+  const Extents others = otherAxes(std::ssize(shape), axis);
+  if (rankOf(getFresh()) != std::ssize(shape) || getType().getRank() != std::ssize(shape) ||
+      select(shapeOf(getFresh()), others) != select(shape, others) ||
+      shapeOf(getStarts())[axis] != 1)
+    return misfit("it cannot append {0} to {1}", toString(shapeOf(getFresh())), toString(shape));
+  shape[axis] = getType().getShape()[axis];
+  return typeOf(getPast()).withShape(shape);
+}
+
 Expected<TensorType> AlignOp::inferType() {
   const TensorType source = typeOf(getSource());
   if (llvm::Error error = checkOneElementType({getSource(), getBoxes()}))

@@ -70,8 +70,13 @@ nn::TensorType storedType(nn::TensorType output) {
                              ElementType::U32);
 }
 
+nn::TensorType storedType(OutputOp output) {
+  const auto type = cast<nn::TensorType>(output.getTensorType());
+  return output.isInPlace() ? type : storedType(type);
+}
+
 Expr layoutOf(OutputOp output) {
-  const Shape &shape = storedType(cast<nn::TensorType>(output.getTensorType())).getShape();
+  const Shape &shape = storedType(output).getShape();
   if (!output.getGrowthAxis())
     return rowMajor(shape);
   const auto axis = static_cast<int64_t>(*output.getGrowthAxis());
@@ -88,7 +93,11 @@ BufferRange rangeOf(Value buffer) {
   };
   return llvm::TypeSwitch<Operation *, BufferRange>(buffer.getDefiningOp())
       .Case([&](InputOp op) { return ofPort(Space::Input, op); })
-      .Case([&](OutputOp op) { return ofPort(Space::Output, op); })
+      .Case([&](OutputOp op) {
+        BufferRange range = ofPort(Space::Output, op);
+        range.isFp16 = storedType(op).getElementType() == ElementType::F16;
+        return range;
+      })
       .Case([&](AllocOp op) {
         return BufferRange{Space::Arena, int64_t(op.getSlot()), int64_t(*op.getByteOffset()),
                            op.getByteCount(), op.getFp16()};

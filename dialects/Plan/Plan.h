@@ -50,6 +50,8 @@ inline Packing packingOf(Space space, ElementType type, bool isFp16) {
 
 /// What kernels write to an output: its own type, or the words that narrower elements fill.
 nn::TensorType storedType(nn::TensorType output);
+/// State that is updated in place is not packed: its fp16 elements are written as the arena's are.
+nn::TensorType storedType(OutputOp output);
 
 /// Of a tensor outside the arena.
 inline Expr denseBytes(nn::TensorType type) {

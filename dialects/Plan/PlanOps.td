@@ -35,14 +35,20 @@ def Plan_InputOp : Plan_PortOp<"input"> {
 def Plan_OutputOp : Plan_PortOp<"output"> {
   let summary = "The caller's row-major buffer for an output of the model";
   let description = [{
-    An output that `feeds` an input is state. If it also `grows`, as a KV cache does, it starts each
-    run with that input's elements in place, and that axis is its slowest.
+    An output that `feeds` an input is state. If it `grows`, as a KV cache does, or `overwrites`, it is
+    that input's buffer too. A growth axis is the slowest. The segment starts with the elements that
+    the buffer `holds` in place.
   }];
   let arguments = !con(portArguments,
-                       (ins OptionalAttr<I64Attr>:$feeds, OptionalAttr<I64Attr>:$growthAxis));
+                       (ins OptionalAttr<I64Attr>:$feeds, OptionalAttr<I64Attr>:$growthAxis,
+         UnitAttr:$overwrites, OptionalAttr<TypeAttrOf<NN_Tensor>>:$holds));
   let assemblyFormat = [{
     (`carried` $carried^)? $index $tensorName $tensorType (`feeds` $feeds^)?
-    (`grows` $growthAxis^)? attr-dict
+    (`grows` $growthAxis^)?
+    (`overwrites` $overwrites^)? (`holds` $holds^)? attr-dict
+  }];
+  let extraClassDeclaration = [{
+    bool isInPlace() { return getGrowthAxis() || getOverwrites(); }
   }];
 }
 

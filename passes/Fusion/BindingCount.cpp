@@ -18,7 +18,15 @@ static bool isComputedIntoOutput(Value value) {
 }
 
 int64_t FusionGroup::countBindings(bool sharesArena) const {
-  int64_t count = std::ssize(findOutputs()), sharedWeightBytes = 0;
+  // The parts of one concat may share a binding too, and an append's past is its result's.
+  DenseSet<Operation *> written;
+  int64_t count = 0, sharedWeightBytes = 0;
+  for (const Value output : findOutputs()) {
+    const bool isPart =
+        sharesArena && output.hasOneUse() && isa<nn::ConcatOp>(*output.user_begin());
+    count += !output.getDefiningOp<nn::AppendOp>() &&
+             (!isPart || written.insert(*output.user_begin()).second);
+  }
   bool readsSharedWeights = false, readsSharedArena = false;
   for (const Value input : findInputs()) {
     const bool isWeight = input.getDefiningOp<nn::ConstantOp>() != nullptr;

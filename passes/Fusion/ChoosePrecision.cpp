@@ -77,7 +77,7 @@ bool isSensitive(nn::ElementwiseOp op) {
 
 bool onlyMoves(Operation *op) {
   auto elementwise = dyn_cast<nn::ElementwiseOp>(op);
-  return nn::isView(op) || isa<nn::ConcatOp>(op) ||
+  return nn::isView(op) || isa<nn::ConcatOp, nn::AppendOp>(op) ||
          (elementwise && elementwise.getFunction() == Copy);
 }
 

@@ -73,10 +73,11 @@ struct FusePass : impl::FuseBase<FusePass> {
   void runOnOperation() override {
     eraseUnusedOps(getOperation());
     Block &block = getOperation().front();
-    const std::vector<FusionGroup> attentions = formAttentionGroups(block, maxBuffers);
+    const std::vector<FusionGroup> attentions = splitKeys(formAttentionGroups(block, maxBuffers));
     eraseUnusedOps(getOperation());
-    const std::vector<FusionGroup> groups =
+    std::vector<FusionGroup> groups =
         findFusionGroups(block, attentions, maxBuffers, depthwisePixels);
+    joinMatvecs(groups, maxMatvecBuffers);
     KernelWriter writer(block);
     for (const FusionGroup &group : groups)
       writer.write(group, /*sharesArena=*/group.queries && group.countBindings(false) > maxBuffers);

@@ -63,8 +63,7 @@ public:
       for (Operation *op : attention.ops)
         attentionOf[op] = &attention;
     for (Operation &op : block)
-      if ((nn::isHeavy(&op) || isa<nn::ElementwiseOp>(op)) && !groupOf.contains(&op) &&
-          !nn::isDecodedInLoads(&op))
+      if (nn::computes(&op) && !groupOf.contains(&op) && !nn::isDecodedInLoads(&op))
         startGroup(&op);
     for (FusionGroup &group : llvm::reverse(groups))
       inlineIntoReader(group);
@@ -77,9 +76,9 @@ private:
   /// Whether the groups so far compute all that `value` needs.
   bool isReady(Value value) {
     Operation *op = value.getDefiningOp();
-    if (!op || groupOf.contains(op) || ready.contains(op) || nn::isDecodedInLoads(op))
+    if (!op || groupOf.contains(op) || ready.contains(op))
       return true;
-    return !nn::isHeavy(op) && !isa<nn::ElementwiseOp>(op) &&
+    return (!nn::computes(op) || nn::isDecodedInLoads(op)) &&
            llvm::all_of(op->getOperands(), [&](Value operand) { return isReady(operand); }) &&
            ready.insert(op).second;
   }
@@ -95,7 +94,7 @@ private:
       if (llvm::any_of(group.ops, [&](Operation *op) { return attentionOf.contains(op); }))
         group = {};
     }
-    if (group.ops.empty() || group.queries)
+    if (group.ops.empty() || attentionOf.contains(anchor))
       addWithEpilogue(group, anchor);
     for (Operation *op : group.ops)
       groupOf[op] = groups.size();
@@ -116,7 +115,8 @@ private:
       group.ops.insert(op);
       for (Operation *user : op->getUsers())
         if (isa<nn::ElementwiseOp>(user) && !nn::worksInResult(anchor) &&
-            !attentionOf.contains(user) && !belongsToReduction(user) &&
+            !isa<nn::AppendOp>(anchor) && !attentionOf.contains(user) &&
+            !belongsToReduction(user) &&
             nn::shapeOf(user->getResult(0)) == nn::shapeOf(anchor->getResult(0)))
           candidates.try_emplace(positions[user], user);
     }
@@ -139,6 +139,8 @@ private:
       Operation *user = use.getOwner();
       if (const FusionGroup *attention = attentionOf.lookup(user))
         return &use == attention->queries;
+      if (isa<nn::AppendOp>(user))
+        return use.getOperandNumber() == 1;
       return isa<nn::ReduceOp, nn::SoftmaxOp>(user) ||
              (isa<nn::ElementwiseOp>(user) && !ordersUpdates(user) &&
               nn::shapeOf(user->getResult(0)) == nn::shapeOf(value));

@@ -36,6 +36,13 @@ bool picksFromLargeTable(mlir::Operation *op);
 /// ops that make a mask into each chain that uses it, so that the mask is never stored either.
 std::vector<FusionGroup> formAttentionGroups(mlir::Block &block, int maxBuffers);
 
+/// Replaces each attention of few queries with a group for its blocks of keys, and one that weighs
+/// those.
+std::vector<FusionGroup> splitKeys(llvm::ArrayRef<FusionGroup> attentions);
+
+/// Joins each matvec with the groups around it that its kernel can do as well.
+void joinMatvecs(std::vector<FusionGroup> &groups, int maxBuffers);
+
 /// The reductions over the rows that `anchor` reduces, and the ops that spread their results over
 /// those rows again. Empty if there are none. `isReady` tells what earlier kernels give.
 FusionGroup findRowGroup(mlir::Operation *anchor, llvm::function_ref<bool(mlir::Value)> isReady,

@@ -60,23 +60,21 @@ Value convertIota(nn::Builder &builder, nn::ElementwiseOp op) {
   return builder.iota(iota.getValue().at(viewed.map), op.getType().getShape(), ElementType::F32);
 }
 
-/// A KV cache, or any state that is its own past with more appended, keeps that past where it lies.
-void markGrowingState(func::FuncOp function) {
-  const OperandRange results = function.front().getTerminator()->getOperands();
-  for (auto [index, result] : llvm::enumerate(results)) {
-    const auto fed = function.getResultAttrOfType<IntegerAttr>(index, nn::kFeedsAttr);
-    auto concat = result.getDefiningOp<nn::ConcatOp>();
-    if (fed && concat && concat.getParts()[0] == function.getArgument(fed.getInt()) &&
-        !function.getArgAttr(fed.getInt(), nn::kReadEarlierAttr))
-      concat->setAttr(nn::kGrowsAttr, IntegerAttr::get(fed.getType(), int64_t(index)));
-  }
+/// The output in whose buffer a state, or what appends to it, lies.
+IntegerAttr outputOf(func::FuncOp function, Value value) {
+  if (Operation *op = value.getDefiningOp();
+      op && (isa<nn::AppendOp>(op) || op->hasAttr(nn::kGrowsAttr)))
+    value = op->getOperand(0);
+  const auto argument = dyn_cast<BlockArgument>(value);
+  return argument ? function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), nn::kOutputAttr)
+                  : nullptr;
 }
 
 bool isStored(Value value) {
   Operation *op = value.getDefiningOp();
   if (nn::isDecodedInLoads(op))
     return false;
-  return nn::isHeavy(op) || isa_and_present<nn::ElementwiseOp, nn::ConcatOp>(op);
+  return nn::computes(op) || isa_and_present<nn::ConcatOp>(op);
 }
 
 struct InsertCopiesPass : impl::InsertCopiesBase<InsertCopiesPass> {
@@ -93,17 +91,17 @@ struct InsertCopiesPass : impl::InsertCopiesBase<InsertCopiesPass> {
         return shorter;
       return builder.apply(Function::Copy, OpBuilder(op).clone(*op)->getResult(0));
     });
-    markGrowingState(getOperation());
 
     DenseSet<Value> placed;
     auto isInPlace = [&](OpOperand &use) {
       if (use.getOwner()->hasAttr(nn::kGrowsAttr) && use.getOperandNumber() == 0)
         return true;
       const Value base = nn::rearrangedBase(use.get());
+      if (const IntegerAttr output = outputOf(getOperation(), base))
+        return isa<func::ReturnOp>(use.getOwner()) && base == use.get() &&
+               getOperation().getResultAttr(use.getOperandNumber(), nn::kOutputAttr) == output;
       if (!isStored(base))
         return nn::typeOf(base).isEmpty();
-      if (auto state = base.getDefiningOp()->getAttrOfType<IntegerAttr>(nn::kGrowsAttr))
-        return isa<func::ReturnOp>(use.getOwner()) && state.getInt() == use.getOperandNumber();
       return nn::typeOf(base).isEmpty() || placed.insert(base).second;
     };
     for (Operation &op : getOperation().front()) {

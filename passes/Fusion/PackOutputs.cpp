@@ -41,7 +41,8 @@ struct PackOutputsPass : impl::PackOutputsBase<PackOutputsPass> {
     OpBuilder ops(terminator);
     for (OpOperand &output : terminator->getOpOperands()) {
       const nn::TensorType type = nn::typeOf(output.get());
-      if (plan::storedType(type) == type)
+      if (plan::storedType(type) == type ||
+          function.getResultAttr(output.getOperandNumber(), nn::kOutputAttr))
         continue;
       nn::Builder builder(ops, output.get().getLoc());
       output.set(pack(builder, output.get()));

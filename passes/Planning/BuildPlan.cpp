@@ -41,6 +41,10 @@ public:
     Block &block = function.front();
     for (const BlockArgument input : block.getArguments()) {
       const unsigned index = input.getArgNumber();
+      // What an arm has written is no input of the model.
+      if (function.getArgAttr(index, nn::kOutputAttr) &&
+          !function.getArgAttr(index, nn::kStateAttr))
+        continue;
       const auto name = function.getArgAttrOfType<StringAttr>(index, nn::kNameAttr);
       const auto carried = function.getArgAttrOfType<IntegerAttr>(index, nn::kCarriedAttr);
       places[input] = {builder.create<plan::InputOp>(
@@ -53,6 +57,9 @@ public:
     for (OpOperand &output : block.getTerminator()->getOpOperands())
       if (failed(placeOutput(output.get(), output.getOperandNumber())))
         return failure();
+    for (const BlockArgument input : block.getArguments())
+      if (function.getArgAttr(input.getArgNumber(), nn::kOutputAttr) && !input.use_empty())
+        placeState(input);
     // Outer concats first, so that each knows its own place before it shares it out.
     for (Operation &op : llvm::reverse(block))
       if (auto concat = dyn_cast<nn::ConcatOp>(op); concat && failed(placeParts(concat)))
@@ -65,19 +72,45 @@ public:
   }
 
 private:
+  /// `attributes` are those of an argument or a result.
+  plan::OutputOp addOutput(Location location, DictionaryAttr attributes, int64_t index,
+                           nn::TensorType type) {
+    const auto name = attributes.getAs<StringAttr>(nn::kNameAttr);
+    const auto carried = attributes.getAs<IntegerAttr>(nn::kCarriedAttr),
+               state = attributes.getAs<IntegerAttr>(nn::kOutputAttr);
+    auto port = builder.create<plan::OutputOp>(location,
+                                               carried ? carried.getInt()
+                                               : state ? state.getInt()
+                                                       : index,
+                                               name ? name.getValue() : "", type, bool(carried),
+                                               attributes.getAs<IntegerAttr>(nn::kFeedsAttr),
+                                               attributes.getAs<IntegerAttr>(nn::kGrowthAxisAttr),
+                                               attributes.contains(nn::kOverwritesAttr), nullptr);
+    if (state)
+      states[state] = port;
+    return port;
+  }
+
+  void placeState(BlockArgument past) {
+    const DictionaryAttr attributes = function.getArgAttrDict(past.getArgNumber());
+    plan::OutputOp port = states.lookup(attributes.get(nn::kOutputAttr));
+    if (!port)
+      port = addOutput(past.getLoc(), attributes, 0, nn::typeOf(past));
+    // Later arguments are what the state has become.
+    port.setHolds(nn::typeOf(past));
+    places[past] = {port, plan::layoutOf(port)};
+  }
+
   LogicalResult placeOutput(Value value, unsigned index) {
-    const auto name = function.getResultAttrOfType<StringAttr>(index, nn::kNameAttr);
-    auto concat = value.getDefiningOp<nn::ConcatOp>();
-    const bool grows = concat && concat->hasAttr(nn::kGrowsAttr);
-    const auto packed = function.getResultAttrOfType<TypeAttr>(index, nn::kPacksAttr);
-    const auto carried = function.getResultAttrOfType<IntegerAttr>(index, nn::kCarriedAttr);
+    const DictionaryAttr attributes =
+        NamedAttrList(function.getResultAttrDict(index)).getDictionary(builder.getContext());
+    const auto packed = attributes.getAs<TypeAttr>(nn::kPacksAttr);
     auto type = cast<nn::TensorType>(packed ? packed.getValue() : value.getType());
-    if (const auto whole = function.getResultAttrOfType<nn::ExprsAttr>(index, nn::kWholeAttr))
+    if (const auto whole = attributes.getAs<nn::ExprsAttr>(nn::kWholeAttr))
       type = type.withShape(whole.getValue());
-    auto port = builder.create<plan::OutputOp>(
-        value.getLoc(), carried ? carried.getInt() : index, name ? name.getValue() : "", type,
-        bool(carried), function.getResultAttrOfType<IntegerAttr>(index, nn::kFeedsAttr),
-        grows ? concat.getAxisAttr() : nullptr);
+    plan::OutputOp port = addOutput(value.getLoc(), attributes, index, type);
+    if (port.isInPlace() && isa<BlockArgument>(value))
+      return success();
     if (const Attribute image = function.getResultAttr(index, nn::kImageAttr))
       port->setAttr(nn::kImageAttr, image);
     Index position = coordinates(nn::rankOf(value));
@@ -106,9 +139,8 @@ private:
     const Place whole = placeOf(concat);
     Index index = coordinates(concat.getType().getRank());
     for (auto [number, part] : llvm::enumerate(concat.getParts())) {
-      if (number == 0 && concat->hasAttr(nn::kGrowsAttr))
-        places[part] = whole;
-      else if (failed(place(part, {whole.buffer, whole.layout.at(index)})))
+      const bool isThere = number == 0 && concat->hasAttr(nn::kGrowsAttr);
+      if (!isThere && failed(place(part, {whole.buffer, whole.layout.at(index)})))
         return failure();
       index[concat.getAxis()] += nn::shapeOf(part)[concat.getAxis()];
     }
@@ -166,6 +198,8 @@ private:
   func::FuncOp function;
   OpBuilder builder;
   DenseMap<Value, Place> places;
+  /// By the number of their output.
+  DenseMap<Attribute, plan::OutputOp> states;
 };
 
 struct BuildPlanPass : impl::BuildPlanBase<BuildPlanPass> {

@@ -163,9 +163,9 @@ LogicalResult verifyElements(Block &block, const SampleSizes &sizes, PreparedWei
   };
   DenseMap<Value, WrittenElements> written;
   for (auto output : block.getOps<plan::OutputOp>())
-    for (auto input : block.getOps<plan::InputOp>())
-      if (output.getGrowthAxis() && !input.getCarried() && output.getFeeds() == input.getIndex())
-        written[output].add(footprintOf(plan::layoutOf(output), input.getTensorType()));
+    if (const std::optional<Type> held = output.getHolds())
+      written[output].add(footprintOf(plan::layoutOf(output), *held));
+
   for (auto dispatch : block.getOps<plan::DispatchOp>()) {
     SmallVector<Value> tensors(dispatch.getBody()->getArguments());
     llvm::append_range(tensors, dispatch.getBody()->back().getOperands());
@@ -186,7 +186,10 @@ LogicalResult verifyElements(Block &block, const SampleSizes &sizes, PreparedWei
         return dispatch.emitOpError("reaches outside a buffer");
       auto weight = dyn_cast<plan::WeightOp>(buffer.getDefiningOp());
       if (number >= dispatch.getReads().size()) {
-        if (weight ? !prepared.add(weight, footprint, packing) : !written[buffer].add(footprint))
+        // An append reads all that it may write over.
+        const bool isFresh =
+            weight ? prepared.add(weight, footprint, packing) : written[buffer].add(footprint);
+        if (!isFresh && !tensor.getDefiningOp<nn::AppendOp>())
           return dispatch.emitOpError("writes elements a second time");
       } else if (weight) {
         if (weight.getPrepared() && !prepared.contain(weight, footprint, packing))
@@ -201,7 +204,7 @@ LogicalResult verifyElements(Block &block, const SampleSizes &sizes, PreparedWei
   if (block.getParentOp()->hasAttr(nn::kRepeatsAttr))
     return success();
   for (auto output : block.getOps<plan::OutputOp>()) {
-    const Type stored = plan::storedType(cast<nn::TensorType>(output.getTensorType()));
+    const Type stored = plan::storedType(output);
     if (!written[output].contain(footprintOf(plan::layoutOf(output), stored)))
       return output.emitOpError("has elements that nothing writes");
   }

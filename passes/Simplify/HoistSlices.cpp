@@ -39,22 +39,60 @@ bool isProjection(Value value, int64_t axis, int depth = 0) {
          });
 }
 
-Value computeSlice(const nn::Builder &around, Value value, const Slice &slice) {
+/// Computes a projection from the rows that `take` gives of each operand.
+Value computeRows(const nn::Builder &around, Value value, int64_t axis,
+                  llvm::function_ref<Value(nn::Builder &, Value, int64_t)> take) {
   nn::Builder builder = around.at(value.getLoc());
   if (auto matmul = value.getDefiningOp<nn::ContractOp>()) {
     const nn::ContractOp::Labels labels = matmul.getLabels();
-    const auto rows = static_cast<int64_t>(labels[0].find(labels[2][slice.axis]));
-    return builder.contract(labels, builder.slice(matmul.getLhs(), rows, slice.start, slice.count),
-                            matmul.getRhs());
+    const auto rows = static_cast<int64_t>(labels[0].find(labels[2][axis]));
+    return builder.contract(labels, take(builder, matmul.getLhs(), rows), matmul.getRhs());
   }
   auto op = value.getDefiningOp<nn::ElementwiseOp>();
   return builder.redo(op, llvm::map_to_vector(op.getInputs(), [&](Value input) {
-                        if (nn::shapeOf(input)[slice.axis] == 1)
-                          return input;
-                        return isProjection(input, slice.axis)
-                                   ? computeSlice(builder, input, slice)
-                                   : builder.slice(input, slice.axis, slice.start, slice.count);
+                        return isProjection(input, axis) && nn::shapeOf(input) == nn::shapeOf(value)
+                                   ? computeRows(builder, input, axis, take)
+                                   : take(builder, input, axis);
                       }));
+}
+
+/// Whether each operand behind a projection of shape [batch, row, column] has all its rows, or one.
+bool hasWholeRows(Value value, const Shape &rows) {
+  const Shape own(ArrayRef(nn::shapeOf(value)).drop_back());
+  if (own != rows || !isProjection(value, 1))
+    return own == rows || product(own) == 1;
+  if (auto matmul = value.getDefiningOp<nn::ContractOp>())
+    return matmul.getLabels()[0].size() == 3 &&
+           matmul.getLabels()[0].substr(0, 2) == matmul.getLabels()[2].substr(0, 2) &&
+           matmul.getLabels()[1].size() == 2;
+  return llvm::all_of(value.getDefiningOp()->getOperands(),
+                      [&](Value input) { return hasWholeRows(input, rows); });
+}
+
+/// Rows that data picks, one for each sequence.
+Value hoist(nn::Builder &builder, nn::GatherOp gather) {
+  auto flat = gather.getSource().getDefiningOp<nn::ReshapeOp>();
+  if (!flat || !flat->hasOneUse() || gather.getAxis() != 0 || flat.getType().getRank() != 2 ||
+      nn::rankOf(flat.getSource()) != 3)
+    return {};
+  const Shape &shape = nn::shapeOf(flat.getSource());
+  const Shape rows = {shape[0], shape[1]};
+  if (flat.getType().getShape()[1] != shape[2] ||
+      product(nn::shapeOf(gather.getIndices())) != shape[0] || !isProjection(flat.getSource(), 1) ||
+      !hasWholeRows(flat.getSource(), rows))
+    return {};
+  const Value picked =
+      computeRows(builder, flat.getSource(), 1, [&](nn::Builder &at, Value input, int64_t) {
+        const Shape &own = nn::shapeOf(input);
+        if (own[0] * own[1] != product(rows))
+          return input;
+        const auto failure = gather->getAttrOfType<StringAttr>(nn::kFailureAttr);
+        const Value taken =
+            builder.gather(at.reshape(input, {product(rows), own[2]}), gather.getIndices(), 0,
+                           failure ? failure.getValue() : "", !gather->hasAttr(nn::kFromStartAttr));
+        return at.reshape(taken, {shape[0], 1, own[2]});
+      });
+  return builder.reshape(picked, gather.getType().getShape());
 }
 
 /// The run of its source's `axis` that a view reads, if that is one position or consecutive ones.
@@ -70,6 +108,8 @@ std::optional<Slice> findSlice(nn::ViewOp view, int64_t axis) {
 }
 
 Value hoist(nn::Builder &builder, Operation *op) {
+  if (auto gather = dyn_cast<nn::GatherOp>(op))
+    return hoist(builder, gather);
   auto view = dyn_cast<nn::ViewOp>(op);
   if (!view || !nn::isPlainView(op) || view.getType().isEmpty())
     return {};
@@ -79,17 +119,24 @@ Value hoist(nn::Builder &builder, Operation *op) {
       continue;
     // At sizes where the view is empty, its slice may lie anywhere.
     const Expr count = minimum(slice->count, length);
-    const Slice inside{slice->axis, clamp(slice->start, 0, length - count), count};
+    auto take = [&](nn::Builder &at, Value input, int64_t rows) {
+      return nn::shapeOf(input)[rows] == length
+                 ? at.slice(input, rows, clamp(slice->start, 0, length - count), count)
+                 : input;
+    };
     Index map = view.getMap();
     map[axis] = map[axis] - slice->start;
-    return builder.view(computeSlice(builder, view.getSource(), inside), view.getType().getShape(),
-                        map);
+    return builder.view(computeRows(builder, view.getSource(), slice->axis, take),
+                        view.getType().getShape(), map);
   }
   return {};
 }
 
 struct HoistSlicesPass : impl::HoistSlicesBase<HoistSlicesPass> {
-  void runOnOperation() override { rewriteInOrder(getOperation(), hoist); }
+  void runOnOperation() override {
+    rewriteInOrder(getOperation(),
+                   [](nn::Builder &builder, Operation *op) { return hoist(builder, op); });
+  }
 };
 
 } // namespace

@@ -20,7 +20,7 @@ func::FuncOp Segments::open(ArrayRef<Attribute> inherited) {
       builder.create<func::FuncOp>(graph.getLoc(), "segment_" + std::to_string(segments.size() - 1),
                                    builder.getFunctionType(graph.getArgumentTypes(), {}));
   segment.function.setArgAttrsAttr(graph.getArgAttrsAttr());
-  for (const StringRef name : {nn::kCountsAttr, nn::kRepeatsAttr})
+  for (const StringRef name : {nn::kCountsAttr, nn::kRepeatsAttr, nn::kStepSizesAttr})
     if (const Attribute shared = graph->getAttr(name))
       segment.function->setAttr(name, shared);
   segment.copies.map(graph.getArguments(), segment.function.addEntryBlock()->getArguments());
@@ -56,8 +56,12 @@ Value Segments::reach(Segment &segment, Value value) {
     copyInto(segment, *value.getDefiningOp());
   } else {
     const unsigned position = segment.function.getNumArguments();
-    (void)segment.function.insertArgument(position, value.getType(), carriedAttr(bufferOf(value)),
-                                          value.getLoc());
+    NamedAttrList attributes(stateOf(value));
+    if (attributes.empty())
+      attributes.assign(carriedAttr(bufferOf(value)).getValue());
+    attributes.erase(nn::kFeedsAttr);
+    (void)segment.function.insertArgument(
+        position, value.getType(), attributes.getDictionary(graph.getContext()), value.getLoc());
     segment.copies.map(value, segment.function.getArgument(position));
   }
   return segment.copies.lookup(value);
@@ -72,6 +76,21 @@ DictionaryAttr Segments::carriedAttr(int64_t buffer) {
 void Segments::store(Segment &segment, Value value, int64_t buffer) {
   segment.results.push_back(reach(segment, value));
   segment.resultAttrs.push_back(carriedAttr(buffer));
+}
+
+DictionaryAttr Segments::stateOf(Value value) {
+  if (!value.getDefiningOp<nn::IfOp>() || !value.hasOneUse() ||
+      !isa<func::ReturnOp>(*value.user_begin()))
+    return {};
+  const unsigned number = value.use_begin()->getOperandNumber();
+  return graph.getResultAttr(number, nn::kOutputAttr) ? graph.getResultAttrDict(number) : nullptr;
+}
+
+void Segments::storeState(Value value, DictionaryAttr state) {
+  if (value == graph.getArgument(state.getAs<IntegerAttr>(nn::kFeedsAttr).getInt()))
+    return;
+  segments.back().results.push_back(reach(segments.back(), value));
+  segments.back().resultAttrs.push_back(state);
 }
 
 int64_t Segments::bufferOf(Value value) {
@@ -114,9 +133,6 @@ void Segments::finish(llvm::function_ref<void(func::FuncOp)> onErase) {
     complete(segment);
     if (&segment == &last)
       break;
-    for (const unsigned input : llvm::seq(graph.getNumArguments()))
-      if (!segment.function.getArgument(input).use_empty())
-        last.function.setArgAttr(input, nn::kReadEarlierAttr, UnitAttr::get(graph.getContext()));
     if (segment.results.empty() && segment.ownGuards.empty()) {
       onErase(segment.function);
       segment.function.erase();

@@ -25,6 +25,9 @@ public:
   void setBuffer(mlir::Value value, int64_t buffer) { buffers[value] = buffer; }
   /// Has the latest segment write `value` there.
   void store(mlir::Value value, int64_t buffer) { store(segments.back(), value, buffer); }
+  /// If `value` is a branch's result that its arms write as a state, the attributes of that output.
+  mlir::DictionaryAttr stateOf(mlir::Value value);
+  void storeState(mlir::Value value, mlir::DictionaryAttr state);
   /// A buffer that holds `value`, which the segment that computes it is made to write.
   int64_t bufferOf(mlir::Value value);
 

@@ -141,7 +141,7 @@ struct SimplifyViewsPass : impl::SimplifyViewsBase<SimplifyViewsPass> {
       if (auto gather = dyn_cast<nn::GatherOp>(op))
         return simplify(builder, gather);
       auto concat = dyn_cast<nn::ConcatOp>(op);
-      return concat ? simplify(builder, concat) : Value();
+      return concat && !op->hasAttr(nn::kGrowsAttr) ? simplify(builder, concat) : Value();
     });
   }
 };

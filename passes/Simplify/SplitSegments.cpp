@@ -1,6 +1,7 @@
 // Every later pass sees a straight line with sizes that are known as it starts. What happens
 // between those lines is a short program for the host.
 
+#include "passes/Rewrite.h"
 #include "passes/Simplify/Segments.h"
 
 using namespace mlir;
@@ -111,12 +112,21 @@ private:
   void addBranch(nn::IfOp op) {
     const int64_t otherwise = labelCount++, end = labelCount++;
     for (const Value result : op.getResults())
-      segments.setBuffer(result, segments.newBuffer());
+      if (!segments.stateOf(result))
+        segments.setBuffer(result, segments.newBuffer());
     auto addArm = [&](Region &region) {
       Assignments sizes;
-      for (auto [result, value] : llvm::zip_equal(op.getResults(), addRegion(region))) {
-        segments.store(value, segments.bufferOf(result));
+      const ValueRange values = addRegion(region);
+      const OpBuilder::InsertionGuard atEnd(steps);
+      for (auto [result, value] : llvm::zip_equal(op.getResults(), values)) {
         sizes.add(result, value);
+        if (const DictionaryAttr state = segments.stateOf(result)) {
+          segments.storeState(value, state);
+          // An output needs its size before it is written.
+          steps.setInsertionPoint(runs.lookup(latest));
+        } else {
+          segments.store(value, segments.bufferOf(result));
+        }
       }
       emit(sizes);
     };
@@ -181,16 +191,6 @@ private:
   int64_t labelCount = 0;
 };
 
-/// A branch or a loop whose results nobody reads may still set a symbol, and so stays.
-void eraseUnusedOpsIn(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
-    for (Region &region : op.getRegions())
-      eraseUnusedOpsIn(region.front());
-    if (isOpTriviallyDead(&op))
-      op.erase();
-  }
-}
-
 struct SplitSegmentsPass : impl::SplitSegmentsBase<SplitSegmentsPass> {
   void runOnOperation() override {
     auto graph = dyn_cast<func::FuncOp>(getOperation().getBody()->front());
@@ -198,7 +198,7 @@ struct SplitSegmentsPass : impl::SplitSegmentsBase<SplitSegmentsPass> {
       getOperation().emitError("needs a module of one function");
       return signalPassFailure();
     }
-    eraseUnusedOpsIn(graph.front());
+    eraseUnusedOps(graph);
     if (graph->hasAttr(nn::kRepeatsAttr) || llvm::any_of(graph.front(), [](Operation &op) {
           return isa<nn::CheckOp, nn::ReadbackOp, nn::IfOp, nn::LoopOp, nn::SeedOp>(op);
         }))

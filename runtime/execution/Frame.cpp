@@ -62,13 +62,18 @@ bool overlap(const Region &a, const Region &b) {
              std::min(a.byteOffset + a.byteCount, b.byteOffset + b.byteCount);
 }
 
+bool startTogether(const Region &a, const Region &b) {
+  return a.buffer == b.buffer && a.byteOffset == b.byteOffset;
+}
+
 /// Kernels would race, and give a wrong answer without a word.
 void checkApart(const Metadata &metadata, const Regions &regions, const Region &counts,
                 const Region &status) {
   std::vector<std::pair<Region, const char *>> all;
   for (size_t i = 0; i < regions.inputs.size(); ++i)
     if (const int64_t state = metadata.inputs()[i]->state;
-        state == VKPACK_NONE || metadata.states()[state]->growth_axis == VKPACK_NONE)
+        state == VKPACK_NONE || !isInPlace(*metadata.states()[state]) ||
+        !startTogether(regions.inputs[i], regions.outputs[metadata.states()[state]->output]))
       all.emplace_back(regions.inputs[i], metadata.inputs()[i]->name);
   const auto addWritten = [&](const Region &region, const char *name) {
     for (const auto &[other, otherName] : all)
@@ -160,11 +165,13 @@ void Frame::bindPorts(const FrameResources &resources, const Sizes &sizes) {
   }
   for (const vkpack_state_desc *state : model.metadata().states()) {
     const Region &past = regions.inputs[state->input], &grown = regions.outputs[state->output];
-    if (state->growth_axis != VKPACK_NONE && past.byteCount != 0 &&
-        (past.buffer != grown.buffer || past.byteOffset != grown.byteOffset))
+    if (!isInPlace(*state) || past.byteCount == 0 || startTogether(past, grown))
+      continue;
+    if (state->growth_axis != VKPACK_NONE)
       fail(VKPACK_INVALID_ARGUMENT,
            "state \"{}\" grows in place, so its output needs the same range",
            sizes.input(state->input).name);
+    stateCopies.emplace_back(past, grown);
   }
 }
 
@@ -204,6 +211,11 @@ void Frame::record(VkCommandBuffer buffer, uint32_t chunk, uint32_t chunkCount) 
     const SeedWords words = {seed, runCount++};
     commands.vk().vkCmdUpdateBuffer(buffer, regions.carried[*index].buffer, 0, sizeof words,
                                     words.data());
+    commands.barrier(kCopies, kKernels);
+  }
+  if (!stateCopies.empty() && chunk == 0) {
+    for (const auto &[from, to] : stateCopies)
+      commands.copy(from, to, std::min(from.byteCount, to.byteCount));
     commands.barrier(kCopies, kKernels);
   }
   if (status && chunk == 0) {

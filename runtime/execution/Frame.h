@@ -39,6 +39,8 @@ private:
   Regions regions;
   RunStatus status;
   Region appCounts, appStatus;
+  /// States that kernels overwrite in the output, where the app gave the input another range.
+  std::vector<std::pair<Region, Region>> stateCopies;
   std::optional<Script> script;
   uint64_t seed;
   mutable std::atomic<uint64_t> runCount = 0;

@@ -21,6 +21,11 @@ public:
   [[nodiscard]] const vkpack_model_desc &desc() const { return modelDesc; }
   [[nodiscard]] const Buffer &weights(uint32_t block) const { return weightBlocks[block]; }
   [[nodiscard]] const Pipeline &pipeline(uint32_t kernel) const { return pipelines[kernel]; }
+  /// Whether any kernel does, so that a recording may serve other sizes.
+  [[nodiscard]] bool buffersConstants() const {
+    return std::any_of(variant().kernels()->begin(), variant().kernels()->end(),
+                       [](const format::Kernel *kernel) { return kernel->buffers_constants(); });
+  }
   /// For debuggers.
   [[nodiscard]] const char *label(uint32_t dispatch) const { return labels[dispatch].c_str(); }
   /// May be called from any thread.

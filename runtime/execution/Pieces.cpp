@@ -198,6 +198,12 @@ uint64_t PieceCutter::extentOf(const format::Binding &binding) const {
   case format::Space::Input:
     return bufferBytes(sizes.input(binding.index()).byte_count);
   case format::Space::Output:
+    // A state is read where it lies, before its new size may be known.
+    if (const int64_t state = sizes.output(binding.index()).state; state != VKPACK_NONE)
+      if (const format::State &own = *sizes.root().states()->Get(static_cast<uint32_t>(state));
+          own.growth_axis() != VKPACK_NONE || own.overwrites())
+        return bufferBytes(
+            std::max(sizes.input(own.input()).byte_count, sizes.outputCapacity(binding.index())));
     return bufferBytes(sizes.outputCapacity(binding.index()));
   case format::Space::Carried:
     return extents.carried[binding.index()];

@@ -32,6 +32,8 @@ std::vector<VkDescriptorType> descriptorTypesOf(const format::Kernel &kernel) {
                           ? VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE
                           : VK_DESCRIPTOR_TYPE_STORAGE_IMAGE);
   }
+  if (kernel.buffers_constants())
+    types.push_back(VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER);
   if (kernel.may_fail())
     types.push_back(VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER);
   return types;

@@ -31,6 +31,8 @@ public:
     }
     if (position < stepCount)
       plan.nextStep = position;
+    else
+      sizes.completeOutputs();
     return std::move(plan);
   }
 
@@ -46,7 +48,7 @@ private:
     const format::RunStep *run = step.action_as_RunStep();
     if (run != nullptr)
       sizes.checkGuards(*run->guards());
-    if (position + 1 == variant.steps()->size())
+    if (run != nullptr && (run->writes_outputs() || position + 1 == variant.steps()->size()))
       sizes.completeOutputs();
 
     const format::CopyStep *copy = step.action_as_CopyStep();
@@ -134,7 +136,39 @@ private:
   Plan plan;
 };
 
+bool covers(const Place &recorded, const Place &wanted) {
+  return recorded.byteOffset == wanted.byteOffset && recorded.byteCount >= wanted.byteCount &&
+         (recorded.byteCount == 0) == (wanted.byteCount == 0);
+}
+
+bool covers(const Piece &recorded, const Piece &wanted, const format::Variant &variant) {
+  const bool adapts = variant.kernels()->Get(wanted.kernel)->buffers_constants();
+  return recorded.kernel == wanted.kernel &&
+         (adapts ? std::ranges::equal(recorded.grid, wanted.grid, std::greater_equal())
+                 : recorded.grid == wanted.grid && recorded.constants == wanted.constants) &&
+         std::ranges::equal(recorded.places, wanted.places,
+                            [](const Place &a, const Place &b) { return covers(a, b); });
+}
+
 } // namespace
+
+bool covers(const Plan &recorded, const Plan &wanted, const format::Variant &variant) {
+  const auto coversItem = [&](const auto &old, const auto &item) {
+    if (old.index() != item.index())
+      return false;
+    if (const auto *copy = std::get_if<Plan::Copy>(&item))
+      return std::get<Plan::Copy>(old) == *copy;
+    const auto *first = std::get_if<Plan::Dispatch>(&old),
+               *second = std::get_if<Plan::Dispatch>(&item);
+    return first == nullptr ||
+           (first->number == second->number &&
+            std::ranges::equal(first->pieces, second->pieces, [&](const Piece &a, const Piece &b) {
+              return covers(a, b, variant) && a.work >= b.work;
+            }));
+  };
+  return recorded.readback == wanted.readback && recorded.nextStep == wanted.nextStep &&
+         std::ranges::equal(recorded.work, wanted.work, coversItem);
+}
 
 Plan makePlan(const format::Variant &variant, Sizes &sizes, const PhysicalDevice &device,
               uint32_t firstStep, size_t maxSteps) {

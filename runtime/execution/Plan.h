@@ -21,6 +21,8 @@ struct Plan {
     uint32_t target;
     uint64_t byteOffset;
     uint64_t byteCount;
+
+    bool operator==(const Copy &) const = default;
   };
   /// Between steps. Those within a step are the dispatches' own.
   struct Barrier {};
@@ -40,6 +42,10 @@ inline constexpr size_t kStepsInRecording = size_t{1} << 14;
 /// Follows the steps from `firstStep` on, and leaves `sizes` as the last of them does.
 Plan makePlan(const format::Variant &variant, Sizes &sizes, const PhysicalDevice &device,
               uint32_t firstStep = 0, size_t maxSteps = kStepsInRecording);
+
+/// Whether the commands of `recorded` do the work of `wanted` too, once the kernels that buffer
+/// their constants have been given its.
+bool covers(const Plan &recorded, const Plan &wanted, const format::Variant &variant);
 
 Plan planLoad(const Metadata &pack, const format::Variant &variant, const LoadStage &stage,
               const PhysicalDevice &device);

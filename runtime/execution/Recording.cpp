@@ -5,12 +5,29 @@
 
 namespace vkpack {
 
+namespace {
+
+std::vector<uint64_t> listPortBytes(const Sizes &sizes) {
+  std::vector<uint64_t> bytes;
+  for (size_t i = 0; i < sizes.root().inputs()->size(); ++i)
+    bytes.push_back(sizes.input(i).byte_count);
+  for (size_t i = 0; i < sizes.root().outputs()->size(); ++i)
+    bytes.push_back(sizes.outputCapacity(i));
+  return bytes;
+}
+
+} // namespace
+
 Recording::Recording(const Model &model, const SessionMemory &memory, const Sizes &sizes,
                      const Plan &plan, RecordingKey key, bool profiles)
     : model(model), memory(memory), recordedFor(std::move(key)),
       symbolsAfter(sizes.symbols().begin(), sizes.symbols().end()), readbackAfter(plan.readback),
       stepAfter(plan.nextStep), script(model, plan, memory.regions(), profiles),
       copied(script.copiedBytes()), commands(model.device()) {
+  if (model.buffersConstants() && !profiles) {
+    recordedPlan = plan;
+    portBytes = listPortBytes(sizes);
+  }
   if (profiles)
     profiler.emplace(model.device(), model.variant(), plan, script.leastChunkCount());
   // The previous submission used the same memory, and its fence made its writes visible to nobody.
@@ -32,6 +49,20 @@ Recording::Recording(const Model &model, const SessionMemory &memory, const Size
   commands.finishRecording();
 }
 
+bool Recording::serves(const RecordingKey &other, const Plan &wanted, const Sizes &sizes) const {
+  return recordedPlan && other.resumesAt == recordedFor.resumesAt &&
+         other.stateIsZeroed == recordedFor.stateIsZeroed &&
+         other.outputIsStaged == recordedFor.outputIsStaged &&
+         covers(*recordedPlan, wanted, model.variant()) &&
+         std::ranges::equal(portBytes, listPortBytes(sizes), std::greater_equal());
+}
+
+void Recording::adapt(const RecordingKey &other, const Plan &wanted, const Sizes &sizes) {
+  script.setConstants(wanted);
+  recordedFor = other;
+  symbolsAfter.assign(sizes.symbols().begin(), sizes.symbols().end());
+}
+
 bool Recording::wait(const Deadline &deadline, std::span<vkpack_profile_desc> totals) {
   if (!commands.wait(deadline))
     return false;
@@ -41,8 +72,10 @@ bool Recording::wait(const Deadline &deadline, std::span<vkpack_profile_desc> to
 }
 
 void Recording::recordCopy(const Buffer &from, const Buffer &to, uint64_t byteCount) {
-  commands.copyInParts(from.region(), to.region(), storedBytes(byteCount));
-  copied += storedBytes(byteCount);
+  // Sizes that lie ahead may be more than the buffers hold yet.
+  byteCount = std::min({storedBytes(byteCount), from.size(), to.size()});
+  commands.copyInParts(from.region(), to.region(), byteCount);
+  copied += byteCount;
 }
 
 void Recording::recordInputs(const Sizes &sizes) {
@@ -60,7 +93,8 @@ void Recording::recordInputs(const Sizes &sizes) {
     }
     if (input.state != VKPACK_NONE && recordedFor.stateIsZeroed[input.state]) {
       commands.makeRoom(workOfCopy(input.byte_count));
-      commands.zero(buffer.onDevice(), storedBytes(input.byte_count));
+      commands.zero(buffer.onDevice(),
+                    std::min(storedBytes(input.byte_count), buffer.onDevice().size()));
     }
   }
   for (size_t i = 0; i < model.metadata().outputs().size(); ++i)
@@ -85,9 +119,12 @@ void Recording::recordOutputs(const Sizes &sizes) {
   if (const TensorBuffer *counts = memory.counts(); counts != nullptr && counts->staging())
     recordCopy(counts->onDevice(), counts->staging(), format::kCountsBytes);
   if (!model.metadata().states().empty())
-    submissionsToStates = commands.submissionCount();
+    submissionsToStates =
+        std::ranges::any_of(model.metadata().states(), &vkpack_state_desc::overwrites)
+            ? 0
+            : commands.submissionCount();
   for (const vkpack_state_desc *state : model.metadata().states())
-    if (state->growth_axis == VKPACK_NONE)
+    if (!isInPlace(*state))
       recordCopy(memory.output(state->output).onDevice(), memory.input(state->input).onDevice(),
                  sizes.output(state->output).byte_count);
 }

@@ -20,11 +20,15 @@ struct RecordingKey {
 /// The commands of a plan, which is usually a whole run. They are valid until a buffer is replaced.
 class Recording {
 public:
-  /// `sizes` are as the plan leaves them.
+  /// `sizes` are as the plan leaves them. Both may be larger than what it is then adapted to.
   Recording(const Model &model, const SessionMemory &memory, const Sizes &sizes, const Plan &plan,
             RecordingKey key, bool profiles);
 
   [[nodiscard]] const RecordingKey &key() const { return recordedFor; }
+  /// Whether its commands also serve another key, with that key's plan and final sizes.
+  [[nodiscard]] bool serves(const RecordingKey &other, const Plan &wanted,
+                            const Sizes &sizes) const;
+  void adapt(const RecordingKey &other, const Plan &wanted, const Sizes &sizes);
   /// What the commands copy on the device in each run.
   [[nodiscard]] uint64_t copiedBytes() const { return copied; }
   [[nodiscard]] std::span<const int64_t> finalSymbols() const { return symbolsAfter; }
@@ -54,6 +58,9 @@ private:
   std::vector<int64_t> symbolsAfter;
   const format::ReadbackStep *readbackAfter;
   std::optional<uint32_t> stepAfter;
+  /// Only if it can be adapted: its plan, and the bytes of the inputs and then the outputs.
+  std::optional<Plan> recordedPlan;
+  std::vector<uint64_t> portBytes;
   Script script;
   uint64_t copied;
   size_t submissionsToStates = SIZE_MAX;

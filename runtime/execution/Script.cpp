@@ -1,5 +1,6 @@
 #include "runtime/execution/Script.h"
 
+#include "runtime/format/FileHeader.h"
 #include "runtime/vulkan/Work.h"
 
 #include <algorithm>
@@ -38,10 +39,42 @@ Owned<VkDescriptorPool> createDescriptorPool(const Model &model, const Plan &pla
                        "create a descriptor pool");
 }
 
+void forEachBuffered(const Model &model, const Plan &plan, const auto &visit) {
+  for (const auto &item : plan.work)
+    if (const auto *dispatch = std::get_if<Plan::Dispatch>(&item))
+      for (const Piece &piece : dispatch->pieces)
+        if (model.variant().kernels()->Get(piece.kernel)->buffers_constants())
+          visit(piece);
+}
+
 } // namespace
 
+void Script::setConstants(const Plan &plan) const {
+  if (!constants.onDevice())
+    return;
+  std::byte *next = constants.hostSide().data();
+  forEachBuffered(model, plan, [&](const Piece &piece) {
+    std::ranges::copy(std::as_bytes(std::span(piece.constants)), next);
+    next += format::kConstantsBytes;
+  });
+  constants.hostSide().flush();
+}
+
 Script::Script(const Model &model, const Plan &plan, const Regions &regions, bool isSerial)
-    : model(model), descriptorPool(createDescriptorPool(model, plan)) {
+    : model(model), descriptorPool(createDescriptorPool(model, plan)),
+      constants(model.device(), TensorBuffer::Role::Input, "sizes", VKPACK_UNBOUNDED) {
+  uint64_t constantsBytes = 0;
+  forEachBuffered(model, plan, [&](const Piece &) { constantsBytes += format::kConstantsBytes; });
+  if (constantsBytes != 0)
+    constants.grow(constantsBytes, 0, 0);
+  setConstants(plan);
+  if (constants.staging()) {
+    lines.push_back(
+        {Copy{constants.staging().region(), constants.onDevice().region(), constantsBytes}, 0, 0, 0,
+         1});
+    lines.push_back({kKernels | kCopies, 0, 0, 0, 1});
+  }
+
   bool barrierIsDue = false;
   for (uint32_t item = 0; item < plan.work.size(); ++item) {
     const auto add = [&](auto command, double work = 0, uint64_t grainCount = 1) {
@@ -95,7 +128,7 @@ Region Script::locate(const Place &place, const format::Parameter &parameter,
       parameter.access() == format::Access::Read ? 0 : Regions::kEmptyBytes, Regions::kEmptyBytes);
 }
 
-Script::Launch Script::bind(const Piece &piece, uint32_t dispatch, const Regions &regions) const {
+Script::Launch Script::bind(const Piece &piece, uint32_t dispatch, const Regions &regions) {
   const Device &device = model.device();
   const Pipeline &pipeline = model.pipeline(piece.kernel);
   Launch launch{.pipeline = &pipeline, .label = model.label(dispatch), .grid = piece.grid};
@@ -132,6 +165,10 @@ Script::Launch Script::bind(const Piece &piece, uint32_t dispatch, const Regions
     } else {
       describeNext(region);
     }
+  }
+  if (kernel.buffers_constants()) {
+    describeNext(constants.onDevice().region().part(boundConstantsBytes, format::kConstantsBytes));
+    boundConstantsBytes += format::kConstantsBytes;
   }
   if (kernel.may_fail())
     describeNext({});

@@ -2,6 +2,7 @@
 
 #include "runtime/execution/Model.h"
 #include "runtime/execution/Profiler.h"
+#include "runtime/execution/TensorBuffer.h"
 
 namespace vkpack {
 
@@ -34,6 +35,9 @@ public:
               Profiler *profiler = nullptr) const;
   /// Records the least number of chunks, in as many submissions as they take.
   void recordAll(Commands &commands, Profiler *profiler = nullptr) const;
+  /// Gives the kernels that buffer their constants those of a plan that the script's own covers. No
+  /// run of it may be under way.
+  void setConstants(const Plan &plan) const;
   [[nodiscard]] uint64_t copiedBytes() const { return copied; }
 
 private:
@@ -63,7 +67,7 @@ private:
     uint64_t grain;
   };
 
-  [[nodiscard]] Launch bind(const Piece &piece, uint32_t dispatch, const Regions &regions) const;
+  [[nodiscard]] Launch bind(const Piece &piece, uint32_t dispatch, const Regions &regions);
   [[nodiscard]] Region locate(const Place &place, const format::Parameter &parameter,
                               const Regions &regions) const;
   [[nodiscard]] Position startOf(uint32_t chunk, uint32_t chunkCount) const;
@@ -76,6 +80,9 @@ private:
 
   const Model &model;
   Owned<VkDescriptorPool> descriptorPool;
+  /// A range for each piece whose kernel buffers its constants, in their order.
+  TensorBuffer constants;
+  uint64_t boundConstantsBytes = 0;
   std::vector<Line> lines;
   double totalWork = 0;
   uint64_t copied = 0;

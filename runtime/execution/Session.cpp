@@ -18,6 +18,9 @@ constexpr size_t kKeptRecordingsWithReadbacks = 256;
 /// for.
 constexpr size_t kCancellableQueueDepth = 2;
 
+/// A recording is made for a cache that is longer by this, or by half.
+constexpr int64_t kLeastGrowthAhead = 256;
+
 template <typename Desc>
 const Desc &itemAt(std::span<const Desc *const> items, size_t index, const char *what) {
   if (index >= items.size())
@@ -126,19 +129,70 @@ void Session::updateKey() {
         outputIsWanted[i] && (memory.output(i).staging() || memory.outputImage(i));
 }
 
-void Session::record() {
-  const Plan plan =
-      makePlan(model.variant(), sizes, model.device().physical(), key.resumesAt.value_or(0));
+void Session::reserve(const Plan &plan) {
   memory.reservePlan(sizes, plan, inputHasValue, key.resumesAt.has_value());
   if (std::exchange(recordedGeneration, memory.generation()) != memory.generation()) {
     recordings.clear();
     updateKey(); // A new buffer may be staged where the old one was not.
   }
+}
+
+void Session::addRecording(const Sizes &planned, const Plan &plan) {
   if (recordings.size() ==
       (model.desc().variant->readback_count == 0 ? kKeptRecordings : kKeptRecordingsWithReadbacks))
     recordings.pop_back();
-  recordings.emplace_front(model, memory, sizes, plan, key, profiles);
+  recordings.emplace_front(model, memory, planned, plan, key, profiles);
   ++counters.recording_count;
+}
+
+void Session::record() {
+  const Plan plan =
+      makePlan(model.variant(), sizes, model.device().physical(), key.resumesAt.value_or(0));
+  reserve(plan);
+  if (profiles || !model.buffersConstants())
+    return addRecording(sizes, plan);
+  const std::vector<int64_t> earlier = std::exchange(plannedSymbols[key.resumesAt], key.symbols);
+  const auto roomy = std::ranges::find_if(
+      recordings, [&](const Recording &one) { return one.serves(key, plan, sizes); });
+  if (roomy != recordings.end())
+    recordings.splice(recordings.begin(), recordings, roomy);
+  else if (!recordAhead(plan, earlier))
+    return addRecording(sizes, plan);
+  recordings.front().adapt(key, plan, sizes);
+}
+
+bool Session::recordAhead(const Plan &plan, std::span<const int64_t> earlier) {
+  const std::vector<int64_t> now = key.symbols;
+  if (earlier.empty() || !std::ranges::equal(now, earlier, std::greater_equal()))
+    return false;
+  int64_t runsAhead = INT64_MAX;
+  for (size_t i = 0; i < now.size(); ++i)
+    if (now[i] != earlier[i])
+      runsAhead =
+          std::min(runsAhead, std::max(kLeastGrowthAhead, now[i] / 2) / (now[i] - earlier[i]));
+  Sizes ahead(metadata);
+  for (; runsAhead > 0 && runsAhead != INT64_MAX; runsAhead /= 2) {
+    std::vector<int64_t> symbols = now;
+    for (size_t i = 0; i < now.size(); ++i)
+      symbols[i] += (now[i] - earlier[i]) * runsAhead;
+    std::optional<Plan> later;
+    try {
+      ahead.bindSymbols(std::span(symbols).first(metadata.desc().symbol_count));
+      ahead.restore(symbols);
+      later =
+          makePlan(model.variant(), ahead, model.device().physical(), key.resumesAt.value_or(0));
+    } catch (const Error &) {
+      continue; // Those sizes are beyond the model's, or the device's.
+    }
+    if (!covers(*later, plan, model.variant()))
+      continue;
+    reserve(*later);
+    addRecording(ahead, *later);
+    if (recordings.front().serves(key, plan, sizes))
+      return true;
+    recordings.pop_front();
+  }
+  return false;
 }
 
 void Session::submit() {
@@ -193,8 +247,10 @@ bool Session::wait(uint64_t timeoutNanoseconds) {
 void Session::checkData() {
   // A state that grows, as a KV cache does, has only been appended to, and keeps its length if the
   // run fails.
-  statesAreUnsure = statesAreUnsure && std::ranges::count(metadata.states(), VKPACK_NONE,
-                                                          &vkpack_state_desc::growth_axis) != 0;
+  statesAreUnsure =
+      statesAreUnsure && std::ranges::any_of(metadata.states(), [](const vkpack_state_desc *state) {
+        return state->growth_axis == VKPACK_NONE || state->overwrites != 0;
+      });
   memory.status().check();
 }
 

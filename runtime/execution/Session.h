@@ -3,6 +3,7 @@
 #include "runtime/execution/Recording.h"
 
 #include <list>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -52,6 +53,10 @@ private:
   void select(std::optional<uint32_t> resumesAt);
   void updateKey();
   void record();
+  void reserve(const Plan &plan);
+  void addRecording(const Sizes &planned, const Plan &plan);
+  /// Records for sizes that go on as they have changed since `earlier`, if that serves `plan` too.
+  bool recordAhead(const Plan &plan, std::span<const int64_t> earlier);
   void submit();
   void checkData();
   void finish();
@@ -79,6 +84,8 @@ private:
 
   RecordingKey key;                ///< A member, so that looking one up allocates nothing.
   std::list<Recording> recordings; ///< The latest used comes first.
+  /// By where a run resumes, the symbols of its latest plan there.
+  std::map<std::optional<uint32_t>, std::vector<int64_t>> plannedSymbols;
   uint64_t recordedGeneration = 0; ///< Of the memory that they use.
   Progress progress = Progress::None;
 

@@ -36,7 +36,7 @@ SessionMemory::SessionMemory(const Model &model)
       continue;
     }
     const vkpack_state_desc &state = *metadata.states()[input->state];
-    if (state.growth_axis != VKPACK_NONE)
+    if (isInPlace(state))
       inputBuffers.back() = state.output;
     else
       tensors.emplace_back(device, Role::State, input->name,

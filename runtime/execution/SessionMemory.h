@@ -30,7 +30,7 @@ public:
   /// Fills in the memory that is held.
   void measure(vkpack_statistics_desc &statistics) const;
 
-  /// The input and the output of a state that grows, as a KV cache does, are the same buffer.
+  /// The input and the output of a state that is updated in place are the same buffer.
   [[nodiscard]] const TensorBuffer &input(size_t index) const {
     return tensors[inputBuffers[index]];
   }

@@ -15,6 +15,9 @@ inline constexpr uint32_t kOldestVersion = 3, kVersion = 4;
 inline constexpr uint64_t kBindingAlignment = 256;
 /// The size of a carried buffer of counts.
 inline constexpr uint64_t kCountsBytes = 256;
+/// The size of a uniform buffer with a kernel's constants.
+inline constexpr uint64_t kConstantsBytes = 256;
+
 /// The weights start on a page, so that they can be mapped.
 inline constexpr uint64_t kWeightsAlignment = 4096;
 

@@ -1282,6 +1282,7 @@ struct StateT : public ::flatbuffers::NativeTable {
   uint32_t output = 0;
   int32_t growth_axis = -1;
   uint32_t capacity_bytes = 0;
+  bool overwrites = false;
 };
 
 /// An output that is an input of the next run. Both stay on the device.
@@ -1293,7 +1294,8 @@ struct State FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_INPUT = 4,
     VT_OUTPUT = 6,
     VT_GROWTH_AXIS = 8,
-    VT_CAPACITY_BYTES = 10
+    VT_CAPACITY_BYTES = 10,
+    VT_OVERWRITES = 12
   };
   uint32_t input() const {
     return GetField<uint32_t>(VT_INPUT, 0);
@@ -1301,16 +1303,21 @@ struct State FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   uint32_t output() const {
     return GetField<uint32_t>(VT_OUTPUT, 0);
   }
-  /// If -1, the output is copied over the input after each run. Otherwise the output is the input
-  /// with more appended on this axis, as a KV cache is. The two are then one buffer, which kernels
-  /// bind as the output, and in which this axis is the slowest and the others keep their order.
+  /// Unless this is -1, the output is the input with more appended on this axis, as a KV cache is.
+  /// The two are then one buffer, which kernels bind as the output, and in which this axis is the
+  /// slowest and the others keep their order.
   int32_t growth_axis() const {
     return GetField<int32_t>(VT_GROWTH_AXIS, -1);
   }
   /// Expression: room for the longest state that the symbols' ranges allow, at the present sizes of
-  /// the other axes. It is 0 if there is no growth, or no bound to it.
+  /// the other axes. With no bound it is room to start with, and with no growth 0.
   uint32_t capacity_bytes() const {
     return GetField<uint32_t>(VT_CAPACITY_BYTES, 0);
+  }
+  /// A run may change what the state held. Input and output are then one buffer, growing or not.
+  /// Where they are two, the output is copied over the input after each run.
+  bool overwrites() const {
+    return GetField<uint8_t>(VT_OVERWRITES, 0) != 0;
   }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
@@ -1319,6 +1326,7 @@ struct State FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            VerifyField<uint32_t>(verifier, VT_OUTPUT, 4) &&
            VerifyField<int32_t>(verifier, VT_GROWTH_AXIS, 4) &&
            VerifyField<uint32_t>(verifier, VT_CAPACITY_BYTES, 4) &&
+           VerifyField<uint8_t>(verifier, VT_OVERWRITES, 1) &&
            verifier.EndTable();
   }
   StateT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -1342,6 +1350,9 @@ struct StateBuilder {
   void add_capacity_bytes(uint32_t capacity_bytes) {
     fbb_.AddElement<uint32_t>(State::VT_CAPACITY_BYTES, capacity_bytes, 0);
   }
+  void add_overwrites(bool overwrites) {
+    fbb_.AddElement<uint8_t>(State::VT_OVERWRITES, static_cast<uint8_t>(overwrites), 0);
+  }
   explicit StateBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -1358,12 +1369,14 @@ inline ::flatbuffers::Offset<State> CreateState(
     uint32_t input = 0,
     uint32_t output = 0,
     int32_t growth_axis = -1,
-    uint32_t capacity_bytes = 0) {
+    uint32_t capacity_bytes = 0,
+    bool overwrites = false) {
   StateBuilder builder_(_fbb);
   builder_.add_capacity_bytes(capacity_bytes);
   builder_.add_growth_axis(growth_axis);
   builder_.add_output(output);
   builder_.add_input(input);
+  builder_.add_overwrites(overwrites);
   return builder_.Finish();
 }
 
@@ -1658,6 +1671,7 @@ struct KernelT : public ::flatbuffers::NativeTable {
   bool uses_matrices = false;
   bool may_fail = false;
   vkpack::format::MatrixType matrix_type = vkpack::format::MatrixType::Fp16;
+  bool buffers_constants = false;
   KernelT() = default;
   KernelT(const KernelT &o);
   KernelT(KernelT&&) FLATBUFFERS_NOEXCEPT = default;
@@ -1675,7 +1689,8 @@ struct Kernel FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_CONSTANT_COUNT = 10,
     VT_USES_MATRICES = 12,
     VT_MAY_FAIL = 14,
-    VT_MATRIX_TYPE = 16
+    VT_MATRIX_TYPE = 16,
+    VT_BUFFERS_CONSTANTS = 18
   };
   const ::flatbuffers::String *name() const {
     return GetPointer<const ::flatbuffers::String *>(VT_NAME);
@@ -1703,6 +1718,12 @@ struct Kernel FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   vkpack::format::MatrixType matrix_type() const {
     return static_cast<vkpack::format::MatrixType>(GetField<uint8_t>(VT_MATRIX_TYPE, 0));
   }
+  /// If so, a uniform buffer of 256 bytes with its constants follows its parameters, ahead of the
+  /// status. It reads its sizes from there, and a grid that is too large does no harm, so one
+  /// recording can serve other sizes.
+  bool buffers_constants() const {
+    return GetField<uint8_t>(VT_BUFFERS_CONSTANTS, 0) != 0;
+  }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
     return VerifyTableStart(verifier) &&
@@ -1717,6 +1738,7 @@ struct Kernel FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            VerifyField<uint8_t>(verifier, VT_USES_MATRICES, 1) &&
            VerifyField<uint8_t>(verifier, VT_MAY_FAIL, 1) &&
            VerifyField<uint8_t>(verifier, VT_MATRIX_TYPE, 1) &&
+           VerifyField<uint8_t>(verifier, VT_BUFFERS_CONSTANTS, 1) &&
            verifier.EndTable();
   }
   KernelT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -1749,6 +1771,9 @@ struct KernelBuilder {
   void add_matrix_type(vkpack::format::MatrixType matrix_type) {
     fbb_.AddElement<uint8_t>(Kernel::VT_MATRIX_TYPE, static_cast<uint8_t>(matrix_type), 0);
   }
+  void add_buffers_constants(bool buffers_constants) {
+    fbb_.AddElement<uint8_t>(Kernel::VT_BUFFERS_CONSTANTS, static_cast<uint8_t>(buffers_constants), 0);
+  }
   explicit KernelBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -1771,12 +1796,14 @@ inline ::flatbuffers::Offset<Kernel> CreateKernel(
     uint32_t constant_count = 0,
     bool uses_matrices = false,
     bool may_fail = false,
-    vkpack::format::MatrixType matrix_type = vkpack::format::MatrixType::Fp16) {
+    vkpack::format::MatrixType matrix_type = vkpack::format::MatrixType::Fp16,
+    bool buffers_constants = false) {
   KernelBuilder builder_(_fbb);
   builder_.add_constant_count(constant_count);
   builder_.add_parameters(parameters);
   builder_.add_code(code);
   builder_.add_name(name);
+  builder_.add_buffers_constants(buffers_constants);
   builder_.add_matrix_type(matrix_type);
   builder_.add_may_fail(may_fail);
   builder_.add_uses_matrices(uses_matrices);
@@ -1796,7 +1823,8 @@ inline ::flatbuffers::Offset<Kernel> CreateKernelDirect(
     uint32_t constant_count = 0,
     bool uses_matrices = false,
     bool may_fail = false,
-    vkpack::format::MatrixType matrix_type = vkpack::format::MatrixType::Fp16) {
+    vkpack::format::MatrixType matrix_type = vkpack::format::MatrixType::Fp16,
+    bool buffers_constants = false) {
   auto name__ = name ? _fbb.CreateString(name) : 0;
   auto code__ = code ? _fbb.CreateVector<uint8_t>(*code) : 0;
   auto parameters__ = parameters ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Parameter>>(*parameters) : 0;
@@ -1808,7 +1836,8 @@ inline ::flatbuffers::Offset<Kernel> CreateKernelDirect(
       constant_count,
       uses_matrices,
       may_fail,
-      matrix_type);
+      matrix_type,
+      buffers_constants);
 }
 
 ::flatbuffers::Offset<Kernel> CreateKernel(::flatbuffers::FlatBufferBuilder &_fbb, const KernelT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
@@ -2222,14 +2251,15 @@ struct RunStepT : public ::flatbuffers::NativeTable {
   uint32_t first_dispatch = 0;
   uint32_t dispatch_count = 0;
   std::vector<vkpack::format::CarriedUse> carried{};
+  bool writes_outputs = false;
   RunStepT() = default;
   RunStepT(const RunStepT &o);
   RunStepT(RunStepT&&) FLATBUFFERS_NOEXCEPT = default;
   RunStepT &operator=(RunStepT o) FLATBUFFERS_NOEXCEPT;
 };
 
-/// Checks its guards, and does some dispatches. Nothing in the arena outlives it. Only the last
-/// of these writes outputs.
+/// Checks its guards, and does some dispatches. Nothing in the arena outlives it. Outputs are written
+/// by the last step, and by those that say so.
 struct RunStep FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   typedef RunStepT NativeTableType;
   typedef RunStepBuilder Builder;
@@ -2238,7 +2268,8 @@ struct RunStep FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_GUARDS = 4,
     VT_FIRST_DISPATCH = 6,
     VT_DISPATCH_COUNT = 8,
-    VT_CARRIED = 10
+    VT_CARRIED = 10,
+    VT_WRITES_OUTPUTS = 12
   };
   const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Guard>> *guards() const {
     return GetPointer<const ::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Guard>> *>(VT_GUARDS);
@@ -2252,6 +2283,10 @@ struct RunStep FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   const ::flatbuffers::Vector<const vkpack::format::CarriedUse *> *carried() const {
     return GetPointer<const ::flatbuffers::Vector<const vkpack::format::CarriedUse *> *>(VT_CARRIED);
   }
+  /// If so, the outputs have their final sizes, and no readback follows.
+  bool writes_outputs() const {
+    return GetField<uint8_t>(VT_WRITES_OUTPUTS, 0) != 0;
+  }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
     return VerifyTableStart(verifier) &&
@@ -2262,6 +2297,7 @@ struct RunStep FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            VerifyField<uint32_t>(verifier, VT_DISPATCH_COUNT, 4) &&
            VerifyOffsetRequired(verifier, VT_CARRIED) &&
            verifier.VerifyVector(carried()) &&
+           VerifyField<uint8_t>(verifier, VT_WRITES_OUTPUTS, 1) &&
            verifier.EndTable();
   }
   RunStepT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -2285,6 +2321,9 @@ struct RunStepBuilder {
   void add_carried(::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::CarriedUse *>> carried) {
     fbb_.AddOffset(RunStep::VT_CARRIED, carried);
   }
+  void add_writes_outputs(bool writes_outputs) {
+    fbb_.AddElement<uint8_t>(RunStep::VT_WRITES_OUTPUTS, static_cast<uint8_t>(writes_outputs), 0);
+  }
   explicit RunStepBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -2303,12 +2342,14 @@ inline ::flatbuffers::Offset<RunStep> CreateRunStep(
     ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Guard>>> guards = 0,
     uint32_t first_dispatch = 0,
     uint32_t dispatch_count = 0,
-    ::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::CarriedUse *>> carried = 0) {
+    ::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::CarriedUse *>> carried = 0,
+    bool writes_outputs = false) {
   RunStepBuilder builder_(_fbb);
   builder_.add_carried(carried);
   builder_.add_dispatch_count(dispatch_count);
   builder_.add_first_dispatch(first_dispatch);
   builder_.add_guards(guards);
+  builder_.add_writes_outputs(writes_outputs);
   return builder_.Finish();
 }
 
@@ -2322,7 +2363,8 @@ inline ::flatbuffers::Offset<RunStep> CreateRunStepDirect(
     const std::vector<::flatbuffers::Offset<vkpack::format::Guard>> *guards = nullptr,
     uint32_t first_dispatch = 0,
     uint32_t dispatch_count = 0,
-    const std::vector<vkpack::format::CarriedUse> *carried = nullptr) {
+    const std::vector<vkpack::format::CarriedUse> *carried = nullptr,
+    bool writes_outputs = false) {
   auto guards__ = guards ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Guard>>(*guards) : 0;
   auto carried__ = carried ? _fbb.CreateVectorOfStructs<vkpack::format::CarriedUse>(*carried) : 0;
   return vkpack::format::CreateRunStep(
@@ -2330,7 +2372,8 @@ inline ::flatbuffers::Offset<RunStep> CreateRunStepDirect(
       guards__,
       first_dispatch,
       dispatch_count,
-      carried__);
+      carried__,
+      writes_outputs);
 }
 
 ::flatbuffers::Offset<RunStep> CreateRunStep(::flatbuffers::FlatBufferBuilder &_fbb, const RunStepT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
@@ -2590,7 +2633,7 @@ struct JumpStepT : public ::flatbuffers::NativeTable {
   uint32_t target = 0;
 };
 
-/// Goes on at step `target`, unless the expression `holds` is 0 or more.
+/// Goes on at step `target`, which may be the end, unless the expression `holds` is 0 or more.
 struct JumpStep FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   typedef JumpStepT NativeTableType;
   typedef JumpStepBuilder Builder;
@@ -3474,6 +3517,7 @@ inline void State::UnPackTo(StateT *_o, const ::flatbuffers::resolver_function_t
   { auto _e = output(); _o->output = _e; }
   { auto _e = growth_axis(); _o->growth_axis = _e; }
   { auto _e = capacity_bytes(); _o->capacity_bytes = _e; }
+  { auto _e = overwrites(); _o->overwrites = _e; }
 }
 
 inline ::flatbuffers::Offset<State> CreateState(::flatbuffers::FlatBufferBuilder &_fbb, const StateT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -3488,12 +3532,14 @@ inline ::flatbuffers::Offset<State> State::Pack(::flatbuffers::FlatBufferBuilder
   auto _output = _o->output;
   auto _growth_axis = _o->growth_axis;
   auto _capacity_bytes = _o->capacity_bytes;
+  auto _overwrites = _o->overwrites;
   return vkpack::format::CreateState(
       _fbb,
       _input,
       _output,
       _growth_axis,
-      _capacity_bytes);
+      _capacity_bytes,
+      _overwrites);
 }
 
 inline WeightBlockT *WeightBlock::UnPack(const ::flatbuffers::resolver_function_t *_resolver) const {
@@ -3601,7 +3647,8 @@ inline KernelT::KernelT(const KernelT &o)
         constant_count(o.constant_count),
         uses_matrices(o.uses_matrices),
         may_fail(o.may_fail),
-        matrix_type(o.matrix_type) {
+        matrix_type(o.matrix_type),
+        buffers_constants(o.buffers_constants) {
   parameters.reserve(o.parameters.size());
   for (const auto &parameters_ : o.parameters) { parameters.emplace_back((parameters_) ? new vkpack::format::ParameterT(*parameters_) : nullptr); }
 }
@@ -3614,6 +3661,7 @@ inline KernelT &KernelT::operator=(KernelT o) FLATBUFFERS_NOEXCEPT {
   std::swap(uses_matrices, o.uses_matrices);
   std::swap(may_fail, o.may_fail);
   std::swap(matrix_type, o.matrix_type);
+  std::swap(buffers_constants, o.buffers_constants);
   return *this;
 }
 
@@ -3633,6 +3681,7 @@ inline void Kernel::UnPackTo(KernelT *_o, const ::flatbuffers::resolver_function
   { auto _e = uses_matrices(); _o->uses_matrices = _e; }
   { auto _e = may_fail(); _o->may_fail = _e; }
   { auto _e = matrix_type(); _o->matrix_type = _e; }
+  { auto _e = buffers_constants(); _o->buffers_constants = _e; }
 }
 
 inline ::flatbuffers::Offset<Kernel> CreateKernel(::flatbuffers::FlatBufferBuilder &_fbb, const KernelT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -3650,6 +3699,7 @@ inline ::flatbuffers::Offset<Kernel> Kernel::Pack(::flatbuffers::FlatBufferBuild
   auto _uses_matrices = _o->uses_matrices;
   auto _may_fail = _o->may_fail;
   auto _matrix_type = _o->matrix_type;
+  auto _buffers_constants = _o->buffers_constants;
   return vkpack::format::CreateKernel(
       _fbb,
       _name,
@@ -3658,7 +3708,8 @@ inline ::flatbuffers::Offset<Kernel> Kernel::Pack(::flatbuffers::FlatBufferBuild
       _constant_count,
       _uses_matrices,
       _may_fail,
-      _matrix_type);
+      _matrix_type,
+      _buffers_constants);
 }
 
 inline AlternativeT::AlternativeT(const AlternativeT &o)
@@ -3825,7 +3876,8 @@ inline ::flatbuffers::Offset<Carried> Carried::Pack(::flatbuffers::FlatBufferBui
 inline RunStepT::RunStepT(const RunStepT &o)
       : first_dispatch(o.first_dispatch),
         dispatch_count(o.dispatch_count),
-        carried(o.carried) {
+        carried(o.carried),
+        writes_outputs(o.writes_outputs) {
   guards.reserve(o.guards.size());
   for (const auto &guards_ : o.guards) { guards.emplace_back((guards_) ? new vkpack::format::GuardT(*guards_) : nullptr); }
 }
@@ -3835,6 +3887,7 @@ inline RunStepT &RunStepT::operator=(RunStepT o) FLATBUFFERS_NOEXCEPT {
   std::swap(first_dispatch, o.first_dispatch);
   std::swap(dispatch_count, o.dispatch_count);
   std::swap(carried, o.carried);
+  std::swap(writes_outputs, o.writes_outputs);
   return *this;
 }
 
@@ -3851,6 +3904,7 @@ inline void RunStep::UnPackTo(RunStepT *_o, const ::flatbuffers::resolver_functi
   { auto _e = first_dispatch(); _o->first_dispatch = _e; }
   { auto _e = dispatch_count(); _o->dispatch_count = _e; }
   { auto _e = carried(); if (_e) { _o->carried.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->carried[_i] = *_e->Get(_i); } } else { _o->carried.resize(0); } }
+  { auto _e = writes_outputs(); _o->writes_outputs = _e; }
 }
 
 inline ::flatbuffers::Offset<RunStep> CreateRunStep(::flatbuffers::FlatBufferBuilder &_fbb, const RunStepT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -3865,12 +3919,14 @@ inline ::flatbuffers::Offset<RunStep> RunStep::Pack(::flatbuffers::FlatBufferBui
   auto _first_dispatch = _o->first_dispatch;
   auto _dispatch_count = _o->dispatch_count;
   auto _carried = _fbb.CreateVectorOfStructs(_o->carried);
+  auto _writes_outputs = _o->writes_outputs;
   return vkpack::format::CreateRunStep(
       _fbb,
       _guards,
       _first_dispatch,
       _dispatch_count,
-      _carried);
+      _carried,
+      _writes_outputs);
 }
 
 inline ReadbackStepT *ReadbackStep::UnPack(const ::flatbuffers::resolver_function_t *_resolver) const {

@@ -163,6 +163,8 @@ typedef struct vkpack_state_desc {
   size_t output;
   int64_t
       growth_axis; /* Along which each run appends in place, as to a KV cache; or VKPACK_NONE. */
+  int overwrites;  /* A run changes it in place, as it does a preallocated or a cross-attention
+                      cache. */
 } vkpack_state_desc;
 
 typedef struct vkpack_dispatch_desc {

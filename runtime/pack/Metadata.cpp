@@ -33,8 +33,10 @@ const vkpack_symbol_desc *describe(Allocator memory, const format::Symbol &symbo
 }
 
 const vkpack_state_desc *describe(Allocator memory, const format::State &state) {
-  return memory.new_object<vkpack_state_desc>(vkpack_state_desc{
-      .input = state.input(), .output = state.output(), .growth_axis = state.growth_axis()});
+  return memory.new_object<vkpack_state_desc>(vkpack_state_desc{.input = state.input(),
+                                                                .output = state.output(),
+                                                                .growth_axis = state.growth_axis(),
+                                                                .overwrites = state.overwrites()});
 }
 
 vkpack_tensor_desc *describe(Allocator memory, const format::Tensor &tensor,
@@ -92,8 +94,7 @@ int64_t maxSessionBytes(const format::Variant &variant, const vkpack_pack_desc &
   for (const vkpack_tensor_desc *input : std::span(pack.inputs, pack.input_count)) {
     if (input->state == VKPACK_NONE) {
       add(input->max_bytes);
-    } else if (const vkpack_state_desc &state = *pack.states[input->state];
-               state.growth_axis == VKPACK_NONE) {
+    } else if (const vkpack_state_desc &state = *pack.states[input->state]; !isInPlace(state)) {
       add(std::max(input->max_bytes, pack.outputs[state.output]->max_bytes));
     }
   }

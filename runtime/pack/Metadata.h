@@ -42,6 +42,11 @@ uint32_t countOf(const flatbuffers::Vector<Item> *items) {
   return items != nullptr ? items->size() : 0;
 }
 
+/// Whether its input and its output are one buffer.
+inline bool isInPlace(const vkpack_state_desc &state) {
+  return state.growth_axis != VKPACK_NONE || state.overwrites != 0;
+}
+
 /// What a carried buffer of the kind Seed holds: the seed, and the number of earlier runs.
 using SeedWords = std::array<uint64_t, 2>;
 

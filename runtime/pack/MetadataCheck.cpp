@@ -64,6 +64,9 @@ void checkKernel(const format::Kernel &kernel, const format::Variant &variant) {
     fail(VKPACK_BAD_PACK, "its matrices have an unknown type");
   if (kernel.uses_matrices() && countOf(matrixShapesOf(variant, kernel.matrix_type())) == 0)
     fail(VKPACK_BAD_PACK, "it uses matrices, but the variant has no matrix shape");
+  if (kernel.buffers_constants() &&
+      kernel.constant_count() > format::kConstantsBytes / sizeof(int32_t))
+    fail(VKPACK_BAD_PACK, "it has too many constants for their buffer");
   const std::vector<uint32_t> start = format::decodeKernel(
       {kernel.code()->data(), std::min(kernel.code()->size(), 5 * kSpirvHeaderWords)});
   if (start.size() < kSpirvHeaderWords || start[0] != kSpirvMagic)
@@ -174,10 +177,10 @@ private:
       fail(VKPACK_BAD_PACK, "it is an image");
     if (!stateInputs.insert(state.input()).second || !stateOutputs.insert(state.output()).second)
       fail(VKPACK_BAD_PACK, "its input or output belongs to another state");
-    if (state.growth_axis() != VKPACK_NONE) {
+    if (state.growth_axis() != VKPACK_NONE)
       checkIndex(static_cast<uint32_t>(state.growth_axis()), input.shape()->size(), "axis");
-      growingInputs.insert(state.input());
-    }
+    if (state.growth_axis() != VKPACK_NONE || state.overwrites())
+      inputsInPlace.insert(state.input());
   }
 
   void check(const format::WeightBlock &block) const {
@@ -272,7 +275,8 @@ private:
       checkExpression(copy->byte_count());
     } else if (const auto *jump = step.action_as_JumpStep()) {
       checkExpression(jump->holds());
-      checkIndex(jump->target(), variant.steps()->size(), "step");
+      if (jump->target() != variant.steps()->size())
+        checkIndex(jump->target(), variant.steps()->size(), "step");
     } else {
       fail(VKPACK_BAD_PACK, "it is of an unknown kind");
     }
@@ -370,7 +374,7 @@ private:
     case Space::Arena:
       return checkIndex(binding.index(), variant.arena_blocks()->size(), "arena block");
     case Space::Input:
-      if (growingInputs.contains(binding.index()))
+      if (inputsInPlace.contains(binding.index()))
         fail(VKPACK_BAD_PACK, "it binds a growing state as input {}, not as its output",
              binding.index());
       return checkIndex(binding.index(), pack.inputs()->size(), "input");
@@ -387,7 +391,7 @@ private:
   std::vector<bool> isComputed; ///< For each expression.
   std::set<uint32_t> stateInputs;
   std::set<uint32_t> stateOutputs;
-  std::set<uint32_t> growingInputs;
+  std::set<uint32_t> inputsInPlace;
 };
 
 } // namespace

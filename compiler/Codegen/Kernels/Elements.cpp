@@ -109,6 +109,12 @@ Element ElementWriter::compute(const FormulaNode &node, const Index &index, cons
   auto follow = [&](const Read &read) {
     return element(read.node, compose(read.map, index), site);
   };
+  if (formula.pairedAxis >= 0 && &node == formula.findHeavy()) {
+    const Expr &which = index[formula.pairedAxis];
+    return {which.isConstant()
+                ? pair[which != 0]
+                : builder.let(choose(equal(builder.integer(which), 0), pair[0], pair[1]))};
+  }
   if (const auto given = accumulators.find(formula.numberOf(node)); given != accumulators.end())
     return {given->second};
   switch (node.kind) {
@@ -241,6 +247,20 @@ void ElementWriter::handOn(const Result &result, Store &store) {
   store.value = builder.let(ifElse(builder.condition(isLastPiece()), finished, accumulator));
 }
 
+void ElementWriter::takeAccumulators(const Result &result, llvm::ArrayRef<Result> all) {
+  accumulators = result.accumulators;
+  if (formula.pairedAxis < 0)
+    return;
+  Index index = result.index;
+  for (auto [which, sum] : llvm::enumerate(pair)) {
+    index[formula.pairedAxis] = int64_t(which);
+    const Result *found = std::ranges::find(all, index, &Result::index);
+    if (found == all.end())
+      throw InternalError("a schedule parts the elements of a pair");
+    sum = found->accumulators.at(formula.numberOf(*formula.findHeavy()));
+  }
+}
+
 void ElementWriter::store(llvm::ArrayRef<Result> results) {
   std::vector<Result> searched;
   if (const FormulaNode *node = formula.findSearch()) {
@@ -251,11 +271,13 @@ void ElementWriter::store(llvm::ArrayRef<Result> results) {
   const bool handsOn = lengthsOf(piece.inner) != formula.innerExtents();
   std::vector<std::vector<Store>> storesByOutput(formula.outputs.size());
   for (const Result &result : results) {
-    accumulators = result.accumulators;
+    takeAccumulators(result, results);
     isStored = result.isOwner & isLastPiece();
     const Site site{result.site.guard & result.isOwner & picksFromPiece(result),
                     result.site.liveLanes};
     for (auto [number, output, stores] : llvm::enumerate(formula.outputs, storesByOutput)) {
+      if (output.isPart())
+        continue;
       Store &store =
           stores.emplace_back(&output.storage, output.storage.layout.at(result.index), site);
       if (handsOn && number == 0)
@@ -269,6 +291,9 @@ void ElementWriter::store(llvm::ArrayRef<Result> results) {
   failIfAnyOverflows();
   for (const std::vector<Store> &stores : storesByOutput)
     memory.store(stores);
+  for (const Formula::Output &output : formula.outputs)
+    if (output.isPart())
+      storePart(output, results);
 }
 
 } // namespace vkmlc::codegen

@@ -51,6 +51,10 @@ private:
   /// Those that are noted for one place and failure share one test.
   void noteRounded(const Value &value, const Site &site, int failure);
   void failIfAnyOverflows();
+  /// `all` has the result's partner, if the formula pairs them.
+  void takeAccumulators(const Result &result, llvm::ArrayRef<Result> all);
+  void storePart(const Formula::Output &output, llvm::ArrayRef<Result> results);
+  Expr findStart(const Formula::Output &output, const Index &index, const Site &site);
   Guard isLastPiece() const;
   /// For a piece of the inner axes: takes up the accumulator of those before it, and leaves the new
   /// one in `store` unless it is the last.
@@ -80,6 +84,8 @@ private:
   KernelBuilder &builder;
   Memory &memory;
   Accumulators accumulators;
+  /// The sums of the element that is being stored and of its partner, in their order.
+  std::array<Value, 2> pair;
   /// Holds if the element that is being stored is this invocation's, and final.
   Guard isStored;
   bool setsFailure = false;

@@ -29,6 +29,11 @@ Value KernelBuilder::sizeConstant(size_t number) {
   return {{Variable::Kind::PushConstant, "size" + std::to_string(number)}, kInt};
 }
 
+Value KernelBuilder::uniform(const char *name, size_t number) const {
+  const Value all({Variable::Kind::UniformBuffer, name, {16}, options.uniformBinding}, kIvec4);
+  return all[int64_t(number / 4)][int64_t(number % 4)];
+}
+
 Expr KernelBuilder::pushed(const Expr &size) {
   if (size.isConstant())
     return size;
@@ -36,8 +41,7 @@ Expr KernelBuilder::pushed(const Expr &size) {
   if (const int64_t number = llvm::find(counts, size) - counts.begin();
       number < std::ssize(counts)) {
     hasReadCounts = true;
-    const Value all({Variable::Kind::UniformBuffer, "counts", {16}, options.countsBinding}, kIvec4);
-    return hoistedVariable("n", all[number / 4][number % 4], size.range());
+    return hoistedVariable("n", uniform("counts", number), size.range());
   }
   if (dependsOnAny(size, counts))
     return hoistedVariable("n", integer(size), size.range());
@@ -45,7 +49,9 @@ Expr KernelBuilder::pushed(const Expr &size) {
   if (number == sizes.size())
     sizes.push_back(size);
   // Read outside any loop, or lavapipe would carry it round the loop in a vector.
-  return hoistedVariable("n", sizeConstant(number), size.range());
+  const bool isBuffered = options.buffersSizes && size != firstGroup();
+  return hoistedVariable("n", isBuffered ? uniform("sizes", number) : sizeConstant(number),
+                         size.range());
 }
 
 size_t KernelBuilder::depthOf(const Expr &expr) const {

@@ -7,6 +7,9 @@
 
 namespace vkmlc::codegen {
 
+/// Stands among the sizes for the push constant that the runtime sets for each slice.
+inline Expr firstGroup() { return Expr::variable("firstGroup", {}); }
+
 /// Turns sizes, indices and guards into values. Their arithmetic stands in the outermost scope that
 /// has its variables.
 class KernelBuilder : public Builder {
@@ -17,7 +20,9 @@ public:
     bool derivesSizes = false;
     bool testsLoopsLast = false;
     Shape counts;
-    int countsBinding = 0;
+    /// Of the uniform buffer with the counts, or with the sizes if it `buffersSizes`.
+    int uniformBinding = 0;
+    bool buffersSizes = false;
   };
 
   explicit KernelBuilder(Options options) : options(std::move(options)) {}
@@ -48,6 +53,7 @@ public:
 
 private:
   Statement::LoopForm loopForm() const;
+  Value uniform(const char *name, size_t number) const;
   Expr asVariable(Range range, llvm::function_ref<Value()> define);
   Expr hoistedVariable(llvm::StringRef stem, const Value &value, Range range);
   size_t depthOf(const Expr &expr) const;

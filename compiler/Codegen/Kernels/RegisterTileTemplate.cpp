@@ -22,9 +22,9 @@ std::optional<Bias> findBiasToStartFrom(const Formula &formula, int sum) {
   const FormulaNode &heavy = formula.nodes[sum];
   auto isSum = [&](const auto &use) { return use.node == sum; };
   auto readsSum = [&](const FormulaNode &node) { return llvm::any_of(node.reads, isSum); };
-  if (heavy.operandType != ElementType::F16 || product(heavy.inner).range().high > 64 ||
-      llvm::count_if(formula.nodes, readsSum) != 1 || llvm::any_of(formula.outputs, isSum) ||
-      !formula.outputs[0].storage.isFp16)
+  if (heavy.operandType != ElementType::F16 || formula.pairedAxis >= 0 ||
+      product(heavy.inner).range().high > 64 || llvm::count_if(formula.nodes, readsSum) != 1 ||
+      llvm::any_of(formula.outputs, isSum) || !formula.outputs[0].storage.isFp16)
     return std::nullopt;
   const FormulaNode &addition = *llvm::find_if(formula.nodes, readsSum);
   const Index same = coordinates(std::ssize(heavy.extents));
@@ -37,6 +37,15 @@ std::optional<Bias> findBiasToStartFrom(const Formula &formula, int sum) {
   return Bias{formula.numberOf(addition), &addition.reads[1]};
 }
 
+bool needsAny(const Formula &formula, int node, llvm::ArrayRef<int> others) {
+  std::vector<bool> isNeeded(node + 1);
+  isNeeded[node] = true;
+  for (int number = node; number >= 0; --number)
+    for (const Read &read : formula.nodes[number].reads)
+      isNeeded[read.node] = isNeeded[read.node] || isNeeded[number];
+  return llvm::any_of(others, [&](int other) { return isNeeded[other]; });
+}
+
 class RegisterTileWriter {
 public:
   RegisterTileWriter(KernelContext &context, const RegisterTiles &schedule)
@@ -45,9 +54,14 @@ public:
 
   void write() {
     const bool storesRows = formula.form == Formula::Form::Rows;
-    for (const int node : formula.findAll(FormulaNode::Kind::Reduce))
-      if (storesRows || &formula.nodes[node] == formula.findHeavy())
-        reduce(node);
+    // Sums that need nothing of each other share a loop, and so their loads.
+    llvm::SmallVector<int> together;
+    for (const int node : formula.passes()) {
+      if (!together.empty() && (storesRows || needsAny(formula, node, together)))
+        reduce(std::exchange(together, {}));
+      together.push_back(node);
+    }
+    reduce(together);
     if (!storesRows || schedule.split == 1)
       for (Point &point : tile.points)
         point.isOwner = point.isOwner & tile.isFirstSharer();
@@ -80,42 +94,71 @@ private:
     return isFloat(node.type) ? product : builder.let(product);
   }
 
-  /// Gives each point its accumulator of the node, in every invocation that shares the tile.
-  void reduce(int number) {
+  struct Sum {
+    int number;
+    const FormulaNode &node;
+    std::optional<Bias> bias;
+    /// The tile's, or one if all have the same sum.
+    std::vector<Point> points;
+    Values accumulators;
+
+    Value identity() const { return literal(node.type, identityOf(node.function, node.type)); }
+  };
+
+  Sum start(int number) {
     const FormulaNode &node = formula.nodes[number];
-    const Value identity = literal(node.type, identityOf(node.function, node.type));
+    Sum sum{number, node, schedule.split == 1 ? findBiasToStartFrom(formula, number) : std::nullopt,
+            tile.points};
+    if (product(node.extents) == 1 && node.extents != formula.outerExtents())
+      sum.points = {
+          {.index = Index(node.extents.size(), 0), .accumulators = tile.points[0].accumulators}};
+    for (const Point &point : sum.points)
+      sum.accumulators.push_back(builder.declare(
+          "acc", sum.bias ? context.elements.operand(*sum.bias->term, point.index, point.site)
+                          : sum.identity()));
+    return sum;
+  }
+
+  void addSteps(const Sum &sum, llvm::ArrayRef<Step> steps) {
+    const FormulaNode &node = sum.node;
     auto add = [&](const Value &accumulator, const Value &value) {
       builder.assign(accumulator, accumulate(node.function, node.type, accumulator, value));
     };
-    const std::optional<Bias> bias =
-        schedule.split == 1 ? findBiasToStartFrom(formula, number) : std::nullopt;
-    Values accumulators;
-    for (const Point &point : tile.points)
-      accumulators.push_back(builder.declare(
-          "acc", bias ? context.elements.operand(*bias->term, point.index, point.site) : identity));
-    tile.forEachIteration([&](llvm::ArrayRef<Step> steps) {
-      // A plain sum adds up each iteration first, which keeps long sums accurate.
-      const bool sumsApart = node.reads.size() == 1 && node.function == Function::Add;
-      Values partials = accumulators;
-      if (sumsApart)
-        for (Value &partial : partials)
-          partial = builder.declare("partial", identity);
-      for (const Step &step : steps) {
-        for (auto [point, partial] : llvm::zip_equal(tile.points, partials)) {
-          Value value = productAt(node, point, step);
-          if (!step.liveLanes.isAlwaysTrue())
-            value = builder.let(
-                ifElse(builder.condition(step.liveLanes), builder.let(value), identity));
-          add(partial, value);
-        }
+    // A plain sum adds up each iteration first, which keeps long sums accurate.
+    const bool sumsApart = node.reads.size() == 1 && node.function == Function::Add;
+    Values partials = sum.accumulators;
+    if (sumsApart)
+      for (Value &partial : partials)
+        partial = builder.declare("partial", sum.identity());
+    for (const Step &step : steps) {
+      for (auto [point, partial] : llvm::zip_equal(sum.points, partials)) {
+        Value value = productAt(node, point, step);
+        if (!step.liveLanes.isAlwaysTrue())
+          value = builder.let(
+              ifElse(builder.condition(step.liveLanes), builder.let(value), sum.identity()));
+        add(partial, value);
       }
-      if (sumsApart)
-        for (auto [accumulator, partial] : llvm::zip_equal(accumulators, partials))
-          add(accumulator, partial);
+    }
+    if (sumsApart)
+      for (auto [accumulator, partial] : llvm::zip_equal(sum.accumulators, partials))
+        add(accumulator, partial);
+  }
+
+  /// Gives each point its accumulators of the nodes, in every invocation that shares the tile.
+  void reduce(llvm::ArrayRef<int> numbers) {
+    if (numbers.empty())
+      return;
+    const auto sums = llvm::map_to_vector<2>(numbers, [&](int number) { return start(number); });
+    tile.forEachIteration([&](llvm::ArrayRef<Step> steps) {
+      for (const Sum &sum : sums)
+        addSteps(sum, steps);
     });
-    tile.combineShares(node.function, node.type, accumulators);
-    for (auto [point, accumulator] : llvm::zip_equal(tile.points, accumulators))
-      point.accumulators[bias ? bias->additionNode : number] = accumulator;
+    for (const Sum &sum : sums) {
+      tile.combineShares(sum.node.function, sum.node.type, sum.accumulators);
+      for (auto [number, point] : llvm::enumerate(tile.points))
+        point.accumulators[sum.bias ? sum.bias->additionNode : sum.number] =
+            sum.accumulators[number % sum.accumulators.size()];
+    }
   }
 
   KernelContext &context;

@@ -13,7 +13,7 @@ Expr KernelContext::launch(const Expr &count, int64_t size) {
   if (piece.allowsSlices && most != 1)
     number = number + builder.integer(builder.pushed(firstGroup()));
   Expr group = builder.variable("group", number, {0, (grid[0] * height).range().high - 1});
-  if (most != count)
+  if (most != count || (formula.drifts && !count.isConstant() && !lane))
     builder.returnIf(builder.integer(count - group) <= 0);
   return group;
 }

@@ -33,9 +33,6 @@ struct KernelContext {
   Index splitNumber(llvm::StringRef stem, Expr number, llvm::ArrayRef<Expr> counts);
 };
 
-/// Stands among the sizes for the push constant that the runtime sets for each slice.
-inline Expr firstGroup() { return Expr::variable("firstGroup", {}); }
-
 inline Value sharedArray(Type type, const std::string &name, llvm::ArrayRef<int64_t> extents) {
   return {{Variable::Kind::Shared, name, llvm::to_vector<2>(extents)}, type};
 }
@@ -43,6 +40,7 @@ inline Value sharedArray(Type type, const std::string &name, llvm::ArrayRef<int6
 void writeTemplate(KernelContext &context, const RegisterTiles &schedule);
 void writeTemplate(KernelContext &context, const SharedTiles &schedule);
 void writeTemplate(KernelContext &context, const SharedAttention &schedule);
+void writeTemplate(KernelContext &context, const BlockOfKeys &schedule);
 void writeTemplate(KernelContext &context, const InPlace &schedule);
 void writeAttention(KernelContext &context, const RegisterTiles &schedule);
 void writeInversion(KernelContext &context, int64_t workgroupSize);

@@ -13,9 +13,9 @@ void widen(std::optional<Reach> &reach, const Reach &more) {
                 : more;
 }
 
-/// `bind` is applied to each size first.
+/// `bind` is applied to each size first. The range starts at a multiple of `pageStep`.
 Reach reachOf(const Accesses::Access &access, const Accesses &accesses, const Piece &piece,
-              llvm::function_ref<Expr(const Expr &)> bind) {
+              llvm::function_ref<Expr(const Expr &)> bind, int64_t pageStep) {
   const auto [low, high] = boundsOf(bind(access.offset), [&](const Atom &leaf) {
     const auto variable =
         llvm::find_if(accesses.variables, [&](auto &one) { return one.symbol == leaf.toExpr(); });
@@ -35,7 +35,20 @@ Reach reachOf(const Accesses::Access &access, const Accesses &accesses, const Pi
   const Expr end = minimum(
       maximum(ceilDiv((high + 1) * storage.bytesPerElement, storage.elementsPerByte), first) + 16,
       byteCount);
-  return {firstPage + floorDiv(first, kPageBytes), firstPage * kPageBytes + end};
+  return {firstPage + floorDiv(first, kPageBytes * pageStep) * pageStep,
+          firstPage * kPageBytes + end};
+}
+
+/// A recording serves many lengths of a cache only while the range that appends to it stays put.
+int64_t pageStepOf(const Formula &formula, const Accesses::Access &access, const Target &target) {
+  const bool appends =
+      formula.drifts && access.isStore &&
+      !access.storage->layout
+           .substitute([](const Atom &leaf) {
+             return leaf.kind == Atom::Kind::Coordinate ? std::optional<Expr>(0) : std::nullopt;
+           })
+           .isConstant();
+  return appends ? std::max<int64_t>(target.maxBindingBytes / 4 / kPageBytes, 1) : 1;
 }
 
 BindingRange toWindow(const Reach &reach) {
@@ -59,7 +72,9 @@ llvm::SmallVector<BindingRange> findBindingRanges(const Formula &formula, const 
         ranges.back().byteCount.range().high <= target.maxBindingBytes)
       continue;
     for (const Accesses::Access &access : own)
-      widen(touched, reachOf(access, accesses, piece, [](const Expr &size) { return size; }));
+      widen(touched, reachOf(
+                         access, accesses, piece, [](const Expr &size) { return size; },
+                         pageStepOf(formula, access, target)));
     ranges.back() = toWindow(touched.value());
     ranges.back().byteCount = floorDiv(ranges.back().byteCount, 4) * 4;
   }
@@ -79,7 +94,8 @@ int64_t findExcess(const Formula &formula, const Accesses &accesses, llvm::Array
   std::map<int, std::optional<Reach>> reaches;
   for (const Accesses::Access &access : accesses.all)
     if (isStorageBuffer(formula, access.storage->parameter, target.family))
-      widen(reaches[access.storage->parameter], reachOf(access, accesses, piece, bind));
+      widen(reaches[access.storage->parameter],
+            reachOf(access, accesses, piece, bind, pageStepOf(formula, access, target)));
   int64_t excess = 0;
   for (const std::optional<Reach> &reach : llvm::make_second_range(reaches))
     excess += std::max<int64_t>(

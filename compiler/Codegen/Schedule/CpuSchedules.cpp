@@ -80,13 +80,14 @@ Schedules tileOuterProduct(RegisterTiles schedule, const Accesses &accesses, Out
   Extents &byVectors = orders[streamsVectors ? 0 : 1];
   std::ranges::rotate(byVectors, byVectors.end() - 1);
 
+  const int64_t sumCount = accesses.productCount * (accesses.pairedAxis < 0 ? 1 : 2);
   Ranking ranking;
   for (int64_t vectors = 1; vectors <= std::min<int64_t>(vectorCount, 8); ++vectors) {
     if (!accesses.isInvariant(product.scalarRead, schedule.vectorAxis, vectors * kLaneCount))
       continue;
-    for (int64_t rows = 1; rows <= std::min({rowCount, kMaxRows, kMaxAccumulators / vectors});
-         ++rows) {
-      const int64_t accumulators = rows * vectors;
+    for (int64_t rows = 1;
+         rows <= std::min({rowCount, kMaxRows, kMaxAccumulators / (vectors * sumCount)}); ++rows) {
+      const int64_t accumulators = rows * vectors * sumCount;
       schedule.unroll = chooseUnroll(
           accesses.inner, std::min<int64_t>(kMaxSteps, kMaxProductsPerIteration / accumulators));
       schedule.tile[schedule.vectorAxis] = vectors;
@@ -123,6 +124,8 @@ RegisterTiles tileEvenly(RegisterTiles schedule, const Accesses &accesses,
   if (!inner.empty() && axes.size() > 1 && schedule.vectorAxis >= 0)
     std::swap(axes[0], axes[1]);
   for (const int64_t axis : axes) {
+    if (axis == accesses.pairedAxis)
+      continue;
     const int64_t count =
         llvm::divideCeilSigned(accesses.outer[axis], axis == schedule.vectorAxis ? kLaneCount : 1);
     const int64_t divisor = largestDivisor(count, budget);
@@ -162,12 +165,14 @@ Schedules listForCpu(const Formula &formula, const Accesses &accesses) {
   double best = HUGE_VAL;
   for (int64_t axis = 0; axis < rank; ++axis) {
     if (const double cost = costOfLanesAlong(accesses, axis);
-        accesses.outer[axis] > 1 && cost <= best) {
+        accesses.outer[axis] > 1 && axis != accesses.pairedAxis && cost <= best) {
       best = cost;
       schedule.vectorAxis = axis;
     }
   }
-  if (!accesses.inner.empty() && accesses.inner.back() > 1 &&
+  if (accesses.pairedAxis >= 0)
+    schedule.tile[accesses.pairedAxis] = 2;
+  if (!accesses.inner.empty() && accesses.inner.back() > 1 && accesses.pairedAxis < 0 &&
       costOfLanesAlong(accesses, rank + std::ssize(accesses.inner) - 1) < best) {
     schedule.vectorAxis = -1;
     schedule.split = kLaneCount;

@@ -28,7 +28,8 @@ int64_t findContiguousAxis(const Accesses &accesses) {
   }
   int64_t best = -1;
   for (auto [axis, extent] : llvm::enumerate(accesses.outer))
-    if (extent > 1 && (best < 0 || scores[axis] >= scores[best]))
+    if (extent > 1 && int64_t(axis) != accesses.pairedAxis &&
+        (best < 0 || scores[axis] >= scores[best]))
       best = static_cast<int64_t>(axis);
   return best;
 }
@@ -53,6 +54,10 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, co
   }
   int64_t tileCount = product(accesses.outer) / schedule.vectorWidth;
 
+  if (accesses.pairedAxis >= 0) {
+    schedule.tile[accesses.pairedAxis] = 2;
+    tileCount /= 2;
+  }
   // A matvec is bound by its weights, whose blocks of 8 channels each fill a sector
   // of the cache. So a tile takes a whole block.
   auto readsBlocks = [&](const Accesses::Access &access) {
@@ -64,7 +69,7 @@ RegisterTiles makeRegisterTiles(const Accesses &accesses, int64_t vectorAxis, co
     tileCount /= 2;
   }
   // With tiles to spare, each takes a few neighbours, which share their loads.
-  if (steps > 1 && rank > 1) {
+  if (steps > 1 && rank > 1 && accesses.pairedAxis < 0) {
     const int64_t rowAxis = schedule.order[rank - 2];
     const int64_t room = aims.maxAccumulators / (schedule.vectorWidth * product(schedule.tile));
     schedule.tile[rowAxis] = largestDivisor(

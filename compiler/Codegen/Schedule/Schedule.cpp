@@ -38,6 +38,8 @@ std::string describeKind(const SharedAttention &attention) {
               attention.holdsQueries ? " hold" : "");
 }
 
+std::string describeKind(const BlockOfKeys &) { return "block of keys"; }
+
 std::string describeKind(const InPlace &search) {
   return search.kind == Kind::Invert  ? "inversion"
          : search.kind == Kind::Recur ? "recurrence"
@@ -65,6 +67,8 @@ Schedules listSchedules(const Formula &formula, const Accesses &accesses, const 
                                       ? target.subgroupSize
                                       : std::min(size, target.maxInvocations)}};
   }
+  if (formula.isBlockOfKeys())
+    return {BlockOfKeys{target.family == ScheduleFamily::Cpu ? kLaneCount : accesses.inner[0]}};
   Schedules all = formula.form == Formula::Form::Attention
                       ? listForAttention(formula, accesses, target)
                   : target.family == ScheduleFamily::Gpu ? listForGpu(formula, accesses, target)

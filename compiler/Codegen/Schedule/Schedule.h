@@ -75,6 +75,13 @@ struct SharedAttention {
   bool operator==(const SharedAttention &) const = default;
 };
 
+/// Attention whose workgroups each have one block of keys. On a GPU, an invocation has one of them.
+struct BlockOfKeys {
+  int64_t workgroupSize = 1;
+
+  bool operator==(const BlockOfKeys &) const = default;
+};
+
 /// For a search that works in its result's memory. Each kind has a template of its own.
 struct InPlace {
   FormulaNode::Kind kind;
@@ -84,7 +91,7 @@ struct InPlace {
 };
 
 /// How a formula is spread over a device: plain data, which changes no result but by rounding.
-using Schedule = std::variant<RegisterTiles, SharedTiles, SharedAttention, InPlace>;
+using Schedule = std::variant<RegisterTiles, SharedTiles, SharedAttention, BlockOfKeys, InPlace>;
 using Schedules = std::vector<Schedule>;
 
 /// So many of a list are worth measuring.

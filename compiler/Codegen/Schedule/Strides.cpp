@@ -20,7 +20,8 @@ std::pair<Expr, Expr> changeAlong(const Expr &expr, const Expr &symbol, int64_t 
 
 } // namespace
 
-Accesses::Accesses(const Formula &formula, const SampleSizes &sizes) : sizes(sizes) {
+Accesses::Accesses(const Formula &formula, const SampleSizes &sizes)
+    : pairedAxis(formula.pairedAxis), sizes(sizes) {
   Index outerIndex, innerIndex;
   for (const Expr &extent : formula.outerExtents()) {
     outer.push_back(std::max<int64_t>(sizes(extent), 1));
@@ -34,15 +35,24 @@ Accesses::Accesses(const Formula &formula, const SampleSizes &sizes) : sizes(siz
   const bool storesInLoop = formula.form == Formula::Form::Rows;
   const FormulaNode *heavy = formula.findHeavy();
 
+  const llvm::SmallVector<int> passes = formula.passes();
+  productCount =
+      llvm::count_if(passes, [&](int pass) { return formula.nodes[pass].reads.size() == 2; });
   std::set<std::pair<int, Index>> visited;
   auto visit = [&](auto &self, int id, Index index, int heavyRead) -> void {
     if (!visited.emplace(id, index).second)
       return;
     const FormulaNode &node = formula.nodes[id];
+    // An epilogue that reads the sum elsewhere finds it in the tile.
+    if (&node == heavy && !storesInLoop && index != point &&
+        llvm::any_of(formula.outputs, std::mem_fn(&Formula::Output::isPart)))
+      return self(self, id, point, heavyRead);
     if (node.kind == Kind::Load)
       all.push_back({node.storage.layout.at(index), &node.storage, false,
                      storesInLoop || heavyRead >= 0, heavyRead});
-    if (node.kind == Kind::Reduce && (&node == heavy || storesInLoop))
+    const bool isPass = &node == heavy || (formula.form != Formula::Form::Attention &&
+                                           llvm::is_contained(passes, id));
+    if (isPass)
       index.append(innerIndex);
     else if (node.kind == Kind::Reduce)
       for (const Expr &extent : node.inner)
@@ -64,14 +74,21 @@ Accesses::Accesses(const Formula &formula, const SampleSizes &sizes) : sizes(siz
         index.push_back(addVariable(length, id, withProxies(offset + index[node.axis]) * 3));
     }
     for (auto [number, read] : llvm::enumerate(node.reads)) {
-      if (&node == heavy)
+      if (&node == heavy && heavyIndices.size() == number)
         heavyIndices.push_back(compose(read.map, index));
-      self(self, read.node, compose(read.map, index), &node == heavy ? int(number) : heavyRead);
+      self(self, read.node, compose(read.map, index),
+           &node == heavy || (isPass && !storesInLoop) ? int(number) : heavyRead);
     }
   };
   for (const Formula::Output &output : formula.outputs) {
-    all.push_back({output.storage.layout.at(point), &output.storage, true, storesInLoop, -1});
-    visit(visit, output.node, point, -1);
+    const Index index = output.map.empty() ? point : compose(output.map, point);
+    Index stored = index;
+    if (output.appending) {
+      stored[output.appending->axis] = addVariable(output.appending->length);
+      visit(visit, output.appending->starts.node, compose(output.appending->starts.map, index), -1);
+    }
+    all.push_back({output.storage.layout.at(stored), &output.storage, true, storesInLoop, -1});
+    visit(visit, output.node, index, -1);
   }
   if (const Formula::Output &output = formula.outputs[0];
       formula.nodes[output.node].kind == Kind::Recur) {

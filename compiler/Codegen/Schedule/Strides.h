@@ -53,6 +53,10 @@ public:
   Extents outer, inner;
   std::vector<Access> all;
   std::vector<Variable> variables;
+  /// As the formula's: a tile must have the whole of it.
+  int64_t pairedAxis;
+  /// The matmuls that each keep accumulators for the tile.
+  int64_t productCount = 0;
 
 private:
   Expr addVariable(const Expr &extent, int gather = -1, const Expr &proxy = {});

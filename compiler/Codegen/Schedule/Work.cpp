@@ -46,6 +46,8 @@ struct Effort {
 Effort effortOf(const FormulaNode &node, const Expr &useCount) {
   switch (node.kind) {
   case Kind::Literal:
+  case Kind::Peak:
+  case Kind::TopWeight:
     return {};
   case Kind::Load:
     return {useCount * kLoadWork +

@@ -1,6 +1,7 @@
 // ONNX Runtime's attention operators, as its CPU kernels define them.
 
 #include "compiler/Import/Flow/Readbacks.h"
+#include "compiler/Import/Operators/Caches.h"
 #include "compiler/Import/Operators/Contrib.h"
 #include "compiler/Import/Operators/Families.h"
 #include "compiler/Import/Operators/Heads.h"
@@ -187,28 +188,21 @@ Results importMultiHeadAttention(Node &node) {
   return {attendUnpadded(node, scores, values, node.optionalInput(4), pastLength), keys, values};
 }
 
-/// Each batch has the first `starts` of its past, then its new positions, then zeros.
+/// Each batch has the first `starts` of its past, and then its new positions. ONNX Runtime clears
+/// the rest, unless past and present are one buffer, as a state's are.
 Value appendAt(Node &node, Value past, Value fresh, Value starts, const Expr &capacity) {
   if (!past)
     return fresh;
-  const Shape &own = shapeOf(fresh);
-  Shape shape = own;
-  shape[kPosition] = shapeOf(requireRank("past", past, 4))[kPosition];
-  past = node.requireShape("past", past, shape);
-  shape[kPosition] = capacity;
-  const Value zero = node.scalar(fresh, 0),
-              count = node.sizeAsScalar(own[kPosition], ElementType::I32);
-  const Value offsets = node.apply(Sub, positions(node, shape[kPosition]), starts);
-  const Value firstRows =
-      node.iota(Expr::coordinate(0) * own[kPosition], {own[kBatch], 1}, ElementType::I32);
-  const Value rows = node.reshape(node.transpose(fresh, {0, 2, 1, 3}),
-                                  {own[kBatch] * own[kPosition], own[kHead], own[kChannel]});
-  const Value moved = node.transpose(
-      node.gather(rows, node.apply(Add, node.apply(Max, offsets, 0), firstRows), 0), {0, 2, 1, 3});
-  const Value along = node.reshape(offsets, {own[kBatch], 1, shape[kPosition], 1});
-  const Value later = node.elementwise(Select, {node.apply(Less, along, count), moved, zero});
-  return node.elementwise(
-      Select, {node.apply(Less, along, 0), node.view(past, shape, coordinates(4), zero), later});
+  Shape shape = shapeOf(fresh);
+  const Expr count =
+      std::exchange(shape[kPosition], shapeOf(requireRank("past", past, 4))[kPosition]);
+  const Tensor first(node, alignAt(node, starts, 0, 4));
+  const Tensor present(node, appendToCache(node, node.requireShape("past", past, shape), fresh,
+                                           first, kPosition, capacity));
+  if (isState(past))
+    return present;
+  return where(Tensor(node, positions(node, capacity)).unsqueeze(1) < first + first.size(count),
+               present, 0);
 }
 
 /// A first prompt, which has no past, counts on from the first id of the first batch.
@@ -253,7 +247,12 @@ Results importGroupQueryAttention(Node &node) {
                           "its total length " + total.plain() +
                               " must be from that of its queries to that with its past");
   // A past that is longer than the total is a buffer with room to spare.
-  const Expr capacity = past ? maximum(total, pastLength) : length;
+  Expr capacity = past ? maximum(total, pastLength) : length;
+  if (past && isState(past) && pastLength.range().low > 0) {
+    node.requireNonNegative(pastLength - total, "its total length " + total.plain() +
+                                                    " must fit its cache of " + pastLength.plain());
+    capacity = pastLength;
+  }
   const Tensor last = Tensor::input(node, 5).cast(ElementType::I32).reshape({batch, 1});
   const Value lengths =
       last.requireWithin(0, total - 1, "the new positions do not fit the cache: seqlens_k") + 1;
@@ -262,6 +261,9 @@ Results importGroupQueryAttention(Node &node) {
   const Value places = node.apply(Add, starts, positions(node, length));
   if (node.flag("do_rotary")) {
     const Value cosines = requireRank("cos_cache", node.input(7), 2);
+    node.requireNonNegative(shapeOf(cosines)[0] - total, "its total length " + total.plain() +
+                                                             " must be within its context of " +
+                                                             shapeOf(cosines)[0].plain());
     const Value ids =
         node.optionalInput(9) ? readPositionIds(node, batch, length, total - length) : places;
     const Rotation rotation{cosines, node.input(8), ids, 2 * Node::fixedSize(shapeOf(cosines)[1]),
@@ -275,19 +277,22 @@ Results importGroupQueryAttention(Node &node) {
                withFinitePadding({node, read(2, heads + sharedHeads, sharedHeads)}, lengths),
                starts, capacity);
 
+  // The rest of a buffer is never read.
+  auto used = [&](Value cache) { return past ? node.slice(cache, kPosition, 0, total) : cache; };
+  const Expr keyCount = past ? total : length;
   Value bias = node.optionalInput(10);
   if (bias)
-    bias = Tensor(node, requireRank("attention_bias", bias, 4)).withLength(3, capacity);
-  const Value scores = scoreWithBias(node, queries, keys, bias, node.real("softcap"));
+    bias = Tensor(node, requireRank("attention_bias", bias, 4)).withLength(3, keyCount);
+  const Value scores = scoreWithBias(node, queries, used(keys), bias, node.real("softcap"));
   const Value age =
-      node.apply(Sub, node.reshape(places, {batch, 1, length, 1}), positions(node, capacity));
-  Value isKept =
-      node.apply(And, node.apply(LessEqual, node.scalar(age, 0), age),
-                 node.apply(Less, positions(node, capacity), alignAt(node, lengths, 0, 4)));
+      node.apply(Sub, node.reshape(places, {batch, 1, length, 1}), positions(node, keyCount));
+  const Value latest =
+      node.reshape(node.apply(Min, places, node.apply(Sub, lengths, 1)), {batch, 1, length, 1});
+  Value isKept = node.apply(LessEqual, positions(node, keyCount), latest);
   if (const int64_t window = node.integer("local_window_size"); window >= 0)
     isKept = node.apply(And, isKept, node.apply(Less, age, double(std::min(window, kMaxExtent))));
   const Value weights = node.softmax(keepWhere(node, isKept, scores), {3}, /*orZeros=*/true);
-  return {mergeHeads(node, mixValues(node, weights, values)), keys, values};
+  return {mergeHeads(node, mixValues(node, weights, used(values))), keys, values};
 }
 
 Results importRotaryEmbedding(Node &node) {

@@ -1,6 +1,7 @@
 // Operators that write updates into a copy of a tensor. Each element looks for its own updates.
 
 #include "compiler/Import/Flow/Readbacks.h"
+#include "compiler/Import/Operators/Caches.h"
 #include "compiler/Import/Operators/Families.h"
 #include "compiler/Import/Operators/Gathers.h"
 #include "compiler/Import/Operators/Sorting.h"
@@ -220,20 +221,21 @@ Results importTensorScatter(Node &node) {
   if (!starts)
     return assignSlice(node, Copy, past, update, coordinates(rankOf(past)));
 
+  const Tensor given(
+      node, alignAt(node, node.requireShape("write_indices", starts, {shape[0]}), 0, rankOf(past)));
+  if (node.choice("mode", {"linear", "circular"}) == "linear") {
+    const Tensor checked = given.requireWithin(0, shape[axis] - count,
+                                               "the update does not fit the cache: a write index");
+    return appendToCache(node, past, update, checked.cast(ElementType::I32), axis, shape[axis]);
+  }
+
   Shape line(shape.size(), 1);
   line[axis] = shape[axis];
   const Tensor places(node, node.iota(Expr::coordinate(axis), line));
-  Tensor offsets =
-      places - Tensor(node, alignAt(node, node.requireShape("write_indices", starts, {shape[0]}), 0,
-                                    rankOf(past)));
+  Tensor offsets = places - given;
   // Found again from the offsets, the start is checked in their kernel.
-  const Tensor start = places - offsets;
-  if (node.choice("mode", {"linear", "circular"}) == "circular")
-    offsets = binary(Mod, offsets, offsets.size(shape[axis]))
-                  .require(0 <= start, "a write index is negative");
-  else
-    offsets = places - start.requireWithin(0, shape[axis] - count,
-                                           "the update does not fit the cache: a write index");
+  offsets = binary(Mod, offsets, offsets.size(shape[axis]))
+                .require(0 <= places - offsets, "a write index is negative");
   const Value last = node.sizeAsScalar(count - 1, ElementType::I64);
   const Value nearest = node.apply(Max, node.apply(Min, offsets, last), 0);
   const Value placed = takeAlong(node, update, node.cast(nearest, ElementType::I32), axis);
