@@ -107,6 +107,8 @@ def ChooseLayouts : FunctionPass<"choose-layouts"> {
   let options = [
     Option<"weightBlock", "weight-block", "int64_t", "8",
            "The output channels of a weight that lie side by side">,
+    Option<"wantsWholeWords", "whole-words", "bool", "false",
+           "Give each output channel whole words of weights that are narrower than a byte">,
     Option<"hasFp16Dots", "fp16-dots", "bool", "false",
            "Lay the weights of large fp16 matmuls along their sums">,
     Option<"hasInt8Dots", "int8-dots", "bool", "false",

@@ -56,6 +56,7 @@ void buildPipeline(OpPassManager &module, const PipelineOptions &options) {
   module.addPass(forEachTarget(targets, [](OpPassManager &segment, const PlanOptions &target) {
     segment.addPass(createUnscaleQuantizedMatmuls({.hasInt8Dots = target.hasInt8Dots}));
     segment.addPass(createChooseLayouts({.weightBlock = target.weightBlock,
+                                         .wantsWholeWords = target.wantsWholeWords,
                                          .hasFp16Dots = target.hasFp16Dots,
                                          .hasInt8Dots = target.hasInt8Dots}));
   }));

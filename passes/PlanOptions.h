@@ -22,6 +22,8 @@ struct PlanOptions {
   double fp16Speedup = 1;
   /// The output channels of a weight that lie side by side.
   int64_t weightBlock = 8;
+  /// Whether each of those has whole words of codes under a byte, as the lanes of a CPU want.
+  bool wantsWholeWords = false;
   /// Whether its matmuls take several steps of fp16, or of int8, in one instruction.
   bool hasFp16Dots = false, hasInt8Dots = false;
   /// Long sums with few results are split to fill so many. With 0, none is.

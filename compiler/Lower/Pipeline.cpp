@@ -25,22 +25,22 @@ PlanOptions planOptionsOf(const Target &target) {
   const bool isGpu = target.family == ScheduleFamily::Gpu;
   // Nothing is known of the chip that gets `portable`, so it gets no more dispatches for it.
   const int64_t computeUnits = target.isOnlyForGpus ? chip.computeUnits : 0;
-  return {
-      .target = target.name,
-      .maxStorageBuffers = static_cast<int>(target.maxStorageBuffers),
-      // A CPU reads by address, so only the push constants are scarce.
-      .maxMatvecBuffers =
-          target.family == ScheduleFamily::Cpu ? 10 : static_cast<int>(target.maxStorageBuffers),
-      .maxBindingBytes = target.maxBindingBytes,
-      .usesWinograd = target.usesWinograd,
-      .byteCost = isGpu ? double(chip.computeUnits * chip.lanes) / double(chip.bytesPerClock) : 0,
-      .fp16Speedup = double(target.matrixShapes.empty() ? chip.fp16Rate : chip.matrixRate),
-      .weightBlock = target.weightBlock,
-      .hasFp16Dots = !target.matrixShapes.empty(),
-      .hasInt8Dots = target.has("shaderIntegerDotProduct") || !target.int8MatrixShapes.empty(),
-      .computeUnits = computeUnits,
-      // A tile of 32 pixels on each compute unit.
-      .fusedDepthwisePixels = chip.hasSharedMemory() ? 32 * computeUnits : 0};
+  return {.target = target.name,
+          .maxStorageBuffers = static_cast<int>(target.maxStorageBuffers),
+          // A CPU reads by address, so only the push constants are scarce.
+          .maxMatvecBuffers = isGpu ? static_cast<int>(target.maxStorageBuffers) : 10,
+          .maxBindingBytes = target.maxBindingBytes,
+          .usesWinograd = target.usesWinograd,
+          .byteCost =
+              isGpu ? double(chip.computeUnits * chip.lanes) / double(chip.bytesPerClock) : 0,
+          .fp16Speedup = double(target.matrixShapes.empty() ? chip.fp16Rate : chip.matrixRate),
+          .weightBlock = target.weightBlock,
+          .wantsWholeWords = !isGpu,
+          .hasFp16Dots = !target.matrixShapes.empty(),
+          .hasInt8Dots = target.has("shaderIntegerDotProduct") || !target.int8MatrixShapes.empty(),
+          .computeUnits = computeUnits,
+          // A tile of 32 pixels on each compute unit.
+          .fusedDepthwisePixels = chip.hasSharedMemory() ? 32 * computeUnits : 0};
 }
 
 PipelineOptions pipelineOptionsOf(const CompileOptions &options, ArrayRef<Target> targets) {

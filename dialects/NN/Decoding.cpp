@@ -34,6 +34,8 @@ bool hasArgAttr(Value value, StringRef name) {
 }
 
 bool isFp16Cache(Value value) {
+  if (auto fused = value.getDefiningOp<FusedOp>())
+    value = fused.getBody()->back().getOperand(cast<OpResult>(value).getResultNumber());
   Operation *op = value.getDefiningOp();
   return elementTypeOf(value) == ElementType::F16 &&
          (op ? isa<AppendOp>(op) || op->hasAttr(kGrowsAttr) : hasArgAttr(value, kOutputAttr));

@@ -1,5 +1,6 @@
 #include "dialects/NN/Access.h"
 #include "dialects/NN/Decoding.h"
+#include "dialects/NN/HostTensor.h"
 #include "dialects/Plan/Plan.h"
 #include "passes/Fusion/WidenedWeights.h"
 #include "passes/Passes.h"
@@ -41,25 +42,11 @@ std::optional<int64_t> weightAxisOf(Operation *op, const nn::Reduction &reductio
   return std::nullopt;
 }
 
-/// Lays constant weights out in the order in which a tile of output channels reads them:
-/// [batch][block of channels][reduction][channel in the block].
-void packWeights(Operation *op, const nn::Reduction &reduction, int side, int64_t blockSize) {
-  const Value weights = op->getOperand(side);
-  Operation *holder =
-      findWidenedWeights(weights) ? weights.getDefiningOp() : nn::findStoredWeights(weights);
-  const std::optional<int64_t> channelAxis = weightAxisOf(op, reduction, side);
-  if (!holder || !channelAxis || holder->hasAttr(nn::kLayoutAttr))
-    return;
-  const Index &map = reduction.operandMaps[side];
-  const Shape &shape = nn::shapeOf(weights);
-  const int64_t blocked = *findAxis(map, *channelAxis);
-  Extents order = otherAxes(std::ssize(shape), {});
-  auto rankInOrder = [&](int64_t axis) {
-    const int64_t position = map[axis].asAtom()->position;
-    return std::tuple(position >= nn::rankOf(op->getResult(0)), axis == blocked, position);
-  };
-  llvm::sort(order, [&](int64_t a, int64_t b) { return rankInOrder(a) < rankInOrder(b); });
-
+/// The layout [slower axes, with blocks of channels in their place][channel in the block].
+Expr blockedLayout(Operation *holder, const Extents &order, int64_t blocked, int64_t blockSize,
+                   bool wantsWholeWords) {
+  const nn::TensorType type = nn::typeOf(holder->getResult(0));
+  const Shape &shape = type.getShape();
   // Only a constant has room to pad its last block.
   const bool hasBlocks = isa<nn::ConstantOp>(holder) || mod(shape[blocked], blockSize) == 0;
   const Expr block = hasBlocks ? minimum(shape[blocked], blockSize) : shape[blocked];
@@ -68,8 +55,57 @@ void packWeights(Operation *op, const nn::Reduction &reduction, int side, int64_
   Shape blocks = shape;
   index[blocked] = floorDiv(channel, block);
   blocks[blocked] = ceilDiv(shape[blocked], block);
-  setLayout(holder, linearize(select(index, order), select(blocks, order)) * block +
-                        (blocks[blocked] == 1 ? channel : mod(channel, block)));
+
+  const int64_t perWord = std::max<int64_t>(32 / info(type.getElementType()).bitCount, 1),
+                last = order.back();
+  const int64_t run = wantsWholeWords && perWord > 4 &&
+                              type.getElementType() != ElementType::Bool && block != 1 &&
+                              last != blocked && mod(shape[last], perWord) == 0
+                          ? perWord
+                          : 1;
+  const Expr inRun = mod(index[last], run);
+  index[last] = floorDiv(index[last], run);
+  blocks[last] = floorDiv(blocks[last], run);
+  const Expr inBlock = blocks[blocked] == 1 ? channel : mod(channel, block);
+  return (linearize(select(index, order), select(blocks, order)) * block + inBlock) * run + inRun;
+}
+
+/// Scales and zero points that serve a few steps each are read by the same tiles as their codes.
+void packScales(Value decoded, int64_t channelAxis, int64_t blockSize) {
+  Operation *op = decoded.getDefiningOp();
+  if (isa<nn::ElementwiseOp>(op))
+    for (const Value input : op->getOperands())
+      packScales(input, channelAxis, blockSize);
+  const nn::Viewed viewed = nn::traceViews(decoded);
+  nn::ConstantOp scales = nn::findStoredWeights(viewed.source);
+  const std::optional<int64_t> axis = findAxis(viewed.map, channelAxis);
+  if (nn::isPlainView(op) && scales && axis && viewed.map.size() == 2 &&
+      !nn::isSplatConstant(scales->getResult(0)) && !scales->hasAttr(nn::kLayoutAttr))
+    setLayout(scales, blockedLayout(scales, {*axis, 1 - *axis}, *axis, blockSize, false));
+}
+
+/// Lays constant weights out in the order in which a tile of output channels reads them:
+/// [batch][block of channels][reduction][channel in the block].
+void packWeights(Operation *op, const nn::Reduction &reduction, int side, int64_t blockSize,
+                 bool wantsWholeWords) {
+  const Value weights = op->getOperand(side);
+  Operation *holder =
+      findWidenedWeights(weights) ? weights.getDefiningOp() : nn::findStoredWeights(weights);
+  const std::optional<int64_t> channelAxis = weightAxisOf(op, reduction, side);
+  if (!holder || !channelAxis || holder->hasAttr(nn::kLayoutAttr))
+    return;
+  const Index &map = reduction.operandMaps[side];
+  const int64_t blocked = *findAxis(map, *channelAxis);
+
+  Extents order = otherAxes(nn::rankOf(weights), {});
+  auto rankInOrder = [&](int64_t axis) {
+    const int64_t position = map[axis].asAtom()->position;
+    return std::tuple(position >= nn::rankOf(op->getResult(0)), axis == blocked, position);
+  };
+  llvm::sort(order, [&](int64_t a, int64_t b) { return rankInOrder(a) < rankInOrder(b); });
+  setLayout(holder, blockedLayout(holder, order, blocked, blockSize, wantsWholeWords));
+  if (isa<nn::ConstantOp>(holder) && blockSize > 1)
+    packScales(weights, blocked, blockSize);
 }
 
 /// Neighbouring invocations take neighbouring sums.
@@ -190,7 +226,7 @@ struct ChooseLayoutsPass : impl::ChooseLayoutsBase<ChooseLayoutsPass> {
       if (isa<nn::ConvOp, nn::ContractOp>(op))
         for (const int side : {0, 1}) {
           const nn::Reduction reduction = *nn::reductionOf(op);
-          packWeights(op, reduction, side, blockFor(op, reduction, side));
+          packWeights(op, reduction, side, blockFor(op, reduction, side), wantsWholeWords);
         }
       if (auto recur = dyn_cast<nn::RecurOp>(*op))
         packRecurrentWeights(recur);

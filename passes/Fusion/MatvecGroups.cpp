@@ -35,9 +35,11 @@ bool isMatvec(Operation *op) {
          product(nn::shapeOf(contract.getLhs())) == summed[0];
 }
 
-bool hasMatvecs(const FusionGroup &group) {
-  const SmallVector<Operation *> heavyOps = heavyOpsOf(group);
-  return !heavyOps.empty() && llvm::all_of(heavyOps, isMatvec);
+/// Empty if the group has any other heavy op than those and the sums of their norm.
+SmallVector<Operation *> matvecsOf(const FusionGroup &group) {
+  const SmallVector<Operation *> products =
+      llvm::filter_to_vector(heavyOpsOf(group), std::not_fn(llvm::IsaPred<nn::ReduceOp>));
+  return llvm::all_of(products, isMatvec) ? products : SmallVector<Operation *>();
 }
 
 /// Whether `value` is a result of the group, or is put together from one.
@@ -167,14 +169,12 @@ public:
       : groups(groups), maxBuffers(maxBuffers) {}
 
   void run() {
-    for (size_t number = 0; number < groups.size(); ++number)
-      if (hasMatvecs(groups[number]))
-        joinSibling(number);
+    for (const auto join :
+         {&MatvecJoiner::joinSibling, &MatvecJoiner::joinNorm, &MatvecJoiner::joinAppend})
+      for (size_t number = 0; number < groups.size(); ++number)
+        (this->*join)(number);
     for (size_t number = groups.size(); number-- > 0;)
-      if (hasMatvecs(groups[number]) && heavyOpsOf(groups[number]).size() == 1)
-        joinSlices(number);
-    for (size_t number = 0; number < groups.size(); ++number)
-      joinNorm(number);
+      joinSlices(number);
     std::erase_if(groups, [](const FusionGroup &group) { return group.ops.empty(); });
   }
 
@@ -186,24 +186,31 @@ private:
     return MutableArrayRef(groups).drop_front(number + 1).take_front(kReach);
   }
 
+  /// Every device can write so many buffers.
+  static constexpr size_t kMaxOutputs = 4;
+
   bool fits(const FusionGroup &group) const {
-    return group.ops.size() <= FusionGroup::kMaxOps && group.fitsBindings(maxBuffers);
+    return group.ops.size() <= FusionGroup::kMaxOps && group.fitsBindings(maxBuffers) &&
+           group.findOutputs().size() <= kMaxOutputs;
   }
 
-  /// Moves a group into the matvec that alone reads it, if each of those uses is `allowed`.
-  void joinReader(size_t number, llvm::function_ref<bool(OpOperand &, Operation *)> allowed) {
+  /// Moves a group into the one that alone reads it, if each of those uses is `allowed`.
+  void joinReader(size_t number, bool allowsReshapes,
+                  llvm::function_ref<bool(OpOperand &, const FusionGroup &)> allowed) {
     FusionGroup &group = groups[number];
     const SmallVector<Value> outputs = group.findOutputs();
+    if (outputs.size() != 1)
+      return;
     FusionGroup *reader = llvm::find_if(
         groupsAfter(number), [&](const FusionGroup &other) { return reads(other, group); });
-    if (outputs.size() != 1 || reader == groupsAfter(number).end() || !hasMatvecs(*reader))
+    if (reader == groupsAfter(number).end())
       return;
     auto areAllowed = [&](auto &self, Value value) -> bool {
       return llvm::all_of(value.getUses(), [&](OpOperand &use) {
         Operation *user = use.getOwner();
-        if (isa<nn::ReshapeOp>(user) && self(self, user->getResult(0)))
-          return isa<nn::ReduceOp>(heavyOpsOf(group)[0]);
-        return reader->ops.contains(user) && allowed(use, heavyOpsOf(*reader)[0]);
+        return allowsReshapes && nn::isRearrangement(user)
+                   ? self(self, user->getResult(0))
+                   : reader->ops.contains(user) && allowed(use, *reader);
       });
     };
     if (FusionGroup both = joined(group, *reader);
@@ -215,11 +222,14 @@ private:
 
   /// As a gate and its values are.
   void joinSibling(size_t number) {
-    const SmallVector<Operation *> own = heavyOpsOf(groups[number]);
-    joinReader(number, [&](OpOperand &use, Operation *other) {
-      return own.size() == 1 && isa<nn::ElementwiseOp>(use.getOwner()) &&
-             other->getOperand(0) == own[0]->getOperand(0) &&
-             other->getResultTypes() == own[0]->getResultTypes();
+    const SmallVector<Operation *> own = matvecsOf(groups[number]);
+    if (own.size() != 1)
+      return;
+    joinReader(number, false, [&](OpOperand &use, const FusionGroup &reader) {
+      const SmallVector<Operation *> others = matvecsOf(reader);
+      return others.size() == 1 && isa<nn::ElementwiseOp>(use.getOwner()) &&
+             others[0]->getOperand(0) == own[0]->getOperand(0) &&
+             others[0]->getResultTypes() == own[0]->getResultTypes();
     });
   }
 
@@ -230,17 +240,29 @@ private:
     };
     if (sums.empty() || !llvm::all_of(sums, isStatistic))
       return;
-    joinReader(number, [&](OpOperand &use, Operation *matvec) {
-      return isa<nn::ContractOp>(use.getOwner()) && use.getOperandNumber() == 0 &&
-             nn::reductionOf(sums[0])->extents == nn::reductionOf(matvec)->extents;
+    joinReader(number, true, [&](OpOperand &use, const FusionGroup &reader) {
+      return llvm::is_contained(matvecsOf(reader), use.getOwner()) && use.getOperandNumber() == 0 &&
+             nn::reductionOf(sums[0])->extents == nn::reductionOf(use.getOwner())->extents;
     });
+  }
+
+  /// What is appended may have needed more bindings than other kernels get.
+  void joinAppend(size_t number) {
+    auto isFixedMap = [](Operation *op) {
+      return isa<nn::ElementwiseOp>(op) && nn::typeOf(op->getResult(0)).isStatic();
+    };
+    if (!groups[number].ops.empty() && llvm::all_of(groups[number].ops, isFixedMap) &&
+        llvm::none_of(groups[number].ops, picksFromLargeTable))
+      joinReader(number, true, [](OpOperand &use, const FusionGroup &) {
+        return isa<nn::AppendOp>(use.getOwner()) && use.getOperandNumber() == 1;
+      });
   }
 
   /// As the rotation of keys and the appends to a KV cache are. The kernel runs where the last did.
   void joinSlices(size_t number) {
     const FusionGroup matvec = groups[number];
     const SmallVector<Value> vectors = matvec.findOutputs();
-    if (vectors.size() != 1)
+    if (vectors.size() != 1 || matvecsOf(matvec).size() != 1)
       return;
     FusionGroup all = matvec, *last = &groups[number];
     DenseMap<Operation *, int64_t> starts;
@@ -265,7 +287,7 @@ private:
     }
     if (starts.empty())
       return;
-    Operation *sum = heavyOpsOf(all)[0];
+    Operation *sum = matvecsOf(matvec)[0];
     if (distance != 0) {
       all.ops.remove(sum);
       sum = pairUp(cast<nn::ContractOp>(sum), distance);

@@ -109,8 +109,9 @@ std::optional<Projection> matchProjection(nn::ContractOp op) {
   const nn::ContractOp::Labels labels = op.getLabels();
   auto isShared = [&](char label) { return llvm::is_contained(labels[0], label); };
   nn::ConstantOp stored = nn::findStoredWeights(weights);
-  if (!stored || !weights.hasOneUse() || labels[1].size() != 2 ||
-      isShared(labels[1][0]) == isShared(labels[1][1]) || plan::needsOwnBinding(stored.getType()))
+  if (!(stored || nn::isDecodedInLoads(weights.getDefiningOp())) || !weights.hasOneUse() ||
+      labels[1].size() != 2 || isShared(labels[1][0]) == isShared(labels[1][1]) ||
+      (stored && plan::needsOwnBinding(stored.getType())))
     return std::nullopt;
   Projection found{.matmul = op, .result = op, .weightAxis = isShared(labels[1][0]) ? 1 : 0};
   found.resultAxis = static_cast<int64_t>(labels[2].find(labels[1][found.weightAxis]));

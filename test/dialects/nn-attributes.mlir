@@ -3,7 +3,7 @@
 !x = !nn.tensor<[4], f32>
 module attributes {nn.targets = ["cpu"]} {
   func.func private @all_are_in_their_places(
-      !x {nn.name = "x", nn.image, nn.carried = 0, nn.read_earlier})
+      !x {nn.name = "x", nn.image, nn.carried = 0, nn.state})
       -> (!x {nn.name = "y", nn.image, nn.carried = 1, nn.feeds = 0, nn.packs = !x,
               nn.whole = #nn<exprs[8]>, nn.offsets = #nn<exprs[4*tile]>})
       attributes {nn.guards = [#nn.guard<N - 1, "rule">], nn.range_rules = {N = ["low", "high"]},
@@ -99,7 +99,7 @@ func.func @image_on_an_op(%x: !x) {
 // -----
 
 // expected-error @+1 {{may stand only on an argument}}
-func.func private @read_earlier_on_a_result() -> (!nn.tensor<[4], f32> {nn.read_earlier})
+func.func private @state_on_a_result() -> (!nn.tensor<[4], f32> {nn.state})
 
 // -----
 
@@ -202,7 +202,7 @@ func.func @from_start_on_a_concat(%x: !x) {
 !x = !nn.tensor<[4], f32>
 func.func @growing_negation(%x: !x) {
   // expected-error @+1 {{may stand only on a concat}}
-  %y = nn.elementwise neg %x {nn.grows = 0} : !x -> !x
+  %y = nn.elementwise neg %x {nn.grows} : !x -> !x
   return
 }
 

@@ -77,7 +77,8 @@ void printAsJson(const vkpack_pack_desc &pack) {
   for (const vkpack_state_desc *state : std::span(pack.states, pack.state_count))
     states.push_back({{"input", pack.inputs[state->input]->name},
                       {"output", pack.outputs[state->output]->name},
-                      {"growth_axis", orNull(state->growth_axis)}});
+                      {"growth_axis", orNull(state->growth_axis)},
+                      {"overwrites", state->overwrites != 0}});
   Json variants = Json::array();
   for (const vkpack_variant_desc *variant : std::span(pack.variants, pack.variant_count))
     variants.push_back({{"target", variant->target},
@@ -122,7 +123,7 @@ void printAsText(const vkpack_pack_desc &pack) {
     printLine("state     {} feeds {}, {}", pack.outputs[state->output]->name,
               pack.inputs[state->input]->name,
               state->growth_axis == VKPACK_NONE
-                  ? "by a copy"
+                  ? (state->overwrites != 0 ? "in place" : "by a copy")
                   : std::format("growing in place on axis {}", state->growth_axis));
   printLine("weights   {}", bytesText(pack.weight_bytes));
   for (const vkpack_variant_desc *variant : std::span(pack.variants, pack.variant_count)) {

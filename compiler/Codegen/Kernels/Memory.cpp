@@ -111,6 +111,17 @@ Value Memory::packBytes(llvm::ArrayRef<Value> bytes) {
   return first.bitCount == 8 ? first.word : builder.let(first.word >> first.position & mask);
 }
 
+Value Memory::timesCode(const Value &factor, const Value &code) {
+  const Field field = byteOf(code);
+  if (field.word.isNull() || field.bitCount == 8)
+    return factor * as(kFloat, code);
+  // Masks in both halves of the word need one shift in all, and their powers of two lose nothing.
+  const int64_t position = field.position % 16, mask = ((int64_t{1} << field.bitCount) - 1)
+                                                       << position;
+  const Value half = builder.let(field.position < 16 ? field.word : field.word >> 16);
+  return builder.let(factor * (1.0F / float(1 << position))) * as(kFloat, half & mask);
+}
+
 void Memory::storeFp16(const Store &store) {
   const Storage &storage = *store.storage;
   const Expr offset = store.offset + firstWord(storage) * 2;

@@ -53,6 +53,9 @@ public:
   /// An int with the lowest bytes of four. Those that were loaded in one word are moved together.
   Value packBytes(llvm::ArrayRef<Value> bytes);
 
+  /// A float times an integer. One that was loaded from a few bits of a word is left where it lies.
+  Value timesCode(const Value &factor, const Value &code);
+
   /// Tells that `symbol` is computed from data loaded at `index`.
   virtual void noteDerived(const Expr &symbol, const Index &index) {}
   /// The addresses that the kernel takes as push constants, given the accesses so far.

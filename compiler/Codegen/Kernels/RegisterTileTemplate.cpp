@@ -2,6 +2,7 @@
 
 #include "compiler/Codegen/Kernels/Functions.h"
 #include "compiler/Codegen/Kernels/InvocationTile.h"
+#include "compiler/Codegen/Schedule/ScaledWeights.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -119,8 +120,56 @@ private:
     return sum;
   }
 
+  /// A matvec is bound by decoding its weights. Where an iteration stays in one block of them, it
+  /// multiplies by the codes, and applies the zero point and the scale once. False if it does not.
+  bool addBlockOfCodes(const Sum &sum, llvm::ArrayRef<Step> steps) {
+    constexpr size_t kLeastSteps = 8;
+    const FormulaNode &node = sum.node;
+    const std::optional<ScaledWeights> weights =
+        node.reads.size() == 2 && node.type == ElementType::F32
+            ? findScaledWeights(formula, node.reads[1])
+            : std::nullopt;
+    if (!weights || steps.size() < kLeastSteps || !steps.back().liveLanes.isAlwaysTrue() ||
+        isFloat(formula.nodes[weights->codes.node].type))
+      return false;
+    auto at = [&](const Read &read, const Point &point, const Step &step) {
+      return context.elements.operand(
+          read, llvm::to_vector<4>(llvm::concat<const Expr>(point.index, step.index)),
+          siteOf(point, step), point.accumulators);
+    };
+    const Point &first = sum.points[0], &last = sum.points.back();
+    auto isBlockwise = [&](const Read &read) {
+      return llvm::all_of(steps, [&](const Step &step) {
+        return at(read, first, step) == at(read, first, steps[0]);
+      });
+    };
+    if (at(node.reads[0], first, steps[0]) != at(node.reads[0], last, steps[0]) ||
+        !isBlockwise(weights->zeroPoints) || !isBlockwise(weights->scales))
+      return false;
+
+    Values partials(sum.points.size());
+    Value total;
+    for (const Step &step : steps) {
+      const Value x = at(node.reads[0], first, step);
+      total = builder.let(total.isNull() ? x : total + x);
+      for (auto [point, partial] : llvm::zip_equal(sum.points, partials)) {
+        const Value product = context.memory.timesCode(at(node.reads[0], point, step),
+                                                       at(weights->codes, point, step));
+        partial = builder.let(partial.isNull() ? product : partial + product);
+      }
+    }
+    for (auto [point, partial, accumulator] :
+         llvm::zip_equal(sum.points, partials, sum.accumulators))
+      builder.assign(accumulator,
+                     accumulator + (partial - total * at(weights->zeroPoints, point, steps[0])) *
+                                       at(weights->scales, point, steps[0]));
+    return true;
+  }
+
   void addSteps(const Sum &sum, llvm::ArrayRef<Step> steps) {
     const FormulaNode &node = sum.node;
+    if (addBlockOfCodes(sum, steps))
+      return;
     auto add = [&](const Value &accumulator, const Value &value) {
       builder.assign(accumulator, accumulate(node.function, node.type, accumulator, value));
     };

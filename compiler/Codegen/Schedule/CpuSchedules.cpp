@@ -32,8 +32,13 @@ double costOfLanesAlong(const Accesses &accesses, int64_t axis) {
   const int64_t extent = isInner ? accesses.inner.back() : accesses.outer[axis];
   const auto steps = static_cast<double>(product(accesses.inner));
   double inLoop = 1, once = isInner ? 10 : 0;
-  for (const Accesses::Access &access : accesses.all) {
-    const Stride stride = accesses.strideOf(access, axis, kLaneCount);
+  for (Accesses::Access access : accesses.all) {
+    Stride stride = accesses.strideOf(access, axis, kLaneCount);
+    // The lanes may each have a word of narrow elements.
+    if (stride == Stride::Other && access.storage->elementsPerByte > 1) {
+      access.offset = floorDiv(access.offset, 4 * access.storage->elementsPerByte);
+      stride = accesses.strideOf(access, axis, kLaneCount);
+    }
     const bool isWholeRow = stride == Stride::One && accesses.isMultiple(axis, kLaneCount);
     (access.isInLoop ? inLoop : once) += access.isStore
                                              ? (isWholeRow ? kRowStoreCycles : kScatterCycles)

@@ -76,8 +76,8 @@ private:
   bool hasScaledBlocks(int read) const {
     const std::optional<ScaledWeights> weights = findScaledWeights(formula, heavy.reads[read]);
     const int64_t depthAxis = std::ssize(accesses.outer);
-    return weights && heavy.type == ElementType::F32 && accesses.inner.size() == 1 &&
-           accesses.isMultiple(depthAxis, TileProduct::kBlockSteps) &&
+    return weights && mayQuantise(formula) && heavy.type == ElementType::F32 &&
+           accesses.inner.size() == 1 && accesses.isMultiple(depthAxis, TileProduct::kBlockSteps) &&
            llvm::all_of(accesses.all, [&](const Accesses::Access &access) {
              return access.heavyRead != read ||
                     access.storage == &formula.nodes[weights->codes.node].storage ||

@@ -23,8 +23,7 @@ std::optional<ScaledWeights> findScaledWeights(const Formula &formula, const Rea
     return read;
   };
   const Read scaled = pastViews(operand);
-  if (!operand.paddedAxes.empty() || !applies(scaled, Function::Mul) ||
-      formula.nodes[scaled.node].operandType != ElementType::I8)
+  if (!operand.paddedAxes.empty() || !applies(scaled, Function::Mul))
     return std::nullopt;
   const Read centred = pastViews(inputOf(scaled, 0));
   if (!applies(centred, Function::Sub) || !applies(inputOf(centred, 0), Function::Cast))

@@ -15,7 +15,7 @@ inline constexpr double kQuantisingTolerance = 5e-2;
 /// Whether it has weights that allow that.
 bool mayQuantise(const Formula &formula);
 
-/// Empty unless the operand has that form, and allows the other one to be quantised.
+/// Empty unless the operand has that form.
 std::optional<ScaledWeights> findScaledWeights(const Formula &formula, const Read &operand);
 
 } // namespace vkmlc::codegen

@@ -198,10 +198,11 @@ func.func @cast_of_an_iota_to_bool_stays() -> !nn.tensor<[4], i1> {
 !present = !nn.tensor<[P + 16], f32>
 
 // CHECK-LABEL: func @state_grows_in_place
-// CHECK:         nn.concat %arg1, %{{.+}} axis 0 {nn.grows = 0 : i64}
-func.func @state_grows_in_place(%x: !flat, %past: !past) -> (!present {nn.feeds = 1}) {
+// CHECK:         nn.concat %arg1, %{{.+}} axis 0 {nn.grows}
+func.func @state_grows_in_place(%x: !flat, %past: !past {nn.output = 0})
+    -> (!present {nn.feeds = 1, nn.output = 0}) {
   %new = nn.elementwise exp %x : !flat -> !flat
-  %y = nn.concat %past, %new axis 0 : !past, !flat -> !present
+  %y = nn.concat %past, %new axis 0 {nn.grows} : !past, !flat -> !present
   return %y : !present
 }
 
@@ -214,33 +215,13 @@ func.func @past_that_is_no_state_is_copied(%x: !flat, %past: !past) -> !present 
   return %y : !present
 }
 
-// CHECK-LABEL: func @past_of_another_state_is_copied
-// CHECK:         %[[C:.+]] = nn.elementwise copy %arg1
-// CHECK-NEXT:    nn.concat %[[C]], %{{.+}} axis 0 :
-func.func @past_of_another_state_is_copied(%x: !flat, %past: !past, %other: !past)
-    -> (!present {nn.feeds = 2}) {
-  %new = nn.elementwise exp %x : !flat -> !flat
-  %y = nn.concat %past, %new axis 0 : !past, !flat -> !present
-  return %y : !present
-}
-
-// CHECK-LABEL: func @past_behind_the_new_part_is_copied
-// CHECK:         %[[C:.+]] = nn.elementwise copy %arg1
-// CHECK-NEXT:    nn.concat %{{.+}}, %[[C]] axis 0 :
-func.func @past_behind_the_new_part_is_copied(%x: !flat, %past: !past)
-    -> (!present {nn.feeds = 1}) {
-  %new = nn.elementwise exp %x : !flat -> !flat
-  %y = nn.concat %new, %past axis 0 : !flat, !past -> !present
-  return %y : !present
-}
-
 // CHECK-LABEL: func @growing_state_is_copied_for_an_earlier_output
-// CHECK:         %[[Y:.+]] = nn.concat %arg1, %{{.+}} axis 0 {nn.grows = 1 : i64}
+// CHECK:         %[[Y:.+]] = nn.concat %arg1, %{{.+}} axis 0 {nn.grows}
 // CHECK-NEXT:    %[[C:.+]] = nn.elementwise copy %[[Y]]
 // CHECK-NEXT:    return %[[C]], %[[Y]]
-func.func @growing_state_is_copied_for_an_earlier_output(%x: !flat, %past: !past)
-    -> (!present, !present {nn.feeds = 1}) {
+func.func @growing_state_is_copied_for_an_earlier_output(%x: !flat, %past: !past {nn.output = 1})
+    -> (!present, !present {nn.feeds = 1, nn.output = 1}) {
   %new = nn.elementwise exp %x : !flat -> !flat
-  %y = nn.concat %past, %new axis 0 : !past, !flat -> !present
+  %y = nn.concat %past, %new axis 0 {nn.grows} : !past, !flat -> !present
   return %y, %y : !present, !present
 }

@@ -146,10 +146,11 @@ func.func @state_that_is_replaced_has_two_buffers(%x: !batch) -> (!batch {nn.fee
 // CHECK:         %[[Y:.+]] = plan.output 0 {{.+}} feeds 1 grows 1
 // CHECK:         plan.dispatch reads(%{{.+}}) writes(%[[Y]]) layouts [d0, 4*P + d0 + 4*d1]
 // CHECK:         plan.dispatch reads(%[[Y]]) writes(%{{.+}}) layouts [d0 + 4*d1, P*d0 + d1]
-func.func @past_lies_in_the_output_that_grows(%x: !new, %past: !past)
-    -> (!present {nn.feeds = 1}, !past) {
+func.func @past_lies_in_the_output_that_grows(%x: !new,
+    %past: !past {nn.state, nn.output = 0, nn.growth_axis = 1})
+    -> (!present {nn.feeds = 1, nn.output = 0, nn.growth_axis = 1}, !past) {
   %new = nn.elementwise exp %x : !new -> !new
-  %y = nn.concat %past, %new axis 1 {nn.grows = 0} : !past, !new -> !present
+  %y = nn.concat %past, %new axis 1 {nn.grows} : !past, !new -> !present
   %z = nn.elementwise neg %past : !past -> !past
   return %y, %z : !present, !past
 }

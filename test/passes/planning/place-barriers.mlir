@@ -184,7 +184,7 @@ func.func @turns_in_a_slot_are_kept_apart() {
 func.func @read_of_state_waits_for_its_growth() {
   %x = plan.input 0 "x" !vector
   %past = plan.input 1 "past" !past
-  %y = plan.output 0 "y" !nn.tensor<[P + 4], i32> feeds 1 grows 0
+  %y = plan.output 0 "y" !nn.tensor<[P + 4], i32> feeds 1 grows 0 holds !past
   %a = plan.alloc 4*P at 0
   plan.dispatch reads(%x) writes(%y) layouts [d0, P + d0] {
     ^bb0(%v: !vector): nn.yield %v : !vector

@@ -331,7 +331,7 @@ func.func @one_offset_in_two_blocks_is_accepted() {
 func.func @state_that_grows_starts_with_its_past() {
   %x = plan.input 0 "x" !vector
   %past = plan.input 1 "past" !past
-  %y = plan.output 0 "y" !nn.tensor<[P + 4], i32> feeds 1 grows 0
+  %y = plan.output 0 "y" !nn.tensor<[P + 4], i32> feeds 1 grows 0 holds !past
   plan.dispatch reads(%x) writes(%y) layouts [d0, P + d0] {
     ^bb0(%v: !vector): nn.yield %v : !vector
   }
@@ -395,7 +395,7 @@ func.func @overlap_at_large_sizes_alone_is_caught() {
 func.func @write_over_the_past_is_caught() {
   %x = plan.input 0 "x" !vector
   %past = plan.input 1 "past" !past
-  %y = plan.output 0 "y" !nn.tensor<[P + 4], i32> feeds 1 grows 0
+  %y = plan.output 0 "y" !nn.tensor<[P + 4], i32> feeds 1 grows 0 holds !past
   // expected-error @+1 {{writes elements a second time}}
   plan.dispatch reads(%x) writes(%y) layouts [d0, P + d0 - 1] {
     ^bb0(%v: !vector): nn.yield %v : !vector

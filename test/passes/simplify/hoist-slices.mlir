@@ -59,3 +59,30 @@ func.func @not_without_weights(%x: !x, %w: !w) -> !last {
   %l = nn.view %y [d0, 4, d1] : !y -> !last
   return %l : !last
 }
+
+!hidden = !nn.tensor<[B, S, 4], f32>
+!all = !nn.tensor<[B, S, 3], f32>
+!table = !nn.tensor<[B*S, 3], f32>
+
+// CHECK-LABEL: func @a_row_that_data_picks_is_projected_alone
+// CHECK:         nn.gather
+// CHECK:         nn.contract {{.+}} -> !nn.tensor<[B, 1, 3], f32>
+func.func @a_row_that_data_picks_is_projected_alone(%x: !hidden, %at: !nn.tensor<[B], i32>)
+    -> !nn.tensor<[B, 3], f32> {
+  %w = nn.constant dense<1.0> : tensor<4x3xf32>
+  %all = nn.contract "bsk,kn->bsn" %x, %w : !hidden, !nn.tensor<[4, 3], f32> -> !all
+  %rows = nn.reshape %all : !all -> !table
+  %y = nn.gather %rows, %at axis 0 : !table, !nn.tensor<[B], i32> -> !nn.tensor<[B, 3], f32>
+  return %y : !nn.tensor<[B, 3], f32>
+}
+
+// CHECK-LABEL: func @rows_that_may_be_picked_often_are_projected_once
+// CHECK:         nn.contract {{.+}} -> !nn.tensor<[B, S, 3], f32>
+func.func @rows_that_may_be_picked_often_are_projected_once(%x: !hidden, %at: !nn.tensor<[N], i32>)
+    -> !nn.tensor<[N, 3], f32> {
+  %w = nn.constant dense<1.0> : tensor<4x3xf32>
+  %all = nn.contract "bsk,kn->bsn" %x, %w : !hidden, !nn.tensor<[4, 3], f32> -> !all
+  %rows = nn.reshape %all : !all -> !table
+  %y = nn.gather %rows, %at axis 0 : !table, !nn.tensor<[N], i32> -> !nn.tensor<[N, 3], f32>
+  return %y : !nn.tensor<[N, 3], f32>
+}

@@ -130,3 +130,31 @@ func.func @product_with_large_weights_stays(%x: !x) -> !wide {
   %y = nn.contract "mk,kn->mn" %a, %b : !x, !wide -> !wide
   return %y : !wide
 }
+
+!input = !nn.tensor<[2, 64], f32>
+!narrow = !nn.tensor<[64, 16], f16>
+!bytes = !nn.tensor<[64, 16], i8>
+!widened = !nn.tensor<[64, 16], f32>
+!output = !nn.tensor<[2, 16], f32>
+!sums = !nn.tensor<[2], f32>
+
+// CHECK-LABEL: func @weights_that_are_decoded_alike_stay_narrow
+// CHECK:         nn.elementwise cast {{.+}} !nn.tensor<[64, 32], f16> -> !nn.tensor<[64, 32], f32>
+// CHECK:         nn.contract {{.+}} -> !nn.tensor<[2, 32], f32>
+// CHECK:         nn.contract {{.+}} -> !nn.tensor<[2, 16], f32>
+// CHECK-NOT:     nn.contract
+func.func @weights_that_are_decoded_alike_stay_narrow(%x: !input) -> (!sums, !sums, !sums) {
+  %a = nn.constant dense<1.0> : tensor<64x16xf16>
+  %b = nn.constant dense<2> : tensor<64x16xi8>
+  %c = nn.constant dense<3.0> : tensor<64x16xf16>
+  %wa = nn.elementwise cast %a : !narrow -> !widened
+  %wb = nn.elementwise cast %b : !bytes -> !widened
+  %wc = nn.elementwise cast %c : !narrow -> !widened
+  %p = nn.contract "mk,kn->mn" %x, %wa : !input, !widened -> !output
+  %q = nn.contract "mk,kn->mn" %x, %wb : !input, !widened -> !output
+  %r = nn.contract "mk,kn->mn" %x, %wc : !input, !widened -> !output
+  %sp = nn.reduce add %p [1] : !output -> !sums
+  %sq = nn.reduce add %q [1] : !output -> !sums
+  %sr = nn.reduce add %r [1] : !output -> !sums
+  return %sp, %sq, %sr : !sums, !sums, !sums
+}

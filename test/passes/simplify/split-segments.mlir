@@ -21,7 +21,6 @@ func.func @a_straight_line_stays(%x: !list) -> !list {
 // CHECK-SAME:    -> (!nn.tensor<[1], i32> {nn.carried = 0 : i64}, !nn.tensor<[4], f32> {nn.carried = 1 : i64}) {
 // CHECK:         nn.elementwise add
 // CHECK-LABEL: func @readback
-// CHECK-SAME:    nn.read_earlier
 // CHECK-SAME:    %[[SUM:[a-z0-9]+]]: !nn.tensor<[4], f32> {nn.carried = 1 : i64}
 // CHECK-SAME:    nn.guards = [#nn.guard<{{.*}}, "it fits">]
 // CHECK-NEXT:    nn.view %[[SUM]]

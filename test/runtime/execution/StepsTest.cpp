@@ -164,8 +164,8 @@ TEST_P(Steps, WrongStepsAreRefused) {
               isBad("the host cannot read"));
   EXPECT_THAT(startAltered([](auto &pack) { pack.action(1).AsReadbackStep()->symbols = {2}; }),
               isBad("symbol 2"));
-  EXPECT_THAT(startAltered([](auto &pack) { pack.action(2).AsJumpStep()->target = 9; }),
-              isBad("step 9"));
+  EXPECT_THAT(startAltered([](auto &pack) { pack.action(2).AsJumpStep()->target = 10; }),
+              isBad("step 10"));
   EXPECT_THAT(startAltered([](auto &pack) { pack.action(4).AsCopyStep()->target = 2; }),
               isBad("into itself"));
   EXPECT_THAT(startAltered([](auto &pack) { pack.action(4).AsCopyStep()->source = 4; }),
