@@ -6,7 +6,7 @@ import os
 import sys
 import tempfile
 import wave
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ import onnxruntime
 import pytest
 import vkmlc
 
-from tools.bench import peers
+from tools.bench import language, peers
 from tools.bench.engine import ROOT, EngineError, call
 from tools.bench.folders import fill_once
 
@@ -136,22 +136,40 @@ def test_a_long_prompt_goes_in_chunks_from_python_and_from_c(generation, export,
     assert call(program, pack, "3", *map(str, prompt)).split() == list(map(str, got))
 
 
-@pytest.mark.parametrize("is_bounded", [True, False])
-def test_a_cache_moves_only_to_double(generation, export, scratch, is_bounded):
-    flags = generation.flags_for(2048) if is_bounded else [CACHES, "--next-token=sample"]
-    pack = vkmlc.compile(export("optimum") / "model.onnx", scratch / "pack", flags=flags)
-    session, moves = vkmlc.InferenceSession(pack), []
-    tokens = generation.Decoder(session, 2048, 0, 1).generate([1, 2, 3])
-    next(tokens)
-    for past in range(3, 40):
-        next(tokens)
+@pytest.mark.parametrize("form", ["builder", "builder-fp16", "optimum-4-bit"])
+def test_200_tokens_copy_no_cache_and_are_recorded_a_few_times(generation, export, scratch, form):
+    flags = CACHES, "--next-token=sample", "--target=cpu"
+    pack = vkmlc.compile(export(form) / "model.onnx", scratch / "pack", flags=flags)
+    session = vkmlc.InferenceSession(pack)
+    for _ in islice(generation.Decoder(session, 2048, 0, 1).generate([1, 2, 3]), 200):
         figures = session.get_statistics()
-        assert figures["host_copied_bytes"] == 8 + 8 + 8 * (past + 1) + 4 + 4
-        # A discrete GPU stages those inputs, the seed and the token.
-        if figures["device_copied_bytes"] > figures["host_copied_bytes"] + 1024:
-            moves.append(past)
-    assert bool(moves) != is_bounded
-    assert all(later >= 2 * earlier for earlier, later in pairwise(moves))
+        # A discrete GPU stages the inputs, with room to grow, and the seed and the token.
+        assert figures["device_copied_bytes"] <= 2 * figures["host_copied_bytes"] + 1024
+    print(f"{form}: {figures['recording_count']} recordings")
+    assert figures["recording_count"] <= 10
+
+
+def test_each_variant_gives_the_same_tokens_in_6_dispatches_a_layer(generation, export, scratch):
+    flags = [flag.replace("sample", "greedy") for flag in generation.flags_for(2048)]
+    pack = vkmlc.compile(export("builder") / "model.onnx", scratch / "pack", flags=flags)
+    texts = [
+        list(islice(generation.Decoder(session, 2048, 0, 1).generate(PROMPT), 4))
+        for session in (
+            vkmlc.InferenceSession(pack, variant=each) for each in ("cpu", "desktop", "portable")
+        )
+    ]
+    assert texts[0] == texts[1] == texts[2]
+    inputs = language.Decoder(pack).inputs([1], 64)
+    timing = "--dim=past_sequence_length=64", "--variant=desktop", "--runs=1", "--profile", "--json"
+    rows = json.loads(call("vkpack", "bench", pack, *inputs, *timing))["profile"]
+    ran = [row["nodes"] for row in rows if row["pieces"]]
+    # What the layers have in common is done once, for all of them.
+    own = [
+        nodes
+        for nodes in ran
+        if len(nodes) < 30 and any("_proj" in n or "/attn/" in n for n in nodes)
+    ]
+    assert len(own) == 6 * 30 and len(ran) <= len(own) + 16
 
 
 def test_the_benchmark_times_llama_cpp_on_the_same_weights(export, scratch):

@@ -2,8 +2,10 @@
 
 import json
 import sys
+import timeit
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +27,8 @@ class LanguageReport:
     depths: Sequence[int]
     # By engine: the prompt's, then a token's at each depth.
     milliseconds: dict[str, list[float]] = field(default_factory=dict)
+    # The same on one thread, where the device is a CPU.
+    one_thread: dict[str, list[float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -49,13 +53,36 @@ class Decoder:
         words = {token: word for word, token in vocabulary.items()}
         return "".join(map(words.__getitem__, tokens)).replace(SPACE, " ")
 
-    def time(self, length: int, past: int, rounds: int, variant: str | None) -> tuple[str, float]:
+    def time(
+        self, length: int, past: int, rounds: int, variant: str | None, alone: bool = False
+    ) -> tuple[str, float]:
         """Each token has a new length, so binding that is part of its time."""
         flags = [f"--dim=past_sequence_length={past}", f"--runs={rounds}", "--warm-up=1", "--json"]
         flags += [f"--variant={variant}"] if variant else []
         inputs = self.inputs(range(length), past)
-        reply = json.loads(call("vkpack", "bench", self.pack, *inputs, *flags))
+        env = {"LP_NUM_THREADS": "1"} if alone else {}
+        reply = json.loads(call("vkpack", "bench", self.pack, *inputs, *flags, env=env))
         return reply["variant"], reply["min_ms"] + reply["bind_ms"]
+
+
+def time_onnxruntime(model: Path, steps: Sequence[tuple[int, int]], rounds: int) -> list[float]:
+    """On one thread, so that its time is processor time."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    decoder = json.loads(model.with_name("genai_config.json").read_bytes())["model"]["decoder"]
+    times = []
+    for length, past in steps:
+        cache = np.zeros((1, decoder["num_key_value_heads"], past, decoder["head_size"]), "f")
+        feeds = {info.name: cache for info in session.get_inputs()} | {
+            "input_ids": np.arange(length)[None],
+            "attention_mask": np.ones((1, past + length), np.int64),
+        }
+        runs = timeit.repeat(partial(session.run, None, feeds), number=1, repeat=rounds + 1)
+        times.append(1e3 * min(runs))
+    return times
 
 
 @dataclass(frozen=True)
@@ -71,14 +98,18 @@ class Study:
         flags = STATE_FLAG, "--next-token=greedy", "--dim=batch_size=1", *self.flags
         call("vkmlc", self.export / "model.onnx", "-o", decoder.pack, *flags)
         vocabulary = json.loads((self.export / "tokenizer.json").read_bytes())["model"]["vocab"]
-        texts = set()
+        texts, steps = set(), [(PROMPT_LENGTH, 0), *((1, depth) for depth in report.depths)]
         for variant in dict.fromkeys([decoder.time(1, 0, 1, None)[0], *self.variants]):
             print(f"timing {ours(variant)}", file=sys.stderr)
             texts.add(decoder.complete(vocabulary, variant))
-            report.milliseconds[ours(variant)] = [
-                decoder.time(length, past, self.rounds, variant)[1]
-                for length, past in [(PROMPT_LENGTH, 0), *((1, depth) for depth in report.depths)]
-            ]
+            times = [decoder.time(*step, self.rounds, variant)[1] for step in steps]
+            report.milliseconds[ours(variant)] = times
+        if ours("cpu") in report.milliseconds:
+            times = [decoder.time(*step, self.rounds, "cpu", alone=True)[1] for step in steps]
+            report.one_thread = {
+                ours("cpu"): times,
+                "ONNX Runtime": time_onnxruntime(self.export / "model.onnx", steps, self.rounds),
+            }
         if len(texts) > 1:
             raise EngineError(f"the variants differ: {sorted(texts)}")
         report.facts["Checked"] = text = texts.pop()
@@ -99,6 +130,10 @@ def markdown(report: LanguageReport) -> str:
         *(f"A token after {n:,}" for n in report.depths),
     ]
     rows = [[name, *(f"{ms:,.1f}" for ms in row)] for name, row in report.milliseconds.items()]
+    rows += [
+        [f"{name}, one thread", *(f"{ms:,.1f}" for ms in row)]
+        for name, row in report.one_thread.items()
+    ]
     if peer := report.milliseconds.get(PEER):
         rows += [
             [f"{PEER} / {name}", *(f"{ratio:.2f}" for ratio in np.divide(peer, row))]

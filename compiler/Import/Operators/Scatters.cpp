@@ -294,7 +294,8 @@ constexpr Importer kImporters[] = {
     {"Scatter", importScatterElements},
     {"ScatterElements", importScatterElements},
     {"ScatterND", importScatterND},
-    {"TensorScatter", importTensorScatter, "The whole cache is copied"},
+    {"TensorScatter", importTensorScatter,
+     "The whole cache is copied, unless it is state and the mode is linear"},
 };
 
 } // namespace

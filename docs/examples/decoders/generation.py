@@ -39,9 +39,11 @@ class Decoder:
 
     def generate(self, prompt: list[int]) -> Iterator[int]:
         """What follows `prompt`, without end. The part that the cache holds is not run again."""
-        if prompt[:-1][: len(self.cached)] != self.cached:
-            self.session.reset_states()
-            self.cached = []
+        pairs = enumerate(zip(self.cached, prompt[:-1], strict=False))
+        kept = next((i for i, (a, b) in pairs if a != b), min(len(self.cached), len(prompt) - 1))
+        if kept < len(self.cached):
+            self.session.truncate_states(kept)
+            del self.cached[kept:]
         fresh = prompt[len(self.cached) :]
         while len(self.cached) + len(fresh) <= self.context:
             for start in range(0, len(fresh), CHUNK):

@@ -219,3 +219,18 @@ def test_caches_behind_a_branch_stay_in_place(tmp_path, variants):
         for name, got in session.get_states().items():
             assert_close(got, caches[name], name)
         assert session.get_statistics()["recording_count"] <= 16
+
+
+def test_a_cache_with_no_bound_moves_only_to_double(tmp_path):
+    g = Graph()
+    past = g.input(np.zeros((0, 4096), np.float32), name="past", declared=["length", 4096])
+    x = g.input(g.normal(16, 4096), name="x")
+    present = g.Concat(past, x, axis=0)
+    model = g.model(g.ReduceMax(present), present)
+    session, moves = InferenceSession(compile_model(model, tmp_path, f"--state=past={present}")), []
+    for length in range(0, 1100, 16):
+        session.run(None, {"x": g.feeds[x]})
+        if session.get_statistics()["device_copied_bytes"] > 2 * g.feeds[x].nbytes:
+            moves.append(length)
+    assert moves == [256, 512, 1024]
+    assert np.array_equal(session.get_states()["past"], np.tile(g.feeds[x], (69, 1)))

@@ -1,8 +1,10 @@
 """The kernels of few rows: matvecs with the work around them, and attention in blocks of keys."""
 
+import re
+
 import numpy as np
 import pytest
-from harness import Graph, inspect
+from harness import Graph, compile_model, inspect
 
 
 def dispatch_count(pack, target="desktop"):
@@ -99,3 +101,19 @@ def test_a_row_with_no_softmax_is_nan_in_any_block(check, poison):
     with np.errstate(invalid="ignore"):
         weights = np.exp(scores - scores.max(2, keepdims=True))
         check(g, y, expected=[weights / weights.sum(2, keepdims=True) @ g.feeds[v]])
+
+
+def test_a_block_of_keys_repeats_no_product(tmp_path):
+    g, group, channels = Graph(23), 3, 64
+    k, v = (g.input(g.normal(1, 3, 99, channels), declared=[1, 3, "n", channels]) for _ in "kv")
+    model = g.model(g.Attention(g.random(1, 3 * group, 1, channels), k, v))
+    text = compile_model(model, tmp_path, "--target=desktop", "--emit=glsl").read_text()
+    kernel = next(part for part in text.split("#version") if "vectors[" in part)
+    loops = [
+        (head, len(re.findall(r"(?:dot|acc)\d+ \+= .* \* ", body)))
+        for head, body in re.findall(r"for \(([^\n]*)\n(.*?)(?=for \(|\Z)", kernel, re.DOTALL)
+    ]
+    (scoring, dots), (_, sums) = (loop for loop in loops if loop[1])
+    # An invocation scores one key. Then 16 of them share 4 keys in each turn.
+    assert dots * int(re.search(r"< (\d+)", scoring)[1]) == group * channels
+    assert sums * 16 // 4 == group * channels

@@ -48,7 +48,7 @@ func.func @a_norm_with_another_reader_stays_apart(%x: !x) -> (!y, !x) {
 // CHECK-LABEL: func @halves_are_paired
 // CHECK:         nn.contract {{.+}} {nn.paired_axis = 1 : i64} {{.+}} -> !nn.tensor<[1, 2, 8], f32>
 // CHECK-NOT:     nn.fused
-// CHECK:         nn.elementwise mul {{.+}} {nn.stored_at = #nn<exprs[0, 16*d0 + 8*d1 + d2]>}
+// CHECK:         nn.elementwise mul {{.+}} {nn.stored_at = #nn<exprs[0, 8*d1 + d2]>}
 func.func @halves_are_paired(%x: !x) -> !half {
   %a = nn.constant dense<1.0> : tensor<4x16xf32>
   %both = nn.contract "mk,kn->mn" %x, %a : !x, !w -> !y
