@@ -180,7 +180,8 @@ TEST_F(Tool, InspectShowsSymbolsStatesAndTheWorstCase) {
   const nlohmann::json report = jsonOf("inspect cache");
   EXPECT_EQ(report["symbols"][0].dump(), R"({"max":null,"min":1,"name":"batch"})");
   EXPECT_EQ(report["outputs"][1]["shape"].dump(), R"(["batch","past + length"])");
-  EXPECT_EQ(report["states"].dump(), R"([{"growth_axis":1,"input":"cache","output":"present"}])");
+  EXPECT_EQ(report["states"].dump(),
+            R"([{"growth_axis":1,"input":"cache","output":"present","overwrites":false}])");
   EXPECT_EQ(report["variants"][0]["max_session_bytes"], nullptr);
   ASSERT_EQ(vkpack("inspect cache"), 0);
   EXPECT_THAT(read("stdout"), AllOf(HasSubstr("float32[batch, past + length]"),
