@@ -30,7 +30,14 @@ def attend(g, q, k, v, mask=None, axis=-1, guarded=False):
 
 @pytest.mark.parametrize(
     ("queries", "keys", "depth", "width"),
-    [(33, 33, 32, 32), (1, 300, 64, 64), (2, 7, 5, 3), (130, 19, 8, 100), (9, 40, 160, 1)],
+    [
+        (33, 33, 32, 32),
+        (1, 64, 64, 64),
+        (1, 300, 60, 64),
+        (2, 7, 5, 3),
+        (130, 19, 8, 100),
+        (9, 40, 160, 1),
+    ],
 )
 def test_attention_is_one_kernel(check, queries, keys, depth, width):
     g = Graph()
@@ -119,9 +126,11 @@ def test_a_decoder_layer_stores_no_scores_no_mask_and_no_rotated_queries(check_s
 def test_state_keeps_the_past_where_it_lies(tmp_path, variants):
     g, outputs = decoder_layer(0, 3)
     model = g.model(*outputs)
-    plain = count_dispatches(compile_model(model, tmp_path))
+    # With no runs of one token, there is one plan to count.
+    several = "--dim=length=2..64"
+    plain = count_dispatches(compile_model(model, tmp_path, several))
     pack = compile_model(
-        model, tmp_path, "--state", f"k={outputs[1]}", "--state", f"v={outputs[2]}"
+        model, tmp_path, several, "--state", f"k={outputs[1]}", "--state", f"v={outputs[2]}"
     )
     assert count_dispatches(pack) == plain - 2
 
