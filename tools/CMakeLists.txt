@@ -5,6 +5,7 @@ set(tool_rpath "${VKPACK_ORIGIN}/${bin_to_lib}")
 
 add_subdirectory(support)
 add_subdirectory(vkpack)
+add_subdirectory(provider)
 if(VKMLC_BUILD_COMPILER)
   add_subdirectory(vkmlc)
   add_subdirectory(vkmlc-opt)

@@ -21,6 +21,7 @@ std::unique_ptr<format::VariantT> describeNeeds(const Variant &variant) {
   described->vendor_id = target.vendorId;
   described->api_version = 1U << 22 | target.vulkanMinorVersion << 12;
   described->subgroup_size = target.subgroupSize;
+  described->adapts_to_subgroups = target.family == ScheduleFamily::Cpu;
   std::set<std::string> features;
   if (target.subgroupSize != 0 || variant.usesMatrices())
     features = {"computeFullSubgroups", "subgroupSizeControl"};

@@ -161,7 +161,9 @@ std::vector<Target> variantsOf(const Profile &profile) {
   std::vector<Target> targets = variantsOf(gpuTargetOf(profile), /*mayLackFp16=*/false);
   Target cpu = namedTarget("cpu");
   if (isCpu(profile) && !faultsOf(profile).avoid(Kernels::CpuSchedules) &&
-      canHaveSubgroups(profile, cpu.subgroupSize) &&
+      (canHaveSubgroups(profile, cpu.subgroupSize) ||
+       (profile.has("oneSubgroupSize") && (canHaveSubgroups(profile, cpu.subgroupSize / 2) ||
+                                           canHaveSubgroups(profile, cpu.subgroupSize * 2)))) &&
       llvm::all_of(cpu.features, [&](auto &feature) { return offers(profile, feature); })) {
     // There it replaces the plain GPU schedules, and is faster than emulated matrices too.
     cpu.name = targets.back().name;

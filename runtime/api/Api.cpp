@@ -115,6 +115,41 @@ const vkpack_device_desc *vkpack_device_describe(const vkpack_device *device) {
 
 void vkpack_device_destroy(vkpack_device *device) { delete device; }
 
+vkpack_status vkpack_buffer_create(vkpack_device *device, uint64_t byte_count,
+                                   vkpack_buffer **out_buffer) {
+  return create(out_buffer, [&] {
+    return std::make_unique<vkpack_buffer>(required(device, "device"), byte_count);
+  });
+}
+
+vkpack_status vkpack_buffer_write(vkpack_buffer_range to, const void *data, size_t byte_count) {
+  return guard([&] {
+    required(to.buffer, "buffer")
+        .write(to.byte_offset,
+               requiredArray(static_cast<const std::byte *>(data), byte_count, "data"));
+  });
+}
+
+vkpack_status vkpack_buffer_read(vkpack_buffer_range from, void *out_data, size_t byte_count) {
+  return guard([&] {
+    required(from.buffer, "buffer")
+        .read(from.byte_offset,
+              requiredArray(static_cast<std::byte *>(out_data), byte_count, "out_data"));
+  });
+}
+
+vkpack_status vkpack_buffer_copy(vkpack_buffer_range from, vkpack_buffer_range to,
+                                 uint64_t byte_count) {
+  return guard([&] {
+    const DeviceBuffer &source = required(from.buffer, "buffer"),
+                       &target = required(to.buffer, "buffer");
+    const Region part = source.part(target.device, from.byte_offset, byte_count);
+    target.copyFrom(part, source.findMapped(from.byte_offset), to.byte_offset);
+  });
+}
+
+void vkpack_buffer_destroy(vkpack_buffer *buffer) { delete buffer; }
+
 vkpack_status vkpack_model_load(vkpack_device *device, const vkpack_pack *pack,
                                 const vkpack_model_info *info, vkpack_model **out_model) {
   return create(out_model, [&] {
@@ -168,7 +203,10 @@ vkpack_status vkpack_session_create(const vkpack_model *model, const vkpack_sess
 }
 
 vkpack_status vkpack_session_set_input(vkpack_session *session, const vkpack_tensor_info *info) {
-  return guard([&] { idle(session).setInput(readInfo(info)); });
+  return guard([&] {
+    const vkpack_tensor_info value = readInfo(info);
+    idle(session).setInput(value, value.buffer.buffer);
+  });
 }
 
 vkpack_status vkpack_session_set_input_shape(vkpack_session *session, size_t index, size_t rank,
@@ -219,6 +257,12 @@ vkpack_status vkpack_session_get_output(const vkpack_session *session, size_t in
     if (out_desc != nullptr)
       *out_desc = &desc;
   });
+}
+
+vkpack_status vkpack_session_copy_output(vkpack_session *session, size_t index,
+                                         vkpack_buffer_range to) {
+  return guard(
+      [&] { idle(session).copyOutput(index, required(to.buffer, "buffer"), to.byte_offset); });
 }
 
 vkpack_status vkpack_session_reset_states(vkpack_session *session) {

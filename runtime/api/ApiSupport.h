@@ -1,6 +1,7 @@
 // What the functions of the C API share: they check arguments, and turn exceptions into statuses.
 #pragma once
 
+#include "runtime/execution/DeviceBuffer.h"
 #include "runtime/execution/Model.h"
 #include "runtime/support/Error.h"
 
@@ -12,6 +13,9 @@ struct vkpack_pack : vkpack::PackFile {
 };
 struct vkpack_device : vkpack::Device {
   using Device::Device;
+};
+struct vkpack_buffer : vkpack::DeviceBuffer {
+  using DeviceBuffer::DeviceBuffer;
 };
 struct vkpack_model : vkpack::Model {
   using Model::Model;

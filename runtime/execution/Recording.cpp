@@ -53,6 +53,7 @@ bool Recording::serves(const RecordingKey &other, const Plan &wanted, const Size
   return recordedPlan && other.resumesAt == recordedFor.resumesAt &&
          other.stateIsZeroed == recordedFor.stateIsZeroed &&
          other.outputIsStaged == recordedFor.outputIsStaged &&
+         other.inputIsOnDevice == recordedFor.inputIsOnDevice &&
          covers(*recordedPlan, wanted, model.variant()) &&
          std::ranges::equal(portBytes, listPortBytes(sizes), std::greater_equal());
 }
@@ -88,7 +89,7 @@ void Recording::recordInputs(const Sizes &sizes) {
       image.recordLayout(commands);
       image.recordUpload(commands, buffer.hostSide());
       copied += input.byte_count;
-    } else if (buffer.staging()) {
+    } else if (buffer.staging() && !recordedFor.inputIsOnDevice[i]) {
       recordCopy(buffer.staging(), buffer.onDevice(), input.byte_count);
     }
     if (input.state != VKPACK_NONE && recordedFor.stateIsZeroed[input.state]) {

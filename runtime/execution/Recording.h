@@ -13,6 +13,7 @@ struct RecordingKey {
   std::vector<int64_t> symbols;
   std::vector<bool> stateIsZeroed; ///< The run starts by filling the state with zeros.
   std::vector<bool> outputIsStaged;
+  std::vector<bool> inputIsOnDevice; ///< It came from a buffer, so its staging twin is stale.
 
   bool operator==(const RecordingKey &) const = default;
 };

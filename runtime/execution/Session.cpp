@@ -42,7 +42,8 @@ Session::Session(const Model &model, const vkpack_session_info &info)
       outputWasWanted(outputIsWanted), stateCopies(metadata.states().size()),
       key{.symbols = std::vector<int64_t>(sizes.symbols().size()),
           .stateIsZeroed = std::vector<bool>(stateCopies.size()),
-          .outputIsStaged = std::vector<bool>(outputIsWanted.size())} {
+          .outputIsStaged = std::vector<bool>(outputIsWanted.size()),
+          .inputIsOnDevice = std::vector<bool>(inputHasValue.size())} {
   if (profiles)
     Profiler::checkSupport(model.device());
   resetStates();
@@ -58,11 +59,27 @@ const vkpack_tensor_desc &Session::plainInput(size_t index) const {
   return input;
 }
 
-void Session::setInput(const vkpack_tensor_info &value) {
-  checkValue(plainInput(value.index), value);
+void Session::setInput(vkpack_tensor_info value, const DeviceBuffer *from) {
+  const vkpack_tensor_desc &input = plainInput(value.index);
+  Region source;
+  if (from != nullptr) {
+    if (value.data != nullptr || input.image != VKPACK_IMAGE_NONE)
+      fail(VKPACK_INVALID_ARGUMENT,
+           "input \"{}\" cannot come from a buffer: it has data, or is an image", input.name);
+    source = from->part(model.device(), value.buffer.byte_offset, value.byte_count);
+    value.data = from->findMapped(value.buffer.byte_offset);
+  }
+  const bool staysOnDevice = from != nullptr && value.data == nullptr;
+  vkpack_tensor_info checked = value;
+  checked.data = staysOnDevice ? from : value.data;
+  checkValue(input, checked);
   inputHasValue[value.index] = false;
   memory.reserveInput(value.index, value.byte_count);
-  if (value.byte_count != 0) {
+  key.inputIsOnDevice[value.index] = staysOnDevice;
+  if (staysOnDevice) {
+    copyOnDevice(model.device(), source, memory.input(value.index).onDevice().region(),
+                 value.byte_count);
+  } else if (value.byte_count != 0) {
     const Buffer &buffer = memory.input(value.index).hostSide();
     std::memcpy(buffer.data(), value.data, value.byte_count);
     // Kernels read the rest of the last word too.
@@ -72,7 +89,7 @@ void Session::setInput(const vkpack_tensor_info &value) {
   }
   std::copy_n(value.shape, value.rank, inputShapes[value.index].begin());
   inputHasValue[value.index] = true;
-  bytesSetSinceRun += value.byte_count;
+  bytesSetSinceRun += staysOnDevice ? 0 : value.byte_count;
 }
 
 void Session::setInputShape(size_t index, std::span<const int64_t> shape) {
@@ -317,6 +334,18 @@ const void *Session::outputData(size_t index) const {
   return memory.output(index).hostSide().data();
 }
 
+void Session::copyOutput(size_t index, const DeviceBuffer &buffer, uint64_t byteOffset) const {
+  const vkpack_tensor_desc &output = outputDesc(index);
+  if (output.state != VKPACK_NONE || output.image != VKPACK_IMAGE_NONE)
+    fail(VKPACK_INVALID_ARGUMENT, "output \"{}\" is a state or an image", output.name);
+  checkHasRun();
+  const Buffer &held = memory.output(index).onDevice();
+  held.invalidate();
+  buffer.copyFrom(
+      held.region().part(0, buffer.part(model.device(), byteOffset, output.byte_count).byteCount),
+      held.data(), byteOffset);
+}
+
 void Session::resetState(const vkpack_state_desc &state) {
   const vkpack_tensor_desc &input = *metadata.inputs()[state.input];
   Shape &shape = inputShapes[state.input];
@@ -353,6 +382,8 @@ void Session::truncateStates(uint64_t length) {
 void Session::setState(const vkpack_tensor_info &value) {
   const vkpack_state_desc &state = itemAt(metadata.states(), value.index, "state");
   vkpack_tensor_desc desc = *metadata.inputs()[state.input];
+  if (value.buffer.buffer != nullptr)
+    fail(VKPACK_INVALID_ARGUMENT, "a state cannot come from a buffer");
   checkValue(desc, value);
   desc.shape = value.shape;
   desc.byte_count = value.byte_count;

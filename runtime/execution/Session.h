@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/execution/DeviceBuffer.h"
 #include "runtime/execution/Recording.h"
 
 #include <list>
@@ -22,7 +23,8 @@ public:
 
   Session(const Model &model, const vkpack_session_info &info);
 
-  void setInput(const vkpack_tensor_info &value);
+  /// `from` is the value's buffer, and may be null.
+  void setInput(vkpack_tensor_info value, const DeviceBuffer *from);
   void setInputShape(size_t index, std::span<const int64_t> shape);
   void setOutputSize(size_t index, uint32_t width, uint32_t height);
   void setOutputWanted(size_t index, bool wanted);
@@ -35,6 +37,7 @@ public:
   [[nodiscard]] const vkpack_tensor_desc &outputDesc(size_t index) const;
   [[nodiscard]] const void *outputData(size_t index) const;
 
+  void copyOutput(size_t index, const DeviceBuffer &buffer, uint64_t byteOffset) const;
   void resetStates();
   void truncateStates(uint64_t length);
   void setState(const vkpack_tensor_info &value);

@@ -130,7 +130,7 @@ std::string unmetNeeds(const format::Root &pack, const format::Variant &variant,
       appendItem(needs, featureNeedText(name, device));
 
   const uint32_t size = variant.subgroup_size();
-  if (size != 0 && !canHaveSubgroups(size, device))
+  if (size != 0 && chooseSubgroupSize(variant, device) == 0)
     appendItem(needs, formatted("subgroups of {}", size));
   std::set<uint32_t> requiredSizes = {size};
   for (const format::MatrixType type : demands.matrixTypes) {
@@ -208,6 +208,15 @@ const format::MatrixShape *chooseMatrixShape(const format::Variant &variant,
       return shape;
   }
   return nullptr;
+}
+
+uint32_t chooseSubgroupSize(const format::Variant &variant, const PhysicalDevice &device) {
+  const uint32_t wanted = variant.subgroup_size(), own = device.minSubgroupSize;
+  if (canHaveSubgroups(wanted, device))
+    return wanted;
+  const bool adapts = variant.adapts_to_subgroups() && device.kind == VKPACK_DEVICE_CPU &&
+                      device.hasOneSubgroupSize();
+  return adapts && (own == wanted / 2 || own == wanted * 2) ? own : 0;
 }
 
 std::vector<uint32_t> rankVariants(const Metadata &pack, const PhysicalDevice &device,

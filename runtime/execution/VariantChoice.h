@@ -16,6 +16,9 @@ std::vector<uint32_t> rankVariants(const Metadata &pack, const PhysicalDevice &d
 FeatureSet neededFeatures(const format::Root &pack, const format::Variant &variant,
                           const PhysicalDevice &device);
 
+/// The size that the variant's kernels get on the device, or 0 if it has none that they can use.
+uint32_t chooseSubgroupSize(const format::Variant &variant, const PhysicalDevice &device);
+
 /// The first of the variant's matrix shapes that the device offers, or null.
 const format::MatrixShape *chooseMatrixShape(const format::Variant &variant,
                                              const PhysicalDevice &device,

@@ -2825,6 +2825,7 @@ struct VariantT : public ::flatbuffers::NativeTable {
   std::vector<std::string> failures{};
   std::vector<std::unique_ptr<vkpack::format::DispatchT>> load_dispatches{};
   std::vector<vkpack::format::MatrixShape> int8_matrix_shapes{};
+  bool adapts_to_subgroups = false;
   VariantT() = default;
   VariantT(const VariantT &o);
   VariantT(VariantT&&) FLATBUFFERS_NOEXCEPT = default;
@@ -2854,7 +2855,8 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
     VT_MATRIX_SHAPES = 32,
     VT_FAILURES = 34,
     VT_LOAD_DISPATCHES = 36,
-    VT_INT8_MATRIX_SHAPES = 38
+    VT_INT8_MATRIX_SHAPES = 38,
+    VT_ADAPTS_TO_SUBGROUPS = 40
   };
   const ::flatbuffers::String *target() const {
     return GetPointer<const ::flatbuffers::String *>(VT_TARGET);
@@ -2927,6 +2929,11 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   const ::flatbuffers::Vector<const vkpack::format::MatrixShape *> *int8_matrix_shapes() const {
     return GetPointer<const ::flatbuffers::Vector<const vkpack::format::MatrixShape *> *>(VT_INT8_MATRIX_SHAPES);
   }
+  /// A CPU driver whose subgroups all have half or twice `subgroup_size` may run it too. With half,
+  /// specialisation constant 0 is that size less one.
+  bool adapts_to_subgroups() const {
+    return GetField<uint8_t>(VT_ADAPTS_TO_SUBGROUPS, 0) != 0;
+  }
   template <bool B = false>
   bool Verify(::flatbuffers::VerifierTemplate<B> &verifier) const {
     return VerifyTableStart(verifier) &&
@@ -2966,6 +2973,7 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
            verifier.VerifyVectorOfTables(load_dispatches()) &&
            VerifyOffset(verifier, VT_INT8_MATRIX_SHAPES) &&
            verifier.VerifyVector(int8_matrix_shapes()) &&
+           VerifyField<uint8_t>(verifier, VT_ADAPTS_TO_SUBGROUPS, 1) &&
            verifier.EndTable();
   }
   VariantT *UnPack(const ::flatbuffers::resolver_function_t *_resolver = nullptr) const;
@@ -3031,6 +3039,9 @@ struct VariantBuilder {
   void add_int8_matrix_shapes(::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::MatrixShape *>> int8_matrix_shapes) {
     fbb_.AddOffset(Variant::VT_INT8_MATRIX_SHAPES, int8_matrix_shapes);
   }
+  void add_adapts_to_subgroups(bool adapts_to_subgroups) {
+    fbb_.AddElement<uint8_t>(Variant::VT_ADAPTS_TO_SUBGROUPS, static_cast<uint8_t>(adapts_to_subgroups), 0);
+  }
   explicit VariantBuilder(::flatbuffers::FlatBufferBuilder &_fbb)
         : fbb_(_fbb) {
     start_ = fbb_.StartTable();
@@ -3066,7 +3077,8 @@ inline ::flatbuffers::Offset<Variant> CreateVariant(
     ::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::MatrixShape *>> matrix_shapes = 0,
     ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<::flatbuffers::String>>> failures = 0,
     ::flatbuffers::Offset<::flatbuffers::Vector<::flatbuffers::Offset<vkpack::format::Dispatch>>> load_dispatches = 0,
-    ::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::MatrixShape *>> int8_matrix_shapes = 0) {
+    ::flatbuffers::Offset<::flatbuffers::Vector<const vkpack::format::MatrixShape *>> int8_matrix_shapes = 0,
+    bool adapts_to_subgroups = false) {
   VariantBuilder builder_(_fbb);
   builder_.add_max_arena_bytes(max_arena_bytes);
   builder_.add_int8_matrix_shapes(int8_matrix_shapes);
@@ -3085,6 +3097,7 @@ inline ::flatbuffers::Offset<Variant> CreateVariant(
   builder_.add_features(features);
   builder_.add_api_version(api_version);
   builder_.add_target(target);
+  builder_.add_adapts_to_subgroups(adapts_to_subgroups);
   builder_.add_tuned_for(tuned_for);
   return builder_.Finish();
 }
@@ -3113,7 +3126,8 @@ inline ::flatbuffers::Offset<Variant> CreateVariantDirect(
     const std::vector<vkpack::format::MatrixShape> *matrix_shapes = nullptr,
     const std::vector<::flatbuffers::Offset<::flatbuffers::String>> *failures = nullptr,
     const std::vector<::flatbuffers::Offset<vkpack::format::Dispatch>> *load_dispatches = nullptr,
-    const std::vector<vkpack::format::MatrixShape> *int8_matrix_shapes = nullptr) {
+    const std::vector<vkpack::format::MatrixShape> *int8_matrix_shapes = nullptr,
+    bool adapts_to_subgroups = false) {
   auto target__ = target ? _fbb.CreateString(target) : 0;
   auto features__ = features ? _fbb.CreateVector<::flatbuffers::Offset<::flatbuffers::String>>(*features) : 0;
   auto arena_blocks__ = arena_blocks ? _fbb.CreateVector<uint32_t>(*arena_blocks) : 0;
@@ -3144,7 +3158,8 @@ inline ::flatbuffers::Offset<Variant> CreateVariantDirect(
       matrix_shapes__,
       failures__,
       load_dispatches__,
-      int8_matrix_shapes__);
+      int8_matrix_shapes__,
+      adapts_to_subgroups);
 }
 
 ::flatbuffers::Offset<Variant> CreateVariant(::flatbuffers::FlatBufferBuilder &_fbb, const VariantT *_o, const ::flatbuffers::rehasher_function_t *_rehasher = nullptr);
@@ -4090,7 +4105,8 @@ inline VariantT::VariantT(const VariantT &o)
         shared_bytes(o.shared_bytes),
         matrix_shapes(o.matrix_shapes),
         failures(o.failures),
-        int8_matrix_shapes(o.int8_matrix_shapes) {
+        int8_matrix_shapes(o.int8_matrix_shapes),
+        adapts_to_subgroups(o.adapts_to_subgroups) {
   kernels.reserve(o.kernels.size());
   for (const auto &kernels_ : o.kernels) { kernels.emplace_back((kernels_) ? new vkpack::format::KernelT(*kernels_) : nullptr); }
   dispatches.reserve(o.dispatches.size());
@@ -4122,6 +4138,7 @@ inline VariantT &VariantT::operator=(VariantT o) FLATBUFFERS_NOEXCEPT {
   std::swap(failures, o.failures);
   std::swap(load_dispatches, o.load_dispatches);
   std::swap(int8_matrix_shapes, o.int8_matrix_shapes);
+  std::swap(adapts_to_subgroups, o.adapts_to_subgroups);
   return *this;
 }
 
@@ -4152,6 +4169,7 @@ inline void Variant::UnPackTo(VariantT *_o, const ::flatbuffers::resolver_functi
   { auto _e = failures(); if (_e) { _o->failures.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->failures[_i] = _e->Get(_i)->str(); } } else { _o->failures.resize(0); } }
   { auto _e = load_dispatches(); if (_e) { _o->load_dispatches.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { if(_o->load_dispatches[_i]) { _e->Get(_i)->UnPackTo(_o->load_dispatches[_i].get(), _resolver); } else { _o->load_dispatches[_i] = std::unique_ptr<vkpack::format::DispatchT>(_e->Get(_i)->UnPack(_resolver)); } } } else { _o->load_dispatches.resize(0); } }
   { auto _e = int8_matrix_shapes(); if (_e) { _o->int8_matrix_shapes.resize(_e->size()); for (::flatbuffers::uoffset_t _i = 0; _i < _e->size(); _i++) { _o->int8_matrix_shapes[_i] = *_e->Get(_i); } } else { _o->int8_matrix_shapes.resize(0); } }
+  { auto _e = adapts_to_subgroups(); _o->adapts_to_subgroups = _e; }
 }
 
 inline ::flatbuffers::Offset<Variant> CreateVariant(::flatbuffers::FlatBufferBuilder &_fbb, const VariantT *_o, const ::flatbuffers::rehasher_function_t *_rehasher) {
@@ -4180,6 +4198,7 @@ inline ::flatbuffers::Offset<Variant> Variant::Pack(::flatbuffers::FlatBufferBui
   auto _failures = _o->failures.size() ? _fbb.CreateVectorOfStrings(_o->failures) : 0;
   auto _load_dispatches = _o->load_dispatches.size() ? _fbb.CreateVector<::flatbuffers::Offset<vkpack::format::Dispatch>> (_o->load_dispatches.size(), [](size_t i, _VectorArgs *__va) { return CreateDispatch(*__va->__fbb, __va->__o->load_dispatches[i].get(), __va->__rehasher); }, &_va ) : 0;
   auto _int8_matrix_shapes = _o->int8_matrix_shapes.size() ? _fbb.CreateVectorOfStructs(_o->int8_matrix_shapes) : 0;
+  auto _adapts_to_subgroups = _o->adapts_to_subgroups;
   return vkpack::format::CreateVariant(
       _fbb,
       _target,
@@ -4199,7 +4218,8 @@ inline ::flatbuffers::Offset<Variant> Variant::Pack(::flatbuffers::FlatBufferBui
       _matrix_shapes,
       _failures,
       _load_dispatches,
-      _int8_matrix_shapes);
+      _int8_matrix_shapes,
+      _adapts_to_subgroups);
 }
 
 inline RootT::RootT(const RootT &o)

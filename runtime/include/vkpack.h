@@ -125,6 +125,13 @@ typedef struct vkpack_tensor_desc {
   int is_resized; /* Whether it is an output image whose size the caller chooses. */
 } vkpack_tensor_desc;
 
+/* Where a tensor starts in a buffer on the device. */
+typedef struct vkpack_buffer vkpack_buffer;
+typedef struct vkpack_buffer_range {
+  vkpack_buffer *buffer;
+  uint64_t byte_offset;
+} vkpack_buffer_range;
+
 /* The value of an input or of a state. */
 typedef struct vkpack_tensor_info {
   size_t struct_size;
@@ -134,6 +141,8 @@ typedef struct vkpack_tensor_info {
   const int64_t *shape; /* May be NULL if the rank is 0. */
   const void *data;     /* May be NULL if byte_count is 0. */
   size_t byte_count;
+  vkpack_buffer_range
+      buffer; /* For an input that is no image, this may take the place of `data`. */
 } vkpack_tensor_info;
 
 /* ---- Packs: a checked .vkpack file. They need neither a device nor Vulkan. ---- */
@@ -186,7 +195,7 @@ typedef struct vkpack_matrix_desc {
 typedef struct vkpack_variant_desc {
   const char *target;
   uint32_t api_version;   /* The minimum Vulkan version, as VK_MAKE_API_VERSION gives it. */
-  uint32_t subgroup_size; /* The size that its kernels require, or 0. */
+  uint32_t subgroup_size; /* The size that its kernels are made for, or 0. */
   size_t feature_count;
   const char *const *features;
   /* The most device memory that a session holds within the symbols' ranges, or VKPACK_UNBOUNDED:
@@ -289,6 +298,8 @@ typedef struct vkpack_device_desc {
   uint64_t memory_bytes; /* The largest device-local heap. */
   /* What it offers to packs, as the text of a Vulkan Profiles JSON file for `vkmlc --target`. */
   const char *profile;
+  uint32_t vendor_id;
+  uint32_t device_id;
 } vkpack_device_desc;
 
 /* Lists the devices that have Vulkan 1.1 and a compute queue, the preferred one first.
@@ -307,6 +318,23 @@ VKPACK_API vkpack_status vkpack_device_create(const vkpack_device_info *info,
                                               vkpack_device **out_device);
 VKPACK_API const vkpack_device_desc *vkpack_device_describe(const vkpack_device *device);
 VKPACK_API void vkpack_device_destroy(vkpack_device *device);
+
+/* ---- Buffers: tensors that stay on a device between runs, or between sessions ----
+ * Each copy has ended when its function returns. Threads may share a buffer, but not bytes that one
+ * of them writes. Destroy a buffer before its device. */
+
+/* Its bytes start undefined.
+ * Errors: VKPACK_UNSUPPORTED_DEVICE, for more than the device allocates at once. */
+VKPACK_API vkpack_status vkpack_buffer_create(vkpack_device *device, uint64_t byte_count,
+                                              vkpack_buffer **out_buffer);
+VKPACK_API vkpack_status vkpack_buffer_write(vkpack_buffer_range to, const void *data,
+                                             size_t byte_count);
+VKPACK_API vkpack_status vkpack_buffer_read(vkpack_buffer_range from, void *out_data,
+                                            size_t byte_count);
+/* On one device, between ranges that do not overlap. */
+VKPACK_API vkpack_status vkpack_buffer_copy(vkpack_buffer_range from, vkpack_buffer_range to,
+                                            uint64_t byte_count);
+VKPACK_API void vkpack_buffer_destroy(vkpack_buffer *buffer);
 
 /* ---- Models: the weights and pipelines of one variant, on a device. Immutable. ---- */
 
@@ -492,6 +520,11 @@ VKPACK_API vkpack_status vkpack_session_cancel(vkpack_session *session);
 VKPACK_API vkpack_status vkpack_session_get_output(const vkpack_session *session, size_t index,
                                                    const vkpack_tensor_desc **out_desc,
                                                    const void **out_data);
+
+/* Copies an output of the latest run on the device. It need not have been wanted, and is neither a
+ * state nor an image. */
+VKPACK_API vkpack_status vkpack_session_copy_output(vkpack_session *session, size_t index,
+                                                    vkpack_buffer_range to);
 
 /* Makes each state what it is in a new session: zeros, and empty along its growth axis. Its other
  * symbolic sizes follow the next run's inputs; one that no input gives takes its minimum. */

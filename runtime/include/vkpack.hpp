@@ -94,6 +94,12 @@ public:
   [[nodiscard]] const vkpack_device_desc &desc() const { return *vkpack_device_describe(get()); }
 };
 
+class Buffer : public Handle<vkpack_buffer> {
+public:
+  Buffer(const Device &device, uint64_t byteCount)
+      : Handle(share(device), vkpack_buffer_destroy, vkpack_buffer_create, device.get(), byteCount) {}
+};
+
 class Model : public Handle<vkpack_model> {
 public:
   Model(const Device &device, const Pack &pack,

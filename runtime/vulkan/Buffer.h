@@ -40,6 +40,7 @@ public:
   [[nodiscard]] VkBuffer handle() const { return *buffer; }
   [[nodiscard]] uint64_t size() const { return capacity; }
   [[nodiscard]] std::byte *data() const { return mapped; }
+  [[nodiscard]] bool isCoherent() const { return !needsFlushing; }
   [[nodiscard]] Region region() const { return {*buffer, 0, capacity, address}; }
 
   /// Call after the host has written, and before it reads what the device wrote.

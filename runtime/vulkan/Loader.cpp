@@ -2,6 +2,8 @@
 
 #include "runtime/support/Error.h"
 
+#include <array>
+
 #ifdef _WIN32
 #include <windows.h>
 #else
@@ -22,19 +24,29 @@ void *findSymbol(void *library, const char *name) {
 std::string whyNotOpened() { return formatted("vulkan-1.dll: error {}", GetLastError()); }
 #else
 #if defined(__APPLE__)
-constexpr const char *kLoaderName = "libvulkan.1.dylib";
+// dlopen no longer looks in /usr/local/lib, where the SDK puts the loader. Many apps ship only
+// MoltenVK.
+constexpr std::array kLoaderNames = {"libvulkan.1.dylib", "/usr/local/lib/libvulkan.1.dylib",
+                                     "vulkan.framework/vulkan", "libMoltenVK.dylib",
+                                     "MoltenVK.framework/MoltenVK"};
 #elif defined(__ANDROID__)
-constexpr const char *kLoaderName = "libvulkan.so";
+constexpr std::array kLoaderNames = {"libvulkan.so"};
 #else
-constexpr const char *kLoaderName = "libvulkan.so.1";
+constexpr std::array kLoaderNames = {"libvulkan.so.1"};
 #endif
+
 // dlopen searches its caller's rpath, which is how a loader shipped beside the library is found.
-void *openLoader() { return dlopen(kLoaderName, RTLD_NOW | RTLD_LOCAL); }
+void *openLoader() {
+  for (const char *name : kLoaderNames)
+    if (void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL))
+      return library;
+  return nullptr;
+}
 void closeLibrary(void *library) { dlclose(library); }
 void *findSymbol(void *library, const char *name) { return dlsym(library, name); }
 std::string whyNotOpened() {
   const char *reason = dlerror();
-  return reason != nullptr ? reason : kLoaderName;
+  return reason != nullptr ? reason : kLoaderNames[0];
 }
 #endif
 

@@ -220,7 +220,9 @@ vkpack_device_desc PhysicalDevice::describe() const {
           .api_version = apiVersion,
           .subgroup_size = subgroupSize,
           .memory_bytes = memoryBytes,
-          .profile = profile.c_str()};
+          .profile = profile.c_str(),
+          .vendor_id = vendorId,
+          .device_id = identity.deviceId};
 }
 
 std::vector<const char *> PhysicalDevice::extensionsFor(const FeatureSet &used) const {

@@ -55,6 +55,10 @@ set_source_files_properties(vulkan/DriversTest.cpp PROPERTIES
   COMPILE_DEFINITIONS KEPT_PACKS="${PROJECT_SOURCE_DIR}/test/compatibility/format-3")
 set_target_properties(vkpack-library-test PROPERTIES BUILD_RPATH "${VKPACK_LOADER_DIR}")
 
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
 # These are apps with a Vulkan of their own, which is the renderer example's.
 add_executable(vkpack-guest-test api/GuestTest.cpp)
 target_link_libraries(vkpack-guest-test PRIVATE vkpack-test-pack vkpack-test-driver renderer-parts)

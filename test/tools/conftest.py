@@ -1,7 +1,7 @@
 import hashlib
 import importlib
 import json
-import subprocess
+import platform
 import sys
 import tarfile
 from pathlib import Path
@@ -76,7 +76,7 @@ def resnet18(exported):
 
 @pytest.fixture(scope="session")
 def archive():
-    return Path(subprocess.check_output([ROOT / "dev", "package"], text=True).splitlines()[-1])
+    return Path(call(ROOT / "dev", "package", f"linux-{platform.machine()}").splitlines()[-1])
 
 
 @pytest.fixture(scope="session")

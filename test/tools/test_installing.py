@@ -8,7 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 from test_library import check_example, save_example
+from zoo_models import MODELS, export_zoo
+
+from tools.dev.cross import create_environment
 
 full = pytest.mark.full
 with_archive = pytest.mark.xdist_group("archive")
@@ -123,7 +127,14 @@ def test_shared_library_is_small_and_exports_only_the_api(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["lib/libvkpack.so", "lib/libvkmlc.so", "python/vkmlc/_runtime*.so"]
+    "pattern",
+    [
+        "lib/libvkpack.so",
+        "lib/libvkmlc.so",
+        "lib/libvkpack-provider.so",
+        "lib/libvkmlc-provider.so",
+        "python/vkmlc/_runtime*.so",
+    ],
 )
 def test_a_process_with_gcc_12s_cxx_library_can_load(pattern):
     [library] = BUILD.glob(pattern)
@@ -194,37 +205,6 @@ def test_fetch_content_needs_only_a_compiler_and_git(repository, unpacked, tmp_p
     assert f"{ENVIRONMENT}/include" not in (tmp_path / "build/build.ninja").read_text()
 
 
-def create_environment(file, name):
-    """Returns the folder of its programs."""
-    prefix = Path(os.environ["VKMLC_CACHE_DIR"], name)
-    script = 'source "$0" && create_environment "$@"'
-    call("bash", "-ec", script, ROOT / "tools/dev/environment.sh", file, prefix)
-    return prefix / "bin"
-
-
-@pytest.fixture(scope="module")
-def cross_compilers():
-    return create_environment(Path(__file__).with_name("cross-environment.yml"), "cross")
-
-
-@full
-@pytest.mark.parametrize(
-    ("system", "triple", "library", "form"),
-    [
-        ("Windows", "x86_64-w64-mingw32", "bin/libvkpack.dll", "COFF-x86-64"),
-        ("Linux", "aarch64-conda-linux-gnu", "lib/libvkpack.so", "elf64-littleaarch64"),
-    ],
-)
-def test_runtime_cross_compiles(cross_compilers, tmp_path, bare, system, triple, library, form):
-    build_with_cmake(
-        ROOT, tmp_path, bare, "-DVKMLC_BUILD_TOOLS=OFF", f"-DCMAKE_SYSTEM_NAME={system}",
-        f"-DCMAKE_C_COMPILER={cross_compilers / triple}-gcc",
-        f"-DCMAKE_CXX_COMPILER={cross_compilers / triple}-g++",
-    )  # fmt: skip
-    symbols = call("llvm-readobj", "--coff-exports", "--dyn-symbols", tmp_path / library)
-    assert form in symbols and "vkpack_frame_record" in symbols
-
-
 def check_python_package(requirement, folder, bare, build_env, python=sys.executable):
     call(python, "-m", "venv", folder / "venv")
     commands = folder / "venv/bin"
@@ -267,7 +247,7 @@ def test_wheel_in_a_clean_environment(wheel, tmp_path, bare):
 def test_one_wheel_serves_later_pythons(wheel, tmp_path, bare, version):
     file = tmp_path / "environment.yml"
     file.write_text(f"channels: [conda-forge, nodefaults]\ndependencies: [python={version}]\n")
-    python = create_environment(file, f"python-{version}") / "python"
+    python = create_environment(file, f"python-{version}") / "bin/python"
     stable = wheel.replace("-cp311-cp311-", "-cp312-abi3-")
     check_python_package(stable, tmp_path, bare, {}, python)
 
@@ -283,11 +263,63 @@ def test_one_wheel_serves_later_pythons(wheel, tmp_path, bare, version):
         assert set(sizes) == {str((tmp_path / "digits.vkpack").stat().st_size)}
 
 
+@pytest.fixture(scope="module")
+def hosts_python(wheel, tmp_path_factory, bare):
+    """Runs a Python that has the wheel, and PyPI's ONNX Runtime and libraries built on it."""
+    venv = tmp_path_factory.mktemp("hosts")
+    call(sys.executable, "-m", "venv", venv)
+    packages = wheel, "onnx", "onnxruntime", "magika==1.0.3", "rapidocr==3.10.0"
+    call(venv / "bin/pip", "install", *packages, env={**os.environ, "PYTHONPATH": ""})
+    return lambda *arguments: call(venv / "bin/python", *arguments, env=bare, cwd=venv)
+
+
+@full
+@with_archive
+def test_the_wheels_provider_takes_all_of_the_zoo(hosts_python):
+    script = f"""if True:
+        import pathlib, sys, tempfile, numpy, onnxruntime, vkmlc
+        sys.path.append({str(ROOT)!r})
+        from tools.bench.case import check_answer, load_case
+        for folder in map(pathlib.Path, sys.argv[1:]):
+            options = vkmlc.provider.add_to(onnxruntime.SessionOptions(), cache_megabytes=0)
+            options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+            with tempfile.TemporaryDirectory() as work:
+                case = load_case(folder, pathlib.Path(work))
+                feed = {{name: numpy.load(file) for name, file in case.inputs.items()}}
+            session = onnxruntime.InferenceSession(case.model, options, enable_fallback=0)
+            check_answer(session.run(None, feed), case.expected, case.l2_bound)
+            print(folder.name)"""
+    zoo = export_zoo()
+    assert hosts_python("-c", script, *(zoo / name for name in MODELS)).split() == MODELS
+
+
+@full
+@with_archive
+def test_libraries_built_on_onnx_runtime_run_on_the_provider(hosts_python, tmp_path, bare):
+    example, page = ROOT / "docs/examples/provider", Image.new("RGB", (420, 120), "white")
+    ImageDraw.Draw(page).text((20, 40), "Vulkan reads 1.3", "black", ImageFont.load_default(40))
+    page.save(tmp_path / "page.png")
+    cache = Path(bare["HOME"], ".cache/vkmlc/provider")
+    assert hosts_python(example / "read_text.py", tmp_path / "page.png") == "Vulkan reads 1.3\n"
+    assert len(list(cache.glob("*.vkpack"))) == 3 and not list(cache.glob("*.refused"))
+
+    script = f"""if True:
+        import sys, magika
+        sys.path.append({str(example)!r})
+        for _ in range(2):
+            result = magika.Magika().identify_path({__file__!r})
+            print(result.output.label, round(result.score, 3))
+            __import__("read_text").use_vulkan()"""
+    usual, ours = hosts_python("-B", "-c", script).splitlines()
+    assert usual == ours and ours.startswith("python") and len(list(cache.glob("*.vkpack"))) == 4
+
+
 @full
 @with_archive
 def test_pip_installs_from_git(repository, tmp_path, bare):
     build_env = {
         "CMAKE_PREFIX_PATH": str(ENVIRONMENT),
+        "CMAKE_INCLUDE_PATH": os.environ["VKMLC_ONNXRUNTIME_HEADERS"],
         # Only for speed. The path is from the build folder in pip's clone.
         "CMAKE_ARGS": "-DCMAKE_CXX_COMPILER_LAUNCHER=../tools/dev/cached-compile.sh",
     }

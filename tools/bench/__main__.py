@@ -19,7 +19,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tools.bench import chart, language, onnxruntime_engine, peers, sizes, sizes_report
+from tools.bench import chart, language, onnxruntime_engine, peers, provider, sizes, sizes_report
 from tools.bench.comparison import GPU_VARIANT, RIVALS, Comparison, Plan, default_variants
 from tools.bench.device import chosen_device
 from tools.bench.engine import ROOT, EngineError, call
@@ -36,6 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add("models", nargs="*", metavar="MODEL",
         help=f"any of the zoo's, or a group: {', '.join(GROUPS)} (default all three)")  # fmt: skip
     add("--sizes", action="store_true", help="measure symbolic sizes, on models of its own choice")
+    add("--provider", action="store_true", help="time ONNX Runtime's provider beside a session")
     add("--decoder", type=Path, metavar="FOLDER",
         help="time this int4 export by ONNX Runtime GenAI's builder beside llama.cpp")  # fmt: skip
     add("--depth", type=count, action="append", metavar="N",
@@ -62,6 +63,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--sizes takes no models, and draws no chart")
     if args.decoder and (args.models or args.chart or args.sizes):
         parser.error("--decoder takes no models, and goes with neither --sizes nor --chart")
+    if args.provider and (args.sizes or args.decoder or args.chart or args.flags or args.device):
+        parser.error("--provider goes with none of --sizes, --decoder, --chart, --flags, --device")
     args.models = [] if args.decoder else sizes.MODELS if args.sizes else expand(args.models)
     if args.zoo and (
         absent := [m for m in args.models if not (args.zoo / m / "data.json").exists()]
@@ -117,6 +120,14 @@ def compare_sizes(zoo: Path, args: argparse.Namespace, facts: dict[str, str]) ->
     return 0
 
 
+def compare_provider(zoo: Path, args: argparse.Namespace, facts: dict[str, str]) -> int:
+    calls = args.rounds * (args.runs or provider.RUNS)
+    times = {m: provider.measure(zoo / m, args.precision, args.l2, calls) for m in args.models}
+    print(provider.markdown(times))
+    write_json({"facts": facts, "times": times}, args.json)
+    return 0
+
+
 def compare_decoders(args: argparse.Namespace, facts: dict[str, str]) -> int:
     device, report = chosen_device(), language.LanguageReport(facts, args.depth or language.DEPTHS)
     facts["Vulkan device"] = device.name
@@ -140,7 +151,9 @@ def main() -> int:
     args = parse_arguments()
     if args.device:
         os.environ["VKPACK_DEVICE"] = args.device
-    compare = compare_sizes if args.sizes else compare_engines
+    compare = (
+        compare_sizes if args.sizes else compare_provider if args.provider else compare_engines
+    )
     try:
         facts = describe_machine() | {
             "Times": f"the fastest whole call, with --rounds {args.rounds}",

@@ -12,7 +12,8 @@ from pathlib import Path
 # Opened at run time, so no binary names it.
 VULKAN_LOADER = "libvulkan.so.1"
 # Packages whose code is inside our own binaries, from headers or static libraries.
-COMPILED_IN = {"cli11", "flatbuffers", "llvmdev", "mlir", "nanobind", "nlohmann_json", "xxhash"}
+IN_THE_RUNTIME = frozenset({"cli11", "flatbuffers", "nlohmann_json", "onnxruntime-cpp", "xxhash"})
+COMPILED_IN = IN_THE_RUNTIME | {"llvmdev", "mlir", "nanobind"}
 
 
 def binaries_in(folder: Path) -> list[Path]:
@@ -37,15 +38,17 @@ def libraries_behind(environment: Path, binaries: Iterable[Path]) -> set[str]:
     return found
 
 
-def isolate(environment: Path, compiler: Path, private: set[str], common: set[str]) -> None:
+def isolate(environment: Path, users: list[Path], private: set[str], common: set[str]) -> None:
     """Rename the libraries that only the compiler needs, and every symbol that they define.
 
     A host may have loaded another protobuf or ONNX. The dynamic linker would take that for ours if
     it had the same name, and prefer its symbols if they were global.
     """
 
+    folder = users[0].parent
+
     def defined_in(names: set[str]) -> set[str]:
-        files = [compiler.parent / name for name in names]
+        files = [folder / name for name in names]
         symbols = ask(environment, "llvm-nm", "--dynamic", "--defined-only", "-j", *files)
         return {symbol.partition("@")[0] for symbol in symbols if not symbol.endswith(":")}
 
@@ -54,11 +57,11 @@ def isolate(environment: Path, compiler: Path, private: set[str], common: set[st
     with tempfile.NamedTemporaryFile("w") as table:
         table.writelines(f"{s} {s}.vkmlc\n" for s in defined_in(private) - defined_in(common))
         table.flush()
-        for binary in compiler, *(compiler.parent / name for name in private):
+        for binary in *users, *(folder / name for name in private):
             ask(environment, "patchelf", "--rename-dynamic-symbols", table.name, binary)
             ask(environment, "patchelf", *replacements, binary)
     for name, new_name in new_names.items():
-        renamed = (compiler.parent / name).rename(compiler.parent / new_name)
+        renamed = (folder / name).rename(folder / new_name)
         ask(environment, "patchelf", "--set-soname", new_name, renamed)
 
 
@@ -69,13 +72,22 @@ def relocate(environment: Path, binary: Path, libraries: Path) -> None:
     subprocess.run([environment / "bin/patchelf", "--set-rpath", rpath, binary], check=True)
 
 
-def copy_licences(environment: Path, libraries: Iterable[Path], folder: Path) -> None:
+def provider_environment() -> Path:
+    return Path(os.environ["VKMLC_ONNXRUNTIME_HEADERS"]).parents[3]
+
+
+def copy_licences(
+    environment: Path,
+    libraries: Iterable[Path],
+    folder: Path,
+    compiled_in: frozenset[str] = COMPILED_IN,
+) -> None:
     """Copy the licences of the packages that own `libraries`, and of those compiled in."""
     names = {str(library.relative_to(environment.resolve())) for library in libraries}
     index = []
     for record in sorted(environment.glob("conda-meta/*.json")):
         package = json.loads(record.read_text())
-        if package["name"] not in COMPILED_IN and names.isdisjoint(package["files"]):
+        if package["name"] not in compiled_in and names.isdisjoint(package["files"]):
             continue
         # Most packages leave their licence in conda's package cache. GCC's install theirs.
         cached = Path(package["extracted_package_dir"], "info", "licenses")
@@ -91,21 +103,26 @@ def copy_licences(environment: Path, libraries: Iterable[Path], folder: Path) ->
         for name, file in texts.items():
             shutil.copy(file, folder / package["name"] / name)
         index.append(f"{package['name']} {package['version']}: {package['license']}\n")
-    (folder / "INDEX").write_text("".join(index))
+    with (folder / "INDEX").open("a") as listing:
+        listing.writelines(index)
 
 
 def bundle(environment: Path, folder: Path) -> None:
-    loader, compiler = environment / "lib" / VULKAN_LOADER, (folder / "lib/libvkmlc.so").resolve()
-    others = [loader, *(binary for binary in binaries_in(folder) if binary.resolve() != compiler)]
-    common = {VULKAN_LOADER} | libraries_behind(environment, others)
-    private = libraries_behind(environment, [compiler]) - common
+    # Only the compiler and the provider need the compiler's libraries.
+    users = [file.resolve() for file in folder.glob("lib/libvkmlc*.so")]
+    others = [binary for binary in binaries_in(folder) if binary.resolve() not in users]
+    loader = environment / "lib" / VULKAN_LOADER
+    common = {VULKAN_LOADER} | libraries_behind(environment, [loader, *others])
+    private = libraries_behind(environment, users) - common
     originals = [environment / "lib" / name for name in common | private]
     for original in originals:
         shutil.copy(original, folder / "lib")
     for binary in binaries_in(folder):
         relocate(environment, binary, folder / "lib")
-    isolate(environment, compiler, private, common)
+    isolate(environment, users, private, common)
     copy_licences(environment, map(Path.resolve, originals), folder / "licenses")
+    if "VKMLC_ONNXRUNTIME_HEADERS" in os.environ:
+        copy_licences(provider_environment(), [], folder / "licenses")
 
 
 if __name__ == "__main__":

@@ -9,14 +9,13 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from tools.bench.engine import EngineError, cause_in
-from tools.dev import mesa
-from tools.dev.emulation import build_vkpack
-
-MESA = "mesa-vulkan-drivers", "mesa-drm-shim"
+from tools.dev import cross, debian
+from tools.dev.emulation import MESA, arm64_loader, arm64_root
 
 
 @dataclass(frozen=True)
@@ -89,29 +88,31 @@ CHIPS = {
 }
 
 
+@cache
+def aarch64_vkpack() -> Path:
+    return cross.build(cross.AARCH64, "vkpack-tool") / "bin/vkpack"
+
+
 def on_chip(name: str, program: str, *arguments: str | Path) -> list[str | Path]:
     """The command that runs a program with that chip as its only device."""
     chip = CHIPS[name]
     start: list[str | Path]
     if chip.driver.is_emulated:
-        if (program, *arguments[:1]) != ("vkpack", "kernels"):
-            raise EngineError(f"{name} serves only `vkpack kernels`")
-        root = mesa.unpack(*(f"{each}:arm64" for each in (*MESA, "libstdc++-14-dev")), "qemu-user")
-        libraries, path = root / "usr/lib/aarch64-linux-gnu", str(build_vkpack(root))
-        # QEMU's default CPU signs pointers, which is slow to emulate.
-        start = [root / "usr/bin/qemu-aarch64", "-cpu", "cortex-a76"]
-        start += [libraries / "ld-linux-aarch64.so.1"]
+        if program != "vkpack":
+            raise EngineError(f"{name} serves only `vkpack`")
+        # Debian builds Mali's driver for no x86.
+        root, start = arm64_root(), arm64_loader()
+        path = str(aarch64_vkpack())
     else:
-        root = mesa.unpack(*MESA)
+        root = debian.unpack(*MESA)
         libraries, path = root / "usr/lib/x86_64-linux-gnu", shutil.which(program) or program
         # Mesa may need a newer C library than the machine's, and that needs its own loader.
-        start = [libraries / "ld-linux-x86-64.so.2"]
+        start = [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries]
     manifest = root / f"usr/share/vulkan/icd.d/{chip.driver.manifest}_icd.json"
     settings = chip.identity | {"VK_DRIVER_FILES": str(manifest), "VKPACK_DEVICE": ""}
     return [
         *("env", *(f"{key}={value}" for key, value in settings.items()), *start),
-        *("--library-path", libraries, "--preload", f"lib{chip.driver.shim}_noop_drm_shim.so"),
-        *(path, *arguments),
+        *("--preload", f"lib{chip.driver.shim}_noop_drm_shim.so", path, *arguments),
     ]
 
 

@@ -1,31 +1,56 @@
-"""`vkpack kernels` for arm64, to run under QEMU: Debian builds Mali's driver for no x86."""
+"""Commands that run programs of other platforms here: AArch64's under QEMU, Windows' under Wine."""
 
-import fcntl
 import os
+import shutil
 import sys
-from functools import cache
 from pathlib import Path
 
-from tools.bench.engine import ROOT, call
+from tools.bench.engine import call
+from tools.dev import debian
+
+MESA = "mesa-vulkan-drivers", "mesa-drm-shim"
+# These work only where Debian installs them.
+WINE = "wine", "wine64", "xvfb", "xauth"
 
 
-@cache
-def build_vkpack(sysroot: Path) -> Path:
-    """Builds it beside the build folder, and so keeps it in step with the runtime's sources."""
-    build, env = Path(f"{os.environ['VKMLC_BUILD_DIR']}-arm64"), Path(sys.prefix)
-    build.mkdir(exist_ok=True)
-    options = {"SYSTEM_NAME": "Linux", "SYSROOT": sysroot, "PREFIX_PATH": env, "LINKER_TYPE": "LLD"}
-    for language, compiler in ("C", "clang"), ("CXX", "clang++"):
-        options[f"{language}_COMPILER"] = env / "bin" / compiler
-        options[f"{language}_COMPILER_TARGET"] = "aarch64-linux-gnu"
-        options[f"{language}_COMPILER_LAUNCHER"] = ROOT / "tools/dev/cached-compile.sh"
-    flags = [f"-DCMAKE_{name}={value}" for name, value in options.items()]
-    stamp = build / "dev-arguments"
-    with (build / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not stamp.exists() or stamp.read_text() != str(flags):
-            print(f"dev: building {build}", file=sys.stderr)
-            call("cmake", "--fresh", "-GNinja", "-S", "tools/dev/arm64", "-B", build, *flags)
-            stamp.write_text(str(flags))
-        call("cmake", "--build", build)
-    return build / "vkpack-kernels"
+def arm64_root() -> Path:
+    return debian.unpack(*(f"{each}:arm64" for each in MESA), "qemu-user")
+
+
+def arm64_loader() -> list[str | Path]:
+    root = arm64_root()
+    libraries = root / "usr/lib/aarch64-linux-gnu"
+    # QEMU's default CPU signs pointers, which is slow to emulate.
+    qemu = root / "usr/bin/qemu-aarch64", "-cpu", "cortex-a76"
+    return [*qemu, libraries / "ld-linux-aarch64.so.1", "--library-path", libraries]
+
+
+def under_qemu() -> list[str | Path]:
+    """With Debian's lavapipe for arm64."""
+    driver = arm64_root() / "usr/share/vulkan/icd.d/lvp_icd.json"
+    return ["env", f"VK_DRIVER_FILES={driver}", *arm64_loader()]
+
+
+def under_wine(*folders_of_dlls: Path) -> list[str | Path]:
+    """With the environment's lavapipe. Wine offers Vulkan only if it has a display."""
+    if not all(map(shutil.which, ("wine", "xvfb-run", "xauth"))):
+        print(f"dev: installing {', '.join(WINE)}", file=sys.stderr)
+        apt = *(["sudo", "--non-interactive"] if os.geteuid() else []), "apt-get", "-qq"
+        call(*apt, "update")
+        call(*apt, "install", "--no-install-recommends", *WINE)
+    [driver] = Path(sys.prefix).glob("share/vulkan/icd.d/lvp_icd.*.json")
+    links = Path(os.environ["VKMLC_CACHE_DIR"], "wine-libraries", Path(sys.prefix).name)
+    links.mkdir(parents=True, exist_ok=True)
+    for name in "libvulkan.so.1", "libstdc++.so.6", "libgcc_s.so.1":
+        call("ln", "-sf", Path(sys.prefix, "lib", name), links)
+    settings = {
+        "LC_ALL": "C.UTF-8",
+        "LD_LIBRARY_PATH": links,
+        "PYTHONPATH": "",
+        "VK_DRIVER_FILES": driver,
+        "WINEDEBUG": "-all",
+        "WINEDLLOVERRIDES": "mscoree,mshtml=",
+        "WINEPATH": ";".join(map(str, folders_of_dlls)),
+        "WINEPREFIX": Path(os.environ["VKMLC_CACHE_DIR"], "wine"),
+    }
+    return ["xvfb-run", "-a", "env", *(f"{k}={v}" for k, v in settings.items()), "wine"]

@@ -92,6 +92,9 @@ enter_environment() {
   export VKMLC_CACHE_DIR=$caches/vkmlc VKMLC_BUILD_DIR=$build
   env=$VKMLC_CACHE_DIR/env-$(digest "$root/environment.yml")
   create_environment "$root/environment.yml" "$env"
+  local provider=$VKMLC_CACHE_DIR/provider-$(digest "$root/tools/dev/provider-environment.yml")
+  create_environment "$root/tools/dev/provider-environment.yml" "$provider"
+  export VKMLC_ONNXRUNTIME_HEADERS=$provider/include/onnxruntime/core/session
   export PATH=$build/bin:$env/bin:$env/libexec/llvm:$PATH PYTHONNOUSERSITE=1
   export PYTHONPATH=$build/python${PYTHONPATH:+:$PYTHONPATH}
   export VK_ADD_LAYER_PATH=$env/share/vulkan/explicit_layer.d${VK_ADD_LAYER_PATH:+:$VK_ADD_LAYER_PATH}

@@ -1,4 +1,7 @@
-"""Make a relocatable archive of the tools from a build folder, and print its path."""
+"""Make relocatable archives: this machine's from a build folder, and those of other platforms.
+
+Prints the path of each that is named, or with no names only of this machine's.
+"""
 
 import platform
 import re
@@ -9,9 +12,13 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from tools.bench.engine import EngineError
+from tools.dev import cross, cross_archive
 from tools.dev.bundle import bundle
 
 ROOT = Path(__file__).resolve().parents[2]
+HOST = f"linux-{platform.machine()}"
+OTHERS = {each.name: each for each in (cross.WINDOWS, cross.AARCH64) if each.name != HOST}
 # What gpu-check needs of the source tree.
 SCRIPTS = ("tools/bench/*.py", "tools/gpu/*.py", "tools/zoo/export_zoo.py")
 
@@ -31,22 +38,43 @@ def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
     return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
-def main(build: Path) -> None:
+def make_archive(build: Path, target: str) -> Path:
     settings = (build / "CMakeCache.txt").read_text()
     [version] = re.findall(r"^CMAKE_PROJECT_VERSION:STATIC=(.*)", settings, re.MULTILINE)
-    name = f"vkmlc-{version}-linux-{platform.machine()}"
+    name = f"{'vkmlc' if target == HOST else 'vkpack'}-{version}-{target}"
     with tempfile.TemporaryDirectory(dir=build) as work:
-        folder, draft = Path(work, name), Path(work, f"{name}.tar.xz")
-        subprocess.check_output(["cmake", "--install", build, "--prefix", folder])
-        bundle(Path(sys.prefix), folder)
+        folder = Path(work, name)
+        if target == HOST:
+            subprocess.check_output(["cmake", "--install", build, "--prefix", folder])
+            bundle(Path(sys.prefix), folder)
+            copy_scripts(folder)
+        else:
+            cross_archive.fill(OTHERS[target], folder)
         shutil.copy(ROOT / "LICENSE", folder)
-        copy_scripts(folder)
-        with tarfile.open(draft, "w:xz") as archive:
-            archive.add(folder, name, filter=without_owner)
+        if target == cross.WINDOWS.name:
+            draft = Path(shutil.make_archive(str(folder), "zip", work, name))
+        else:
+            with tarfile.open(draft := Path(work, f"{name}.tar.xz"), "w:xz") as archive:
+                archive.add(folder, name, filter=without_owner)
         result = draft.replace(build / draft.name)
-    print(f"{result.stat().st_size / 1e6:.1f} MB", file=sys.stderr)
-    print(result)
+    print(f"{result.name}: {result.stat().st_size / 1e6:.1f} MB", file=sys.stderr)
+    return result
+
+
+def main(build: Path, targets: list[str]) -> None:
+    if not {HOST, *OTHERS}.issuperset(targets):
+        sys.exit(f"dev: error: the platforms are {', '.join([HOST, *OTHERS])}")
+    for target in targets or [HOST]:
+        print(make_archive(build, target), flush=True)
+    for target in [] if targets else OTHERS:
+        try:
+            make_archive(build, target)
+        except EngineError as error:
+            print(f"dev: warning: no archive for {target}: {error}", file=sys.stderr)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    try:
+        main(Path(sys.argv[1]), sys.argv[2:])
+    except EngineError as error:
+        sys.exit(f"dev: error: {error}")

@@ -2,6 +2,7 @@
 
 #include "compiler/Codegen/Kernels/InvocationTile.h"
 #include "compiler/Codegen/Kernels/OnlineSoftmax.h"
+#include "compiler/Codegen/Kernels/Shuffles.h"
 #include "compiler/Codegen/Schedule/Cost.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -98,7 +99,7 @@ private:
     });
     for (unsigned distance = kLaneCount / 2; lanesShareDepth && distance > 0; distance /= 2)
       for (const Value &dot : dots)
-        builder.assign(dot, dot + call("subgroupShuffleXor", {dot, distance}));
+        builder.assign(dot, dot + fromPartner(builder, dot, distance));
     return dots;
   }
 

@@ -2,6 +2,7 @@
 
 #include "compiler/Codegen/Kernels/Functions.h"
 
+#include "compiler/Codegen/Kernels/Shuffles.h"
 #include "compiler/Support/Text.h"
 
 namespace vkmlc::codegen {
@@ -146,8 +147,7 @@ void InvocationTile::combineShares(Function combiner, ElementType type,
     return combineInvocations(combiner, type, variables);
   for (const Value &variable : variables) {
     for (unsigned distance = schedule.split / 2; distance > 0; distance /= 2) {
-      const Value other =
-          builder.declare("other", call("subgroupShuffleXor", {variable, distance}));
+      const Value other = fromPartner(builder, variable, distance);
       builder.assign(variable, accumulate(combiner, type, variable, other));
     }
   }

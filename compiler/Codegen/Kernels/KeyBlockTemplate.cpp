@@ -2,6 +2,7 @@
 // value is loaded once for all the queries, and no product is computed twice.
 
 #include "compiler/Codegen/Kernels/OnlineSoftmax.h"
+#include "compiler/Codegen/Kernels/Shuffles.h"
 #include "compiler/Codegen/Kernels/Templates.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -240,7 +241,7 @@ public:
 private:
   Value overLanes(Value value, Value (*combine)(const Value &, const Value &)) {
     for (unsigned distance = 1; distance < kLaneCount; distance *= 2)
-      value = builder.declare("all", combine(value, call("subgroupShuffleXor", {value, distance})));
+      value = builder.declare("all", combine(value, fromPartner(builder, value, distance)));
     return value;
   }
 
@@ -250,7 +251,7 @@ private:
       Values halved;
       for (size_t i = 0; i < vectors.size(); i += 2) {
         const Value other =
-            call("subgroupShuffleXor", {choose(global(bit), vectors[i], vectors[i + 1]), distance});
+            fromPartner(builder, choose(global(bit), vectors[i], vectors[i + 1]), distance);
         halved.push_back(
             builder.declare("dot", choose(global(bit), vectors[i + 1], vectors[i]) + other));
       }
@@ -267,20 +268,19 @@ private:
           const Value product = queryAt(row, lane + step) * keyAt(first + key, lane + step);
           own[key] = builder.let(step == 0 ? product : own[key] + product);
         }
-    Values weights;
+    std::vector<Values> weights;
     for (auto [row, softmax, own] : llvm::enumerate(rows, sums)) {
       const Value score = scoreOf(row, first + lane, sumEach(dots[row]));
       const Value factor = softmax.raisePeak(
           overLanes(builder.declare("peak", call("max", {softmax.peak, score})),
                     [](const Value &a, const Value &b) { return call("max", {a, b}); }));
-      weights.push_back(softmax.weigh(score));
+      weights.push_back(fromEachLane(builder, softmax.weigh(score)));
       for (const Value &sum : own)
         builder.assign(sum, sum * factor);
     }
     for (const int64_t key : llvm::seq(kLaneCount))
       for (auto [weight, own] : llvm::zip_equal(weights, sums)) {
-        const Value spread =
-            builder.declare("weight", call("subgroupShuffle", {weight, unsigned(key)}));
+        const Value spread = builder.declare("weight", weight[key]);
         for (auto [vector, sum] : llvm::enumerate(own))
           builder.assign(sum, sum + spread * valueAt(first + key, lane + vector * kLaneCount));
       }

@@ -1,5 +1,6 @@
 #include "compiler/Codegen/Kernels/LaneMemory.h"
 
+#include "compiler/Codegen/Kernels/Shuffles.h"
 #include "compiler/Support/Text.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -12,18 +13,25 @@ Value pushedAddress(const std::string &name) {
 }
 Value parameterAddress(int parameter) { return pushedAddress(text("in{0}", parameter)); }
 
+/// Which half of the lanes this subgroup holds in place of the one that is named.
+Value halfFor(int half) { return choose(lanesAreSplit(), as(kInt, global("gl_SubgroupID")), half); }
+
 } // namespace
 
 LaneMemory::LaneMemory(KernelBuilder &builder, const Target &target, const Formula &formula)
     : Memory(builder, target), formula(formula),
-      lane(builder.variable("lane", as(kInt, global("gl_SubgroupInvocationID")),
+      halves{builder.variable("half", halfFor(0), {0, 1}),
+             builder.variable("half", halfFor(1), {0, 1})},
+      lane(builder.variable("lane",
+                            as(kInt, global("gl_SubgroupInvocationID")) +
+                                builder.integer(halves[0] * kHalfLaneCount),
                             {0, kLaneCount - 1})),
       varyingSymbols{lane.asAtom()->name} {
   // Naming each lane here also keeps those constants out of loops, which would hide their values.
-  const Value id = builder.integer(lane);
+  const Value id = as(kInt, global("gl_SubgroupInvocationID"));
   builder.assign(global("isOdd"), equal(id, 1) || equal(id, 3) || equal(id, 5) || equal(id, 7));
   builder.assign(global("hasBit1"), equal(id, 2) || equal(id, 3) || equal(id, 6) || equal(id, 7));
-  builder.assign(global("hasBit2"), id >= 4);
+  builder.assign(global("hasBit2"), builder.integer(lane) >= 4);
 }
 
 void LaneMemory::noteDerived(const Expr &symbol, const Index &index) {
@@ -96,7 +104,8 @@ Element LaneMemory::loadWord(const Storage &storage, const Expr &wordOffset, con
       !varies(wordOffset - lane) && (site.liveLanes.isAlwaysTrue() || storage.hasSlack);
   if (!varies(site.guard) && (isScalar || isRow)) {
     const auto [pointer, immediate] =
-        pointTo(storage, isScalar ? wordOffset : wordOffset - lane, site.guard);
+        pointTo(storage, isScalar ? wordOffset : wordOffset - lane + halves[0] * kHalfLaneCount,
+                site.guard);
     return {builder.let(isScalar ? loadAt(type, pointer, immediate)
                                  : call(type == kFloat ? "rowOfFloats" : "rowOfInts",
                                         pointer + integerLiteral(kUint64, 4 * immediate))),
@@ -120,12 +129,21 @@ int LaneMemory::bindingOf(const Storage &storage) const {
 
 void LaneMemory::storeFp16(const Store &store) {
   const Expr start = store.offset - lane + firstWord(*store.storage) * 2;
-  if (varies(store.site.all()) || varies(start) || mod(start, kLaneCount) != 0)
+  if (varies(store.site.all()) || varies(start) || mod(start, kHalfLaneCount) != 0)
     return Memory::storeFp16(store);
-  const Value all = call("fp16OfAllLanes", as(kUint, packFp16(store.value, 0.0F)));
-  builder.assign(
-      at(*store.storage, Variable::Kind::WriteBuffer, all.type(), floorDiv(start, kLaneCount)),
-      all);
+  storeRow(*store.storage, start, builder.let(as(kUint, packFp16(store.value, 0.0F))),
+           kHalfLaneCount, "fourFp16From");
+}
+
+void LaneMemory::storeRow(const Storage &storage, const Expr &start, const Value &bits,
+                          unsigned width, const char *collect) {
+  for (unsigned first = 0; first < kLaneCount; first += width) {
+    const Value words =
+        call(collect, {bits, first < kHalfLaneCount ? Value(first) : global("kLastLane") & first});
+    const Expr place = floorDiv(start + first % kHalfLaneCount, width) +
+                       halves[first / kHalfLaneCount] * (kHalfLaneCount / width);
+    builder.assign(at(storage, Variable::Kind::WriteBuffer, words.type(), place), words);
+  }
 }
 
 size_t LaneMemory::storeWords(llvm::ArrayRef<Store> stores) {
@@ -138,17 +156,15 @@ size_t LaneMemory::storeWords(llvm::ArrayRef<Store> stores) {
   // No branch picks an owner or a lane, since lavapipe checks bounds only inside branches. Those
   // that repeat a store write the same bits.
   const Expr start = store.offset - lane + firstWord(storage);
-  const int64_t width = mod(start, kLaneCount) == 0 ? kLaneCount : mod(start, 2) == 0 ? 2 : 1;
+  const unsigned width = mod(start, kHalfLaneCount) == 0 ? kHalfLaneCount
+                         : mod(start, 2) == 0            ? 2
+                                                         : 1;
   const Value bits = builder.let(store.value.type() == kFloat ? call("floatBitsToUint", store.value)
                                                               : as(kUint, store.value));
-  for (unsigned first = 0; first < kLaneCount; first += width) {
-    const Value words = width == kLaneCount
-                            ? call("allLanes", bits)
-                            : call(width == 1 ? "subgroupShuffle" : "pairFrom", {bits, first});
-    builder.assign(
-        at(storage, Variable::Kind::WriteBuffer, words.type(), floorDiv(start + first, width)),
-        words);
-  }
+  storeRow(storage, start, bits, width,
+           width == 1   ? "subgroupShuffle"
+           : width == 2 ? "pairFrom"
+                        : "fourFrom");
   return 1;
 }
 

@@ -1,5 +1,6 @@
 """Each skeleton and kind of tile, at sizes that leave an edge on every axis."""
 
+import os
 import re
 
 import numpy as np
@@ -67,6 +68,23 @@ def test_subgroups_of_any_size_combine_their_shares(tmp_path, all_variants, bits
     got = run_pack(pack, g.feeds.values(), 2, env={"LP_NATIVE_VECTOR_WIDTH": bits})
     for value, want in zip(got, oracle(model, g.feeds), strict=True):
         assert_close(value, want, bits)
+
+
+@pytest.mark.parametrize("bits", ["128", "512"])
+def test_the_cpu_schedules_run_on_subgroups_of_4_and_16(tmp_path, all_variants, bits):
+    if "cpu" not in all_variants or os.environ.get("VKMLC_DRIVER"):
+        pytest.skip("only lavapipe has a choice of subgroup sizes")
+    g = Graph(opset=23)
+    x, wide, keys = g.random(1, 8, 9, 11), g.random(3, 1003), g.random(1, 2, 70, 16)
+    outputs = [g.Conv(x, g.weight(24, 8, 3, 3), pads=[1] * 4), g.Softmax(wide), g.Cast(x, to=10)]
+    outputs += [g.ArgMax(wide, axis=1), g.MatMul(wide, g.weight(1003, 6, scale=0.03)), g.Neg(wide)]
+    outputs += [g.Attention(g.random(1, 4, rows, 16), keys, keys) for rows in (1, 3, 20)]
+    model = g.model(*outputs)
+    pack = compile_model(model, tmp_path, "--target", "cpu", "--precision", "fp32")
+    assert "barrier" in glsl_of(pack, "cpu")
+    got = run_pack(pack, g.feeds.values(), len(outputs), env={"LP_NATIVE_VECTOR_WIDTH": bits})
+    for name, value, want in zip(outputs, got, oracle(model, g.feeds), strict=True):
+        assert_close(value, want, name)
 
 
 @pytest.mark.parametrize(("height", "width", "pads"), [(28, 24, [1] * 4), (16, 13, [0, 2, 0, 1])])

@@ -189,6 +189,16 @@ TEST(FeatureChoice, AnAppsFeatureNeedsItsExtensionUntilItIsCore) {
   EXPECT_EQ(kept(VK_API_VERSION_1_3, 0), wanted);
 }
 
+TEST_F(VariantChoice, OnlyAVariantThatAdaptsTakesHalfOrTwiceItsSubgroups) {
+  for (const uint32_t size : {2, 4, 16, 32}) {
+    device.minSubgroupSize = device.maxSubgroupSize = size;
+    pack.cpu().adapts_to_subgroups = false;
+    EXPECT_EQ(chosen(), "portable") << size;
+    pack.cpu().adapts_to_subgroups = true;
+    EXPECT_EQ(chosen(), size == 4 || size == 16 ? "cpu" : "portable") << size;
+  }
+}
+
 TEST_F(VariantChoice, NamesAllThatIsMissing) {
   device.apiVersion = VK_API_VERSION_1_2;
   device.features.erase("shaderInt64");

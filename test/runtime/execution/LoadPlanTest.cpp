@@ -14,7 +14,7 @@ constexpr size_t kLocal = 0, kHost = 1;
 
 class LoadPlan : public SessionFixture {
 protected:
-  ~LoadPlan() override { unsetenv("VKPACK_MAX_SUBMISSION_WORK"); }
+  ~LoadPlan() override { setVariable("VKPACK_MAX_SUBMISSION_WORK", nullptr); }
 
   void expectRight(float start = 1) {
     ASSERT_OK(runWith(0, {kLength}, ramp(start)));
@@ -88,7 +88,7 @@ TEST_P(LoadPlans, KeepEachSubmissionWithinTheBound) {
   pack.bind(pack.assembledBlock(4000, {}), 0, 4000);
   pack.moveDispatchesToLoad();
   variant.dispatches = std::move(ofRun);
-  setenv("VKPACK_MAX_SUBMISSION_WORK", std::to_string(300 * HeavyPack::kGroupWork).c_str(), 1);
+  setVariable("VKPACK_MAX_SUBMISSION_WORK", std::to_string(300 * HeavyPack::kGroupWork).c_str());
   ASSERT_OK(start(pack));
   EXPECT_THAT(takeGroups(), ElementsAre(250, 250, 250, 250));
 }

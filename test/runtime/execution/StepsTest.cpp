@@ -122,9 +122,9 @@ TEST_P(Steps, ALongCopyIsDividedBetweenSubmissions) {
       .source = DoublingPack::Value, .target = DoublingPack::Stack, .byte_count = byteCount});
   pack.scale({{Space::Carried, DoublingPack::Stack}, 0}, {y, 0}, 1, kCount, 1);
   pack.addRun(1, 1, {{DoublingPack::Stack, byteCount}});
-  setenv("VKPACK_MAX_SUBMISSION_WORK", "4000000", 1);
+  setVariable("VKPACK_MAX_SUBMISSION_WORK", "4000000");
   const vkpack_status status = start(pack);
-  unsetenv("VKPACK_MAX_SUBMISSION_WORK");
+  setVariable("VKPACK_MAX_SUBMISSION_WORK", nullptr);
   ASSERT_OK(status);
   ASSERT_OK(setInput(2, {kCount}, ramp(1, kCount)));
   ASSERT_OK(runFor(0));

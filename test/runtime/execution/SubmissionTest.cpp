@@ -22,11 +22,11 @@ uint64_t sumOf(const std::vector<uint64_t> &counts) {
 class Submissions : public EachMemory {
 protected:
   static void limitWork(uint64_t work) {
-    setenv("VKPACK_MAX_SUBMISSION_WORK", std::to_string(work).c_str(), 1);
+    setVariable("VKPACK_MAX_SUBMISSION_WORK", std::to_string(work).c_str());
   }
   /// To so many workgroups of a HeavyPack.
   static void limitGroups(uint64_t count) { limitWork(count * HeavyPack::kGroupWork); }
-  ~Submissions() override { unsetenv("VKPACK_MAX_SUBMISSION_WORK"); }
+  ~Submissions() override { setVariable("VKPACK_MAX_SUBMISSION_WORK", nullptr); }
 
   /// The workgroups of each submission of a run whose answer is right.
   std::vector<uint64_t> groupsOfRun(int64_t rows, int64_t columns) {

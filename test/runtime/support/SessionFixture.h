@@ -9,6 +9,15 @@ namespace vkpack::test {
 
 using Shape = std::vector<int64_t>;
 
+/// A null value removes it.
+inline void setVariable(const char *name, const char *value) {
+#ifdef _WIN32
+  _putenv_s(name, value != nullptr ? value : "");
+#else
+  value != nullptr ? setenv(name, value, 1) : unsetenv(name);
+#endif
+}
+
 /// Points into its arguments.
 inline vkpack_tensor_info infoOf(size_t index, const Shape &shape,
                                  const std::vector<float> &values) {
@@ -43,7 +52,7 @@ class SessionFixture : public testing::Test {
 protected:
   ~SessionFixture() override {
     stop();
-    unsetenv("VKPACK_MAX_BINDING_BYTES");
+    setVariable("VKPACK_MAX_BINDING_BYTES", nullptr);
   }
 
   /// Makes the device, gives `use` the opened pack, and lets that go.
@@ -78,7 +87,7 @@ protected:
   }
 
   /// Holds for the devices that are made after it.
-  static void limitBindings(const char *bytes) { setenv("VKPACK_MAX_BINDING_BYTES", bytes, 1); }
+  static void limitBindings(const char *bytes) { setVariable("VKPACK_MAX_BINDING_BYTES", bytes); }
 
   vkpack_status setInput(size_t index, const Shape &shape, const std::vector<float> &values) {
     const vkpack_tensor_info info = infoOf(index, shape, values);

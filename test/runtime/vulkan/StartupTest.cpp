@@ -2,6 +2,8 @@
 
 #include "test/runtime/support/SessionFixture.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <fstream>
 
@@ -56,10 +58,12 @@ protected:
     std::filesystem::remove_all(folder, ignored);
   }
 
-  void write(const std::string &bytes) const { std::ofstream(path, std::ios::binary) << bytes; }
+  void write(const std::string &bytes) const {
+    std::ofstream(std::filesystem::path(path), std::ios::binary) << bytes;
+  }
 
   [[nodiscard]] std::string read() const {
-    std::ifstream file(path, std::ios::binary);
+    std::ifstream file(std::filesystem::path(path), std::ios::binary);
     return {std::istreambuf_iterator<char>(file), {}};
   }
 
@@ -67,7 +71,7 @@ protected:
     return vkpack_model_describe(model)->cache_path_is_foreign != 0;
   }
 
-  const std::string folder = testing::TempDir() + "vkpack-" + std::to_string(getpid());
+  const std::string folder = testing::TempDir() + "vkpack-模型é-" + std::to_string(getpid());
   const std::string path = folder + "/cache";
 };
 
@@ -99,6 +103,9 @@ TEST_F(CacheFile, ThatHoldsSomethingElseIsLeftAlone) {
 }
 
 TEST_F(CacheFile, IsWrittenThroughALink) {
+#ifdef __MINGW32__
+  GTEST_SKIP() << "MinGW's C++ library makes no symbolic links";
+#endif
   std::filesystem::create_symlink("real", path);
   cacheOf(SymbolicPack());
   EXPECT_FALSE(loadUsesCache());

@@ -4,6 +4,7 @@ session = vkmlc.InferenceSession(vkmlc.compile("model.onnx", "model.vkpack"))
 [scores] = session.run(None, {"image": image})
 """
 
+from vkmlc import provider
 from vkmlc._compile import CompileOptions, NodeVerdict, check_nodes, compile
 from vkmlc._job import CompileError, Diagnostic
 from vkmlc._runtime import RunError
@@ -21,4 +22,5 @@ __all__ = [
     "__version__",
     "check_nodes",
     "compile",
+    "provider",
 ]

@@ -1,4 +1,4 @@
-"""Debian's Mesa, unpacked into the cache with all its libraries, and without root."""
+"""Debian's packages, unpacked into the cache with all their libraries, and without root."""
 
 import getpass
 import hashlib
@@ -28,7 +28,9 @@ KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 def find_mirror() -> str:
     if not (shutil.which("apt-get") and Path(KEYRING).exists()):
-        raise EngineError("Mesa is taken from Debian, which needs apt and debian-archive-keyring")
+        raise EngineError(
+            "packages are taken from Debian, which needs apt and debian-archive-keyring"
+        )
     if mirror := os.getenv("VKMLC_DEBIAN_MIRROR"):
         return mirror
     sources = call(
@@ -40,10 +42,9 @@ def find_mirror() -> str:
     raise EngineError("apt knows no mirror of Debian; name one in VKMLC_DEBIAN_MIRROR")
 
 
-def download(packages: tuple[str, ...], work: Path) -> list[Path]:
-    """This apt has lists of its own and believes that nothing is installed."""
-    architectures = ",".join(sorted({each.partition(":")[2] or "amd64" for each in packages}))
-    source = f"deb [arch={architectures} signed-by={KEYRING}] {find_mirror()}"
+def make_apt(work: Path, architectures: str, kind: str = "deb") -> tuple[str, ...]:
+    """An apt-get that has lists of its own, and believes that nothing is installed."""
+    source = f"{kind} [arch={architectures} signed-by={KEYRING}] {find_mirror()}"
     (work / "debian.list").write_text(f"{source} {RELEASE} main\n{source} {BACKPORTS} main\n")
     for folder in "lists/partial", "archives/partial", "empty":
         (work / folder).mkdir(parents=True)
@@ -59,6 +60,11 @@ def download(packages: tuple[str, ...], work: Path) -> list[Path]:
     }
     apt = "apt-get", "-qq", *(f"-o{name}={value}" for name, value in options.items())
     call(*apt, "update", "--error-on=any")
+    return apt
+
+
+def download(packages: tuple[str, ...], work: Path) -> list[Path]:
+    apt = make_apt(work, ",".join(sorted({each.partition(":")[2] or "amd64" for each in packages})))
     call(*apt, "install", "--download-only", "--no-install-recommends", "-t", BACKPORTS, *packages)
     return sorted(work.glob("archives/*.deb"))
 
@@ -78,3 +84,18 @@ def unpack(*packages: str) -> Path:
 
     digest = hashlib.sha256(repr((BACKPORTS, packages)).encode()).hexdigest()
     return fill_once(f"mesa-{digest[:12]}", fill)
+
+
+def fetch_sources(*packages: str) -> Path:
+    """A folder that holds the original sources of each, under its name."""
+
+    def fill(root: Path) -> None:
+        with tempfile.TemporaryDirectory() as work:
+            apt = make_apt(Path(work), "amd64", "deb-src")
+            call(*apt, "source", "--download-only", *packages, cwd=Path(work))
+            for name in packages:
+                [archive] = Path(work).glob(f"{name}_*.orig.tar.*[z2]")
+                (root / name).mkdir()
+                call("tar", "xf", archive, "--strip-components=1", "-C", root / name)
+
+    return fill_once(f"sources-{RELEASE}-{'-'.join(packages)}", fill)

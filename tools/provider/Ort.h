@@ -1,0 +1,45 @@
+// ONNX Runtime's C++ wrapper, for a library that is handed the API and links nothing of it.
+
+#pragma once
+
+#define ORT_API_MANUAL_INIT
+#include <onnxruntime_cxx_api.h>
+
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+
+namespace vkmlc::provider {
+
+inline constexpr const char *kName = "VkmlcExecutionProvider";
+
+/// No exception may reach the host.
+template <typename Body>
+OrtStatus *guard(const Body &body) noexcept {
+  try {
+    body();
+    return nullptr;
+  } catch (const Ort::Exception &error) {
+    return Ort::GetApi().CreateStatus(error.GetOrtErrorCode(), error.what());
+  } catch (const std::invalid_argument &error) {
+    return Ort::GetApi().CreateStatus(ORT_INVALID_ARGUMENT, error.what());
+  } catch (const std::exception &error) {
+    return Ort::GetApi().CreateStatus(ORT_EP_FAIL, error.what());
+  }
+}
+
+inline void log(const OrtLogger *logger, OrtLoggingLevel level, const std::string &message) {
+  const Ort::Status ignored(Ort::GetApi().Logger_LogMessage(logger, level, message.c_str(),
+                                                            ORT_TSTR("vkmlc"), 0, "provider"));
+}
+
+inline std::filesystem::path toPath(const std::string &utf8) {
+  return std::u8string(utf8.begin(), utf8.end());
+}
+
+inline std::string toUtf8(const std::filesystem::path &path) {
+  const std::u8string text = path.u8string();
+  return {text.begin(), text.end()};
+}
+
+} // namespace vkmlc::provider
