@@ -14,7 +14,7 @@
 namespace vkpack {
 namespace {
 
-/// The rows, columns and depth of a matrix shape, or the last lane of a subgroup.
+/// The rows, columns and depth of a matrix shape, or the size of a subgroup.
 constexpr std::array<VkSpecializationMapEntry, 3> kSideConstants = {
     {{.constantID = 0, .offset = 0, .size = 4},
      {.constantID = 1, .offset = 4, .size = 4},
@@ -133,12 +133,10 @@ Pipeline createPipeline(const Device &device, const format::Variant &variant,
     subgroupSize = shape.subgroup_size();
     info.stage.pSpecializationInfo = &specialization;
   } else if (const uint32_t own = chooseSubgroupSize(variant, device.physical());
-             own < subgroupSize) {
-    sides[0] = own - 1;
-    subgroupSize = own;
+             own != subgroupSize) {
+    sides[0] = own;
+    subgroupSize = own < subgroupSize ? own : 0; // A workgroup fills only half of a larger one.
     info.stage.pSpecializationInfo = &specialization;
-  } else if (own > subgroupSize) {
-    subgroupSize = 0; // A workgroup fills the first half of its subgroup.
   }
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo requiredSize{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,

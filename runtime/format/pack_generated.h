@@ -2929,8 +2929,8 @@ struct Variant FLATBUFFERS_FINAL_CLASS : private ::flatbuffers::Table {
   const ::flatbuffers::Vector<const vkpack::format::MatrixShape *> *int8_matrix_shapes() const {
     return GetPointer<const ::flatbuffers::Vector<const vkpack::format::MatrixShape *> *>(VT_INT8_MATRIX_SHAPES);
   }
-  /// A CPU driver whose subgroups all have half or twice `subgroup_size` may run it too. With half,
-  /// specialisation constant 0 is that size less one.
+  /// A CPU driver whose subgroups all have half or twice `subgroup_size` may run it too. Then
+  /// specialisation constant 0 is that size.
   bool adapts_to_subgroups() const {
     return GetField<uint8_t>(VT_ADAPTS_TO_SUBGROUPS, 0) != 0;
   }

@@ -30,7 +30,7 @@ ort.register_execution_provider_library("vkmlc", library)
 options = ort.SessionOptions()
 options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
 devices = [each for each in ort.get_ep_devices() if each.ep_name == "VkmlcExecutionProvider"]
-options.add_provider_for_devices(devices[:1], {"cache_dir": folder + "/caché"})
+options.add_provider_for_devices(devices[:1], {"cache_dir": folder + "/模型"})
 session = ort.InferenceSession(folder + "/compiled.onnx", options, enable_fallback=0)
 numpy.save(folder + "/answer.npy", session.run(None, dict(numpy.load(folder + "/feed.npz")))[0])
 """
@@ -74,19 +74,26 @@ def trained(request, tmp_path):
     return model, feed, folder, want
 
 
-def check_command(vkpack, trained):
+def check_command(vkpack, trained, drive=""):
     model, feed, folder, want = trained
     pack = vkmlc.compile(model, folder / "模型.vkpack")
     outputs = [folder / f"答え{i}.npy" for i in range(len(want))]
     for i, value in enumerate(feed.values()):
         np.save(folder / f"é{i}.npy", value)
-    inputs = [f"--input={folder}/é{i}.npy" for i in range(len(feed))]
-    call(*vkpack, "run", pack, *inputs, *(f"--output={file}" for file in outputs), "--variant=cpu")
+    inputs = [f"--input={drive}{folder}/é{i}.npy" for i in range(len(feed))]
+    call(
+        *vkpack,
+        "run",
+        f"{drive}{pack}",
+        *inputs,
+        *(f"--output={drive}{file}" for file in outputs),
+        "--variant=cpu",
+    )
     check_answer([np.load(file) for file in outputs], want, 1e-3)
 
 
 def test_trained_models_under_wine(windows, trained):
-    check_command([*under_wine(), windows / "bin/vkpack.exe"], trained)
+    check_command([*under_wine(), windows / "bin/vkpack.exe"], trained, "Z:")
 
 
 def test_trained_models_under_qemu(aarch64, trained):
@@ -103,8 +110,10 @@ def test_arm_takes_the_cpu_schedules_unasked(aarch64, tmp_path):
 
 def test_the_runtimes_tests_under_wine():
     program = cross.build(cross.WINDOWS, "vkpack-library-test") / "test/runtime"
-    log = call(*under_wine(), program / "vkpack-library-test.exe")
-    assert int(re.search(r"PASSED  \] (\d+)", log)[1]) > 100
+    # Wine 8 hides the driver's cooperative matrices, which these expect.
+    some = "--gtest_filter=-Drivers.*:Matrices.TheChosenShape*"
+    log = call(*under_wine(), program / "vkpack-library-test.exe", some)
+    assert int(re.search(r"PASSED  \] (\d+)", log)[1]) > 200
 
 
 def test_the_runtimes_tests_under_qemu():
@@ -144,6 +153,8 @@ def windows_python(tmp_path_factory):
 
 def test_trained_models_through_the_thin_provider_under_wine(windows, windows_python, trained):
     (model, feed, folder, want), (prefix, packages) = trained, windows_python
+    # ONNX Runtime itself takes a model's path only in the letters of the system's code page.
+    folder = folder.rename(folder.with_name("modèles"))
     options = vkmlc.provider.add_to(onnxruntime.SessionOptions(), cache_megabytes=0)
     onnxruntime.ModelCompiler(options, model).compile_to_file(str(folder / "compiled.onnx"))
     np.savez(folder / "feed.npz", **feed)
@@ -151,4 +162,4 @@ def test_trained_models_through_the_thin_provider_under_wine(windows, windows_py
     paths = folder / "app.py", packages, windows / "bin/vkpack-provider.dll", folder
     call(*under_wine(prefix / "Library/bin"), prefix / "python.exe", *(f"Z:{x}" for x in paths))
     check_answer([np.load(folder / "answer.npy")], want[:1], 1e-3)
-    assert [file.suffix for file in (folder / "caché").iterdir()] == [".pipelines"]
+    assert [file.suffix for file in (folder / "模型").iterdir()] == [".pipelines"]

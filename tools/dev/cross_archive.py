@@ -45,7 +45,7 @@ def fill(platform: cross.Platform, folder: Path) -> None:
     own = bundle.binaries_in(folder)
     originals = add_libraries(own, sources, folder / inner)
     if is_windows:
-        call("llvm-strip", "--strip-unneeded", *own)
+        call(cross.program(platform, "strip"), "--strip-all", *own)
         write_import_library(folder)
     else:
         for binary in bundle.binaries_in(folder):

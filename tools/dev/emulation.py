@@ -28,7 +28,7 @@ def arm64_loader() -> list[str | Path]:
 def under_qemu() -> list[str | Path]:
     """With Debian's lavapipe for arm64."""
     driver = arm64_root() / "usr/share/vulkan/icd.d/lvp_icd.json"
-    return ["env", f"VK_DRIVER_FILES={driver}", *arm64_loader()]
+    return ["env", f"VK_DRIVER_FILES={driver}", "VK_LOADER_DRIVERS_DISABLE=", *arm64_loader()]
 
 
 def under_wine(*folders_of_dlls: Path) -> list[str | Path]:
@@ -39,18 +39,28 @@ def under_wine(*folders_of_dlls: Path) -> list[str | Path]:
         call(*apt, "update")
         call(*apt, "install", "--no-install-recommends", *WINE)
     [driver] = Path(sys.prefix).glob("share/vulkan/icd.d/lvp_icd.*.json")
-    links = Path(os.environ["VKMLC_CACHE_DIR"], "wine-libraries", Path(sys.prefix).name)
-    links.mkdir(parents=True, exist_ok=True)
-    for name in "libvulkan.so.1", "libstdc++.so.6", "libgcc_s.so.1":
-        call("ln", "-sf", Path(sys.prefix, "lib", name), links)
     settings = {
         "LC_ALL": "C.UTF-8",
-        "LD_LIBRARY_PATH": links,
+        "LD_LIBRARY_PATH": Path(sys.prefix, "lib"),
         "PYTHONPATH": "",
         "VK_DRIVER_FILES": driver,
+        "VK_LOADER_DRIVERS_DISABLE": "",
         "WINEDEBUG": "-all",
-        "WINEDLLOVERRIDES": "mscoree,mshtml=",
+        "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe=",
         "WINEPATH": ";".join(map(str, folders_of_dlls)),
         "WINEPREFIX": Path(os.environ["VKMLC_CACHE_DIR"], "wine"),
     }
-    return ["xvfb-run", "-a", "env", *(f"{k}={v}" for k, v in settings.items()), "wine"]
+    # Wine's server must not outlive its display, nor serve two at once.
+    script = 'wine "$@"; status=$?; wineserver --kill; wineserver --wait; exit $status'
+    lock = "flock", "--close", f"{settings['WINEPREFIX']}.lock"
+    return [
+        *lock,
+        "xvfb-run",
+        "-a",
+        "env",
+        *(f"{k}={v}" for k, v in settings.items()),
+        "sh",
+        "-c",
+        script,
+        "wine",
+    ]

@@ -13,19 +13,20 @@ Value pushedAddress(const std::string &name) {
 }
 Value parameterAddress(int parameter) { return pushedAddress(text("in{0}", parameter)); }
 
-/// Which half of the lanes this subgroup holds in place of the one that is named.
-Value halfFor(int half) { return choose(lanesAreSplit(), as(kInt, global("gl_SubgroupID")), half); }
+/// lavapipe makes a loop of a shuffle at any other size, where a scatter is quicker.
+Value storesRows() { return equal(global("kSubgroupSize"), unsigned(kLaneCount)); }
 
 } // namespace
 
 LaneMemory::LaneMemory(KernelBuilder &builder, const Target &target, const Formula &formula)
     : Memory(builder, target), formula(formula),
-      halves{builder.variable("half", halfFor(0), {0, 1}),
-             builder.variable("half", halfFor(1), {0, 1})},
-      lane(builder.variable("lane",
-                            as(kInt, global("gl_SubgroupInvocationID")) +
-                                builder.integer(halves[0] * kHalfLaneCount),
-                            {0, kLaneCount - 1})),
+      firstLane(builder.variable(
+          "firstLane",
+          choose(lanesAreSplit(), as(kInt, global("gl_SubgroupID") * kHalfLaneCount), 0),
+          {0, kHalfLaneCount})),
+      lane(builder.variable(
+          "lane", as(kInt, global("gl_SubgroupInvocationID")) + builder.integer(firstLane),
+          {0, kLaneCount - 1})),
       varyingSymbols{lane.asAtom()->name} {
   // Naming each lane here also keeps those constants out of loops, which would hide their values.
   const Value id = as(kInt, global("gl_SubgroupInvocationID"));
@@ -104,8 +105,7 @@ Element LaneMemory::loadWord(const Storage &storage, const Expr &wordOffset, con
       !varies(wordOffset - lane) && (site.liveLanes.isAlwaysTrue() || storage.hasSlack);
   if (!varies(site.guard) && (isScalar || isRow)) {
     const auto [pointer, immediate] =
-        pointTo(storage, isScalar ? wordOffset : wordOffset - lane + halves[0] * kHalfLaneCount,
-                site.guard);
+        pointTo(storage, isScalar ? wordOffset : wordOffset - lane + firstLane, site.guard);
     return {builder.let(isScalar ? loadAt(type, pointer, immediate)
                                  : call(type == kFloat ? "rowOfFloats" : "rowOfInts",
                                         pointer + integerLiteral(kUint64, 4 * immediate))),
@@ -129,21 +129,15 @@ int LaneMemory::bindingOf(const Storage &storage) const {
 
 void LaneMemory::storeFp16(const Store &store) {
   const Expr start = store.offset - lane + firstWord(*store.storage) * 2;
-  if (varies(store.site.all()) || varies(start) || mod(start, kHalfLaneCount) != 0)
+  if (varies(store.site.all()) || varies(start) || mod(start, kLaneCount) != 0)
     return Memory::storeFp16(store);
-  storeRow(*store.storage, start, builder.let(as(kUint, packFp16(store.value, 0.0F))),
-           kHalfLaneCount, "fourFp16From");
-}
-
-void LaneMemory::storeRow(const Storage &storage, const Expr &start, const Value &bits,
-                          unsigned width, const char *collect) {
-  for (unsigned first = 0; first < kLaneCount; first += width) {
-    const Value words =
-        call(collect, {bits, first < kHalfLaneCount ? Value(first) : global("kLastLane") & first});
-    const Expr place = floorDiv(start + first % kHalfLaneCount, width) +
-                       halves[first / kHalfLaneCount] * (kHalfLaneCount / width);
-    builder.assign(at(storage, Variable::Kind::WriteBuffer, words.type(), place), words);
-  }
+  builder.onlyIf(storesRows(), [&] {
+    const Value all = call("fp16OfAllLanes", as(kUint, packFp16(store.value, 0.0F)));
+    builder.assign(
+        at(*store.storage, Variable::Kind::WriteBuffer, all.type(), floorDiv(start, kLaneCount)),
+        all);
+  });
+  builder.onlyIf(!storesRows(), [&] { Memory::storeFp16(store); });
 }
 
 size_t LaneMemory::storeWords(llvm::ArrayRef<Store> stores) {
@@ -156,15 +150,22 @@ size_t LaneMemory::storeWords(llvm::ArrayRef<Store> stores) {
   // No branch picks an owner or a lane, since lavapipe checks bounds only inside branches. Those
   // that repeat a store write the same bits.
   const Expr start = store.offset - lane + firstWord(storage);
-  const unsigned width = mod(start, kHalfLaneCount) == 0 ? kHalfLaneCount
-                         : mod(start, 2) == 0            ? 2
-                                                         : 1;
+  const int64_t width = mod(start, kLaneCount) == 0 ? kLaneCount : mod(start, 2) == 0 ? 2 : 1;
   const Value bits = builder.let(store.value.type() == kFloat ? call("floatBitsToUint", store.value)
                                                               : as(kUint, store.value));
-  storeRow(storage, start, bits, width,
-           width == 1   ? "subgroupShuffle"
-           : width == 2 ? "pairFrom"
-                        : "fourFrom");
+  builder.onlyIf(storesRows(), [&] {
+    for (unsigned first = 0; first < kLaneCount; first += width) {
+      const Value words = width == kLaneCount
+                              ? call("allLanes", bits)
+                              : call(width == 1 ? "subgroupShuffle" : "pairFrom", {bits, first});
+      builder.assign(
+          at(storage, Variable::Kind::WriteBuffer, words.type(), floorDiv(start + first, width)),
+          words);
+    }
+  });
+  builder.onlyIf(!storesRows(), [&] {
+    builder.assign(at(storage, Variable::Kind::WriteBuffer, kUint, start + lane), bits);
+  });
   return 1;
 }
 

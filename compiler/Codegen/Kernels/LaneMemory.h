@@ -32,9 +32,6 @@ private:
   void storeFp16(const Store &store) override;
   int bindingOf(const Storage &storage) const override;
 
-  /// `collect` gathers the bits of `width` lanes, from a first one.
-  void storeRow(const Storage &storage, const Expr &start, const Value &bits, unsigned width,
-                const char *collect);
   bool varies(const Expr &expr) const;
   bool varies(const Guard &guard) const;
   Value addressOf(const Storage &storage);
@@ -43,9 +40,8 @@ private:
                                     const Guard &guard);
 
   const Formula &formula;
-  /// Where a subgroup's two stores of a row go: 0 and 1, or both to its own half of the lanes.
-  std::array<Expr, 2> halves;
-  Expr lane;
+  /// The first is 0, unless the lanes are split between two subgroups.
+  Expr firstLane, lane;
   std::set<std::string> varyingSymbols;
   bool readsZeros = false;
 };

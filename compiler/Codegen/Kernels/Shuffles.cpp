@@ -5,13 +5,13 @@
 
 namespace vkmlc::codegen {
 
-Value lanesAreSplit() { return global("kLastLane") < kHalfLaneCount; }
+Value lanesAreSplit() { return global("kSubgroupSize") < unsigned(kLaneCount); }
 
 Value fromPartner(Builder &builder, const Value &value, unsigned distance) {
   if (distance < kHalfLaneCount)
     return builder.declare("other", call("subgroupShuffleXor", {value, distance}));
-  const Value other =
-      builder.declare("other", call("subgroupShuffleXor", {value, global("kLastLane") & distance}));
+  const Value other = builder.declare(
+      "other", call("subgroupShuffleXor", {value, (global("kSubgroupSize") - 1U) & distance}));
   builder.onlyIf(lanesAreSplit(), [&] {
     const Value halves =
         sharedArray(value.type(), text("halves_{0}", value.type().name()), {2, kHalfLaneCount});
@@ -31,8 +31,8 @@ Values fromEachLane(Builder &builder, const Value &value) {
       builder.declare("upper", choose(lanesAreSplit() && !isUpper, other, value))};
   Values all;
   for (unsigned lane = 0; lane < kLaneCount; ++lane)
-    all.push_back(
-        call("subgroupShuffle", {halves[lane / kHalfLaneCount], global("kLastLane") & lane}));
+    all.push_back(call("subgroupShuffle",
+                       {halves[lane / kHalfLaneCount], (global("kSubgroupSize") - 1U) & lane}));
   return all;
 }
 

@@ -1,5 +1,5 @@
 // How the lanes of the CPU family read each other's values. A driver whose subgroups have only four
-// invocations runs them as two halves, and says so in `kLastLane` when it makes the pipeline.
+// invocations runs them as two halves, and says so in `kSubgroupSize` when it makes the pipeline.
 
 #pragma once
 

@@ -183,12 +183,13 @@ def merged_decoder():
     g.input(np.zeros((2, 0, 8), np.float32), name="own", declared=["batch", "past", 8])
     g.input(np.zeros((2, 0, 8), np.float32), name="cross", declared=["batch", "heard", 8])
     first = arm(
-        ("Tanh", ["x"], ["a"]), ("Neg", ["sound"], ["b"]), ("ReduceMax", ["b"], ["c"]), outputs="cab"
+        ("Tanh", ["x"], ["a"]), ("Neg", ["sound"], ["b"]), ("ReduceMax", ["b"], ["c"]),
+        outputs="cab",
     )  # fmt: skip
     later = arm(
         ("Tanh", ["x"], ["d"]), ("Concat", ["own", "d"], ["e"], ("axis", 1)),
-        ("Identity", ["cross"], ["f"]), ("ReduceSum", ["e"], ["g"]), ("ReduceMax", ["cross"], ["h"]),
-        ("Add", ["g", "h"], ["i"]), outputs="ief",
+        ("Identity", ["cross"], ["f"]), ("ReduceSum", ["e"], ["g"]),
+        ("ReduceMax", ["cross"], ["h"]), ("Add", ["g", "h"], ["i"]), outputs="ief",
     )  # fmt: skip
     y, own, cross = g.If(
         g.input([False], name="cached"), then_branch=later, else_branch=first, outputs=3

@@ -1,4 +1,4 @@
-"""A language model of a few layers, in the forms that exporters write, and ONNX Runtime's runs of it."""
+"""A small language model in the forms that exporters write, and ONNX Runtime's runs of it."""
 
 import numpy as np
 import onnxruntime
@@ -11,7 +11,7 @@ WIDTH = HEADS * CHANNELS
 
 
 class SmallDecoder:
-    """`form` is its attention: GroupQueryAttention, Attention, or Concat with MatMul and Softmax."""
+    """`form` is GroupQueryAttention, Attention, or Concat with MatMul and Softmax."""
 
     def __init__(self, form, dtype=np.float32, layers=2, context=512, capacity="past"):
         self.g = g = Graph(23)

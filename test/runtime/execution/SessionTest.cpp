@@ -118,6 +118,9 @@ TEST_F(Session, WeightsLargerThanTheStagingBufferArriveWhole) {
 }
 
 TEST_F(Session, AFileThatShrinksAfterItIsOpenedIsAnError) {
+#ifdef _WIN32
+  GTEST_SKIP() << "Windows lets no mapped file shrink";
+#endif
   ASSERT_OK(start(pack));
   const std::string path = testing::TempDir() + "vkpack-shrinks-" + std::to_string(getpid());
   std::ofstream(path, std::ios::binary) << pack.bytes();
