@@ -9,6 +9,7 @@ namespace {
 
 std::vector<uint64_t> listPortBytes(const Sizes &sizes) {
   std::vector<uint64_t> bytes;
+  bytes.reserve(size_t{sizes.root().inputs()->size()} + sizes.root().outputs()->size());
   for (size_t i = 0; i < sizes.root().inputs()->size(); ++i)
     bytes.push_back(sizes.input(i).byte_count);
   for (size_t i = 0; i < sizes.root().outputs()->size(); ++i)

@@ -97,7 +97,8 @@ public:
 class Buffer : public Handle<vkpack_buffer> {
 public:
   Buffer(const Device &device, uint64_t byteCount)
-      : Handle(share(device), vkpack_buffer_destroy, vkpack_buffer_create, device.get(), byteCount) {}
+      : Handle(share(device), vkpack_buffer_destroy, vkpack_buffer_create, device.get(),
+               byteCount) {}
 };
 
 class Model : public Handle<vkpack_model> {

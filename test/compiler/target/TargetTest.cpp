@@ -230,6 +230,8 @@ TEST_F(Profiles, ACpuGetsCpuSchedulesIfItMeetsTheirNeeds) {
   EXPECT_EQ(targets()[0].family, ScheduleFamily::Cpu);
   offerSubgroups(4, 4);
   EXPECT_THAT(namesOf(targets()), ElementsAre("native"));
+  EXPECT_EQ(targets()[0].family, ScheduleFamily::Cpu);
+  offerSubgroups(2, 2);
   EXPECT_EQ(targets()[0].family, ScheduleFamily::Gpu);
 }
 
