@@ -41,7 +41,9 @@ public:
       // A model runs on one device, which is the first that the session names.
       return guard([&] {
         const size_t index = std::stoul(Ort::ConstKeyValuePairs(metadata[0]).GetValue(kIndexKey));
-        *provider = new Provider(static_cast<Factory *>(self)->devices.at(index), *session, logger);
+        *provider = std::make_unique<Provider>(static_cast<Factory *>(self)->devices.at(index),
+                                               *session, logger)
+                        .release();
       });
     };
     ReleaseEp = [](OrtEpFactory *, OrtEp *provider) noexcept {

@@ -47,7 +47,9 @@ Provider::Provider(std::shared_ptr<Device> device, const OrtSessionOptions &sess
         Loaded loaded = own.find(graph);
         if (own.options.writesContext)
           contexts[i] = writeContext(graph, Ort::ConstNode(fused[i]), loaded.pack, own.options);
-        kernels[i] = new Kernel(own.device, std::move(loaded.model), Ort::ConstNode(fused[i]));
+        kernels[i] =
+            std::make_unique<Kernel>(own.device, std::move(loaded.model), Ort::ConstNode(fused[i]))
+                .release();
       }
     });
   };
