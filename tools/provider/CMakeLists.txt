@@ -18,7 +18,9 @@ function(add_provider name)
   set_target_properties(${name} PROPERTIES
     BUILD_RPATH "${VKPACK_LOADER_DIR}" INSTALL_RPATH "${VKPACK_ORIGIN}")
   if(UNIX AND NOT APPLE)
-    target_link_options(${name} PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+    # Unused symbols go too, among them one by which <iostream> asks for GCC 13's C++ library.
+    target_link_options(${name} PRIVATE LINKER:--gc-sections
+      "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
   endif()
   if(WIN32)
     set_target_properties(${name} PROPERTIES PREFIX "")
