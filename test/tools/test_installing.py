@@ -300,7 +300,10 @@ def test_libraries_built_on_onnx_runtime_run_on_the_provider(hosts_python, tmp_p
     ImageDraw.Draw(page).text((20, 40), "Vulkan reads 1.3", "black", ImageFont.load_default(40))
     page.save(tmp_path / "page.png")
     cache = Path(bare["HOME"], ".cache/vkmlc/provider")
-    assert hosts_python(example / "read_text.py", tmp_path / "page.png") == "Vulkan reads 1.3\n"
+    plain = "import sys, rapidocr; print(*rapidocr.RapidOCR()(sys.argv[1]).txts, sep='\\n')"
+    text = hosts_python(example / "read_text.py", tmp_path / "page.png")
+    assert text == hosts_python("-c", plain, tmp_path / "page.png")
+    assert text.split() == ["Vulkan", "reads", "1.3"]
     assert len(list(cache.glob("*.vkpack"))) == 3 and not list(cache.glob("*.refused"))
 
     script = f"""if True:

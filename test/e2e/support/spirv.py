@@ -38,8 +38,12 @@ class Module:
     def values_of(self, name):
         """All that an integer, or a variable, can hold. It must be made of constants."""
         source = self.definitions[name]
-        if source.op == "OpConstant":
+        if source.op in ("OpConstant", "OpSpecConstant"):
             return {int(source.operands[1])}
+        if source.op == "OpSpecConstantOp":
+            apply = {"BitwiseAnd": int.__and__, "ISub": int.__sub__}[source.operands[1]]
+            left, right = map(self.values_of, source.operands[2:])
+            return {apply(a, b) for a in left for b in right}
         if source.op == "OpIAdd":
             left, right = map(self.values_of, source.operands[1:])
             return {a + b for a in left for b in right}
