@@ -1,7 +1,7 @@
 """What images cost: a model with pictures or video frames at its ends, beside its tensors."""
 
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import onnx
 
 from tools.bench.case import Array, fed_inputs, read_tensors
 from tools.bench.engine import EngineError
+from tools.bench.turns import fastest_ms
 
 RUNS = 10
 MODELS = ["resnet18", "mobilenet_v2", "yolov8n", "srvgg"]
@@ -25,7 +26,7 @@ def make_pixels(shape: list[int | str]) -> Array:
 
 
 def measure(folder: Path, flags: list[str], calls: int) -> dict[str, float]:
-    """Each form's fastest call in milliseconds. They take turns in one process."""
+    """Each form's fastest call in milliseconds."""
     import vkmlc
 
     graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
@@ -50,14 +51,8 @@ def measure(folder: Path, flags: list[str], calls: int) -> dict[str, float]:
                 port.name: make_pixels(port.shape) if words else given[0]
                 for port in session.get_inputs()
             }
-            runs[form] = session, feed
-    fastest = dict.fromkeys(runs, float("inf"))
-    for _ in range(calls + 1):
-        for form, (session, feed) in runs.items():
-            start = time.perf_counter()
-            session.run(None, feed)
-            fastest[form] = min(fastest[form], 1000 * (time.perf_counter() - start))
-    return fastest
+            runs[form] = partial(session.run, None, feed)
+    return fastest_ms(runs, calls + 1)
 
 
 def markdown(times: dict[str, dict[str, float]]) -> str:

@@ -1,18 +1,19 @@
 """What it costs to run a model through ONNX Runtime's provider, beside vkmlc's own session."""
 
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from tools.bench.case import check_answer, load_case
+from tools.bench.turns import fastest_ms
 
 RUNS = 10
 
 
 def measure(folder: Path, precision: str, l2: float | None, calls: int) -> dict[str, float]:
-    """Each one's fastest call in milliseconds. They take turns in one process."""
+    """Each one's fastest call in milliseconds."""
     import onnxruntime
     import vkmlc
 
@@ -27,15 +28,10 @@ def measure(folder: Path, precision: str, l2: float | None, calls: int) -> dict[
         "session": vkmlc.InferenceSession(pack),
         "provider": onnxruntime.InferenceSession(case.model, options),
     }
-    fastest = dict.fromkeys(sessions, float("inf"))
-    for session in sessions.values():
-        check_answer(session.run(None, feed), case.expected, l2 or case.l2_bound)
-    for _ in range(calls):
-        for name, session in sessions.items():
-            start = time.perf_counter()
-            session.run(None, feed)
-            fastest[name] = min(fastest[name], 1000 * (time.perf_counter() - start))
-    return fastest
+    runs = {name: partial(session.run, None, feed) for name, session in sessions.items()}
+    for run in runs.values():
+        check_answer(run(), case.expected, l2 or case.l2_bound)
+    return fastest_ms(runs, calls)
 
 
 def markdown(times: dict[str, dict[str, float]]) -> str:

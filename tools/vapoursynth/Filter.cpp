@@ -74,30 +74,38 @@ Picture Filter::continueTo(int n, intptr_t &askedCount, VSFrameContext *context)
   return recent.front().second;
 }
 
-const VSFrame *VS_CC Filter::getFrame(int n, int reason, void *self, void **requestData,
-                                      VSFrameContext *context, VSCore *, const VSAPI *api) {
-  Filter &filter = *static_cast<Filter *>(self);
-  const bool hasState = filter.network.ports().state_count != 0;
-  const auto lock = hasState ? std::unique_lock(filter.ordering) : std::unique_lock<std::mutex>();
-  try {
-    if (reason != arError) {
-      Picture result;
-      if (hasState) {
-        auto askedCount = std::bit_cast<intptr_t>(*requestData);
-        result = filter.continueTo(n, askedCount, context);
-        *requestData = std::bit_cast<void *>(askedCount);
-      } else if (reason == arInitial) {
-        filter.ask(n, context);
-      } else {
-        result = filter.compute(n, context);
-      }
-      return result ? api->addFrameRef(result.get()) : nullptr;
-    }
-  } catch (const std::exception &error) {
-    api->setFilterError((std::string("vkmlc.Model: ") + error.what()).c_str(), context);
+Picture Filter::serveAlone(int n, int reason, VSFrameContext *context) {
+  if (reason == arInitial)
+    ask(n, context);
+  return reason == arAllFramesReady ? compute(n, context) : nullptr;
+}
+
+Picture Filter::serveInOrder(int n, int reason, void *&requestData, VSFrameContext *context) {
+  const std::scoped_lock lock(ordering);
+  if (reason == arError) {
+    wanted.erase(n);
+    return nullptr;
   }
-  if (hasState)
-    filter.wanted.erase(n);
+  try {
+    auto askedCount = std::bit_cast<intptr_t>(requestData);
+    Picture result = continueTo(n, askedCount, context);
+    requestData = std::bit_cast<void *>(askedCount);
+    return result;
+  } catch (...) {
+    wanted.erase(n);
+    throw;
+  }
+}
+
+const VSFrame *VS_CC Filter::getFrame(int n, int reason, void *self, void **requestData,
+                                      VSFrameContext *context, VSCore *, const VSAPI *api) try {
+  Filter &filter = *static_cast<Filter *>(self);
+  const Picture result = filter.network.ports().state_count != 0
+                             ? filter.serveInOrder(n, reason, *requestData, context)
+                             : filter.serveAlone(n, reason, context);
+  return result ? api->addFrameRef(result.get()) : nullptr;
+} catch (const std::exception &error) {
+  api->setFilterError((std::string("vkmlc.Model: ") + error.what()).c_str(), context);
   return nullptr;
 }
 

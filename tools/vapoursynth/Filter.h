@@ -20,6 +20,9 @@ private:
 
   static const VSFrame *VS_CC getFrame(int n, int reason, void *self, void **requestData,
                                        VSFrameContext *context, VSCore *core, const VSAPI *api);
+  /// Without state, and with it. Both give null until the frame is ready.
+  Picture serveAlone(int n, int reason, VSFrameContext *context);
+  Picture serveInOrder(int n, int reason, void *&requestData, VSFrameContext *context);
   void ask(int n, VSFrameContext *context) const;
   Picture compute(int n, VSFrameContext *context);
   /// Null if it has asked for more frames first. The request has asked for `askedCount`, up to `n`.
