@@ -100,8 +100,7 @@ void Ports::addArguments(Input &input) {
     input.arguments = {addArgument(input.name, type, nullptr)};
     return;
   }
-  const Shape size = isResized(form) ? newImageSize(input.name, form)
-                                     : select(input.shape, {input.rowAxis, input.rowAxis + 1});
+  const Shape size = isResized(form) ? newImageSize(input.name, form) : input.tensorSize();
   for (const auto &[name, pixels] : input.image.emplace(input.name, *form, size, false).planes)
     input.arguments.push_back(addArgument(name, argumentTypeOf(ops.getContext(), pixels), &pixels));
 }
@@ -186,7 +185,7 @@ Value Ports::read(Input &input) {
 
   Image &image = *input.image;
   auto place = [&](Sites &sites) {
-    const Shape fitted = select(input.shape, {input.rowAxis, input.rowAxis + 1});
+    const Shape fitted = input.tensorSize();
     for (const size_t side : {0, 1}) {
       sites.at[side] = map[input.rowAxis + side].at(Index(shape.size(), sites.at[side]));
       if (isResized(&image.form))

@@ -34,6 +34,8 @@ private:
     std::optional<Image> image;
     /// If it is an image.
     int64_t rowAxis = 0;
+
+    Shape tensorSize() const { return select(shape, {rowAxis, rowAxis + 1}); }
   };
 
   struct Output {
@@ -45,6 +47,14 @@ private:
     Shape shape;
     std::array<int64_t, 2> axes{};
     const ImageForm *form = nullptr;
+    /// For an image, the input that it is made of, if any is an image.
+    const Input *source = nullptr;
+
+    Shape tensorSize() const { return select(shape, {axes[0], axes[1]}); }
+    /// Whether it undoes its source's letterbox or crop.
+    bool undoesFit() const {
+      return source && std::min(source->image->form.fit, form->fit) >= ImageForm::Fit::Letterbox;
+    }
   };
 
   /// Names the image in whatever `work` throws.
@@ -74,10 +84,11 @@ private:
   void writeTensor(const Output &output);
   void writeImage(const Output &output);
   const Input *findSource(const Output &output) const;
-  const Input *findUndone(const Output &output) const;
+  Sites fitSites(const Output &output, const Image &image, const Window &part) const;
   void traceBack(const Output &output, const Image &image, Sites &sites) const;
   mlir::Value passAlpha(const Output &output, const Image &image, const Window &window) const;
-  Scaling scalingOf(const Output &output, const Input &input, size_t side) const;
+  mlir::Value passTint(const Output &output, const Image &image, const Window &part) const;
+  Scaling scalingOf(const Output &output, size_t side) const;
   void addResult(const std::string &name, mlir::Value value, const Shape &whole,
                  const Shape &offsets, const nn::Pixels *pixels);
 

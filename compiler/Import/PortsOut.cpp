@@ -4,8 +4,22 @@
 using namespace mlir;
 
 namespace vkmlc {
+namespace {
 
 using Fit = ImageForm::Fit;
+
+/// Each channel of each pixel in a part of an output's image.
+Sites sitesOf(const Image &image, const Window &part, const Expr &channelCount) {
+  Sites sites({part.size[0], part.size[1], channelCount}, Expr::coordinate(0), Expr::coordinate(1));
+  for (const size_t side : {0, 1}) {
+    sites.at[side] += part.offsets[side];
+    if (image.form.video && part.size[side] != image.size[side])
+      sites.at[side] = clamp(sites.at[side], 0, image.size[side] - 1);
+  }
+  return sites;
+}
+
+} // namespace
 
 Ports::Output Ports::prepare(const std::string &name, size_t number, Value value) const {
   nn::Builder builder = builderAt(name, "graph output");
@@ -35,6 +49,7 @@ Ports::Output Ports::prepare(const std::string &name, size_t number, Value value
     output.shape = {nn::shapeOf(output.value)[0], output.shape[axes.row],
                     output.shape[axes.row + 1]};
     output.axes = {1, 2};
+    output.source = findSource(output);
   });
   return output;
 }
@@ -114,7 +129,7 @@ void Ports::writeTensor(const Output &output) {
                       " has elements of fewer than 32 bits, which tiles cannot write",
                   "make it an image with --image, or cast it to float32 in the model");
   const auto [row, column] = output.axes;
-  const Window window = windowOf(output, select(shape, {row, column}));
+  const Window window = windowOf(output, output.tensorSize());
   for (auto [axis, offset, length] : llvm::zip_equal(output.axes, window.offsets, window.size)) {
     offsets[axis] = offset;
     shape[axis] = length;
@@ -130,8 +145,8 @@ void Ports::writeTensor(const Output &output) {
   addResult(output.name, part, output.shape, offsets, nullptr);
 }
 
-/// The image that an output is made of: the one that it grows with, or else the one that is most
-/// like it in its fit and its tensor's size. Null if no input is an image.
+/// First comes an image with the output's symbolic size, then one that the output grows with, and
+/// then the one most like it in its fit and its tensor's size.
 const Ports::Input *Ports::findSource(const Output &output) const {
   auto likeness = [&](const Input &input) {
     if (!input.image)
@@ -141,8 +156,8 @@ const Ports::Input *Ports::findSource(const Output &output) const {
              picture.sides[0].outputs[output.number];
     });
     const Fit fit = input.image->form.fit, own = output.form->fit;
-    const Shape size = select(input.shape, {input.rowAxis, input.rowAxis + 1});
-    const bool isAsLarge = size == select(output.shape, {1, 2});
+    const Shape size = input.tensorSize();
+    const bool isAsLarge = size == output.tensorSize();
     return std::array{true,       isAsLarge && !isStatic(size),
                       grows,      std::min(fit, own) >= Fit::Letterbox,
                       fit == own, isAsLarge};
@@ -151,15 +166,10 @@ const Ports::Input *Ports::findSource(const Output &output) const {
   return found != inputs.end() && found->image ? &*found : nullptr;
 }
 
-/// Null unless the output undoes that input's letterbox or crop.
-const Ports::Input *Ports::findUndone(const Output &output) const {
-  const Input *source = findSource(output);
-  return source && std::min(source->image->form.fit, output.form->fit) >= Fit::Letterbox ? source
-                                                                                         : nullptr;
-}
-
-/// From an output's tensor to an input's. A model that trims its border has not stretched the rest.
-Scaling Ports::scalingOf(const Output &output, const Input &input, size_t number) const {
+/// From an output's tensor to its source's. A model that trims its border has not stretched the
+/// rest.
+Scaling Ports::scalingOf(const Output &output, size_t number) const {
+  const Input &input = *output.source;
   const Expr &source = input.shape[input.rowAxis + number], &target = output.shape[1 + number];
   for (const Picture &picture : pictures) {
     const Side &side = picture.sides[number];
@@ -176,14 +186,13 @@ Scaling Ports::scalingOf(const Output &output, const Input &input, size_t number
 
 /// Moves sites in an output's image to where they lie in its source.
 void Ports::traceBack(const Output &output, const Image &image, Sites &sites) const {
-  const Input &input = *findSource(output);
+  const Input &input = *output.source;
   const Image &source = *input.image;
-  const Shape before = select(input.shape, {input.rowAxis, input.rowAxis + 1}),
-              after = select(output.shape, {1, 2});
+  const Shape before = input.tensorSize(), after = output.tensorSize();
   const bool isStretched = std::max(source.form.fit, image.form.fit) == Fit::Stretch;
   const nn::Builder builder = builderAt(output.name, "graph output");
   for (const size_t side : {0, 1}) {
-    if (isStretched || findUndone(output)) {
+    if (isStretched || output.undoesFit()) {
       sites.resample(builder, side, Scaling::fitted(source.size, image.size, side, Fit::Stretch),
                      isResized(&image.form) ? image.form.filter : source.form.filter);
       continue;
@@ -191,17 +200,37 @@ void Ports::traceBack(const Output &output, const Image &image, Sites &sites) co
     if (isResized(&image.form))
       sites.resample(builder, side, Scaling::fitted(after, image.size, side, image.form.fit),
                      image.form.filter);
-    sites.resample(builder, side, scalingOf(output, input, side), ImageForm::Filter::Linear);
+    sites.resample(builder, side, scalingOf(output, side), ImageForm::Filter::Linear);
     if (isResized(&source.form))
       sites.resample(builder, side, Scaling::fitted(source.size, before, side, source.form.fit),
                      source.form.filter);
   }
 }
 
+/// Where a part of an output's image lies in the model's result.
+Sites Ports::fitSites(const Output &output, const Image &image, const Window &part) const {
+  const nn::Builder builder = builderAt(output.name, "graph output");
+  const Shape own = output.tensorSize();
+  Sites sites = sitesOf(image, part, output.shape[0]);
+  for (const size_t side : {0, 1}) {
+    if (output.undoesFit()) {
+      const Image &source = *output.source->image;
+      sites.resample(builder, side,
+                     Scaling::undoing(source.size, output.source->tensorSize(), side,
+                                      source.form.fit, own[side], image.size[side]),
+                     image.form.filter);
+    } else if (isResized(&image.form)) {
+      sites.resample(builder, side, Scaling::fitted(own, image.size, side, image.form.fit),
+                     image.form.filter);
+    }
+  }
+  return sites;
+}
+
 /// Null if there is none to pass. A matte or a depth map of a picture is no longer that picture.
 Value Ports::passAlpha(const Output &output, const Image &image, const Window &window) const {
   const int64_t channelCount = output.shape[0].constantPart();
-  const Input *input = findSource(output);
+  const Input *input = output.source;
   if (image.form.isOpaque || !image.hasAlphaBeside(channelCount) || !input ||
       !input->image->hasAlphaBeside(input->image->channelCount) ||
       channelCount < input->image->channelCount)
@@ -213,18 +242,36 @@ Value Ports::passAlpha(const Output &output, const Image &image, const Window &w
                                  input->arguments[0], sites);
 }
 
+/// The colour that passes around a model of luma; null if there is none.
+Value Ports::passTint(const Output &output, const Image &image, const Window &part) const {
+  const Input *input = output.source;
+  if (!input || !input->image->hasColourBeside(input->image->channelCount) ||
+      !image.hasColourBeside(output.shape[0].constantPart()))
+    return {};
+  Sites sites = sitesOf(image, part, 3);
+  traceBack(output, image, sites);
+  nn::Builder builder = builderAt(output.name, "graph output").withoutRules();
+  const Value tint = input->image->readTint(builder, input->arguments, sites);
+  if (!output.undoesFit())
+    return tint;
+  // What a crop has left out is filled with grey.
+  auto one = [&](const Shape &shape, const Sites::Position &) {
+    return builder.iota(1, shape, ElementType::F32);
+  };
+  return builder.apply(Function::Mul, tint, fitSites(output, image, part).sum(builder, one));
+}
+
 void Ports::writeImage(const Output &output) {
   ImageForm form = *output.form;
-  const Input *source = findSource(output);
   // A video comes out as it went in.
-  if (const ImageForm *given = source ? &source->image->form : nullptr;
+  if (const ImageForm *given = output.source ? &output.source->image->form : nullptr;
       form.video && given && given->video && given->video->family == form.video->family) {
     form.matrix = form.matrix ? form.matrix : given->matrix;
     form.isFullRange = form.isFullRange ? form.isFullRange : given->isFullRange;
     form.chroma = form.chroma ? form.chroma : given->chroma;
   }
-  const Shape own = select(output.shape, {1, 2});
-  const Shape size = outputSizes.contains(output.name) ? outputSizes.at(output.name) : own;
+  const Shape size =
+      outputSizes.contains(output.name) ? outputSizes.at(output.name) : output.tensorSize();
   if (form.size && !isResized(&form))
     throw Refusal("only an output that is resized takes a size", "add `resize` to its options");
   if (product(size).anyLeaf([&](const Atom &leaf) {
@@ -234,56 +281,17 @@ void Ports::writeImage(const Output &output) {
     throw Refusal("only a run decides its size", "add `resize` to its options");
 
   const Image image(output.name, form, size, true);
-  const nn::Builder ruled = builderAt(output.name, "graph output");
-  const Input *undone = findUndone(output);
-  const Index d = coordinates(3);
-  auto sitesOf = [&](const Window &part, const Expr &channelCount) {
-    Sites sites({part.size[0], part.size[1], channelCount}, d[0], d[1]);
-    for (const size_t side : {0, 1}) {
-      sites.at[side] += part.offsets[side];
-      if (form.video && part.size[side] != size[side])
-        sites.at[side] = clamp(sites.at[side], 0, size[side] - 1);
-    }
-    return sites;
-  };
-  auto fittedSitesOf = [&](const Window &part) {
-    Sites sites = sitesOf(part, output.shape[0]);
-    for (const size_t side : {0, 1}) {
-      if (undone)
-        sites.resample(
-            ruled, side,
-            Scaling::undoing(undone->image->size,
-                             select(undone->shape, {undone->rowAxis, undone->rowAxis + 1}), side,
-                             undone->image->form.fit, own[side], size[side]),
-            form.filter);
-      else if (isResized(&form))
-        sites.resample(ruled, side, Scaling::fitted(own, size, side, form.fit), form.filter);
-    }
-    return sites;
-  };
+  const nn::Builder builder = builderAt(output.name, "graph output").withoutRules();
   auto pixelsIn = [&](const Window &part) {
-    return sample(ruled.withoutRules(), output, fittedSitesOf(part), form.fill.value_or(0),
-                  [&](const Expr &row, const Expr &column) { return Index{d[2], row, column}; });
+    return sample(builder, output, fitSites(output, image, part), form.fill.value_or(0),
+                  [](const Expr &row, const Expr &column) {
+                    return Index{Expr::coordinate(2), row, column};
+                  });
   };
-  auto tintIn = [&](const Window &part) -> Value {
-    if (!source || !source->image->hasColourBeside(source->image->channelCount) ||
-        !image.hasColourBeside(output.shape[0].constantPart()))
-      return {};
-    Sites sites = sitesOf(part, 3);
-    traceBack(output, image, sites);
-    nn::Builder plain = ruled.withoutRules();
-    const Value tint = source->image->readTint(plain, source->arguments, sites);
-    if (!undone)
-      return tint;
-    // What a crop has left out is filled with grey.
-    auto one = [&](const Shape &shape, const Sites::Position &) {
-      return plain.iota(1, shape, ElementType::F32);
-    };
-    return plain.apply(Function::Mul, tint, fittedSitesOf(part).sum(plain, one));
-  };
+  auto tintIn = [&](const Window &part) { return passTint(output, image, part); };
   const Window window = windowOf(output, size);
   const auto parts =
-      image.write(ruled.withoutRules(), window, pixelsIn, tintIn, passAlpha(output, image, window));
+      image.write(builder, window, pixelsIn, tintIn, passAlpha(output, image, window));
   for (auto [plane, part] : llvm::zip_equal(image.planes, parts))
     addResult(plane.name, part.first, {plane.pixels.size[0], pitchOf(plane.pixels)}, part.second,
               &plane.pixels);
