@@ -1,5 +1,6 @@
 #include "compiler/Import/Survey.h"
 
+#include "compiler/Import/Images/Coverage.h"
 #include "compiler/Import/Images/Images.h"
 #include "compiler/Import/Images/ReceptiveField.h"
 #include "compiler/Import/Import.h"
@@ -16,6 +17,8 @@ namespace {
 
 /// Windows of attention and levels of a U-Net mostly divide this.
 constexpr int64_t kUsualAlignment = 16;
+/// Beside this, a border that a model trims is small.
+constexpr int64_t kLargeSide = 8192;
 
 /// A model as it is imported with no images and no states.
 class Survey {
@@ -187,6 +190,23 @@ public:
                fault);
   }
 
+  void checkOutputsCover(const Picture &picture, const std::string &wayOut) {
+    SampleSizes sizes;
+    for (const Side &side : picture.sides)
+      sizes.set(side.symbol, side.pad(kLargeSide).constantPart());
+    const auto argument = *llvm::find_if(function().getArguments(), [&](BlockArgument one) {
+      return function().getArgAttrOfType<StringAttr>(one.getArgNumber(), nn::kNameAttr) ==
+             picture.input;
+    });
+    for (const Side &side : picture.sides)
+      for (auto [number, output, extension] : llvm::enumerate(outputs(), side.outputs))
+        if (missesPicture(output, extension.value().axis, argument,
+                          side.inputs.at(picture.input).axis, sizes))
+          throw Refusal("output " + quote(outputName(number)) +
+                            " is trimmed, mirrored or turned, so its tiles cannot be blended",
+                        wayOut);
+  }
+
   std::set<std::string> opened;
 
 private:
@@ -278,6 +298,8 @@ Tiling findFixedTiling(Survey survey, int64_t overlap) {
   tiling.picture = survey.describeFixed(input, overlap, tiling.fixedWindow.emplace());
   survey.checkOutputsGrow(tiling.picture,
                           "is no whole multiple or fraction of the model's one size of image");
+  survey.checkOutputsCover(
+      tiling.picture, "if it only trims its border and works at other sizes, give --tile-memory");
   tiling.side = std::ranges::min(*tiling.fixedWindow);
   if (2 * tiling.countSharedPixels() > tiling.side)
     throw Refusal(llvm::formatv("tiles of {0} pixels cannot overlap by {1}", tiling.side,
@@ -347,6 +369,7 @@ Tiling findTiling(MLIRContext &context, const ModelFile &file, const InputBindin
   } catch (const Refusal &) {
     if (!overlap)
       throw;
+    survey.checkOutputsCover(*picture, "run it without tiles, or take that step out of the model");
     return blended;
   }
   return !overlap || exact.countSharedPixels() <= blended.countSharedPixels() ? exact : blended;

@@ -208,3 +208,78 @@ def test_a_fixed_model_with_channels_last_gives_tensors_of_any_depth(tmp_path, c
     given = pixels(30, 37)
     [got] = run_pack(compile_model(model, tmp_path, "--image=x", "--tile-overlap=4"), [given], 1)
     np.testing.assert_allclose(got, given[None, ..., :3] / 255 @ weights, atol=1e-5)
+
+
+def shuffled(g, x, channels, factor):
+    return g.DepthToSpace(conv(g, x, channels, 3 * factor**2, 1), blocksize=factor)
+
+
+def trimming(g, x, border):
+    return conv(g, x, 3, 4, dilations=[border] * 2, pads=[0] * 4)
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        lambda g, x: trimming(g, x, 8),
+        lambda g, x: shuffled(g, trimming(g, x, 8), 4, 2),
+        lambda g, x: shuffled(g, trimming(g, x, 4), 4, 4),
+        lambda g, x: g.Slice(normalising(g, x), g.ints(0, 0), g.ints(32, 32), g.ints(2, 3)),
+        lambda g, x: g.Slice(x, g.ints(-1), g.ints(-99), g.ints(3), g.ints(-1)),
+        lambda g, x: g.Transpose(x, perm=[0, 1, 3, 2]),
+    ],
+    ids=["as_if_halved", "as_if_kept", "as_if_tripled", "corner", "mirrored", "turned"],
+)
+def test_a_fixed_model_that_only_seems_to_scale_is_refused(tmp_path, network):
+    g = Graph()
+    model = g.model(network(g, picture(g, 32, 32, fixed=True)))
+    assert "trimmed, mirrored or turned" in refusal(model, tmp_path, "--tile-overlap", 8)
+
+
+def test_a_mirror_is_not_blended(tmp_path):
+    g = Graph()
+    y = g.Slice(normalising(g, picture(g)), g.ints(-1), g.ints(-(2**62)), g.ints(2), g.ints(-1))
+    flags = "--tile-memory", BUDGET, "--tile-overlap", 8
+    assert "trimmed, mirrored or turned" in refusal(g.model(y), tmp_path, *flags)
+
+
+def test_a_fixed_model_that_trims_is_tiled_at_other_sizes(tmp_path, variants):
+    def build(**size):
+        g = Graph()
+        return g.model(shuffled(g, trimming(g, picture(g, name="x", **size), 4), 4, 4))
+
+    flags = "--tile-memory", BUDGET, "--tile-overlap", 16
+    pack = compile_model(build(height=32, width=32, fixed=True), tmp_path, *flags)
+    given = smooth(50, 71, speed=9)[None]
+    [want] = oracle(build(), {"x": given})
+    for [got] in run_each(pack, variants, given):
+        np.testing.assert_allclose(got, want, atol=1e-4)
+
+
+def coarse(g, x, mode):
+    cells = g.AveragePool(x, kernel_shape=[8, 8], strides=[8, 8])
+    return g.Resize(cells, "", "", g.ints(1, 3, 32, 32), mode=mode)
+
+
+def rolled(g, x, shift):
+    parts = (g.Slice(x, g.ints(a), g.ints(b), g.ints(2)) for a, b in [(shift, 32), (0, shift)])
+    return g.Concat(*parts, axis=2)
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        lambda g, x: upscaler(g, x)[0],
+        lambda g, x: down_and_up(g, x)[0],
+        lambda g, x: mirrored(g, x)[0],
+        lambda g, x: g.MaxPool(x, kernel_shape=[16, 16], strides=[16, 16]),
+        lambda g, x: coarse(g, x, "linear"),
+        lambda g, x: coarse(g, x, "cubic"),
+        lambda g, x: g.Add(x, rolled(g, conv(g, rolled(g, x, 12), 3, 3), 20)),
+        lambda g, x: g.Softmax(g.MatMul(x, g.weight(32, 32)), axis=2),
+    ],
+    ids=["shuffle", "transposed", "padded", "pooled", "linear", "cubic", "rolled", "mixed"],
+)
+def test_a_fixed_model_that_covers_its_tile_is_taken(check, network):
+    g = Graph()
+    check(g, network(g, picture(g, 32, 32, fixed=True)), flags=["--tile-overlap", 0], atol=1e-4)
