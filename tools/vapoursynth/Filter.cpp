@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <climits>
+#include <thread>
 
 namespace vkmlc::vapoursynth {
 
@@ -47,13 +48,23 @@ Picture Filter::compute(int n, VSFrameContext *context) {
 
 int Filter::findStart(int n) const {
   // After a seek, threads ask for several frames at once.
-  return next <= n && n - next <= reach ? next : *wanted.lower_bound(n - reach);
+  return next <= n && n - next <= reach ? next : wanted.lower_bound(n - reach)->first;
+}
+
+Filter::Clock::time_point Filter::findSettlingTime(int n) const {
+  // A few of a scheduler's time slices. The host does not say what its threads are about to ask
+  // for.
+  constexpr std::chrono::milliseconds kLateness(50);
+  if (!wanted.contains(n))
+    return {};
+  const int start = findStart(n);
+  return start == next || start == 0 ? Clock::time_point() : wanted.at(start) + kLateness;
 }
 
 Picture Filter::continueTo(int n, intptr_t &askedCount, VSFrameContext *context) {
   if (const auto found = std::ranges::find(recent, n, &Computed::first); found != recent.end())
     return found->second;
-  wanted.insert(n);
+  wanted.try_emplace(n, Clock::now());
   const int start = findStart(n);
   if (n - askedCount >= start) {
     while (n - askedCount >= start)
@@ -81,10 +92,15 @@ Picture Filter::serveAlone(int n, int reason, VSFrameContext *context) {
 }
 
 Picture Filter::serveInOrder(int n, int reason, void *&requestData, VSFrameContext *context) {
-  const std::scoped_lock lock(ordering);
+  std::unique_lock lock(ordering);
   if (reason == arError) {
     wanted.erase(n);
     return nullptr;
+  }
+  for (auto time = findSettlingTime(n); Clock::now() < time; time = findSettlingTime(n)) {
+    lock.unlock();
+    std::this_thread::sleep_until(time);
+    lock.lock();
   }
   try {
     auto askedCount = std::bit_cast<intptr_t>(requestData);

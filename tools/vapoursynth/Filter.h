@@ -2,8 +2,9 @@
 
 #include "tools/vapoursynth/Runner.h"
 
+#include <chrono>
 #include <deque>
-#include <set>
+#include <map>
 
 namespace vkmlc::vapoursynth {
 
@@ -16,6 +17,7 @@ public:
   Filter(VSCore *core, const VSAPI *api, const Request &request);
 
 private:
+  using Clock = std::chrono::steady_clock;
   using Computed = std::pair<int, Picture>;
 
   static const VSFrame *VS_CC getFrame(int n, int reason, void *self, void **requestData,
@@ -28,6 +30,8 @@ private:
   /// Null if it has asked for more frames first. The request has asked for `askedCount`, up to `n`.
   /// It owns nothing, since the host drops a request whose frame has reached the cache.
   Picture continueTo(int n, intptr_t &askedCount, VSFrameContext *context);
+  /// After a seek, the time until which a request for an earlier frame may still be on its way.
+  [[nodiscard]] Clock::time_point findSettlingTime(int n) const;
   /// The frame from which the state leads to frame `n`.
   [[nodiscard]] int findStart(int n) const;
 
@@ -40,8 +44,8 @@ private:
   std::mutex ordering;
   /// The frame that the state is ready for, and how far past that a request is not yet a seek.
   int next = 0, reach = 0;
-  /// The frames that are asked for and not yet computed.
-  std::set<int> wanted;
+  /// The frames that are asked for and not yet computed, and since when.
+  std::map<int, Clock::time_point> wanted;
   /// The latest first, for requests that another has overtaken.
   std::deque<Computed> recent;
 };
